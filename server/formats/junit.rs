@@ -1,0 +1,245 @@
+//! JUnit XML, read as each test runner means it.
+
+use super::{FormatError, plain_line};
+use crate::model::{TestFailure, Tests, text::clip};
+use indexmap::IndexMap;
+use quick_xml::{
+    Reader, XmlVersion,
+    events::{BytesStart, Event},
+};
+use std::collections::HashSet;
+
+const NAMES_KEPT: usize = 1000;
+const MESSAGE_BYTES: usize = 1000;
+
+#[derive(Default)]
+struct Case {
+    name: String,
+    failed: bool,
+    skipped: bool,
+    /// Catch2 writes a failure and a skip for a test that is allowed to fail.
+    may_fail: bool,
+    flaky: bool,
+    /// The `message` attribute, the failure's text, and the test's output.
+    message: String,
+    body: String,
+    output: String,
+}
+
+/// The runners whose files need more than counting elements.
+#[derive(Default)]
+struct Dialect {
+    pytest: bool,
+    catch2: bool,
+}
+
+/// Adds the file's tests to `tests`, or nothing if it cannot be read.
+pub fn read(xml: &str, tests: &mut Tests) -> Result<(), FormatError> {
+    let (mut cases, dialect) = parse(xml)?;
+    if dialect.pytest {
+        cases = last_of_each_name(cases);
+    }
+    if dialect.catch2 {
+        drop_parents_of_sections(&mut cases);
+    }
+    for case in cases {
+        let (count, names) = match case {
+            Case { failed: true, may_fail: false, .. } => (&mut tests.failed, Some(&mut tests.failures)),
+            Case { skipped: true, .. } => (&mut tests.skipped, None),
+            Case { flaky: true, .. } => {
+                tests.passed += 1;
+                (&mut tests.flaky, Some(&mut tests.flakes))
+            }
+            _ => (&mut tests.passed, None),
+        };
+        *count += 1;
+        if let Some(names) = names.filter(|names| names.len() < NAMES_KEPT) {
+            names.push(case.into_failure());
+        }
+    }
+    Ok(())
+}
+
+fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    reader.config_mut().allow_dangling_amp = true;
+    let (mut cases, mut dialect, mut open) = (Vec::<Case>::new(), Dialect::default(), Vec::<String>::new());
+    let mut has_root = false;
+    loop {
+        let event = reader.read_event().map_err(|error| {
+            FormatError(format!("not well-formed XML at byte {}: {}", reader.error_position(), clip(&error.to_string(), 200)))
+        })?;
+        let text = match event {
+            Event::Start(element) => {
+                let name = element.local_name().as_ref().to_ascii_lowercase();
+                if open.is_empty() && !matches!(name.as_str(), "testsuites" | "testsuite") {
+                    return Err(FormatError(format!("not JUnit XML: the root element is <{}>", clip(&name, 60))));
+                }
+                if open.len() > 100 {
+                    return Err(FormatError("elements are nested more than 100 deep".into()));
+                }
+                has_root = true;
+                match (name.as_str(), cases.last_mut()) {
+                    ("testcase", _) => cases.push(Case::start(&element)),
+                    ("testsuite", _) => dialect.pytest |= attribute(&element, "name") == "pytest",
+                    ("property", _) => dialect.catch2 |= attribute(&element, "name") == "random-seed",
+                    (_, Some(case)) if open.last().is_some_and(|parent| parent == "testcase") => case.note(&name, &element),
+                    _ => {}
+                }
+                open.push(name);
+                continue;
+            }
+            Event::End(_) => {
+                open.pop();
+                continue;
+            }
+            Event::Text(text) => text.xml10_content().into_owned(),
+            Event::CData(text) => text.xml10_content().into_owned(),
+            Event::GeneralRef(entity) => {
+                quick_xml::escape::unescape(&format!("&{};", entity.xml10_content())).unwrap_or_default().into_owned()
+            }
+            Event::Eof => break,
+            _ => continue,
+        };
+        if let ([.., parent, element], Some(case)) = (&open[..], cases.last_mut())
+            && parent == "testcase"
+        {
+            case.add_text(element, &text);
+        }
+    }
+    match open.last() {
+        Some(element) => Err(FormatError(format!("not well-formed XML: it is cut off inside <{}>", clip(element, 60)))),
+        None if has_root => Ok((cases, dialect)),
+        None if xml.trim().is_empty() => Err(FormatError("the file is empty".into())),
+        None => Err(FormatError("not JUnit XML: there is no <testsuites> or <testsuite>".into())),
+    }
+}
+
+fn attribute(element: &BytesStart, name: &str) -> String {
+    let Ok(Some(found)) = element.try_get_attribute(name) else { return String::new() };
+    found.normalized_value(XmlVersion::Implicit1_0).unwrap_or(found.value.clone()).trim().to_owned()
+}
+
+impl Case {
+    fn start(element: &BytesStart) -> Self {
+        let (class, name) = (attribute(element, "classname"), attribute(element, "name"));
+        let status = attribute(element, "status").to_ascii_lowercase();
+        Self {
+            name: match () {
+                () if name.is_empty() => class,
+                () if class.is_empty() || name.starts_with(&format!("{class}.")) || name == class => name,
+                () => format!("{class}.{name}"),
+            },
+            skipped: matches!(status.as_str(), "disabled" | "notrun" | "skipped"),
+            failed: matches!(status.as_str(), "fail" | "failed"),
+            ..Self::default()
+        }
+    }
+
+    fn note(&mut self, child: &str, element: &BytesStart) {
+        let message = attribute(element, "message");
+        match child {
+            "failure" | "error" => self.failed = true,
+            "flakyfailure" | "flakyerror" => self.flaky = true,
+            // ctest fails a test that it could not start, but writes it as skipped.
+            "skipped" if ["Unable to find executable", "Required Files Missing"].contains(&&*message) => {
+                self.failed = true;
+            }
+            "skipped" => {
+                self.skipped = true;
+                self.may_fail |= message.contains("!mayfail") || message.contains("!shouldfail");
+                return;
+            }
+            _ => return,
+        }
+        if self.message.is_empty() {
+            self.message = message;
+        }
+    }
+
+    fn add_text(&mut self, element: &str, text: &str) {
+        let target = match element {
+            "failure" | "error" => &mut self.body,
+            "system-out" if self.failed => &mut self.output,
+            _ => return,
+        };
+        if target.len() < 4 * MESSAGE_BYTES {
+            target.push_str(text);
+        }
+    }
+
+    fn into_failure(self) -> TestFailure {
+        let says_more = |text: &&String| !matches!(text.trim(), "" | "Failed" | "failed");
+        let message = [&self.message, &self.body, &self.output].into_iter().find(says_more).unwrap_or(&self.message);
+        let message = message.trim().lines().map(plain_line).collect::<Vec<_>>().join("\n");
+        TestFailure {
+            name: if self.name.is_empty() { "(unnamed test)".to_owned() } else { clip(&self.name, MESSAGE_BYTES) },
+            message: (!message.is_empty()).then(|| super::redact::clip_words(&message, MESSAGE_BYTES)),
+        }
+    }
+}
+
+/// pytest writes each rerun as a bare case before the real one, and a teardown error as a second case.
+fn last_of_each_name(cases: Vec<Case>) -> Vec<Case> {
+    let mut last: IndexMap<String, Case> = IndexMap::new();
+    for mut case in cases {
+        let earlier = last.get(&case.name);
+        if !earlier.is_some_and(|earlier| earlier.failed) {
+            case.flaky |= earlier.is_some_and(|earlier| !earlier.skipped);
+            last.insert(case.name.clone(), case);
+        }
+    }
+    last.into_values().collect()
+}
+
+/// Catch2 writes a test and each of its sections as cases; the test looks passed whatever its sections did.
+fn drop_parents_of_sections(cases: &mut Vec<Case>) {
+    let names: HashSet<String> = cases.iter().map(|case| case.name.clone()).collect();
+    let test_of = |case: &Case| {
+        let mut prefixes = case.name.match_indices('/').take(20).map(|(at, _)| &case.name[..at]);
+        prefixes.find(|prefix| names.contains(*prefix)).map(str::to_owned)
+    };
+    let failed_tests: HashSet<String> = cases.iter().filter(|case| case.failed).filter_map(test_of).collect();
+    cases.retain(|case| case.failed || !(test_of(case).is_some() || failed_tests.contains(&case.name)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tests(xml: &str) -> Result<Tests, FormatError> {
+        let mut tests = Tests::default();
+        read(xml, &mut tests).map(|()| tests)
+    }
+
+    #[test]
+    fn nested_suites_count_and_messages_are_unescaped() {
+        let found = tests(
+            r#"<testsuites><testsuite><testsuite><testcase classname="A" name="x"><failure>1 &lt; 0</failure></testcase>
+            </testsuite><testcase name="y"><flakyFailure/></testcase><testcase name="z" status="disabled"/>
+            <testcase name="gone" status="notrun"><skipped message="Unable to find executable"/></testcase>
+            </testsuite></testsuites>"#,
+        )
+        .unwrap();
+        assert_eq!((found.passed, found.failed, found.skipped, found.flaky), (1, 2, 1, 1));
+        assert_eq!(found.failures[0], TestFailure { name: "A.x".into(), message: Some("1 < 0".into()) });
+    }
+
+    #[test]
+    fn a_pytest_rerun_is_no_pass() {
+        let found = tests(
+            r#"<testsuite name="pytest"><testcase name="a"/><testcase name="a"><failure/></testcase>
+            <testcase name="b"/><testcase name="b"/></testsuite>"#,
+        )
+        .unwrap();
+        assert_eq!((found.passed, found.failed, found.flaky), (1, 1, 1));
+    }
+
+    #[test]
+    fn an_unreadable_file_names_its_cause() {
+        for (xml, cause) in [("", "empty"), ("<html/>", "<html>"), ("<testsuite><testcase>", "cut off")] {
+            assert!(tests(xml).unwrap_err().0.contains(cause), "{xml}");
+        }
+    }
+}

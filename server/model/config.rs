@@ -1,0 +1,199 @@
+//! The repository config, and what it does to a job.
+
+use super::{
+    ErrorKind, InputError, Job, RUNNER, Tags, infer, limits,
+    pattern::{self, Expression, Globs, NamePattern},
+    text,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashSet};
+use toml::Spanned;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub comment: Comment,
+    jobs: Jobs,
+    workflows: Workflows,
+    history: History,
+    tags: Vec<TagRule>,
+    rename: BTreeMap<String, BTreeMap<String, String>>,
+    pub projects: Vec<Project>,
+    pub errors: Vec<ErrorRule>,
+    /// Money for a minute, by runner label.
+    pub prices: BTreeMap<String, Price>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Comment {
+    pub style: Style,
+    pub mode: CommentMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    #[default]
+    Full,
+    Brief,
+    Classic,
+    Counts,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CommentMode {
+    #[default]
+    Edit,
+    Recreate,
+    Failures,
+    Off,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Jobs {
+    ignore: Vec<NamePattern>,
+    allow_failure: Vec<NamePattern>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Workflows {
+    ignore: Vec<NamePattern>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct History {
+    tags: Option<Vec<String>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TagRule {
+    #[serde(rename = "match")]
+    pattern: Expression,
+    from: Option<String>,
+    #[serde(default)]
+    set: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    pub id: Spanned<String>,
+    pub name: Option<String>,
+    #[serde(default)]
+    pub paths: Globs,
+    #[serde(default)]
+    pub exclude: Globs,
+    #[serde(default)]
+    pub other_files: bool,
+    #[serde(default)]
+    pub depends_on: Vec<Spanned<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ErrorRule {
+    #[serde(rename = "match")]
+    pub pattern: Expression,
+    #[serde(default)]
+    pub kind: ErrorKind,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Price(pub f64);
+
+impl TryFrom<f64> for Price {
+    type Error = &'static str;
+
+    fn try_from(price: f64) -> Result<Self, Self::Error> {
+        (0.0..=1e6).contains(&price).then_some(Self(price)).ok_or("takes a price from 0 to 1000000")
+    }
+}
+
+impl Config {
+    pub fn parse(source: &str) -> Result<Self, InputError> {
+        if source.len() > limits::CONFIG_BYTES {
+            return Err(InputError::new("config", format!("takes at most {} bytes", limits::CONFIG_BYTES)));
+        }
+        let at = |offset: usize, problem: &str| {
+            let line = source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+            InputError::new(format!("line {line}"), text::without_nul(text::clip(problem, 600)))
+        };
+        pattern::start_config();
+        let config: Self =
+            toml::from_str(source).map_err(|error| at(error.span().unwrap_or_default().start, error.message()))?;
+        let mut ids = HashSet::new();
+        if let Some(twice) = config.projects.iter().find(|project| !ids.insert(project.id.get_ref())) {
+            return Err(at(twice.id.span().start, &format!("two projects have the id {:?}", twice.id.get_ref())));
+        }
+        let mut dependencies = config.projects.iter().flat_map(|project| &project.depends_on);
+        if let Some(unknown) = dependencies.find(|id| !ids.contains(id.get_ref())) {
+            return Err(at(unknown.span().start, &format!("no project has the id {:?}", unknown.get_ref())));
+        }
+        Ok(config)
+    }
+
+    pub fn ignores_job(&self, name: &str) -> bool {
+        NamePattern::any(&self.jobs.ignore, name)
+    }
+
+    pub fn ignores_workflow(&self, name: &str) -> bool {
+        NamePattern::any(&self.workflows.ignore, name)
+    }
+
+    /// Whether this tag helps to identify a configuration from run to run.
+    pub fn identifies(&self, tag: &str) -> bool {
+        self.history.tags.as_ref().map_or(tag != RUNNER, |tags| tags.iter().any(|name| name == tag))
+    }
+
+    pub(super) fn apply(&self, job: &mut Job) {
+        let derived = self.tags_by_rules(job).or_else(|| (!job.tags.describe_the_job()).then(|| infer::tags(&job.name)));
+        job.tags.underlay(&derived.unwrap_or_default());
+        for (tag, names) in &self.rename {
+            if let Some(renamed) = job.tags.get(tag).and_then(|value| names.get(value)) {
+                job.tags.set(tag, &storable(renamed));
+            }
+        }
+        if NamePattern::any(&self.jobs.allow_failure, &job.name) {
+            job.allow_failure = Some(true);
+        }
+    }
+
+    /// `None` if no rule matched.
+    fn tags_by_rules(&self, job: &Job) -> Option<Tags> {
+        let mut derived: Option<Tags> = None;
+        for rule in &self.tags {
+            let subject = match &rule.from {
+                None => Some(job.name.as_str()),
+                Some(tag) => job.tags.get(tag).or_else(|| derived.as_ref()?.get(tag)),
+            };
+            let Some(subject) = subject.map(str::to_owned) else { continue };
+            let Some(groups) = rule.pattern.0.captures(&subject) else { continue };
+            let tags = derived.get_or_insert_default();
+            let mut set = |name: &str, value: &str| {
+                if tags.count() < limits::TAGS_PER_JOB && (1..=limits::TAG_NAME_BYTES).contains(&name.trim().len()) {
+                    tags.set(&storable(name), &storable(value));
+                }
+            };
+            for name in rule.pattern.0.capture_names().flatten() {
+                set(name, groups.name(name).map_or("", |found| found.as_str()));
+            }
+            for (name, template) in &rule.set {
+                let mut value = String::new();
+                groups.expand(&text::clip(template, limits::ID_BYTES), &mut value);
+                set(name, &value);
+            }
+        }
+        derived
+    }
+}
+
+fn storable(value: &str) -> String {
+    text::clip(&text::without_nul(value.trim().to_owned()), limits::TEXT_BYTES)
+}

@@ -1,0 +1,128 @@
+//! The run document: reading one, and what makes it invalid.
+
+use super::{Job, JobSet, Origin, Run, Time, lenient, limits, text};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+const MOST_WARNINGS: usize = 50;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, utoipa::ToSchema)]
+pub struct Document {
+    #[serde(flatten)]
+    pub run: Run,
+    #[schema(required = false)]
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct InputError {
+    /// Such as `jobs[17].status`.
+    pub field: String,
+    pub problem: String,
+}
+
+impl InputError {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
+
+    fn from_serde(path: String, error: &serde_json::Error) -> Self {
+        let message = error.to_string();
+        let mut field = if matches!(path.as_str(), "." | "?") { String::new() } else { path };
+        let problem = if !error.is_data() {
+            format!("is not valid JSON: {message}")
+        } else if let Some(missing) = message.strip_prefix("missing field `").and_then(|rest| rest.split('`').next()) {
+            field = format!("{field}.{missing}").trim_start_matches('.').to_owned();
+            "is required".to_owned()
+        } else {
+            message
+        };
+        Self::new(if field.is_empty() { "document".to_owned() } else { field }, text::clip(&problem, 400))
+    }
+}
+
+#[derive(Deserialize)]
+struct Jobs {
+    #[serde(default, deserialize_with = "lenient::list::<_, _, { limits::JOBS_PER_RUN }>")]
+    jobs: Option<Vec<Job>>,
+}
+
+impl Document {
+    /// Gives the document, and warnings about the fields that were ignored.
+    pub fn parse(bytes: &[u8]) -> Result<(Self, Vec<String>), InputError> {
+        let json = text::decode(bytes);
+        let mut warnings = Vec::new();
+        // Two passes, because serde's `flatten` would lose the spelling of numbers.
+        let run: Run = read(&json, |path| path != "jobs", &mut warnings)?;
+        let jobs = read::<Jobs>(&json, |path| path.starts_with("jobs["), &mut warnings)?.jobs.unwrap_or_default();
+        let mut document = Self { run, jobs };
+        for job in &mut document.jobs {
+            job.attempt = job.attempt.or(document.run.attempt);
+        }
+        document.refuse_twins()?;
+        Ok((document, warnings))
+    }
+
+    /// Marks every part with who sent it.
+    pub fn sent_by(mut self, origin: Origin) -> Self {
+        self.run.origin = origin;
+        self.jobs.iter_mut().for_each(|job| job.origin = origin);
+        self
+    }
+
+    pub fn earliest_time(&self) -> Option<Time> {
+        self.jobs.iter().filter_map(Job::earliest_time).min()
+    }
+
+    /// The run as a server would hold it after receiving only this document.
+    pub fn merged(self) -> Result<Self, InputError> {
+        let run = self.run.clone().with_defaults(self.earliest_time());
+        let mut jobs = JobSet::default();
+        jobs.merge_all(self.jobs)?;
+        Ok(Self { run, jobs: jobs.into_changes().1.into_iter().map(|(_, job)| job).collect() })
+    }
+
+    fn refuse_twins(&self) -> Result<(), InputError> {
+        let mut seen = HashMap::new();
+        for (index, job) in self.jobs.iter().enumerate().filter(|(_, job)| job.id.is_none()) {
+            if let Some(first) = seen.insert((job.key(), job.attempt()), index) {
+                let key = text::clip(job.key(), 200);
+                let problem = format!("jobs[{first}] and jobs[{index}] are both {key:?}; give each its own key or id");
+                return Err(InputError::new(format!("jobs[{index}].key"), problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read<'a, T: Deserialize<'a>>(
+    json: &'a str,
+    is_mine: impl Fn(&str) -> bool,
+    warnings: &mut Vec<String>,
+) -> Result<T, InputError> {
+    let mut note = |path: serde_ignored::Path| {
+        if warnings.len() < MOST_WARNINGS {
+            let path = spell(&path);
+            if is_mine(&path) {
+                warnings.push(format!("{}: unknown field, ignored", text::clip(&path, 200)));
+            }
+        }
+    };
+    let mut input = serde_json::Deserializer::from_str(json);
+    let value = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut input, &mut note))
+        .map_err(|error| InputError::from_serde(text::clip(&error.path().to_string(), 200), error.inner()))?;
+    input.end().map_err(|error| InputError::from_serde(String::new(), &error))?;
+    Ok(value)
+}
+
+fn spell(path: &serde_ignored::Path) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", spell(parent)),
+        Path::Map { parent: Path::Root, key } => key.clone(),
+        Path::Map { parent, key } => format!("{}.{key}", spell(parent)),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => spell(parent),
+    }
+}

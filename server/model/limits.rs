@@ -1,0 +1,24 @@
+//! Every bound on what a run document or a config may hold. `docs/limits.md` states them.
+
+pub const DOCUMENT_BYTES: usize = 64 << 20;
+/// Every attempt of a job counts.
+pub const JOBS_PER_RUN: usize = 100_000;
+pub const TAGS_PER_JOB: usize = 128;
+pub const TAG_NAME_BYTES: usize = 256;
+pub const TAG_NESTING: usize = 8;
+pub const ID_BYTES: usize = 1024;
+/// Names, titles, URLs, paths and tag values.
+pub const TEXT_BYTES: usize = 4096;
+/// Error lines, excerpts and test messages.
+pub const MESSAGE_BYTES: usize = 64 << 10;
+/// Steps, targets or failed tests of one job.
+pub const DETAILS_PER_JOB: usize = 10_000;
+pub const CHANGED_FILES: usize = 200_000;
+pub const ATTEMPT: u64 = 10_000;
+/// Keeps the sum over a full run inside 63 bits.
+pub const COUNT: u64 = 1_000_000_000_000;
+pub const SECONDS: f64 = 1e8;
+pub const CONFIG_BYTES: usize = 256 << 10;
+pub const CONFIG_PATTERNS: usize = 1000;
+pub const COMPILED_PATTERN_BYTES: usize = 1 << 20;
+pub const CONFIG_GLOBS: usize = 5000;

@@ -1,0 +1,141 @@
+//! A day or a week of runs, summed by configuration and runner. Roll-ups outlive their runs.
+//!
+//! These types are stored with postcard, which knows fields by position: a change needs a migration.
+
+use super::digest::{ConfigurationId, Outcome, PastRun};
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+/// How many step names a roll-up keeps, by total time.
+const STEPS_KEPT: usize = 200;
+/// How many runs, evenly spread, keep each job's end. The wall time of a filtered chart comes from these.
+const SAMPLED_RUNS: usize = 8;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rollup {
+    pub runners: Vec<String>,
+    pub cells: Vec<Cell>,
+    /// The wall time of every run.
+    pub walls: Vec<f32>,
+    /// Of a few runs: a cell's index, and when its job ended.
+    pub sampled_ends: Vec<Vec<(u32, f32)>>,
+    pub steps: Vec<(String, f64, u32)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cell {
+    pub configuration: ConfigurationId,
+    pub runner: Option<u32>,
+    pub sums: Sums,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Sums {
+    pub passed: u64,
+    pub failed: u64,
+    pub seconds: f64,
+    pub hits: u64,
+    pub misses: u64,
+    pub queue_seconds: f64,
+    pub queued: u64,
+}
+
+impl Sums {
+    fn of(outcome: &Outcome) -> Self {
+        let retried: f32 = outcome.retried.iter().map(|failure| failure.duration_s).sum();
+        Self {
+            passed: outcome.passed().into(),
+            failed: outcome.broke().is_some().into(),
+            seconds: f64::from(outcome.duration_s.unwrap_or_default() + retried),
+            hits: outcome.hits,
+            misses: outcome.misses,
+            queue_seconds: outcome.queue_s.unwrap_or_default().into(),
+            queued: outcome.queue_s.is_some().into(),
+        }
+    }
+
+    pub fn add(&mut self, other: &Sums) {
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.seconds += other.seconds;
+        self.hits = self.hits.saturating_add(other.hits);
+        self.misses = self.misses.saturating_add(other.misses);
+        self.queue_seconds += other.queue_seconds;
+        self.queued += other.queued;
+    }
+}
+
+impl Rollup {
+    pub fn of_run(run: PastRun) -> Self {
+        let outcomes = &run.digest.outcomes;
+        let cell = |o: &Outcome| Cell { configuration: o.configuration(), runner: o.runner, sums: Sums::of(o) };
+        let ends: Vec<_> = (0..).zip(outcomes).filter_map(|(index, outcome)| Some((index, outcome.end_s?))).collect();
+        Self {
+            cells: outcomes.iter().map(cell).collect(),
+            walls: run.wall_s.map(|wall| wall as f32).into_iter().collect(),
+            sampled_ends: if run.wall_s.is_some() { vec![ends] } else { Vec::new() },
+            runners: run.digest.runners,
+            steps: run.digest.steps,
+        }
+    }
+
+    pub fn runner(&self, cell: &Cell) -> Option<&str> {
+        self.runners.get(cell.runner? as usize).map(String::as_str)
+    }
+}
+
+/// Adds roll-ups one at a time, so that a busy day never has to be in memory at once.
+#[derive(Default)]
+pub struct RollupSum {
+    runners: IndexSet<String>,
+    cells: IndexMap<(ConfigurationId, Option<u32>), Sums>,
+    steps: IndexMap<String, (f64, u32)>,
+    walls: Vec<f32>,
+    sampled_ends: Vec<Vec<(u32, f32)>>,
+    samples_seen: usize,
+    /// One sample in two to this power is kept.
+    thinning: u32,
+}
+
+impl RollupSum {
+    pub fn add(&mut self, part: Rollup) {
+        let runners: Vec<u32> = part.runners.into_iter().map(|name| self.runners.insert_full(name).0 as u32).collect();
+        let mut places = Vec::with_capacity(part.cells.len());
+        for cell in part.cells {
+            let runner = cell.runner.and_then(|index| runners.get(index as usize).copied());
+            let entry = self.cells.entry((cell.configuration, runner));
+            places.push(entry.index() as u32);
+            entry.or_default().add(&cell.sums);
+        }
+        for (name, seconds, jobs) in part.steps {
+            let total = self.steps.entry(name).or_default();
+            *total = (total.0 + seconds, total.1.saturating_add(jobs));
+        }
+        self.walls.extend(part.walls);
+        for ends in part.sampled_ends {
+            if self.samples_seen.is_multiple_of(1 << self.thinning) {
+                let moved = ends.into_iter().filter_map(|(cell, end)| Some((*places.get(cell as usize)?, end)));
+                self.sampled_ends.push(moved.collect());
+            }
+            self.samples_seen += 1;
+            if self.sampled_ends.len() > SAMPLED_RUNS {
+                self.sampled_ends = std::mem::take(&mut self.sampled_ends).into_iter().step_by(2).collect();
+                self.thinning += 1;
+            }
+        }
+    }
+
+    pub fn finish(self) -> Rollup {
+        let mut steps: Vec<_> = self.steps.into_iter().map(|(name, (seconds, jobs))| (name, seconds, jobs)).collect();
+        steps.sort_by(|a, b| b.1.total_cmp(&a.1));
+        steps.truncate(STEPS_KEPT);
+        let cell = |((configuration, runner), sums)| Cell { configuration, runner, sums };
+        Rollup {
+            runners: self.runners.into_iter().collect(),
+            cells: self.cells.into_iter().map(cell).collect(),
+            walls: self.walls,
+            sampled_ends: self.sampled_ends,
+            steps,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The phrases that the comment and the pages share. Each takes `quote`, which makes users' text safe to show.
+
+use crate::{
+    model::{PROJECT, Run},
+    report::{Cause, Condition, Failure, Holdup, Report, Slowdown, Span, Standing, Term, Totals, Verdict},
+};
+
+pub type Quote = fn(&str) -> String;
+
+/// Its two largest units, rounded down.
+pub fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        s @ 86_400.. => format!("{}d {:02}h", s / 86_400, s % 86_400 / 3600),
+        s @ 3600.. => format!("{}h {:02}m", s / 3600, s % 3600 / 60),
+        s => format!("{}m {:02}s", s / 60, s % 60),
+    }
+}
+
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or_default();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn short_sha(sha: &str) -> String {
+    sha.chars().take(7).collect()
+}
+
+pub fn mark(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Passed => "🟩",
+        Standing::Mixed => "🟨",
+        Standing::Failed => "🟥",
+        Standing::Running => "⏳",
+        Standing::NoResult => "⬜",
+    }
+}
+
+/// "CI finished in 2h 09m", or what holds instead.
+pub fn progress(run: &Run, totals: &Totals, wall_s: Option<f64>) -> String {
+    match wall_s {
+        _ if !run.finished => "CI is still running".to_owned(),
+        _ if run.conclusion == Some(crate::model::Status::Cancelled) && totals.failed == 0 => "CI was cancelled".to_owned(),
+        Some(wall_s) => format!("CI finished in {}", duration(wall_s)),
+        None => "CI finished".to_owned(),
+    }
+}
+
+/// The jobs that neither passed nor failed, by kind.
+pub fn counted_apart(totals: &Totals) -> Vec<String> {
+    let kinds = [
+        (totals.pending, "pending"),
+        (totals.cancelled, "cancelled"),
+        (totals.skipped, "skipped"),
+        (totals.allowed_failures, "allowed to fail"),
+    ];
+    kinds.iter().filter(|(jobs, _)| *jobs > 0).map(|(jobs, kind)| format!("{jobs} {kind}")).collect()
+}
+
+/// "21 of 210 jobs failed, 2 skipped".
+pub fn tally(totals: &Totals) -> String {
+    let jobs = count(totals.jobs, "job");
+    let main = match (totals.failed, totals.passed) {
+        _ if totals.jobs == 0 => "no jobs".to_owned(),
+        (0, passed) if passed == totals.jobs => format!("{}{jobs} passed", if passed > 1 { "all " } else { "" }),
+        (0, passed) => format!("{passed} of {jobs} passed"),
+        (failed, _) => format!("{failed} of {jobs} failed"),
+    };
+    [vec![main], counted_apart(totals)].concat().join(", ")
+}
+
+pub fn headline(report: &Report) -> String {
+    format!("{}: {}", progress(&report.run, &report.totals, report.wall_s), tally(&report.totals))
+}
+
+/// "3 new, 2 known", or "new" if that is all of them. `None` if history says nothing.
+pub fn verdicts<'a>(failures: impl IntoIterator<Item = &'a Failure>) -> Option<String> {
+    let mut counts = std::collections::BTreeMap::<Verdict, usize>::new();
+    failures.into_iter().for_each(|failure| *counts.entry(failure.verdict).or_default() += 1);
+    match counts.keys().collect::<Vec<_>>()[..] {
+        [] | [Verdict::Unknown] => None,
+        [only] => Some(only.word().to_owned()),
+        _ => Some(counts.iter().map(|(verdict, jobs)| format!("{jobs} {}", verdict.word())).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+/// Whose fault it is, in one sentence.
+pub fn blame(failures: &[Failure]) -> Option<String> {
+    let kinds = verdicts(failures)?;
+    let with = |verdict| failures.iter().filter(|failure| failure.verdict == verdict).count();
+    Some(match (with(Verdict::New), with(Verdict::Unknown)) {
+        (0, 0) => format!("Nothing here points at this change ({kinds})."),
+        (0, _) => format!("Some failures have no history to judge them by ({kinds})."),
+        (1, _) if failures.len() == 1 => "The failure is new with this change.".to_owned(),
+        (new, _) if new == failures.len() => format!("All {new} failures are new with this change."),
+        (new, _) => format!("{new} of the {} failures {} new with this change ({kinds}).", failures.len(), if new == 1 { "is" } else { "are" }),
+    })
+}
+
+/// "cub with ctk=11.1 and cxx up to GCC8".
+pub fn condition(when: &Condition, quote: Quote) -> String {
+    let terms = |terms: &[Term]| terms.iter().take(6).map(|t| term(t, quote)).collect::<Vec<_>>().join(" and ");
+    match &when.0[..] {
+        [] => "every job".to_owned(),
+        [project] if project.tag == PROJECT && project.values.len() == 1 => format!("all of {}", quote(&project.values[0])),
+        [project, rest @ ..] if project.tag == PROJECT && project.values.len() == 1 => {
+            format!("{} with {}", quote(&project.values[0]), terms(rest))
+        }
+        all => terms(all),
+    }
+}
+
+fn term(Term { tag, values, span }: &Term, quote: Quote) -> String {
+    let listed = || {
+        let more = if values.len() > 4 { ", …" } else { "" };
+        format!("{}{more}", values[..values.len().min(4)].join(", "))
+    };
+    match (span, values.first().zip(values.last())) {
+        (Span::UpTo, Some((_, last))) => format!("{} up to {}", quote(tag), quote(last)),
+        (Span::From, Some((first, _))) => format!("{} from {} on", quote(tag), quote(first)),
+        (Span::Family(family), _) => format!("{} ({})", quote(&format!("{tag}={family}")), quote(&listed())),
+        _ => quote(&format!("{tag}={}", listed())),
+    }
+}
+
+/// "+32%", or "6.1×" for a large change.
+pub fn ratio(ratio: f64) -> String {
+    if ratio >= 3.0 { format!("{ratio:.1}×") } else { format!("{:+.0}%", (ratio - 1.0) * 100.0) }
+}
+
+/// "sm=gfx1100: +32%, mostly in the step Build (4 jobs, 1h 02m lost)".
+pub fn slowdown(slowdown: &Slowdown, quote: Quote) -> String {
+    let mut text = format!("{}: {}", condition(&slowdown.when, quote), ratio(slowdown.ratio));
+    if slowdown.cause == Cause::ColdCache {
+        text += " from a cold cache";
+    }
+    if let Some(step) = &slowdown.step {
+        text += &format!(", mostly in the step {}", quote(step));
+    }
+    if !slowdown.targets.is_empty() {
+        let targets: Vec<String> = slowdown.targets.iter().map(|target| quote(target)).collect();
+        text += &format!(", building {}", targets.join(", "));
+    }
+    let (time, effect) = (duration(slowdown.lost_s.abs()), if slowdown.lost_s < 0.0 { "saved" } else { "lost" });
+    let on_base = if slowdown.on_base { "; the base branch shows it too" } else { "" };
+    format!("{text} ({}, {time} of runner time {effect}{on_base})", count(slowdown.jobs, "job"))
+}
+
+/// Where a hold-up's time went: "52m 00s, of which 13m 00s set-up in Install CUDA".
+pub fn holdup(holdup: &Holdup, quote: Quote) -> String {
+    let matters = |seconds: f64| seconds >= 60.0 && seconds >= 0.15 * holdup.duration_s;
+    let mut parts = vec![duration(holdup.duration_s)];
+    parts.extend(holdup.queue_s.filter(|queue| matters(*queue)).map(|queue| format!("after {} in the queue", duration(queue))));
+    let steps = holdup.steps.iter().filter(|step| matters(step.duration_s)).take(3);
+    parts.extend(steps.map(|step| format!("{} {}", quote(&step.name), duration(step.duration_s))));
+    let targets = holdup.targets.iter().filter(|target| matters(target.duration_s)).take(3);
+    parts.extend(targets.map(|target| format!("target {} {}", quote(&target.name), duration(target.duration_s))));
+    parts.join(", ")
+}

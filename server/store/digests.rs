@@ -1,0 +1,152 @@
+//! Writing down what history needs of a run.
+
+use super::{RepoId, Result, RunKey, history, queue, queue::Task};
+use crate::model::{
+    Run, Time,
+    digest::{Configuration, ConfigurationId, Digest, Flake, PastRun},
+};
+use serde::Serialize;
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use std::collections::BTreeMap;
+
+/// Postgres tells every replica which run changed on this channel.
+pub const CHANGES_CHANNEL: &str = "matrixlens_runs";
+
+pub struct Digested<'a, Totals> {
+    pub key: RunKey,
+    /// The version of the run that it was made from.
+    pub version: i64,
+    pub run: &'a Run,
+    pub digest: &'a Digest,
+    pub totals: Totals,
+    pub wall_s: Option<f64>,
+    pub ignored: bool,
+}
+
+/// Newest first.
+pub async fn stale(db: impl PgExecutor<'_>, repo: RepoId, limit: i64) -> Result<Vec<RunKey>> {
+    let query = sqlx::query_scalar!("select id from runs where repo_id = $1 and stale order by created_at desc limit $2", repo.0, limit);
+    Ok(query.fetch_all(db).await?.into_iter().map(|run| RunKey { repo, run }).collect())
+}
+
+pub async fn is_stale(db: impl PgExecutor<'_>, key: RunKey) -> Result<bool> {
+    let query = sqlx::query_scalar!("select stale from runs where repo_id = $1 and id = $2", key.repo.0, key.run);
+    Ok(query.fetch_optional(db).await?.unwrap_or_default())
+}
+
+/// Stores a digest unless a newer one is there, and starts what follows from it.
+/// `configuration` describes the job at a place in the digest.
+pub async fn save<T: Serialize + Sync>(
+    tx: &mut PgConnection,
+    new: Digested<'_, T>,
+    configuration: impl Fn(usize) -> Configuration,
+) -> Result<()> {
+    let RunKey { repo, run } = new.key;
+    super::lock(tx, "digests", repo).await?;
+    let row = sqlx::query!(
+        r#"update runs set digested_version = $3, stale = version > $3, totals = $4, wall_s = $5, ignored = $6,
+                           digested_day = (runs.created_at at time zone 'UTC')::date
+           from (select digested_day from runs where repo_id = $1 and id = $2) previous
+           where repo_id = $1 and id = $2 and digested_version < $3
+           returning stale, created_at, runs.digested_day as day, previous.digested_day as previous_day,
+                     -- A change of config digests old runs again, which is no reason to comment on them.
+                     wants_comment and changed_at > now() - interval '3 days' as "wants_comment!""#,
+        repo.0,
+        run,
+        new.version,
+        Json(&new.totals) as _,
+        new.wall_s,
+        new.ignored,
+    );
+    let Some(row) = row.fetch_optional(&mut *tx).await? else { return Ok(()) };
+
+    sqlx::query!(
+        "insert into digests values ($1, $2, $3) on conflict (repo_id, run_id) do update set body = excluded.body",
+        repo.0,
+        run,
+        postcard::to_stdvec(new.digest)?,
+    )
+    .execute(&mut *tx)
+    .await?;
+    let places = (0..).zip(&new.digest.outcomes).map(|(place, outcome)| (outcome.configuration(), place));
+    store_configurations(tx, repo, places.collect(), configuration).await?;
+
+    // A pass here may turn a failure in another run of this commit into a flake.
+    let (mut keys, mut runs): (Vec<RunKey>, Vec<PastRun>) = history::same_commit(&mut *tx, new.key).await?.into_iter().unzip();
+    keys.push(new.key);
+    runs.push(PastRun { digest: new.digest.clone(), created_at: row.created_at, ..PastRun::default() });
+    for key in keys {
+        store_flakes(tx, key, runs[0].created_at, Flake::find(&runs[0].digest, &runs[1..])).await?;
+        runs.rotate_left(1);
+    }
+
+    // The update takes a lock, so that a roll-up that is being made waits for this digest.
+    sqlx::query!(
+        "with days as (insert into stale_days select distinct $1::bigint, day from unnest($2::date[]) day order by day
+                       on conflict (repo_id, day) do update set day = excluded.day),
+              history as (update repos set history_version = history_version + 1 where id = $1 and $3)
+         select from pg_notify($4, $5)",
+        repo.0,
+        &row.day.into_iter().chain(row.previous_day).collect::<Vec<_>>(),
+        new.run.finished || new.digest.outcomes.iter().any(|outcome| !outcome.retried.is_empty()) || new.run.is_baseline(),
+        CHANGES_CHANNEL,
+        run.to_string(),
+    )
+    .execute(&mut *tx)
+    .await?;
+    queue::add(&mut *tx, &Task::RollUp { repo }).await?;
+    if row.stale {
+        queue::add(&mut *tx, &Task::Digest { run: new.key }).await?;
+    }
+    match new.run.pr.filter(|_| row.wants_comment) {
+        Some(pr) => queue::add(tx, &Task::Publish { repo, pr }).await,
+        None => Ok(()),
+    }
+}
+
+async fn store_configurations(
+    tx: &mut PgConnection,
+    repo: RepoId,
+    places: BTreeMap<ConfigurationId, usize>,
+    configuration: impl Fn(usize) -> Configuration,
+) -> Result<()> {
+    let query = sqlx::query_scalar!(
+        r#"select wanted as "id!" from unnest($2::bigint[]) wanted
+           where not exists (select from configurations where repo_id = $1 and id = wanted offset 0)"#,
+        repo.0,
+        &places.keys().map(|id| id.0).collect::<Vec<_>>(),
+    );
+    let new = query.fetch_all(&mut *tx).await?;
+    if !new.is_empty() {
+        let bodies: Vec<_> = new.iter().map(|id| Json(configuration(places[&ConfigurationId(*id)]))).collect();
+        sqlx::query!("insert into configurations select $1, * from unnest($2::bigint[], $3::jsonb[])", repo.0, &new, bodies as _)
+            .execute(tx)
+            .await?;
+    }
+    Ok(())
+}
+
+async fn store_flakes(tx: &mut PgConnection, key: RunKey, created_at: Time, flakes: Vec<Flake>) -> Result<()> {
+    sqlx::query!("delete from flakes where repo_id = $1 and run_id = $2", key.repo.0, key.run).execute(&mut *tx).await?;
+    if !flakes.is_empty() {
+        let row = |flake: &Flake| serde_json::json!([flake.configuration.0, flake.symptom, flake.tests, flake.wasted_s]);
+        sqlx::query!(
+            "insert into flakes select $1, $2, number, $3, (flake->>0)::bigint, flake->1,
+                                       array(select jsonb_array_elements_text(flake->2)), (flake->>3)::float8
+             from jsonb_array_elements($4) with ordinality found (flake, number)",
+            key.repo.0,
+            key.run,
+            created_at,
+            flakes.iter().map(row).collect::<serde_json::Value>(),
+        )
+        .execute(tx)
+        .await?;
+    }
+    Ok(())
+}
+
+/// Repositories with runs whose digest no task has brought up to date.
+pub async fn overdue_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
+    let query = sqlx::query_scalar!("select distinct repo_id from runs where stale and changed_at < now() - interval '1 minute'");
+    Ok(query.fetch_all(db).await?.into_iter().map(RepoId).collect())
+}

@@ -1,0 +1,213 @@
+//! The rows of jobs, and the tag sets that they point at.
+
+use super::{RepoId, Result, RunKey};
+use crate::model::{Cache, Job, JobError, Origin, Status, Tags, Tests, Time, Timing, text::fingerprint};
+use serde::{Deserialize, Serialize};
+use sqlx::{PgConnection, types::Json};
+use std::collections::{BTreeMap, HashMap};
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Details {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<Timing>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    targets: Vec<Timing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tests: Option<Tests>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<JobError>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    number: i32,
+    tags_id: i64,
+    name: String,
+    key: Option<String>,
+    external_id: Option<String>,
+    attempt: i32,
+    origin: Origin,
+    status: Option<Status>,
+    allow_failure: Option<bool>,
+    url: Option<String>,
+    runner_name: Option<String>,
+    queued_at: Option<Time>,
+    started_at: Option<Time>,
+    completed_at: Option<Time>,
+    duration_s: Option<f64>,
+    cache_hits: Option<i64>,
+    cache_misses: Option<i64>,
+    details: Option<Json<Details>>,
+}
+
+fn short_hash(text: &str) -> i32 {
+    fingerprint([text]) as i32
+}
+
+pub async fn all(db: &mut PgConnection, key: RunKey) -> Result<Vec<(i32, Job)>> {
+    let query = sqlx::query_as("select * from jobs where repo_id = $1 and run_id = $2");
+    let mut rows: Vec<Row> = query.bind(key.repo).bind(key.run).fetch_all(&mut *db).await?;
+    rows.sort_unstable_by_key(|row| row.number);
+    with_tags(db, key.repo, rows).await
+}
+
+/// The stored jobs that one of these parts might join.
+pub async fn related(db: &mut PgConnection, key: RunKey, parts: &[&Job]) -> Result<Vec<(i32, Job)>> {
+    let keys = |with_id: bool| -> Vec<i32> {
+        parts.iter().filter(|part| part.id.is_some() == with_id).map(|part| short_hash(part.key())).collect()
+    };
+    let ids: Vec<i32> = parts.iter().filter_map(|part| part.id.as_deref().map(short_hash)).collect();
+    // Three index scans by construction: a run grows faster than the planner's statistics, which would read it all.
+    let query = sqlx::query_as(
+        "select found.* from unnest($3) hash, lateral
+             (select * from jobs where repo_id = $1 and run_id = $2 and id_hash = hash offset 0) found
+         union all select found.* from unnest($4) hash, lateral
+             (select * from jobs where repo_id = $1 and run_id = $2 and key_hash = hash and id_hash is null offset 0) found
+         union all select found.* from unnest($5) hash, lateral
+             (select * from jobs where repo_id = $1 and run_id = $2 and key_hash = hash offset 0) found",
+    );
+    let distinct = |mut hashes: Vec<i32>| {
+        hashes.sort_unstable();
+        hashes.dedup();
+        hashes
+    };
+    let query = query.bind(key.repo).bind(key.run).bind(distinct(ids)).bind(distinct(keys(true))).bind(distinct(keys(false)));
+    let rows = query.fetch_all(&mut *db).await?;
+    with_tags(db, key.repo, rows).await
+}
+
+async fn with_tags(db: &mut PgConnection, repo: RepoId, rows: Vec<Row>) -> Result<Vec<(i32, Job)>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids: Vec<i64> = rows.iter().map(|row| row.tags_id).collect();
+    let query = sqlx::query!(
+        r#"select id, tags as "tags: Json<BTreeMap<String, String>>" from tag_sets where repo_id = $1 and id = any($2)"#,
+        repo.0,
+        &ids
+    );
+    let tag_sets = query.map(|row| (row.id, Tags::from(row.tags.0))).fetch_all(db).await?;
+    let tag_sets: HashMap<i64, Tags> = tag_sets.into_iter().collect();
+    let job = |row: Row| {
+        let Details { steps, targets, tests, error } = row.details.map(|json| json.0).unwrap_or_default();
+        let job = Job {
+            name: row.name,
+            key: row.key,
+            id: row.external_id,
+            attempt: Some(row.attempt),
+            status: row.status,
+            allow_failure: row.allow_failure,
+            url: row.url,
+            tags: tag_sets.get(&row.tags_id).cloned().unwrap_or_default(),
+            runner_name: row.runner_name,
+            queued_at: row.queued_at,
+            started_at: row.started_at,
+            completed_at: row.completed_at,
+            duration_s: row.duration_s,
+            cache: row.cache_hits.zip(row.cache_misses).map(|(hits, misses)| Cache { hits: hits as u64, misses: misses as u64 }),
+            steps,
+            targets,
+            tests,
+            error,
+            origin: row.origin,
+        };
+        (row.number, job)
+    };
+    Ok(rows.into_iter().map(job).collect())
+}
+
+pub async fn delete(tx: &mut PgConnection, key: RunKey, jobs: &[(i32, Job)]) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "delete from jobs where ctid = any(array(
+             select (select ctid from jobs where repo_id = $1 and run_id = $2 and key_hash = gone.hash and number = gone.number)
+             from unnest($3::int[], $4::int[]) gone (hash, number))) and repo_id = $1",
+        key.repo.0,
+        key.run,
+        &jobs.iter().map(|(_, job)| short_hash(job.key())).collect::<Vec<_>>(),
+        &jobs.iter().map(|(number, _)| *number).collect::<Vec<_>>(),
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<(i32, Job)>) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let tags_ids: Vec<i64> = jobs.iter().map(|(_, job)| job.tags.fingerprint()).collect();
+    let tag_sets = tags_ids.iter().copied().zip(jobs.iter().map(|(_, job)| &job.tags));
+    store_tag_sets(tx, key.repo, tag_sets.collect()).await?;
+
+    let take_details = |(_, job): &mut (i32, Job)| {
+        let (steps, targets) = (std::mem::take(&mut job.steps), std::mem::take(&mut job.targets));
+        let details = Details { steps, targets, tests: job.tests.take(), error: job.error.take() };
+        (details != Details::default()).then_some(Json(details))
+    };
+    let details: Vec<Option<Json<Details>>> = jobs.iter_mut().map(take_details).collect();
+    fn column<'a, T>(jobs: &'a [(i32, Job)], field: impl Fn(&'a Job) -> T) -> Vec<T> {
+        jobs.iter().map(|(_, job)| field(job)).collect()
+    }
+    sqlx::query!(
+        "insert into jobs (repo_id, run_id, number, tags_id, details, key_hash, id_hash, name, key, external_id, attempt,
+                           origin, status, allow_failure, url, runner_name, queued_at, started_at, completed_at,
+                           duration_s, cache_hits, cache_misses)
+         select $1, $2, unnest($3::int[]), unnest($4::bigint[]), unnest($5::jsonb[]), unnest($6::int[]), unnest($7::int[]),
+                unnest($8::text[]), unnest($9::text[]), unnest($10::text[]), unnest($11::int[]), unnest($12::smallint[]),
+                unnest($13::smallint[]), unnest($14::boolean[]), unnest($15::text[]), unnest($16::text[]),
+                unnest($17::timestamptz[]), unnest($18::timestamptz[]), unnest($19::timestamptz[]), unnest($20::float8[]),
+                unnest($21::bigint[]), unnest($22::bigint[])",
+        key.repo.0,
+        key.run,
+        &jobs.iter().map(|(number, _)| *number).collect::<Vec<_>>(),
+        &tags_ids,
+        details as _,
+        &column(&jobs, |job| short_hash(job.key())),
+        column(&jobs, |job| job.id.as_deref().map(short_hash)) as _,
+        column(&jobs, |job| &*job.name) as _,
+        column(&jobs, |job| job.key.as_deref()) as _,
+        column(&jobs, |job| job.id.as_deref()) as _,
+        &column(&jobs, Job::attempt),
+        &column(&jobs, |job| job.origin as i16),
+        column(&jobs, |job| job.status.map(|status| status as i16)) as _,
+        column(&jobs, |job| job.allow_failure) as _,
+        column(&jobs, |job| job.url.as_deref()) as _,
+        column(&jobs, |job| job.runner_name.as_deref()) as _,
+        column(&jobs, |job| job.queued_at) as _,
+        column(&jobs, |job| job.started_at) as _,
+        column(&jobs, |job| job.completed_at) as _,
+        column(&jobs, |job| job.duration_s) as _,
+        column(&jobs, |job| job.cache.map(|cache| cache.hits as i64)) as _,
+        column(&jobs, |job| job.cache.map(|cache| cache.misses as i64)) as _,
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// In order of id, so that two uploads with new tag sets cannot deadlock.
+async fn store_tag_sets(tx: &mut PgConnection, repo: RepoId, sets: BTreeMap<i64, &Tags>) -> Result<()> {
+    let ids: Vec<i64> = sets.keys().copied().collect();
+    let query = sqlx::query_scalar!(
+        r#"select wanted as "id!" from unnest($2::bigint[]) wanted
+           where not exists (select from tag_sets where repo_id = $1 and id = wanted offset 0) order by wanted"#,
+        repo.0,
+        &ids
+    );
+    let new = query.fetch_all(&mut *tx).await?;
+    if !new.is_empty() {
+        sqlx::query!(
+            "insert into tag_sets select $1, * from unnest($2::bigint[], $3::jsonb[]) on conflict do nothing",
+            repo.0,
+            &new,
+            new.iter().map(|id| Json(sets[id])).collect::<Vec<_>>() as _,
+        )
+        .execute(tx)
+        .await?;
+    }
+    Ok(())
+}

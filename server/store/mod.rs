@@ -1,0 +1,93 @@
+//! All SQL, and the private cluster.
+
+pub mod access;
+#[cfg(unix)]
+pub mod cluster;
+pub mod deliveries;
+pub mod digests;
+pub mod github_state;
+pub mod history;
+mod jobs;
+pub mod prune;
+pub mod queue;
+pub mod repos;
+pub mod rollups;
+pub mod runs;
+
+use crate::model::InputError;
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use sqlx::{
+    Connection, PgConnection, PgPool,
+    migrate::MigrateError,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct RepoId(pub i64);
+
+/// Our own number for a run. The CI system's is its `id`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RunKey {
+    pub repo: RepoId,
+    pub run: i64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Database(#[from] sqlx::Error),
+    #[error("stored history cannot be read")]
+    Packed(#[from] postcard::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whether Postgres is away, as opposed to having refused a query.
+pub fn is_outage(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class))),
+        other => matches!(other, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed | sqlx::Error::Protocol(_)),
+    }
+}
+
+pub fn pool(options: PgConnectOptions, size: u32) -> PgPool {
+    PgPoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(Duration::from_secs(3))
+        // A connection that was just in use needs no round trip to prove that it lives.
+        .test_before_acquire(false)
+        .before_acquire(|connection, used| {
+            Box::pin(async move { Ok(used.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
+        })
+        .connect_lazy_with(options)
+}
+
+/// Brings our schema and the queue's up to date. Replicas that start together take turns.
+pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Result<()> {
+    let mut connection = PgConnection::connect_with(options).await.context("cannot connect to Postgres")?;
+    sqlx::query("select pg_advisory_lock(hashtext('matrixlens migrations'))").execute(&mut connection).await?;
+    sqlx::migrate!().run(&mut connection).await.map_err(|error| match error {
+        MigrateError::VersionMissing(version) => {
+            anyhow::anyhow!("the database is newer than this matrixlens (it has migration {version}): upgrade matrixlens")
+        }
+        other => other.into(),
+    })?;
+    graphile_worker::WorkerOptions::default().pg_pool(pool.clone()).listen_os_shutdown_signals(false).init().await?;
+    Ok(connection.close().await?)
+}
+
+pub async fn ping(pool: &PgPool) -> Result<()> {
+    sqlx::query("select 1").execute(pool).await?;
+    Ok(())
+}
+
+/// Holds until the transaction ends.
+async fn lock(tx: &mut PgConnection, purpose: &str, repo: RepoId) -> Result<()> {
+    sqlx::query("select pg_advisory_xact_lock(hashtext($1), $2)").bind(purpose).bind(repo.0 as i32).execute(tx).await?;
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Daily and weekly roll-ups: making them from digests, and reading them.
+
+use super::{RepoId, Result, history, repos::Repo};
+use crate::model::rollup::{Rollup, RollupSum};
+use chrono::{Days, NaiveDate, NaiveTime, Weekday};
+use futures_util::TryStreamExt;
+use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grain {
+    Day = 1,
+    Week = 7,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    AllRuns,
+    DefaultBranch,
+}
+
+/// Makes the newest stale day and its week again. False if there was none.
+pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<bool> {
+    super::lock(tx, "rollups", repo.id).await?;
+    let taken = sqlx::query!(
+        r#"delete from stale_days where repo_id = $1 and day = (select max(day) from stale_days where repo_id = $1)
+           returning day, (select coalesce(day < pruned_before, false) from repos where id = $1) as "is_final!""#,
+        repo.id.0
+    );
+    let Some(taken) = taken.fetch_optional(&mut *tx).await? else { return Ok(false) };
+    if taken.is_final {
+        return Ok(true);
+    }
+
+    let (mut all, mut default_branch) = (RollupSum::default(), RollupSum::default());
+    let mut query = QueryBuilder::<Postgres>::new(history::SELECT);
+    query.push(" and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours' order by created_at, id");
+    let start = taken.day.and_time(NaiveTime::MIN).and_utc();
+    let mut rows = query.build_query_as::<history::Row>().bind(repo.id).bind(start).fetch(&mut *tx);
+    while let Some(row) = rows.try_next().await? {
+        let on_default = row.branch.as_ref() == Some(&repo.default_branch);
+        let run = row.into_run()?;
+        if on_default && run.is_baseline {
+            default_branch.add(Rollup::of_run(run.clone()));
+        }
+        all.add(Rollup::of_run(run));
+    }
+    drop(rows);
+
+    let monday = taken.day.week(Weekday::Mon).first_day();
+    for (scope, day) in [(Scope::AllRuns, all), (Scope::DefaultBranch, default_branch)] {
+        write(tx, repo.id, scope, Grain::Day, taken.day, day).await?;
+        let mut week = RollupSum::default();
+        let days = read(&mut *tx, repo.id, scope, Grain::Day, monday, monday + Days::new(6)).await?;
+        days.into_iter().for_each(|(_, day)| week.add(day));
+        write(tx, repo.id, scope, Grain::Week, monday, week).await?;
+    }
+    Ok(true)
+}
+
+async fn write(tx: &mut PgConnection, repo: RepoId, scope: Scope, grain: Grain, start: NaiveDate, sum: RollupSum) -> Result<()> {
+    sqlx::query!(
+        "insert into rollups values ($1, $2, $3, $4, $5)
+         on conflict (repo_id, default_branch_only, days, start) do update set body = excluded.body",
+        repo.0,
+        scope == Scope::DefaultBranch,
+        grain as i32,
+        start,
+        postcard::to_stdvec(&sum.finish())?,
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// Oldest first, of those that start from `first` to `last`.
+pub async fn read(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    scope: Scope,
+    grain: Grain,
+    first: NaiveDate,
+    last: NaiveDate,
+) -> Result<Vec<(NaiveDate, Rollup)>> {
+    let query = sqlx::query!(
+        "select start, body from rollups
+         where repo_id = $1 and default_branch_only = $2 and days = $3 and start between $4 and $5 order by start",
+        repo.0,
+        scope == Scope::DefaultBranch,
+        grain as i32,
+        first,
+        last,
+    );
+    query.fetch_all(db).await?.into_iter().map(|row| Ok((row.start, postcard::from_bytes(&row.body)?))).collect()
+}
+
+pub async fn any_stale(db: impl PgExecutor<'_>, repo: RepoId) -> Result<bool> {
+    let query = sqlx::query_scalar!(r#"select exists (select from stale_days where repo_id = $1) as "found!""#, repo.0);
+    Ok(query.fetch_one(db).await?)
+}
