@@ -6,6 +6,7 @@ create table repos (
     github_id             bigint unique,
     -- Only a repository that an event created follows GitHub's visibility.
     from_event            boolean not null default false,
+    sends_events          boolean not null default false,
     github_public         boolean not null default false,
     admin_public          boolean,
     public                boolean not null generated always as (coalesce(admin_public, from_event and github_public)) stored,
@@ -44,7 +45,6 @@ create table tokens (
 
 create table sessions (
     hash                bytea primary key,
-    name                text not null,
     -- The token that it was opened with, which may be the one in the settings. The session ends with it.
     token_hash          bytea,
     -- Encrypted with a key that only the cookie holds.

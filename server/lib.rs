@@ -2,8 +2,14 @@
 //! benchmark, and changes without notice.
 #![doc(hidden)]
 
+pub mod cli;
+mod demo;
 pub mod formats;
+pub mod github;
 pub mod model;
-pub mod report;
 pub mod render;
+pub mod report;
+pub mod service;
 pub mod store;
+pub mod tasks;
+mod web;

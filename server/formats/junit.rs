@@ -68,7 +68,11 @@ fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
     let mut has_root = false;
     loop {
         let event = reader.read_event().map_err(|error| {
-            FormatError(format!("not well-formed XML at byte {}: {}", reader.error_position(), clip(&error.to_string(), 200)))
+            FormatError(format!(
+                "not well-formed XML at byte {}: {}",
+                reader.error_position(),
+                clip(&error.to_string(), 200)
+            ))
         })?;
         let text = match event {
             Event::Start(element) => {
@@ -84,7 +88,9 @@ fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
                     ("testcase", _) => cases.push(Case::start(&element)),
                     ("testsuite", _) => dialect.pytest |= attribute(&element, "name") == "pytest",
                     ("property", _) => dialect.catch2 |= attribute(&element, "name") == "random-seed",
-                    (_, Some(case)) if open.last().is_some_and(|parent| parent == "testcase") => case.note(&name, &element),
+                    (_, Some(case)) if open.last().is_some_and(|parent| parent == "testcase") => {
+                        case.note(&name, &element)
+                    }
                     _ => {}
                 }
                 open.push(name);

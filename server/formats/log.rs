@@ -189,14 +189,22 @@ mod tests {
     #[test]
     fn the_line_that_matters_is_found_among_noise() {
         for (log, line, kind) in [
-            ("FAILED: a.o\nx.cc:1:2: warning: error: no\nx.cc:3:4: error: bad\ny.cc:1:1: error: worse", "x.cc:3:4: error: bad", Code),
+            (
+                "FAILED: a.o\nx.cc:1:2: warning: error: no\nx.cc:3:4: error: bad\ny.cc:1:1: error: worse",
+                "x.cc:3:4: error: bad",
+                Code,
+            ),
             ("x.cc:9:1: fatal error: cannot write: No space left on device", "No space left", Infrastructure),
             ("curl: (6) Could not resolve host: a\nk.cu(7): error: no kernel", "k.cu(7)", Code),
             ("fetching\ncurl: (6) Could not resolve host: a\nmake: *** [all] Error 6", "curl: (6)", Infrastructure),
             ("FAILED t.py::test_net - OSError: Connection timed out", "test_net", Code),
             ("CMake Error at a.cmake:3 (message):\r\n  no toolkit\r\n", "(message): no toolkit", Code),
             ("s.cpp:8: FAILED:\n  REQUIRE( a == b )", "FAILED: REQUIRE( a == b )", Code),
-            ("\x1b[31merror\x1b[0m: unused import\n --> src/a.rs:1:5\nerror: could not compile `a`", "unused import --> src/a.rs", Code),
+            (
+                "\x1b[31merror\x1b[0m: unused import\n --> src/a.rs:1:5\nerror: could not compile `a`",
+                "unused import --> src/a.rs",
+                Code,
+            ),
             ("m.obj : error LNK2019: unresolved external symbol f\nm.exe : fatal error LNK1120: 1", "LNK2019", Code),
             (
                 "##[group]Run a\nx.c:1:1: error: in the script\n##[endgroup]\nt.c:1:1: error: a probe\n\
@@ -215,7 +223,8 @@ mod tests {
 
     #[test]
     fn a_repository_s_rule_outweighs_ours() {
-        let config = crate::model::Config::parse("[[errors]]\nmatch = 'licence server'\nkind = 'infrastructure'").unwrap();
+        let config =
+            crate::model::Config::parse("[[errors]]\nmatch = 'licence server'\nkind = 'infrastructure'").unwrap();
         let found = read(&b"a.c:1:1: error: x\nthe licence server is down"[..], &config.errors).unwrap().unwrap();
         assert_eq!((found.line.unwrap().as_str(), found.kind), ("the licence server is down", Some(Infrastructure)));
     }

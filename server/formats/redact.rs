@@ -5,8 +5,20 @@ use regex::Regex;
 use std::sync::LazyLock;
 
 const MASK: &str = "***";
-const SECRET_WORDS: [&str; 12] =
-    ["TOKEN", "SECRET", "PASSW", "PASSPHRASE", "CREDENTIAL", "APIKEY", "_KEY", "_PASS", "_PAT_", "_PWD", "_AUTH_", "_DSN"];
+const SECRET_WORDS: [&str; 12] = [
+    "TOKEN",
+    "SECRET",
+    "PASSW",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "APIKEY",
+    "_KEY",
+    "_PASS",
+    "_PAT_",
+    "_PWD",
+    "_AUTH_",
+    "_DSN",
+];
 
 /// Group 1 is context, which stays.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {

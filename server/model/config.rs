@@ -153,7 +153,8 @@ impl Config {
     }
 
     pub(super) fn apply(&self, job: &mut Job) {
-        let derived = self.tags_by_rules(job).or_else(|| (!job.tags.describe_the_job()).then(|| infer::tags(&job.name)));
+        let derived =
+            self.tags_by_rules(job).or_else(|| (!job.tags.describe_the_job()).then(|| infer::tags(&job.name)));
         job.tags.underlay(&derived.unwrap_or_default());
         for (tag, names) in &self.rename {
             if let Some(renamed) = job.tags.get(tag).and_then(|value| names.get(value)) {

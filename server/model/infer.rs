@@ -18,7 +18,8 @@ const SPELLINGS: &str = r"
            (?: -? (?: latest | \d+ (?:\.\d+)* ) )? )
 ";
 
-static SPELLING: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"(?xi-u) \b (?: {SPELLINGS} )")).expect("a valid expression"));
+static SPELLING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"(?xi-u) \b (?: {SPELLINGS} )")).expect("a valid expression"));
 
 const STANDARDS: [&str; 8] = ["98", "03", "11", "14", "17", "20", "23", "26"];
 const BUILD_TYPES: [&str; 4] = ["debug", "release", "relwithdebinfo", "minsizerel"];

@@ -55,6 +55,20 @@ impl Run {
         self.event.as_deref() == Some("merge_group")
     }
 
+    /// The pull request that a merge queue's or a gate's branch is named after, and the base branch if it tells.
+    pub fn pull_in_branch(event: &str, branch: &str) -> Option<(i32, Option<String>)> {
+        let branch = branch.trim_start_matches("refs/heads/");
+        let (number, base) = match event {
+            "merge_group" => {
+                let (base, entry) = branch.strip_prefix("gh-readonly-queue/")?.rsplit_once("/pr-")?;
+                (entry.split('-').next()?, Some(base.to_owned()))
+            }
+            "push" => (branch.strip_prefix("pull-request/")?, None),
+            _ => return None,
+        };
+        Some((number.parse().ok().filter(|number| *number > 0)?, base))
+    }
+
     /// Whether its results say how its branch itself is doing.
     pub fn is_baseline(&self) -> bool {
         let event = self.event.as_deref().unwrap_or_default();

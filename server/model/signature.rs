@@ -14,7 +14,10 @@ const REWRITES: &[(&str, &str)] = &[
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+Z?", "#"),
     (r"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds|min|minutes|[KMG]i?B)\b|\(\d+ of \d+\)|\.{3,}", "#"),
     (r"(?i)\b0x[\da-f]{5,}\b|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b[\da-f]{12,}\b", "#"),
-    (r"\b\d+\.\d+\.\d+\.\d+(?::\d+)?|\btmp[\w-]{6,}|(?i:\b(?:pid|process|port|localhost|job|id)[ =:]+\d+)|' \(\d+\)", "#"),
+    (
+        r"\b\d+\.\d+\.\d+\.\d+(?::\d+)?|\btmp[\w-]{6,}|(?i:\b(?:pid|process|port|localhost|job|id)[ =:]+\d+)|' \(\d+\)",
+        "#",
+    ),
     // Each compiler's frame around the message.
     (r": *(?:fatal |catastrophic )?error(?: [A-Z]+\d+| #[\w-]+)? *:", ": error:"),
     (r" ?\[[^\]]*\.vcxproj\]$|; did you mean '[^']*'\?| \[-W[^\]]*\]$| \(first use in this function\)", ""),
@@ -45,7 +48,8 @@ const SAYS_NOTHING: &str = r"(?xi-u) ^ (?: \#\#\[error\] | error:\x20 )? (?:
 
 static COMPILED: LazyLock<(Vec<(Regex, &str)>, Regex)> = LazyLock::new(|| {
     // ASCII classes compile many times faster, which `summarize` feels.
-    let ascii = |pattern: &str| pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)");
+    let ascii =
+        |pattern: &str| pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)");
     let compile = |pattern: &str| Regex::new(pattern).expect("a valid expression");
     let rewrites = REWRITES.iter().map(|(pattern, with)| (compile(&ascii(pattern)), *with));
     (rewrites.collect(), compile(SAYS_NOTHING))
@@ -155,7 +159,8 @@ mod tests {
 
     #[test]
     fn a_bare_exit_code_is_no_signature() {
-        for line in ["##[error]Process completed with exit code 1.", "ERROR: Job failed: exit code 2", "exit status 1"] {
+        for line in ["##[error]Process completed with exit code 1.", "ERROR: Job failed: exit code 2", "exit status 1"]
+        {
             assert_eq!(normalise(line), None, "{line}");
         }
     }

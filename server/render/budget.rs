@@ -46,7 +46,8 @@ impl Draft {
     pub fn fit(mut self, bytes: usize, page: Option<&str>) -> String {
         let mut size: usize = self.blocks.iter().map(String::len).sum();
         if size > bytes {
-            let whole = page.map_or(String::new(), |page| format!(" {}.", inert::link("See the full report", Some(page))));
+            let whole =
+                page.map_or(String::new(), |page| format!(" {}.", inert::link("See the full report", Some(page))));
             let notice = format!("\n✂️ Some detail is left out to fit the size limit.{whole}\n");
             size += notice.len();
             self.blocks.push(notice);

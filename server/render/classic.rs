@@ -38,7 +38,9 @@ fn heading(standing: Standing, title: &str, totals: &Totals, figures: Figures) -
     let mark = mark(standing);
     match figures {
         Figures::Rates => format!("{mark} {title}: {}{apart}", rates(totals)),
-        Figures::Counts => format!("{mark} {title} [ Failed: {failed} | Passed: {passed} | Total: {}{apart} ]", totals.decided()),
+        Figures::Counts => {
+            format!("{mark} {title} [ Failed: {failed} | Passed: {passed} | Total: {}{apart} ]", totals.decided())
+        }
     }
 }
 
@@ -64,7 +66,8 @@ fn project(draft: &mut Draft, section: &Section, figures: Figures) {
     };
     let heading = heading(standing, &title, &section.totals, figures);
     let with_rows = |keep: fn(&Totals) -> bool| {
-        let rows: String = section.tags.iter().filter(|tag| keep(&tag.totals)).map(|tag| tag_rows(tag, keep, figures)).collect();
+        let rows: String =
+            section.tags.iter().filter(|tag| keep(&tag.totals)).map(|tag| tag_rows(tag, keep, figures)).collect();
         format!("<li>\n<details><summary><h3>{heading}</h3></summary>\n\n{}\n</details>\n\n", inert::fenced(&rows))
     };
     let (whole, bare, gone) = (with_rows(|_| true), format!("<li>{heading}\n\n"), String::new());
@@ -72,13 +75,17 @@ fn project(draft: &mut Draft, section: &Section, figures: Figures) {
         draft.shrinking(whole, [(Worth::GreenTable, bare), (Worth::GreenProject, gone)]);
     } else {
         let failing = with_rows(|totals| totals.failed > 0);
-        draft.shrinking(whole, [(Worth::GreenRows, failing), (Worth::FailingTable, bare), (Worth::FailingProject, gone)]);
+        draft.shrinking(
+            whole,
+            [(Worth::GreenRows, failing), (Worth::FailingTable, bare), (Worth::FailingProject, gone)],
+        );
     }
 }
 
 fn tag_rows(tag: &TagRows, keep: fn(&Totals) -> bool, figures: Figures) -> String {
     let suspect = tag.suspect();
-    let (around_tag, on_value) = if suspect.is_some_and(|value| value.totals.passed == 0) { ("🚨", "🔥") } else { ("🔍", "🔍") };
+    let (around_tag, on_value) =
+        if suspect.is_some_and(|value| value.totals.passed == 0) { ("🚨", "🔥") } else { ("🔍", "🔍") };
     let name = inert::one_line(&tag.name);
     let title = match suspect {
         Some(value) => format!("{around_tag} {name}: {} {around_tag}\n", inert::one_line(&value.name)),
@@ -101,7 +108,8 @@ fn tag_rows(tag: &TagRows, keep: fn(&Totals) -> bool, figures: Figures) -> Strin
 
 fn changes(changes: &[Change]) -> String {
     let table = |title: &str, is_marked: fn(&Change) -> bool| {
-        let row = |change| format!("| {} | {}\n", if is_marked(change) { "+/-" } else { "   " }, inert::cell(&change.name));
+        let row =
+            |change| format!("| {} | {}\n", if is_marked(change) { "+/-" } else { "   " }, inert::cell(&change.name));
         format!("### {title}\n\n|     | Project\n|-----|---------\n{}", changes.iter().map(row).collect::<String>())
     };
     format!(

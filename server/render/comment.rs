@@ -56,14 +56,22 @@ impl Comment<'_> {
     }
 
     fn workflows(&mut self, draft: &mut Draft) {
-        let rank = |standing| [Standing::Failed, Standing::Mixed, Standing::Running, Standing::NoResult].iter().position(|s| *s == standing).unwrap_or(4);
+        let rank = |standing| {
+            [Standing::Failed, Standing::Mixed, Standing::Running, Standing::NoResult]
+                .iter()
+                .position(|s| *s == standing)
+                .unwrap_or(4)
+        };
         self.reports.sort_by_key(|(report, _)| (rank(report.standing()), report.run.workflow()));
         let reports = || self.reports.iter().map(|(report, _)| *report);
-        let (jobs, failed) = reports().fold((0, 0), |sum, report| (sum.0 + report.totals.jobs, sum.1 + report.totals.failed));
+        let (jobs, failed) =
+            reports().fold((0, 0), |sum, report| (sum.0 + report.totals.jobs, sum.1 + report.totals.failed));
         let standing = match reports().next().map(Report::standing) {
             Some(Standing::Failed) if reports().any(|report| report.totals.passed > 0) => Standing::Mixed,
             // A workflow whose jobs were all skipped spoils nothing.
-            Some(Standing::NoResult) if reports().all(is_fine) && reports().any(|r| r.totals.passed > 0) => Standing::Passed,
+            Some(Standing::NoResult) if reports().all(is_fine) && reports().any(|r| r.totals.passed > 0) => {
+                Standing::Passed
+            }
             worst => worst.unwrap_or(Standing::NoResult),
         };
         let progress = if reports().all(|report| report.run.finished) { "CI finished" } else { "CI is still running" };
@@ -73,13 +81,23 @@ impl Comment<'_> {
 
         for (place, (report, page)) in self.reports.iter().enumerate() {
             let name = code(report.run.workflow.as_deref().unwrap_or(&report.run.id));
-            let name = format!("{}{}", link(&name, Some(page)), if report.run.is_merge_queue() { " in the merge queue" } else { "" });
-            if place < WORKFLOWS_IN_FULL && !(self.style == Style::Brief && is_fine(report) && report.slowdowns.is_empty()) {
+            let name = format!(
+                "{}{}",
+                link(&name, Some(page)),
+                if report.run.is_merge_queue() { " in the merge queue" } else { "" }
+            );
+            if place < WORKFLOWS_IN_FULL
+                && !(self.style == Style::Brief && is_fine(report) && report.slowdowns.is_empty())
+            {
                 draft.fixed(format!("---\n\n**Workflow** {name}\n\n"));
                 super::write(draft, report, self.style, None);
                 draft.fixed("\n");
             } else {
-                let line = format!("{} {name}: {}\n\n", words::mark(report.standing()), inert::one_line(&words::headline(report)));
+                let line = format!(
+                    "{} {name}: {}\n\n",
+                    words::mark(report.standing()),
+                    inert::one_line(&words::headline(report))
+                );
                 draft.optional(if is_fine(report) { Worth::GreenWorkflow } else { Worth::Workflow }, line);
             }
         }

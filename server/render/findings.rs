@@ -34,7 +34,10 @@ pub fn write(draft: &mut Draft, report: &Report, folds: bool, page: Option<&str>
         let names: Vec<String> = report.retried.iter().take(3).map(|name| code(name)).collect();
         let more = if report.retried.len() > 3 { ", …" } else { "" };
         let jobs = count(report.retried.len(), "job");
-        draft.optional(Worth::Job, format!("🔁 {jobs} passed only on a retry, so flaky: {}{more}\n\n", names.join(", ")));
+        draft.optional(
+            Worth::Job,
+            format!("🔁 {jobs} passed only on a retry, so flaky: {}{more}\n\n", names.join(", ")),
+        );
     }
     job_list(draft, "Failed jobs", &unlisted, Worth::FoldedJob, folds);
     let title = format!("Not from this change ({})", words::verdicts(excused.iter().copied()).unwrap_or_default());
@@ -47,7 +50,8 @@ pub fn write(draft: &mut Draft, report: &Report, folds: bool, page: Option<&str>
 /// Writes the culprits, and the jobs that none accounts for. Gives the failures that it did not name one by one.
 fn what_broke<'a>(draft: &mut Draft, report: &Report, open: &[&'a Failure]) -> Vec<&'a Failure> {
     let by_index: HashMap<usize, &Failure> = report.failures.iter().map(|failure| (failure.index, failure)).collect();
-    let failures_of = |culprit: &Culprit| -> Vec<&Failure> { culprit.jobs.iter().map(|index| by_index[index]).collect() };
+    let failures_of =
+        |culprit: &Culprit| -> Vec<&Failure> { culprit.jobs.iter().map(|index| by_index[index]).collect() };
     let mut culprits: Vec<&Culprit> = report.culprits.iter().collect();
     culprits.retain(|culprit| failures_of(culprit).iter().any(|failure| !failure.verdict.excuses()));
     culprits.sort_by_cached_key(|culprit| failures_of(culprit).iter().map(|failure| failure.verdict).min());
@@ -94,7 +98,11 @@ fn errors(draft: &mut Draft, report: &Report) {
             Some(excerpt) => {
                 // The excerpt holds the line as a rule, and an error is shown once.
                 let whole = clip(excerpt, EXCERPT_BYTES);
-                let top = if whole.contains(error.line.trim()) { format!("{}:\n\n", error_place(error)) } else { line.clone() };
+                let top = if whole.contains(error.line.trim()) {
+                    format!("{}:\n\n", error_place(error))
+                } else {
+                    line.clone()
+                };
                 let shorter = [(Worth::Excerpt, line), (Worth::Finding, String::new())];
                 draft.shrinking(format!("{top}{}\n", inert::fenced(&whole)), shorter);
             }
@@ -123,7 +131,9 @@ fn error_place(error: &ErrorGroup) -> String {
 /// A line or two, and only if there is something to act on.
 fn speed(draft: &mut Draft, report: &Report) {
     let changed = report.slowdowns.iter().chain(&report.speedups);
-    for slowdown in changed.filter(|s| !s.on_base && (s.cause == Cause::Slower || s.lost_s.abs() >= WORTH_ACTING_ON_S)).take(2) {
+    for slowdown in
+        changed.filter(|s| !s.on_base && (s.cause == Cause::Slower || s.lost_s.abs() >= WORTH_ACTING_ON_S)).take(2)
+    {
         let label = match slowdown.cause {
             Cause::Slower => "🐢 **Slower**",
             Cause::ColdCache => "🧊 **Cold cache**",
@@ -145,7 +155,11 @@ fn speed(draft: &mut Draft, report: &Report) {
         let more = report.holdups.len().saturating_sub(3);
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
         let them = if report.holdups.len() > 1 { "them" } else { "it" };
-        let line = format!("⏱️ **CI waited for** {}{more}. Without {them} it would have ended {} sooner.\n\n", jobs.join(" and "), duration(sooner));
+        let line = format!(
+            "⏱️ **CI waited for** {}{more}. Without {them} it would have ended {} sooner.\n\n",
+            jobs.join(" and "),
+            duration(sooner)
+        );
         draft.optional(Worth::Finding, line);
     } else if let Some(holdup) = report.holdups.iter().find(stalls_on_targets).filter(|_| report.run.finished) {
         draft.optional(Worth::Finding, format!("⏱️ **CI waited for** {}.\n\n", job(holdup)));
@@ -156,7 +170,8 @@ fn job_list(draft: &mut Draft, title: &str, failures: &[&Failure], worth: Worth,
     if failures.is_empty() {
         return;
     }
-    let (title, most) = (format!("{title}: {}", count(failures.len(), "job")), if folds { JOBS_FOLDED } else { JOBS_LISTED });
+    let (title, most) =
+        (format!("{title}: {}", count(failures.len(), "job")), if folds { JOBS_FOLDED } else { JOBS_LISTED });
     draft.fixed(if folds { format!("<details><summary>{title}</summary>\n\n") } else { format!("**{title}**\n\n") });
     for (place, failure) in failures.iter().take(most).enumerate() {
         draft.optional(if place < LINES_SHOWN { Worth::Job } else { worth }, job_line(failure));

@@ -18,6 +18,13 @@ pub const COMMENT_BYTES: usize = 65_000;
 /// Under GitHub's limit for a step summary.
 pub const SUMMARY_BYTES: usize = 1_000_000;
 
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Md,
+    Json,
+}
+
 /// `page` is the address of the run's page, if there is one.
 pub fn markdown(report: &Report, style: Style, page: Option<&str>, bytes: usize) -> String {
     let mut draft = Draft::default();

@@ -39,7 +39,9 @@ pub fn mark(standing: Standing) -> &'static str {
 pub fn progress(run: &Run, totals: &Totals, wall_s: Option<f64>) -> String {
     match wall_s {
         _ if !run.finished => "CI is still running".to_owned(),
-        _ if run.conclusion == Some(crate::model::Status::Cancelled) && totals.failed == 0 => "CI was cancelled".to_owned(),
+        _ if run.conclusion == Some(crate::model::Status::Cancelled) && totals.failed == 0 => {
+            "CI was cancelled".to_owned()
+        }
         Some(wall_s) => format!("CI finished in {}", duration(wall_s)),
         None => "CI finished".to_owned(),
     }
@@ -79,7 +81,9 @@ pub fn verdicts<'a>(failures: impl IntoIterator<Item = &'a Failure>) -> Option<S
     match counts.keys().collect::<Vec<_>>()[..] {
         [] | [Verdict::Unknown] => None,
         [only] => Some(only.word().to_owned()),
-        _ => Some(counts.iter().map(|(verdict, jobs)| format!("{jobs} {}", verdict.word())).collect::<Vec<_>>().join(", ")),
+        _ => Some(
+            counts.iter().map(|(verdict, jobs)| format!("{jobs} {}", verdict.word())).collect::<Vec<_>>().join(", "),
+        ),
     }
 }
 
@@ -92,7 +96,11 @@ pub fn blame(failures: &[Failure]) -> Option<String> {
         (0, _) => format!("Some failures have no history to judge them by ({kinds})."),
         (1, _) if failures.len() == 1 => "The failure is new with this change.".to_owned(),
         (new, _) if new == failures.len() => format!("All {new} failures are new with this change."),
-        (new, _) => format!("{new} of the {} failures {} new with this change ({kinds}).", failures.len(), if new == 1 { "is" } else { "are" }),
+        (new, _) => format!(
+            "{new} of the {} failures {} new with this change ({kinds}).",
+            failures.len(),
+            if new == 1 { "is" } else { "are" }
+        ),
     })
 }
 
@@ -101,7 +109,9 @@ pub fn condition(when: &Condition, quote: Quote) -> String {
     let terms = |terms: &[Term]| terms.iter().take(6).map(|t| term(t, quote)).collect::<Vec<_>>().join(" and ");
     match &when.0[..] {
         [] => "every job".to_owned(),
-        [project] if project.tag == PROJECT && project.values.len() == 1 => format!("all of {}", quote(&project.values[0])),
+        [project] if project.tag == PROJECT && project.values.len() == 1 => {
+            format!("all of {}", quote(&project.values[0]))
+        }
         [project, rest @ ..] if project.tag == PROJECT && project.values.len() == 1 => {
             format!("{} with {}", quote(&project.values[0]), terms(rest))
         }
@@ -149,7 +159,9 @@ pub fn slowdown(slowdown: &Slowdown, quote: Quote) -> String {
 pub fn holdup(holdup: &Holdup, quote: Quote) -> String {
     let matters = |seconds: f64| seconds >= 60.0 && seconds >= 0.15 * holdup.duration_s;
     let mut parts = vec![duration(holdup.duration_s)];
-    parts.extend(holdup.queue_s.filter(|queue| matters(*queue)).map(|queue| format!("after {} in the queue", duration(queue))));
+    parts.extend(
+        holdup.queue_s.filter(|queue| matters(*queue)).map(|queue| format!("after {} in the queue", duration(queue))),
+    );
     let steps = holdup.steps.iter().filter(|step| matters(step.duration_s)).take(3);
     parts.extend(steps.map(|step| format!("{} {}", quote(&step.name), duration(step.duration_s))));
     let targets = holdup.targets.iter().filter(|target| matters(target.duration_s)).take(3);

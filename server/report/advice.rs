@@ -53,7 +53,9 @@ pub fn advise(
     let failing: Vec<usize> = (0..runs.len()).filter(|&at| !failures[at].is_empty()).collect();
     if failing.len() < LEAST_FAILING_RUNS {
         let count = failing.len();
-        let reason = format!("too few failures to advise: it takes {LEAST_FAILING_RUNS} runs with a real failure, and there are {count}");
+        let reason = format!(
+            "too few failures to advise: it takes {LEAST_FAILING_RUNS} runs with a real failure, and there are {count}"
+        );
         return Advice { reason: Some(reason), ..Advice::default() };
     }
     let split = failing[(failing.len() as f64 * OLDER_SHARE) as usize - 1] + 1;
@@ -173,7 +175,9 @@ fn cheap_cover(needs: &[BTreeSet<usize>], costs: &[f64]) -> impl Iterator<Item =
     let mut open: Vec<usize> = meets.iter().map(Vec::len).collect();
     let (mut times_met, mut picked) = (vec![0; needs.len()], Vec::new());
     let worth = |open: &[usize], option: usize| open[option] as f64 / costs[option];
-    while let Some(best) = (0..costs.len()).filter(|&o| open[o] > 0).max_by(|&a, &b| worth(&open, a).total_cmp(&worth(&open, b))) {
+    while let Some(best) =
+        (0..costs.len()).filter(|&o| open[o] > 0).max_by(|&a, &b| worth(&open, a).total_cmp(&worth(&open, b)))
+    {
         picked.push(best);
         for &need in &meets[best] {
             times_met[need] += 1;

@@ -34,16 +34,21 @@ impl Totals {
         totals
     }
 
-    pub fn add(&mut self, job: &Job) {
+    /// Counts a job of which only the result is known.
+    pub fn count(&mut self, status: Status, allowed_to_fail: bool) {
         self.jobs += 1;
-        *match job.status() {
+        *match status {
             Status::Queued | Status::Running => &mut self.pending,
             Status::Passed => &mut self.passed,
-            Status::Failed | Status::TimedOut if job.broke() => &mut self.failed,
-            Status::Failed | Status::TimedOut => &mut self.allowed_failures,
+            Status::Failed | Status::TimedOut if allowed_to_fail => &mut self.allowed_failures,
+            Status::Failed | Status::TimedOut => &mut self.failed,
             Status::Cancelled => &mut self.cancelled,
             Status::Skipped => &mut self.skipped,
         } += 1;
+    }
+
+    pub fn add(&mut self, job: &Job) {
+        self.count(job.status(), job.allow_failure == Some(true));
         if let Some(seconds) = job.duration() {
             self.timed += 1;
             // Rounded to what we store, or ten times 0.1 would round down to no second at all.

@@ -75,7 +75,12 @@ fn tag_changes(pairs: &[(&Job, &Job)]) -> Vec<TagChange> {
             both.1.add(after);
         }
     }
-    let change = |((tag, value), (before, after)): ((&str, &str), _)| TagChange { tag: tag.into(), value: value.into(), before, after };
+    let change = |((tag, value), (before, after)): ((&str, &str), _)| TagChange {
+        tag: tag.into(),
+        value: value.into(),
+        before,
+        after,
+    };
     let mut changes: Vec<TagChange> = totals.into_iter().map(change).collect();
     changes.sort_by(|a, b| a.tag.cmp(&b.tag).then_with(|| natural_order(&a.value, &b.value)));
     changes
@@ -91,7 +96,8 @@ pub fn deltas(pairs: &[(&Job, &Job)], timings: fn(&Job) -> &[Timing]) -> Vec<Del
             }
         }
     }
-    let delta = |(name, [before_s, after_s]): (&str, [Option<f64>; 2])| Delta { name: name.to_owned(), before_s, after_s };
+    let delta =
+        |(name, [before_s, after_s]): (&str, [Option<f64>; 2])| Delta { name: name.to_owned(), before_s, after_s };
     let mut deltas: Vec<Delta> = sums.into_iter().map(delta).collect();
     deltas.sort_by(|a, b| b.change_s().abs().total_cmp(&a.change_s().abs()));
     deltas

@@ -107,7 +107,9 @@ pub fn targets_by_tag(matrix: &Matrix, tag: &str, most_rows: usize) -> TargetTab
         }
     }
     let mut targets: Vec<_> = targets.into_iter().collect();
-    targets.sort_by_cached_key(|(_, cells)| std::cmp::Reverse(cells.values().map(|cell| (cell.0 * 1e3) as u64).sum::<u64>()));
+    targets.sort_by_cached_key(|(_, cells)| {
+        std::cmp::Reverse(cells.values().map(|cell| (cell.0 * 1e3) as u64).sum::<u64>())
+    });
     targets.truncate(most_rows);
     let mut values: Vec<&str> = targets.iter().flat_map(|(_, cells)| cells.keys().copied()).collect();
     values.sort_by(|a, b| natural_order(a, b));

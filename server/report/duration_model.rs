@@ -134,9 +134,11 @@ impl Fit {
         let usual_miss_rate = median(rates()).filter(|_| points.len() >= LEAST_SAMPLES)?;
         let usual_s = median(points.iter().map(|point| point.1))?;
         let apart = points.iter().filter(|point| (point.0 - usual_miss_rate).abs() > NEARBY);
-        let slope = median(apart.map(|point| (point.1 - usual_s) / (point.0 - usual_miss_rate))).unwrap_or(0.0).max(0.0);
+        let slope =
+            median(apart.map(|point| (point.1 - usual_s) / (point.0 - usual_miss_rate))).unwrap_or(0.0).max(0.0);
         let seen = (rates().fold(1.0, f64::min), rates().fold(0.0, f64::max));
-        let mut fit = Self { warm_s: usual_s - slope * usual_miss_rate, slope, usual_miss_rate, seen, ..Self::default() };
+        let mut fit =
+            Self { warm_s: usual_s - slope * usual_miss_rate, slope, usual_miss_rate, seen, ..Self::default() };
         for _ in 0..3 {
             let [mut n, mut x, mut y, mut xx, mut xy] = [0.0; 5];
             for &(rate, seconds) in points {

@@ -11,9 +11,32 @@ const HANDOVER_S: f64 = 30.0;
 
 /// A step that starts with one of these words prepares or tidies up, and does none of the job's own work.
 const SETUP_WORDS: &[&str] = &[
-    "set up", "setup", "install", "checkout", "check out", "clone", "download", "pull", "fetch", "restore", "cache",
-    "ccache", "sccache", "initialize", "prepare", "dependencies", "login", "log in", "upload", "post ", "complete job",
-    "stop containers", "clean", "free ", "actions/", "apt",
+    "set up",
+    "setup",
+    "install",
+    "checkout",
+    "check out",
+    "clone",
+    "download",
+    "pull",
+    "fetch",
+    "restore",
+    "cache",
+    "ccache",
+    "sccache",
+    "initialize",
+    "prepare",
+    "dependencies",
+    "login",
+    "log in",
+    "upload",
+    "post ",
+    "complete job",
+    "stop containers",
+    "clean",
+    "free ",
+    "actions/",
+    "apt",
 ];
 
 #[derive(Clone, Debug, serde::Serialize, utoipa::ToSchema)]
@@ -86,8 +109,10 @@ fn bars(matrix: &Matrix) -> Vec<Bar<'_>> {
 
 /// The job that ended just before this one was queued; of several, the one with the most tags in common.
 fn needed_by<'a>(waiting: &Bar, bars: &[Bar<'a>]) -> Option<Bar<'a>> {
-    let handed_over = |bar: &&Bar| bar.ready < waiting.ready && (-1.0..=HANDOVER_S).contains(&(waiting.ready - bar.end));
-    let shared = |bar: &Bar| bar.job.tags.iter().filter(|(name, value)| waiting.job.tags.get(name) == Some(value)).count();
+    let handed_over =
+        |bar: &&Bar| bar.ready < waiting.ready && (-1.0..=HANDOVER_S).contains(&(waiting.ready - bar.end));
+    let shared =
+        |bar: &Bar| bar.job.tags.iter().filter(|(name, value)| waiting.job.tags.get(name) == Some(value)).count();
     let candidates = bars.iter().filter(handed_over).filter(|_| waiting.ready > HANDOVER_S);
     candidates.max_by(|a, b| shared(a).cmp(&shared(b)).then(a.end.total_cmp(&b.end))).copied()
 }

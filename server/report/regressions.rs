@@ -87,7 +87,8 @@ pub fn find(runs: &[PastRun], configurations: &HashMap<ConfigurationId, Configur
         if at.is_multiple_of(REFIT_EVERY) {
             all.iter_mut().for_each(|series| series.refit(at));
         }
-        let now: Vec<(usize, Reading)> = (0..).zip(&all).filter_map(|(i, series)| Some((i, series.read(at)?))).collect();
+        let now: Vec<(usize, Reading)> =
+            (0..).zip(&all).filter_map(|(i, series)| Some((i, series.read(at)?))).collect();
         now.iter().for_each(|(index, reading)| all[*index].still_cold &= reading.is_cold);
 
         for cause in [Cause::Slower, Cause::ColdCache] {

@@ -93,7 +93,17 @@ pub(super) fn name(cause: Cause, jobs: &[(&Tags, Reading, bool)]) -> Vec<Slowdow
         let lost_s = readings().map(|reading| cause.lost_seconds(reading)).sum::<f64>().round();
         let (ratio, jobs) = ((excess.exp() * 1000.0).round() / 1000.0, members.len());
         let (on_base, step, targets) = (false, None, Vec::new());
-        (excess.abs() >= least).then_some(Slowdown { when, cause, ratio, jobs, lost_s, on_base, step, targets, members })
+        (excess.abs() >= least).then_some(Slowdown {
+            when,
+            cause,
+            ratio,
+            jobs,
+            lost_s,
+            on_base,
+            step,
+            targets,
+            members,
+        })
     };
     let marked: Vec<_> = jobs.iter().map(|(tags, _, marked)| (*tags, *marked)).collect();
     let mut found: Vec<Slowdown> = explain(&marked).into_iter().filter_map(|e| slowdown(e.when, e.members)).collect();
@@ -133,7 +143,8 @@ pub fn find(matrix: &Matrix, history: &History) -> (Vec<Slowdown>, Vec<Slowdown>
     let readings: Vec<_> = outcomes.iter().enumerate().filter_map(read).collect();
 
     let of = |cause: Cause| {
-        let mark = |(index, now, _): &(usize, Reading, Reading)| (&matrix.jobs[*index].job.tags, *now, cause.shows_in(now));
+        let mark =
+            |(index, now, _): &(usize, Reading, Reading)| (&matrix.jobs[*index].job.tags, *now, cause.shows_in(now));
         let mut found = name(cause, &readings.iter().map(mark).collect::<Vec<_>>());
         for slowdown in &mut found {
             let before = slowdown.members.iter().map(|&member| cause.excess(&readings[member].2));

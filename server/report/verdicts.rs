@@ -89,7 +89,15 @@ pub fn judge(matrix: &Matrix, history: &History) -> Vec<Failure> {
             against_history(outcome, symptom, &on_base[index], history)
         };
         let tests = job.failed_tests().iter().take(5).cloned().collect();
-        Some(Failure { job: job.name.clone(), verdict, reason, error: job.error.clone(), url: job.url.clone(), tests, index })
+        Some(Failure {
+            job: job.name.clone(),
+            verdict,
+            reason,
+            error: job.error.clone(),
+            url: job.url.clone(),
+            tests,
+            index,
+        })
     });
     let mut failures: Vec<Failure> = judged.collect();
     failures.sort_by_key(|failure| failure.verdict);
@@ -147,12 +155,17 @@ pub fn group_errors(matrix: &Matrix, failures: &[Failure]) -> Vec<ErrorGroup> {
     let mut groups: IndexMap<(Verdict, i64), ErrorGroup> = IndexMap::new();
     for failure in failures {
         let Some(symptom) = matrix.digest.outcomes[failure.index].broke().map(|broke| &broke.symptom) else { continue };
-        let from_log = symptom.error.zip(failure.error.as_ref()).and_then(|(signature, error)| {
-            Some((signature, error.line.clone()?, error.excerpt.clone()))
-        });
+        let from_log = symptom
+            .error
+            .zip(failure.error.as_ref())
+            .and_then(|(signature, error)| Some((signature, error.line.clone()?, error.excerpt.clone())));
         let from_test = || {
             let test = failure.tests.first()?;
-            Some((crate::model::text::fingerprint([&*test.name]), format!("{} failed", test.name), test.message.clone()))
+            Some((
+                crate::model::text::fingerprint([&*test.name]),
+                format!("{} failed", test.name),
+                test.message.clone(),
+            ))
         };
         let Some((signature, line, excerpt)) = from_log.or_else(from_test) else { continue };
         let (verdict, url) = (failure.verdict, failure.url.clone());
@@ -184,6 +197,7 @@ fn condition_of(matrix: &Matrix, indexes: &HashSet<usize>) -> Option<Condition> 
     let marked: Vec<_> = matrix.latest().enumerate().filter(tells).map(|(_, job)| (&job.tags, !job.passed())).collect();
     let best = explain(&marked).into_iter().next()?;
     let held = best.members.iter().filter(|&&member| marked[member].1).count();
-    let says_too_much = best.when.0.is_empty() && marked.len() < matrix.latest().filter(|job| job.status().is_result()).count();
+    let says_too_much =
+        best.when.0.is_empty() && marked.len() < matrix.latest().filter(|job| job.status().is_result()).count();
     (5 * held >= 4 * indexes.len() && !says_too_much).then_some(best.when)
 }

@@ -51,7 +51,12 @@ pub struct Token {
 }
 
 /// Gives the token's id and its secret.
-pub async fn create_token(db: impl PgExecutor<'_>, repo: Option<RepoId>, role: Role, name: &str) -> Result<(i64, String)> {
+pub async fn create_token(
+    db: impl PgExecutor<'_>,
+    repo: Option<RepoId>,
+    role: Role,
+    name: &str,
+) -> Result<(i64, String)> {
     let secret = new_secret();
     let query = sqlx::query_scalar!(
         "insert into tokens (hash, repo_id, role, name) values ($1, $2, $3, $4) returning id",
@@ -73,14 +78,12 @@ pub async fn grant(db: impl PgExecutor<'_>, hash: &SecretHash) -> Result<Option<
     Ok(query.fetch_optional(db).await?)
 }
 
-pub async fn tokens(db: impl PgExecutor<'_>, after: i64, limit: i64) -> Result<Vec<Token>> {
+pub async fn tokens(db: impl PgExecutor<'_>) -> Result<Vec<Token>> {
     let query = sqlx::query_as!(
         Token,
         r#"select tokens.id::text as "id!", repos.name as "repo?", role as "role: Role", tokens.name, tokens.created_at,
                   revoked_at is not null as "revoked!"
-           from tokens left join repos on repos.id = repo_id where tokens.id > $1 order by tokens.id limit $2"#,
-        after,
-        limit,
+           from tokens left join repos on repos.id = repo_id order by tokens.id"#,
     );
     Ok(query.fetch_all(db).await?)
 }
@@ -91,18 +94,23 @@ pub async fn revoke_token(db: impl PgExecutor<'_>, id: i64) -> Result<bool> {
 }
 
 pub async fn has_admin_token(db: impl PgExecutor<'_>) -> Result<bool> {
-    let query = sqlx::query_scalar!(r#"select exists (select from tokens where role = 'admin' and revoked_at is null) as "found!""#);
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from tokens where role = 'admin' and revoked_at is null) as "found!""#
+    );
     Ok(query.fetch_one(db).await?)
 }
 
 /// True for exactly one start of one replica.
 pub async fn claim_first_start(db: impl PgExecutor<'_>) -> Result<bool> {
-    Ok(sqlx::query!("insert into installation default values on conflict do nothing").execute(db).await?.rows_affected() > 0)
+    Ok(sqlx::query!("insert into installation default values on conflict do nothing")
+        .execute(db)
+        .await?
+        .rows_affected()
+        > 0)
 }
 
 #[derive(Default)]
 pub struct Session {
-    pub name: String,
     pub token_hash: Option<Vec<u8>>,
     pub sealed_github_token: Option<Vec<u8>>,
     /// The private repositories that GitHub last said the user may see.
@@ -113,10 +121,9 @@ pub struct Session {
 
 pub async fn open_session(db: impl PgExecutor<'_>, secret: &str, session: &Session, hours: i32) -> Result<()> {
     sqlx::query!(
-        "insert into sessions (hash, name, token_hash, sealed_github_token, is_link, expires_at)
-         values ($1, $2, $3, $4, $5, now() + make_interval(hours => $6))",
+        "insert into sessions (hash, token_hash, sealed_github_token, is_link, expires_at)
+         values ($1, $2, $3, $4, now() + make_interval(hours => $5))",
         SecretHash::of(secret).0,
-        session.name,
         session.token_hash,
         session.sealed_github_token,
         session.is_link,
@@ -130,7 +137,7 @@ pub async fn open_session(db: impl PgExecutor<'_>, secret: &str, session: &Sessi
 pub async fn session(db: impl PgExecutor<'_>, secret: &str) -> Result<Option<Session>> {
     let query = sqlx::query_as!(
         Session,
-        "select name, token_hash, sealed_github_token, github_repo_ids, checked_at, is_link
+        "select token_hash, sealed_github_token, github_repo_ids, checked_at, is_link
          from sessions where hash = $1 and not is_link and expires_at > now()",
         SecretHash::of(secret).0,
     );
@@ -142,7 +149,7 @@ pub async fn take_session(db: impl PgExecutor<'_>, secret: &str, is_link: bool) 
     let query = sqlx::query_as!(
         Session,
         "delete from sessions where hash = $1 and is_link = $2 and expires_at > now()
-         returning name, token_hash, sealed_github_token, github_repo_ids, checked_at, is_link",
+         returning token_hash, sealed_github_token, github_repo_ids, checked_at, is_link",
         SecretHash::of(secret).0,
         is_link,
     );
@@ -150,8 +157,12 @@ pub async fn take_session(db: impl PgExecutor<'_>, secret: &str, is_link: bool) 
 }
 
 pub async fn set_visible_repos(db: impl PgExecutor<'_>, secret: &str, github_ids: &[i64]) -> Result<()> {
-    sqlx::query!("update sessions set github_repo_ids = $2, checked_at = now() where hash = $1", SecretHash::of(secret).0, github_ids)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "update sessions set github_repo_ids = $2, checked_at = now() where hash = $1",
+        SecretHash::of(secret).0,
+        github_ids
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }

@@ -36,7 +36,9 @@ pub struct Cluster {
 impl Cluster {
     pub fn default_dir() -> PathBuf {
         match std::env::home_dir().filter(|_| !Uid::effective().is_root()) {
-            Some(home) => std::env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from).join("matrixlens"),
+            Some(home) => {
+                std::env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from).join("matrixlens")
+            }
             // Postgres does not run as root, and no other user can enter root's home.
             None => "/var/lib/matrixlens".into(),
         }
@@ -60,11 +62,13 @@ impl Cluster {
         let postgres = Postgres::prepare(&dir)?;
         let (options, log) = (options(&postgres.sockets), postgres.log.clone());
         let (stop, stopped) = mpsc::channel();
-        let cluster = Self { options, supervisor: Some((stop, thread::spawn(move || postgres.supervise(stopped)))), _lock: lock };
+        let cluster =
+            Self { options, supervisor: Some((stop, thread::spawn(move || postgres.supervise(stopped)))), _lock: lock };
 
         let deadline = Instant::now() + START_TIMEOUT;
         while let Err(error) = PgConnection::connect_with(&cluster.options).await {
-            if Instant::now() > deadline || cluster.supervisor.as_ref().is_some_and(|(_, thread)| thread.is_finished()) {
+            if Instant::now() > deadline || cluster.supervisor.as_ref().is_some_and(|(_, thread)| thread.is_finished())
+            {
                 let log = fs::read_to_string(&log).unwrap_or_default();
                 bail!("Postgres did not start ({error}). Its log ends: {}", log.lines().last().unwrap_or_default());
             }
@@ -96,7 +100,12 @@ fn socket_dir(dir: &Path) -> PathBuf {
 
 /// The folder of Postgres's programs: of this major version if one is given, else the newest.
 pub fn programs(version: Option<&str>) -> Result<PathBuf> {
-    let patterns = ["/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin", "/usr/local/opt/postgresql*/bin"];
+    let patterns = [
+        "/usr/lib/postgresql/*/bin",
+        "/usr/pgsql-*/bin",
+        "/opt/homebrew/opt/postgresql*/bin",
+        "/usr/local/opt/postgresql*/bin",
+    ];
     let mut usual: Vec<PathBuf> = patterns.iter().flat_map(|pattern| glob::glob(pattern)).flatten().flatten().collect();
     usual.sort_by(|a, b| crate::model::text::natural_order(&b.to_string_lossy(), &a.to_string_lossy()));
     let on_path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
@@ -107,7 +116,8 @@ pub fn programs(version: Option<&str>) -> Result<PathBuf> {
         folder.join("initdb").exists() && version.is_none_or(|version| major == Some(version))
     };
     on_path.into_iter().chain(usual).find(fits).with_context(|| {
-        let (suffix, wanted) = version.map_or(Default::default(), |version| (format!("-{version}"), format!(" {version}")));
+        let (suffix, wanted) =
+            version.map_or(Default::default(), |version| (format!("-{version}"), format!(" {version}")));
         format!(
             "cannot find the programs of Postgres{wanted}. Install them with `sudo apt-get install postgresql{suffix}` \
              (Fedora: `sudo dnf install postgresql-server`; macOS: `brew install postgresql@17`), or set DATABASE_URL"
@@ -132,7 +142,8 @@ impl Postgres {
         if Uid::effective().is_root() {
             let owner = fs::metadata(&data).ok().and_then(|data| User::from_uid(data.uid().into()).ok()?);
             let usual = || ["postgres", "nobody"].into_iter().find_map(|name| User::from_name(name).ok()?);
-            user = Some(owner.filter(|owner| !owner.uid.is_root()).or_else(usual).context("no user to run Postgres as")?);
+            user =
+                Some(owner.filter(|owner| !owner.uid.is_root()).or_else(usual).context("no user to run Postgres as")?);
             fs::set_permissions(dir, Permissions::from_mode(fs::metadata(dir)?.mode() | 0o011))?;
         }
         let programs = programs(version.as_deref().map(str::trim))?;
@@ -161,7 +172,8 @@ impl Postgres {
         let _ = fs::remove_dir_all(&fresh);
         self.private_dir(&fresh)?;
         let mut initdb = self.command("initdb");
-        let output = initdb.args(["-E", "UTF8", "--locale=C", "-U", "matrixlens", "--auth=trust", "-D"]).arg(&fresh).output()?;
+        let output =
+            initdb.args(["-E", "UTF8", "--locale=C", "-U", "matrixlens", "--auth=trust", "-D"]).arg(&fresh).output()?;
         let hint = self.user.as_ref().map_or(String::new(), |user| {
             format!("\nPostgres runs as {}, who must be able to enter every folder above {}", user.name, dir.display())
         });
@@ -182,7 +194,16 @@ impl Postgres {
     fn spawn(&self) -> std::io::Result<Child> {
         let mut command = self.command("postgres");
         command.arg("-D").arg(&self.data).arg("-k").arg(format!("\"{}\"", self.sockets.display()));
-        command.args(["-c", "listen_addresses=", "-c", "port=5432", "-c", "jit=off", "-c", "log_min_error_statement=panic"]);
+        command.args([
+            "-c",
+            "listen_addresses=",
+            "-c",
+            "port=5432",
+            "-c",
+            "jit=off",
+            "-c",
+            "log_min_error_statement=panic",
+        ]);
         command.stdout(Stdio::null()).stderr(File::options().create(true).append(true).open(&self.log)?);
         #[cfg(target_os = "linux")]
         // SAFETY: one system call, which neither allocates nor locks. It ends Postgres even if we are killed.

@@ -66,6 +66,8 @@ pub async fn recent(db: impl PgExecutor<'_>) -> Result<Vec<Delivery>> {
 
 /// How long the oldest delivery has been waiting.
 pub async fn lag_seconds(db: impl PgExecutor<'_>) -> Result<f64> {
-    let query = sqlx::query_scalar!("select extract(epoch from now() - min(received_at))::float8 from deliveries where outcome is null");
+    let query = sqlx::query_scalar!(
+        "select extract(epoch from now() - min(received_at))::float8 from deliveries where outcome is null"
+    );
     Ok(query.fetch_one(db).await?.unwrap_or_default())
 }

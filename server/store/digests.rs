@@ -23,9 +23,15 @@ pub struct Digested<'a, Totals> {
     pub ignored: bool,
 }
 
-/// Newest first.
-pub async fn stale(db: impl PgExecutor<'_>, repo: RepoId, limit: i64) -> Result<Vec<RunKey>> {
-    let query = sqlx::query_scalar!("select id from runs where repo_id = $1 and stale order by created_at desc limit $2", repo.0, limit);
+/// Newest first. With `for_run`, only other runs that have ended or that say how a branch is doing.
+pub async fn stale(db: impl PgExecutor<'_>, repo: RepoId, for_run: Option<RunKey>, limit: i64) -> Result<Vec<RunKey>> {
+    let query = sqlx::query_scalar!(
+        "select id from runs where repo_id = $1 and stale and ($2::bigint is null or (id <> $2 and (finished or is_baseline)))
+         order by created_at desc limit $3",
+        repo.0,
+        for_run.map(|key| key.run),
+        limit,
+    );
     Ok(query.fetch_all(db).await?.into_iter().map(|run| RunKey { repo, run }).collect())
 }
 
@@ -72,7 +78,8 @@ pub async fn save<T: Serialize + Sync>(
     store_configurations(tx, repo, places.collect(), configuration).await?;
 
     // A pass here may turn a failure in another run of this commit into a flake.
-    let (mut keys, mut runs): (Vec<RunKey>, Vec<PastRun>) = history::same_commit(&mut *tx, new.key).await?.into_iter().unzip();
+    let (mut keys, mut runs): (Vec<RunKey>, Vec<PastRun>) =
+        history::same_commit(&mut *tx, new.key).await?.into_iter().unzip();
     keys.push(new.key);
     runs.push(PastRun { digest: new.digest.clone(), created_at: row.created_at, ..PastRun::default() });
     for key in keys {
@@ -88,7 +95,9 @@ pub async fn save<T: Serialize + Sync>(
          select from pg_notify($4, $5)",
         repo.0,
         &row.day.into_iter().chain(row.previous_day).collect::<Vec<_>>(),
-        new.run.finished || new.digest.outcomes.iter().any(|outcome| !outcome.retried.is_empty()) || new.run.is_baseline(),
+        new.run.finished
+            || new.digest.outcomes.iter().any(|outcome| !outcome.retried.is_empty())
+            || new.run.is_baseline(),
         CHANGES_CHANNEL,
         run.to_string(),
     )
@@ -119,17 +128,25 @@ async fn store_configurations(
     let new = query.fetch_all(&mut *tx).await?;
     if !new.is_empty() {
         let bodies: Vec<_> = new.iter().map(|id| Json(configuration(places[&ConfigurationId(*id)]))).collect();
-        sqlx::query!("insert into configurations select $1, * from unnest($2::bigint[], $3::jsonb[])", repo.0, &new, bodies as _)
-            .execute(tx)
-            .await?;
+        sqlx::query!(
+            "insert into configurations select $1, * from unnest($2::bigint[], $3::jsonb[])",
+            repo.0,
+            &new,
+            bodies as _
+        )
+        .execute(tx)
+        .await?;
     }
     Ok(())
 }
 
 async fn store_flakes(tx: &mut PgConnection, key: RunKey, created_at: Time, flakes: Vec<Flake>) -> Result<()> {
-    sqlx::query!("delete from flakes where repo_id = $1 and run_id = $2", key.repo.0, key.run).execute(&mut *tx).await?;
+    sqlx::query!("delete from flakes where repo_id = $1 and run_id = $2", key.repo.0, key.run)
+        .execute(&mut *tx)
+        .await?;
     if !flakes.is_empty() {
-        let row = |flake: &Flake| serde_json::json!([flake.configuration.0, flake.symptom, flake.tests, flake.wasted_s]);
+        let row =
+            |flake: &Flake| serde_json::json!([flake.configuration.0, flake.symptom, flake.tests, flake.wasted_s]);
         sqlx::query!(
             "insert into flakes select $1, $2, number, $3, (flake->>0)::bigint, flake->1,
                                        array(select jsonb_array_elements_text(flake->2)), (flake->>3)::float8
@@ -147,6 +164,8 @@ async fn store_flakes(tx: &mut PgConnection, key: RunKey, created_at: Time, flak
 
 /// Repositories with runs whose digest no task has brought up to date.
 pub async fn overdue_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
-    let query = sqlx::query_scalar!("select distinct repo_id from runs where stale and changed_at < now() - interval '1 minute'");
+    let query = sqlx::query_scalar!(
+        "select distinct repo_id from runs where stale and changed_at < now() - interval '1 minute'"
+    );
     Ok(query.fetch_all(db).await?.into_iter().map(RepoId).collect())
 }

@@ -34,7 +34,11 @@ pub async fn note_pull(db: impl PgExecutor<'_>, repo: RepoId, head: PullHead<'_>
 }
 
 /// The newest pull request that has had this commit as the head of this branch, with its base branch.
-pub async fn pull_with_head(db: impl PgExecutor<'_>, repo: RepoId, head: (i64, &str, &str)) -> Result<Option<(i32, Option<String>)>> {
+pub async fn pull_with_head(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    head: (i64, &str, &str),
+) -> Result<Option<(i32, Option<String>)>> {
     let query = sqlx::query!(
         "select number, base_branch from pulls
          where repo_id = $1 and head_repo_id = $2 and head_branch = $3 and $4 = any(heads) order by number desc limit 1",
@@ -86,6 +90,14 @@ pub async fn save_comment(db: impl PgExecutor<'_>, repo: RepoId, number: i32, st
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+/// Makes the next publishing count as news, so that it checks on the comment at once.
+pub async fn look_again(db: impl PgExecutor<'_>, repo: RepoId, number: i32) -> Result<()> {
+    sqlx::query!("update pulls set finished_hash = null where repo_id = $1 and number = $2", repo.0, number)
+        .execute(db)
+        .await?;
     Ok(())
 }
 
@@ -144,7 +156,13 @@ pub async fn pull_runs(db: impl PgExecutor<'_>, repo: RepoId, pr: i32) -> Result
 }
 
 /// `written` is the check run's id, or why GitHub refused it.
-pub async fn save_check(db: impl PgExecutor<'_>, key: RunKey, written: Result<i64, String>, attempt: i32, hash: i64) -> Result<()> {
+pub async fn save_check(
+    db: impl PgExecutor<'_>,
+    key: RunKey,
+    written: Result<i64, String>,
+    attempt: i32,
+    hash: i64,
+) -> Result<()> {
     sqlx::query!(
         "with noted as (update repos set check_run_trouble = $6 where id = $1 and check_run_trouble is distinct from $6)
          update runs set check_id = $3, check_attempt = $4, check_hash = $5 where repo_id = $1 and id = $2",
@@ -194,20 +212,39 @@ pub async fn mark_synced(db: impl PgExecutor<'_>, key: RunKey, attempt: i32) -> 
 }
 
 pub async fn mark_examined(db: impl PgExecutor<'_>, key: RunKey, items: &[String]) -> Result<()> {
-    sqlx::query!("update runs set examined = examined || $3 where repo_id = $1 and id = $2", key.repo.0, key.run, items).execute(db).await?;
+    sqlx::query!(
+        "update runs set examined = examined || $3 where repo_id = $1 and id = $2",
+        key.repo.0,
+        key.run,
+        items
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
 /// GitHub's runs that are unfinished or unlisted and have gone quiet. The longer the silence, the rarer we ask.
-pub async fn quiet_runs(db: impl PgExecutor<'_>, quiet: Duration) -> Result<Vec<RunKey>> {
+pub async fn quiet_runs(db: impl PgExecutor<'_>, repos: &[i64], quiet: Duration) -> Result<Vec<RunKey>> {
     let query = sqlx::query!(
         "select repo_id, id from runs where origin <> 0 and (not finished or synced_attempt < attempt)
            and changed_at between now() - interval '36 days' and now() - make_interval(secs => $1)
            and (synced_at is null or now() - synced_at > greatest(make_interval(secs => $1), (now() - changed_at) / 4))
-         order by changed_at desc limit 200",
+           and repo_id = any($2) order by changed_at desc limit 200",
         quiet.as_secs_f64(),
+        repos,
     );
     Ok(query.map(|row| RunKey { repo: RepoId(row.repo_id), run: row.id }).fetch_all(db).await?)
+}
+
+/// Of these repositories, those that send us events and whose runs were last listed before `time`.
+/// One that only ever got uploads has chosen what we see of it.
+pub async fn with_github_runs(db: impl PgExecutor<'_>, repos: &[i64], time: Time) -> Result<Vec<RepoId>> {
+    let query = sqlx::query_scalar!(
+        "select id from repos where id = any($1) and sends_events and caught_up_to <= $2",
+        repos,
+        time
+    );
+    Ok(query.fetch_all(db).await?.into_iter().map(RepoId).collect())
 }
 
 /// Of these runs, the ones that we have: each one's id, attempt, and whether that attempt is fully listed.
@@ -226,9 +263,13 @@ pub async fn mark_caught_up(db: impl PgExecutor<'_>, repo: RepoId, to: Time) -> 
 }
 
 pub async fn pause(db: impl PgExecutor<'_>, repo: RepoId, wait: Duration) -> Result<()> {
-    sqlx::query!("update repos set github_paused_until = now() + make_interval(secs => $2) where id = $1", repo.0, wait.as_secs_f64())
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "update repos set github_paused_until = now() + make_interval(secs => $2) where id = $1",
+        repo.0,
+        wait.as_secs_f64()
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

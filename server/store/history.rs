@@ -12,7 +12,8 @@ use std::collections::{BTreeSet, HashMap};
 
 /// However many runs are asked for, reading stops after this many jobs.
 const MOST_OUTCOMES: usize = 250_000;
-pub(super) const SELECT: &str = "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch,
+pub(super) const SELECT: &str =
+    "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch,
         (select body from digests where digests.repo_id = runs.repo_id and run_id = id)
     from runs where not ignored and digested_version > 0";
 
@@ -63,7 +64,9 @@ pub async fn runs(db: impl PgExecutor<'_>, repo: RepoId, wanted: Selection<'_>) 
     wanted.baseline_of.map(|branch| query.push(" and is_baseline and branch = ").push_bind(branch));
     wanted.workflow.map(|workflow| query.push(" and workflow = ").push_bind(workflow));
     wanted.since.map(|since| query.push(" and created_at >= ").push_bind(since));
-    wanted.before.map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
+    wanted
+        .before
+        .map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
     query.push(if wanted.only_finished { " and finished" } else { "" });
     query.push(" order by created_at desc, id desc limit ").push_bind(wanted.limit);
     let mut rows = query.build_query_as::<Row>().fetch(db);
@@ -122,7 +125,11 @@ pub async fn flakes(
     );
     let flakes = query.map(|row| {
         let configuration = ConfigurationId(row.configuration);
-        (row.external_id, row.created_at, Flake { configuration, symptom: row.symptom.0, tests: row.tests, wasted_s: row.wasted_s })
+        (
+            row.external_id,
+            row.created_at,
+            Flake { configuration, symptom: row.symptom.0, tests: row.tests, wasted_s: row.wasted_s },
+        )
     });
     Ok(flakes.fetch_all(db).await?)
 }
@@ -142,7 +149,12 @@ pub async fn configurations(
 
 /// A finding as JSON, if it was worked out from this version of the history.
 pub async fn finding(db: impl PgExecutor<'_>, repo: RepoId, kind: &str, version: i64) -> Result<Option<String>> {
-    let query = sqlx::query_scalar!("select body from findings where repo_id = $1 and kind = $2 and history_version = $3", repo.0, kind, version);
+    let query = sqlx::query_scalar!(
+        "select body from findings where repo_id = $1 and kind = $2 and history_version = $3",
+        repo.0,
+        kind,
+        version
+    );
     Ok(query.fetch_optional(db).await?)
 }
 

@@ -72,7 +72,8 @@ pub async fn related(db: &mut PgConnection, key: RunKey, parts: &[&Job]) -> Resu
         hashes.dedup();
         hashes
     };
-    let query = query.bind(key.repo).bind(key.run).bind(distinct(ids)).bind(distinct(keys(true))).bind(distinct(keys(false)));
+    let query =
+        query.bind(key.repo).bind(key.run).bind(distinct(ids)).bind(distinct(keys(true))).bind(distinct(keys(false)));
     let rows = query.fetch_all(&mut *db).await?;
     with_tags(db, key.repo, rows).await
 }
@@ -105,7 +106,10 @@ async fn with_tags(db: &mut PgConnection, repo: RepoId, rows: Vec<Row>) -> Resul
             started_at: row.started_at,
             completed_at: row.completed_at,
             duration_s: row.duration_s,
-            cache: row.cache_hits.zip(row.cache_misses).map(|(hits, misses)| Cache { hits: hits as u64, misses: misses as u64 }),
+            cache: row
+                .cache_hits
+                .zip(row.cache_misses)
+                .map(|(hits, misses)| Cache { hits: hits as u64, misses: misses as u64 }),
             steps,
             targets,
             tests,

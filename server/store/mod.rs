@@ -50,8 +50,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Whether Postgres is away, as opposed to having refused a query.
 pub fn is_outage(error: &sqlx::Error) -> bool {
     match error {
-        sqlx::Error::Database(error) => error.code().is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class))),
-        other => matches!(other, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed | sqlx::Error::Protocol(_)),
+        sqlx::Error::Database(error) => {
+            error.code().is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class)))
+        }
+        other => matches!(
+            other,
+            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed | sqlx::Error::Protocol(_)
+        ),
     }
 }
 
@@ -73,7 +78,9 @@ pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Resul
     sqlx::query("select pg_advisory_lock(hashtext('matrixlens migrations'))").execute(&mut connection).await?;
     sqlx::migrate!().run(&mut connection).await.map_err(|error| match error {
         MigrateError::VersionMissing(version) => {
-            anyhow::anyhow!("the database is newer than this matrixlens (it has migration {version}): upgrade matrixlens")
+            anyhow::anyhow!(
+                "the database is newer than this matrixlens (it has migration {version}): upgrade matrixlens"
+            )
         }
         other => other.into(),
     })?;

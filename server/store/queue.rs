@@ -64,6 +64,11 @@ pub async fn add(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
     schedule(db, task, task.key(), task.debounce(), "preserve_run_at").await
 }
 
+/// For a clock, which must not start a failing task's tries afresh at every tick.
+pub async fn add_unless_waiting(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
+    schedule(db, task, task.key(), Duration::ZERO, "unsafe_dedupe").await
+}
+
 /// Runs the task after `wait`, without holding back a run that `add` asks for sooner.
 pub async fn add_later(db: impl PgExecutor<'_>, task: &Task, wait: Duration) -> Result<()> {
     schedule(db, task, format!("{} later", task.key()), wait, "replace").await
@@ -153,7 +158,11 @@ pub async fn tidy(db: &mut sqlx::PgConnection) -> Result<()> {
     sqlx::query(replaced).execute(&mut *db).await?;
     // With the table locked, no transaction is about to add a task to a queue that looks empty.
     let mut tx = sqlx::Connection::begin(db).await?;
-    if sqlx::query("lock table graphile_worker._private_job_queues in exclusive mode nowait").execute(&mut *tx).await.is_ok() {
+    if sqlx::query("lock table graphile_worker._private_job_queues in exclusive mode nowait")
+        .execute(&mut *tx)
+        .await
+        .is_ok()
+    {
         sqlx::query(
             "delete from graphile_worker._private_job_queues queues
              where locked_at is null and not exists (select from graphile_worker._private_jobs where job_queue_id = queues.id)",

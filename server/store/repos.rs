@@ -48,8 +48,13 @@ pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Repo>> {
     Ok(select!("order by lower(name)").fetch_all(db).await?)
 }
 
-pub async fn create(db: &mut PgConnection, name: &RepoName) -> Result<Repo> {
-    sqlx::query!("insert into repos (name) values ($1) on conflict do nothing", name.as_str()).execute(&mut *db).await?;
+pub async fn find_or_create(db: &mut PgConnection, name: &RepoName) -> Result<Repo> {
+    if let Some(repo) = by_name(&mut *db, name).await? {
+        return Ok(repo);
+    }
+    sqlx::query!("insert into repos (name) values ($1) on conflict do nothing", name.as_str())
+        .execute(&mut *db)
+        .await?;
     Ok(by_name(db, name).await?.ok_or(sqlx::Error::RowNotFound)?)
 }
 
@@ -88,10 +93,11 @@ pub async fn observe(tx: &mut PgConnection, seen: GitHubRepo<'_>) -> Result<Repo
     .await?;
     let before = by_github_id(&mut *tx, seen.id).await?;
     sqlx::query!(
-        "update repos set github_id = $1, name = $2,
+        "update repos set github_id = $1, name = $2, sends_events = sends_events or not $6,
              github_public = case when $3 then false when $6 then not coalesce($3, true) else github_public end,
              admin_public = case when $3 and github_public then null else admin_public end,
              github_default_branch = coalesce($4, github_default_branch),
+             uninstalled = uninstalled and installation_id is not distinct from coalesce($5, installation_id),
              installation_id = coalesce($5, installation_id),
              github_checked_at = case when $6 then now() when name = $2 and $3 is distinct from github_public then github_checked_at end
          where github_id = $1 or lower(name) = lower($2)",
@@ -113,12 +119,19 @@ pub async fn observe(tx: &mut PgConnection, seen: GitHubRepo<'_>) -> Result<Repo
 
 /// For a repository that GitHub no longer shows us. Its results stay, in private.
 pub async fn lose_sight(db: impl PgExecutor<'_>, id: RepoId) -> Result<()> {
-    sqlx::query!("update repos set github_public = false, github_checked_at = now() where id = $1", id.0).execute(db).await?;
+    sqlx::query!("update repos set github_public = false, github_checked_at = now() where id = $1", id.0)
+        .execute(db)
+        .await?;
     Ok(())
 }
 
 /// `github_ids` of `None` means all the repositories of the installation.
-pub async fn set_installed(db: impl PgExecutor<'_>, installation: i64, github_ids: Option<&[i64]>, installed: bool) -> Result<()> {
+pub async fn set_installed(
+    db: impl PgExecutor<'_>,
+    installation: i64,
+    github_ids: Option<&[i64]>,
+    installed: bool,
+) -> Result<()> {
     sqlx::query!(
         "update repos set uninstalled = not $3, github_public = github_public and $3, github_checked_at = null
          where installation_id = $1 and ($2::bigint[] is null or github_id = any($2))",
@@ -131,10 +144,8 @@ pub async fn set_installed(db: impl PgExecutor<'_>, installation: i64, github_id
     Ok(())
 }
 
-pub async fn set_installation(db: impl PgExecutor<'_>, id: RepoId, installation: Option<i64>) -> Result<()> {
-    sqlx::query!("update repos set installation_id = $2, uninstalled = uninstalled and $2::bigint is null where id = $1", id.0, installation)
-        .execute(db)
-        .await?;
+pub async fn set_installation(db: impl PgExecutor<'_>, id: RepoId, installation: i64) -> Result<()> {
+    sqlx::query!("update repos set installation_id = $2 where id = $1", id.0, installation).execute(db).await?;
     Ok(())
 }
 
@@ -203,7 +214,9 @@ pub async fn change_config(tx: &mut PgConnection, id: RepoId, change: ConfigChan
         ConfigChange::OnGitHub(source) => {
             sqlx::query!("update repos set github_config = $2, github_config_error = null where id = $1", id.0, source)
         }
-        ConfigChange::BrokenOnGitHub(error) => sqlx::query!("update repos set github_config_error = $2 where id = $1", id.0, error),
+        ConfigChange::BrokenOnGitHub(error) => {
+            sqlx::query!("update repos set github_config_error = $2 where id = $1", id.0, error)
+        }
     };
     query.execute(&mut *tx).await?;
     if config(&mut *tx, id).await?.source != before.source {
@@ -214,6 +227,8 @@ pub async fn change_config(tx: &mut PgConnection, id: RepoId, change: ConfigChan
 
 /// History depends on the config and on the default branch, so a change of either reaches every stored run.
 async fn digest_again(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
-    sqlx::query!("update runs set version = version + 1, stale = true where repo_id = $1", repo.0).execute(&mut *tx).await?;
+    sqlx::query!("update runs set version = version + 1, stale = true where repo_id = $1", repo.0)
+        .execute(&mut *tx)
+        .await?;
     queue::add(tx, &Task::DigestAll { repo }).await
 }

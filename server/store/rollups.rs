@@ -18,22 +18,21 @@ pub enum Scope {
     DefaultBranch,
 }
 
-/// Makes the newest stale day and its week again. False if there was none.
-pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<bool> {
+/// Makes the newest stale day and its week again.
+pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
     super::lock(tx, "rollups", repo.id).await?;
     let taken = sqlx::query!(
         r#"delete from stale_days where repo_id = $1 and day = (select max(day) from stale_days where repo_id = $1)
            returning day, (select coalesce(day < pruned_before, false) from repos where id = $1) as "is_final!""#,
         repo.id.0
     );
-    let Some(taken) = taken.fetch_optional(&mut *tx).await? else { return Ok(false) };
-    if taken.is_final {
-        return Ok(true);
-    }
+    let Some(taken) = taken.fetch_optional(&mut *tx).await?.filter(|taken| !taken.is_final) else { return Ok(()) };
 
     let (mut all, mut default_branch) = (RollupSum::default(), RollupSum::default());
     let mut query = QueryBuilder::<Postgres>::new(history::SELECT);
-    query.push(" and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours' order by created_at, id");
+    query.push(
+        " and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours' order by created_at, id",
+    );
     let start = taken.day.and_time(NaiveTime::MIN).and_utc();
     let mut rows = query.build_query_as::<history::Row>().bind(repo.id).bind(start).fetch(&mut *tx);
     while let Some(row) = rows.try_next().await? {
@@ -54,10 +53,17 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<bool> {
         days.into_iter().for_each(|(_, day)| week.add(day));
         write(tx, repo.id, scope, Grain::Week, monday, week).await?;
     }
-    Ok(true)
+    Ok(())
 }
 
-async fn write(tx: &mut PgConnection, repo: RepoId, scope: Scope, grain: Grain, start: NaiveDate, sum: RollupSum) -> Result<()> {
+async fn write(
+    tx: &mut PgConnection,
+    repo: RepoId,
+    scope: Scope,
+    grain: Grain,
+    start: NaiveDate,
+    sum: RollupSum,
+) -> Result<()> {
     sqlx::query!(
         "insert into rollups values ($1, $2, $3, $4, $5)
          on conflict (repo_id, default_branch_only, days, start) do update set body = excluded.body",

@@ -180,23 +180,28 @@ where
     T: DeserializeOwned + Send + Unpin + 'static,
 {
     // Built piece by piece, so that each filter gets its own index.
-    let mut query = QueryBuilder::<Postgres>::new("select id, info, origin, created_at, totals, wall_s from runs where not ignored");
+    let mut query = QueryBuilder::<Postgres>::new(
+        "select id, info, origin, created_at, totals, wall_s from runs where not ignored",
+    );
     query.push(" and repo_id = ").push_bind(repo.id);
     filter.branch.map(|branch| query.push(" and branch = ").push_bind(branch));
     filter.pr.map(|pr| query.push(" and pr = ").push_bind(pr));
     filter.workflow.map(|workflow| query.push(" and workflow = ").push_bind(workflow));
     filter.since.map(|since| query.push(" and created_at >= ").push_bind(since));
-    filter.before.map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
+    filter
+        .before
+        .map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
     query.push(if filter.only_failed { " and (totals->>'failed')::bigint > 0" } else { "" });
     query.push(if filter.only_baseline { " and is_baseline" } else { "" });
     query.push(" order by created_at desc, id desc limit ").push_bind(limit as i64);
-    let listed = |(id, info, origin, created_at, totals, wall_s): (i64, Json<Run>, Origin, Time, Json<T>, Option<f64>)| Listed {
-        key: RunKey { repo: repo.id, run: id },
-        run: Run { repo: repo.name.clone(), origin, ..info.0 }.with_defaults(Some(created_at)),
-        created_at,
-        totals: totals.0,
-        wall_s,
-    };
+    let listed =
+        |(id, info, origin, created_at, totals, wall_s): (i64, Json<Run>, Origin, Time, Json<T>, Option<f64>)| Listed {
+            key: RunKey { repo: repo.id, run: id },
+            run: Run { repo: repo.name.clone(), origin, ..info.0 }.with_defaults(Some(created_at)),
+            created_at,
+            totals: totals.0,
+            wall_s,
+        };
     Ok(query.build_query_as().fetch_all(db).await?.into_iter().map(listed).collect())
 }
 

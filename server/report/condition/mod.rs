@@ -38,7 +38,8 @@ impl Condition {
     }
 
     pub fn exactly(tags: &Tags) -> Self {
-        let term = |(tag, value): (&str, &str)| Term { tag: tag.into(), values: vec![value.into()], span: Span::Listed };
+        let term =
+            |(tag, value): (&str, &str)| Term { tag: tag.into(), values: vec![value.into()], span: Span::Listed };
         Self::new(tags.iter().map(term).collect())
     }
 

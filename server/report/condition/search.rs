@@ -37,7 +37,8 @@ pub fn explain(jobs: &[(&Tags, bool)]) -> Vec<Explanation> {
     let explanation = |choice: &Choice| {
         let places = || (0..tags.len()).filter(|&place| choice.jobs.has(place));
         let selected: Vec<&Tags> = places().map(|place| tags[place]).collect();
-        let condition = |terms: &Vec<usize>| Condition::new(terms.iter().map(|&t| search.terms[t].term(&selected)).collect());
+        let condition =
+            |terms: &Vec<usize>| Condition::new(terms.iter().map(|&t| search.terms[t].term(&selected)).collect());
         let when = condition(&choice.terms);
         let mut alternatives: Vec<Condition> = Vec::new();
         for other in search.equivalents(choice).iter().map(condition) {
@@ -94,7 +95,8 @@ impl Search<'_> {
         let everything = Choice { terms: Vec::new(), jobs: self.all.clone(), cost: CONDITION_COST };
         // "Everything" claims more than a narrow condition does, so it needs more than a majority.
         let score = if 4 * open_hits >= 3 * open_jobs { gain(open_hits, open_jobs) - everything.cost } else { 0.0 };
-        let mut best = (score.max(0.0), (score > 0.0 || (open_hits == open_jobs && open_hits >= 2)).then(|| everything.clone()));
+        let mut best =
+            (score.max(0.0), (score > 0.0 || (open_hits == open_jobs && open_hits >= 2)).then(|| everything.clone()));
         let mut beam = vec![everything];
         for width in BEAMS.into_iter().chain([0]) {
             let mut promising = Vec::new();

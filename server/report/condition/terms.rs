@@ -107,7 +107,8 @@ fn ranges<'a>(values: impl Iterator<Item = &'a str>, is_hit: impl Fn(&str) -> bo
         }
     }
     let mut ranges = Vec::new();
-    for (stem, mut versions) in stems.into_iter().filter(|(_, versions)| (2..=MOST_VERSIONS).contains(&versions.len())) {
+    for (stem, mut versions) in stems.into_iter().filter(|(_, versions)| (2..=MOST_VERSIONS).contains(&versions.len()))
+    {
         versions.sort_by(|a, b| natural_order(a, b));
         ranges.push((versions.clone(), if stem.is_empty() { Span::Listed } else { Span::Family(format!("{stem}*")) }));
         for members in versions.chunk_by(|a, b| family(a, stem) == family(b, stem)) {

@@ -1,0 +1,39 @@
+use crate::{
+    github::listing,
+    model::{Config, Document, Style, limits},
+    render::{self, Format},
+    report::{History, Matrix, Report},
+};
+use anyhow::{Context, Result};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run document, or the output of GitHub's list-jobs API. `-` reads standard input
+    #[arg(value_name = "RUN.json")]
+    file: PathBuf,
+    /// The repository config
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// [default: the config's, else full]
+    #[arg(long, ignore_case = true)]
+    style: Option<Style>,
+    #[arg(long, default_value = "md", ignore_case = true)]
+    format: Format,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let config = args.config.as_deref().map_or_else(|| Ok(Config::default()), super::read_config)?;
+    let bytes = super::read(&args.file, limits::DOCUMENT_BYTES)?;
+    let parsed = Document::parse(&bytes).or_else(|error| listing::read(&bytes).unwrap_or(Err(error)));
+    let (document, warnings) = parsed.with_context(|| args.file.display().to_string())?;
+    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+
+    let report = Report::build(&Matrix::new(document.merged()?, &config), &config, &History::default());
+    super::print(&match args.format {
+        Format::Json => serde_json::to_string_pretty(&report)?,
+        Format::Md => {
+            render::markdown(&report, args.style.unwrap_or(config.comment.style), None, render::SUMMARY_BYTES)
+        }
+    })
+}

@@ -1,0 +1,162 @@
+//! Background work. Every task can run twice without harm.
+
+mod apply;
+mod check_run;
+mod examine;
+mod publish;
+mod sweep;
+pub mod sync;
+
+use crate::{
+    github,
+    service::Service,
+    store::{self, RepoId, digests, github_state, queue, queue::Task, repos, repos::Repo},
+};
+use anyhow::Result;
+use chrono::Utc;
+use futures_util::FutureExt;
+use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
+use std::{sync::Arc, time::Duration};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+/// Most of a task's time is spent waiting for GitHub.
+const CONCURRENCY: usize = 12;
+
+/// Not a failure: the task wants to run again after this long.
+#[derive(Debug, thiserror::Error)]
+#[error("postponed")]
+struct Later(Duration);
+
+#[derive(Clone)]
+struct Shared(Arc<Service>);
+
+impl std::fmt::Debug for Shared {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Service")
+    }
+}
+
+/// Works until `stop`. An outage of Postgres ends a worker, and then a new one takes its place.
+pub async fn work(service: Arc<Service>, stop: CancellationToken) {
+    let workers = async {
+        while !stop.is_cancelled() {
+            if let Err(error) = run_worker(&service, &stop).await {
+                tracing::warn!("the worker stopped and will start again: {error}");
+                stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
+            }
+        }
+    };
+    tokio::join!(workers, stop.run_until_cancelled(sweep::keep_time(&service)));
+}
+
+async fn run_worker(service: &Arc<Service>, stop: &CancellationToken) -> Result<()> {
+    let worker = WorkerOptions::default()
+        .pg_pool(service.pool.clone())
+        .concurrency(CONCURRENCY)
+        .poll_interval(Duration::from_millis(250))
+        .heartbeat_interval(Duration::from_secs(2))
+        .sweep_interval(Duration::from_secs(2))
+        .sweep_threshold(Duration::from_secs(12))
+        .recovery_delay(Duration::ZERO)
+        .listen_os_shutdown_signals(false)
+        .shutdown_signal(stop.clone().cancelled_owned())
+        .shutdown_grace_period(Duration::from_secs(8))
+        .shutdown_interrupted_job_retry_delay(Duration::ZERO)
+        .add_extension(Shared(service.clone()))
+        .define_job::<Task>();
+    Ok(worker.init().await?.run().await?)
+}
+
+impl TaskHandler for Task {
+    const IDENTIFIER: &'static str = queue::IDENTIFIER;
+
+    async fn run(self, context: WorkerContext) -> impl IntoTaskHandlerResult {
+        let Some(Shared(service)) = context.get_ext::<Shared>() else { return Err("no service".to_owned()) };
+        let outcome = settle(service, &self).instrument(tracing::info_span!("task", task = ?self)).boxed().await;
+        outcome.map_err(|error| format!("{error:#}"))
+    }
+}
+
+/// Runs a task, and decides what its error means.
+async fn settle(service: &Service, task: &Task) -> Result<()> {
+    let Err(error) = perform(service, task).await else { return Ok(()) };
+    let wait = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(Later(wait)), _) => *wait,
+        (_, Some(github::Error::RateLimited(wait))) => {
+            tracing::warn!("{error}");
+            if let Some(repo) = repo_of(task) {
+                github_state::pause(&service.pool, repo, *wait).await?;
+            }
+            *wait
+        }
+        (_, Some(refusal)) if refusal.is_final() => {
+            tracing::warn!("given up: {error}");
+            return Ok(());
+        }
+        // Its run or its repository was deleted meanwhile.
+        _ if matches!(error.downcast_ref(), Some(store::Error::Database(sqlx::Error::RowNotFound))) => return Ok(()),
+        _ => return Err(error),
+    };
+    Ok(queue::add_later(&service.pool, task, wait).await?)
+}
+
+fn repo_of(task: &Task) -> Option<RepoId> {
+    match task {
+        Task::ApplyDeliveries { .. } | Task::Sweep => None,
+        Task::Digest { run } | Task::SyncRun { run } | Task::Examine { run } => Some(run.repo),
+        Task::DigestAll { repo } | Task::RollUp { repo } | Task::SyncRepo { repo } | Task::CatchUp { repo } => {
+            Some(*repo)
+        }
+        Task::Publish { repo, .. } => Some(*repo),
+    }
+}
+
+async fn perform(service: &Service, task: &Task) -> Result<()> {
+    let repo = async || {
+        let found = repos::get(&service.pool, repo_of(task).unwrap_or(RepoId(0))).await?;
+        found.ok_or(store::Error::Database(sqlx::Error::RowNotFound))
+    };
+    match task {
+        Task::ApplyDeliveries { github_repo_id } => apply::deliveries(service, *github_repo_id).await,
+        Task::Sweep => sweep::sweep(service).await,
+        Task::Digest { run } => Ok(service.digest(*run).await?),
+        Task::DigestAll { .. } => digest_all(service, &repo().await?).await,
+        Task::RollUp { .. } => Ok(service.roll_up(&repo().await?).await?),
+        with_github => call_github(service, repo().await?, with_github).await,
+    }
+}
+
+/// A repository that is paused holds up only its own tasks.
+async fn call_github(service: &Service, repo: Repo, task: &Task) -> Result<()> {
+    if !service.calls_github_for(&repo) {
+        return Ok(());
+    }
+    if let Some(wait) = repo.github_paused_until.and_then(|until| (until - Utc::now()).to_std().ok()) {
+        return Err(Later(wait).into());
+    }
+    match task {
+        Task::SyncRepo { .. } => sync::repo(service, &repo).await.map(drop),
+        Task::SyncRun { run } => sync::stored_run(service, &repo, *run).await,
+        Task::Examine { run } => examine::run(service, &repo, *run, store::runs::Announce::Yes).await,
+        Task::CatchUp { .. } => sync::catch_up(service, &repo).await,
+        Task::Publish { pr, .. } => publish::pull_request(service, repo, *pr).await,
+        _ => Ok(()),
+    }
+}
+
+async fn digest_all(service: &Service, repo: &Repo) -> Result<()> {
+    let stale = digests::stale(&service.pool, repo.id, None, 50).await?;
+    for key in &stale {
+        service.digest(*key).await?;
+    }
+    if stale.len() == 50 { Err(Later(Duration::ZERO).into()) } else { Ok(()) }
+}
+
+/// Turns "GitHub does not have it or will not give it" into `None`.
+fn optional<T>(result: Result<T, github::Error>) -> Result<Option<T>, github::Error> {
+    match result {
+        Err(error) if error.is_final() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,37 @@
+//! Findings over history.
+
+use super::{Paged, Paging, RepoPath};
+use crate::{
+    report::{advice::Advice, costs::Flaky, regressions::Regression},
+    web::{State, auth::Readable, error::Result},
+};
+use axum::{Json, extract::Query};
+
+/// The commits of the default branch after which jobs stayed slower, or their cache stayed cold. Newest first.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/regressions", tag = "history", params(RepoPath, Paging),
+    responses((status = 200, body = Paged<Regression>)))]
+pub(super) async fn regressions(
+    app: State,
+    Readable(repo): Readable,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<Regression>>> {
+    paging.slice(app.service.regressions(&repo).await?)
+}
+
+/// Flaky configurations and tests, by the time that they wasted.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/flaky", tag = "history", params(RepoPath, Paging),
+    responses((status = 200, body = Paged<Flaky>)))]
+pub(super) async fn flaky(
+    app: State,
+    Readable(repo): Readable,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<Flaky>>> {
+    paging.slice(app.service.flaky(&repo).await?)
+}
+
+/// A smaller matrix for pull requests, and how it would have done.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/advice", tag = "history", params(RepoPath),
+    responses((status = 200, body = Advice)))]
+pub async fn advice(app: State, Readable(repo): Readable) -> Result<Json<Advice>> {
+    Ok(Json(app.service.advice(&repo).await?))
+}

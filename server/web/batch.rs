@@ -1,0 +1,65 @@
+//! Group commit. Requests that would queue for one lock share one transaction, and each is answered after it commits.
+
+use super::error::{Problem, Result};
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Mutex, PoisonError},
+};
+use tokio::sync::oneshot;
+use tracing::Instrument;
+
+const MOST_AT_ONCE: usize = 256;
+
+type Waiting<K, T> = HashMap<K, Vec<(T, oneshot::Sender<Result<()>>)>>;
+
+/// A key is in the map for as long as a task is committing its items.
+pub struct Batcher<K, T>(Arc<Mutex<Waiting<K, T>>>);
+
+impl<K, T> Default for Batcher<K, T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
+    /// `commit` gives a result for each item, in order.
+    pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<()>
+    where
+        F: Future<Output = Vec<Result<()>>> + Send + 'static,
+    {
+        let (reply, answer) = oneshot::channel();
+        let is_first = {
+            let mut waiting = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_first = !waiting.contains_key(&key);
+            waiting.entry(key.clone()).or_default().push((item, reply));
+            is_first
+        };
+        if is_first {
+            let waiting = self.0.clone();
+            let drain = async move {
+                while let Some((items, replies)) = next_batch(&waiting, &key) {
+                    // A task of its own, so that not even a panic leaves the key stuck.
+                    let results = tokio::spawn(commit(items).in_current_span()).await.unwrap_or_default();
+                    replies.into_iter().zip(results).for_each(|(reply, result)| drop(reply.send(result)));
+                }
+            };
+            tokio::spawn(drain.in_current_span());
+        }
+        answer.await.map_err(Problem::internal)?
+    }
+}
+
+#[expect(clippy::type_complexity, reason = "the two halves of `Waiting`'s items")]
+fn next_batch<K: Eq + Hash, T>(
+    waiting: &Mutex<Waiting<K, T>>,
+    key: &K,
+) -> Option<(Vec<T>, Vec<oneshot::Sender<Result<()>>>)> {
+    let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+    let queued = waiting.get_mut(key)?;
+    if queued.is_empty() {
+        waiting.remove(key);
+        return None;
+    }
+    Some(queued.drain(..queued.len().min(MOST_AT_ONCE)).unzip())
+}

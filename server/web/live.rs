@@ -1,0 +1,70 @@
+//! Tells open pages that their run has changed, through Postgres, so that it works across replicas.
+
+use super::{
+    State,
+    auth::ReadableRun,
+    error::{Problem, Result},
+};
+use crate::store::digests::CHANGES_CHANNEL;
+use axum::{
+    http::StatusCode,
+    response::{
+        IntoResponse, Sse,
+        sse::{Event, KeepAlive},
+    },
+};
+use futures_util::{StreamExt, stream};
+use sqlx::{PgPool, postgres::PgListener};
+use std::{convert::Infallible, sync::Arc, time::Duration};
+use tokio::sync::{Semaphore, broadcast};
+use tokio_util::sync::CancellationToken;
+
+/// The browser then connects again, and so its access is checked again.
+const STREAM_LASTS: Duration = Duration::from_secs(180);
+
+pub struct Changes {
+    /// A run's number, or `None` when changes may have been missed.
+    sender: broadcast::Sender<Option<i64>>,
+    streams: Arc<Semaphore>,
+    stop: CancellationToken,
+}
+
+impl Changes {
+    pub fn listen(pool: PgPool, most_streams: usize, stop: CancellationToken) -> Self {
+        let sender = broadcast::Sender::new(1024);
+        let changes =
+            Self { sender: sender.clone(), streams: Arc::new(Semaphore::new(most_streams)), stop: stop.clone() };
+        tokio::spawn(stop.run_until_cancelled_owned(async move {
+            loop {
+                if let Err(error) = relay(&pool, &sender).await {
+                    tracing::debug!("not listening for changes: {error}");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }));
+        changes
+    }
+}
+
+async fn relay(pool: &PgPool, sender: &broadcast::Sender<Option<i64>>) -> sqlx::Result<()> {
+    let mut listener = PgListener::connect_with(pool).await?;
+    listener.listen(CHANGES_CHANNEL).await?;
+    let _ = sender.send(None);
+    while let Some(notification) = listener.try_recv().await? {
+        let _ = sender.send(notification.payload().parse().ok());
+    }
+    Ok(())
+}
+
+pub async fn events(app: State, ReadableRun(_, key): ReadableRun) -> Result<impl IntoResponse> {
+    let full = |_| Problem::try_again(StatusCode::SERVICE_UNAVAILABLE, "Too many pages are being updated live.", 30);
+    let place = app.live.streams.clone().try_acquire_owned().map_err(full)?;
+    let changes = stream::unfold((app.live.sender.subscribe(), place), move |(mut changes, place)| async move {
+        while changes.recv().await.is_ok_and(|run| run.is_some_and(|run| run != key.run)) {}
+        Some((Event::default().data("changed"), (changes, place)))
+    });
+    let hello = stream::iter([Event::default().retry(Duration::from_secs(2))]);
+    let end = tokio::time::timeout(STREAM_LASTS, app.live.stop.clone().cancelled_owned());
+    let events = hello.chain(changes).take_until(end).map(Ok::<_, Infallible>);
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())))
+}
