@@ -20,7 +20,7 @@ pub fn write(draft: &mut Draft, report: &Report, figures: Figures) {
         Figures::Counts => "CI Results (still running)".to_owned(),
     };
     let heading = heading(report.standing(), &title, &report.totals, figures);
-    draft.fixed(format!("<details><summary>{heading}</summary>\n\n<ul>\n"));
+    draft.fixed(format!("<details><summary>{}</summary>\n\n<ul>\n", heading.trim_end()));
     report.projects.iter().for_each(|section| project(draft, section, figures));
     draft.fixed("</ul>\n\n");
     if !report.changes.is_empty() {

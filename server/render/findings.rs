@@ -39,7 +39,7 @@ pub fn write(draft: &mut Draft, report: &Report, folds: bool, page: Option<&str>
             format!("🔁 {jobs} passed only on a retry, so flaky: {}{more}\n\n", names.join(", ")),
         );
     }
-    job_list(draft, "Failed jobs", &unlisted, Worth::FoldedJob, folds);
+    job_list(draft, "Where it failed", &unlisted, Worth::FoldedJob, folds);
     let title = format!("Not from this change ({})", words::verdicts(excused.iter().copied()).unwrap_or_default());
     job_list(draft, &title, &excused, Worth::ExcusedJob, folds);
     if page.is_some() {
@@ -156,7 +156,7 @@ fn speed(draft: &mut Draft, report: &Report) {
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
         let them = if report.holdups.len() > 1 { "them" } else { "it" };
         let line = format!(
-            "⏱️ **CI waited for** {}{more}. Without {them} it would have ended {} sooner.\n\n",
+            "⏱️ **CI waited for** {}{more}. It would have ended {} sooner without {them}.\n\n",
             jobs.join(" and "),
             duration(sooner)
         );

@@ -41,7 +41,7 @@ pub struct Cell {
     /// For the pointer and for screen readers.
     pub hint: Option<String>,
     /// In percent.
-    bar: Option<u8>,
+    pub bar: Option<u8>,
     /// For the CSV, in place of the text: seconds, or a count.
     pub number: Option<f64>,
 }

@@ -1,0 +1,13 @@
+.PHONY: run test bench
+
+run:
+	@scripts/install-prerequisites
+	cargo run --locked --release -- serve --demo
+
+test:
+	@scripts/install-prerequisites test
+	cargo test --locked
+
+bench:
+	@scripts/install-prerequisites
+	cargo bench --locked --bench scale

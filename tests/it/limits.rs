@@ -1,0 +1,131 @@
+//! Past each limit comes a clear refusal, from a server whose memory is capped.
+
+use crate::support::*;
+use serde_json::{Value, json};
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+/// Runs the binary with at most this much data memory.
+fn capped(kilobytes: usize, args: &str) -> std::process::Command {
+    let mut shell = command("sh");
+    shell
+        .args(["-c", &format!("ulimit -d {kilobytes} && exec \"$0\" {args}"), BINARY])
+        .env("TOKIO_WORKER_THREADS", "2");
+    shell
+}
+
+async fn start(settings: &[(&str, &str)]) -> TestApp {
+    let mut setup = Setup::new(Mode::NoGitHub).await;
+    setup.set(settings);
+    setup.start_with(|setup| {
+        let mut serve = capped(700_000, "serve --role web");
+        serve.envs(setup.variables.iter().cloned());
+        serve
+    })
+}
+
+fn raw(app: &TestApp, request: &str) -> TcpStream {
+    let mut socket = TcpStream::connect(app.server.url.replace("http://", "")).unwrap();
+    socket.write_all(request.as_bytes()).unwrap();
+    socket
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_document_or_a_config_past_a_limit_is_refused_with_the_limit() {
+    let app = start(&[]).await;
+    let many = |item: &str, count: usize| format!("[{}]", vec![item; count].join(","));
+    let tags: Value = (0..129).map(|n| (n.to_string(), json!(n))).collect();
+    for (fields, says) in [
+        (format!("\"tags\": {tags}"), "at most 128 tags"),
+        (format!("\"tags\": {{\"a\": {}1{}}}", "[".repeat(100_000), "]".repeat(100_000)), "nested at most 8"),
+        (format!("\"key\": \"{}\"", "x".repeat(4097)), "up to 4096 bytes"),
+        (format!("\"error\": {{\"excerpt\": \"{}\"}}", "x".repeat(70_000)), "up to 65536 bytes"),
+        (format!("\"steps\": {}", many("{\"name\": 1}", 10_001)), "at most 10000 items"),
+        ("\"duration_s\": 1e999".into(), "from 0 to 100000000"),
+        ("\"cache\": {\"hits\": 99999999999999999999}".into(), "from 0 to 1000000000000"),
+        ("\"attempt\": 10001".into(), "from 1 to 10000"),
+    ] {
+        let response =
+            app.post(ADMIN, format!("{{\"repo\": \"a/b\", \"id\": 1, \"jobs\": [{{\"name\": 1, {fields}}}]}}")).await;
+        has(&response.text().await.unwrap(), &["\"status\":422", says]);
+    }
+    let jobs = format!("{{\"repo\": \"a/b\", \"id\": 1, \"jobs\": {}}}", many("{\"name\": 1}", 3_000_000));
+    has(&app.post(ADMIN, jobs).await.text().await.unwrap(), &["at most 100000 items"]);
+    for (path, header) in [
+        ("/api/v1/runs", format!("authorization: Bearer {ADMIN}")),
+        ("/webhooks/github", "x-hub-signature-256: sha256=00".into()),
+    ] {
+        let socket = raw(
+            &app,
+            &format!(
+                "POST {path} HTTP/1.1\r\nhost: x\r\n{header}\r\nconnection: close\r\ncontent-length: 70000000\r\n\r\n"
+            ),
+        );
+        has(&std::io::read_to_string(socket).unwrap(), &["413", "takes at most"]);
+    }
+
+    app.upload(json!({"id": 1})).await;
+    for (config, says) in [
+        ("#".repeat(257 << 10), "at most 262144 bytes"),
+        ("[[tags]]\nmatch = '(\\w{100}){100}'".into(), "exceeds size limit"),
+        ("[[tags]]\nmatch = 'a'\n".repeat(1001), "at most 1000 patterns"),
+        (format!("a = {}", "[".repeat(50_000)), "line 1"),
+    ] {
+        has(&app.put_config(REPO, &config).await.text().await.unwrap(), &[says]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_takes_its_last_jobs_one_by_one_up_to_the_limit() {
+    let app = start(&[]).await;
+    let job = |n: usize| json!({"name": n, "status": "passed", "tags": {"shard": n % 100}});
+    app.upload(json!({"id": 1, "jobs": (0..99_990).map(job).collect::<Vec<_>>()})).await;
+    for n in 99_985..100_000 {
+        app.upload(json!({"id": 1, "jobs": [job(n)]})).await;
+    }
+    let refused = app.post(ADMIN, json!({"repo": REPO, "id": 1, "jobs": [job(100_000)]}).to_string()).await;
+    has(&refused.text().await.unwrap(), &["at most 100000 jobs"]);
+    assert_eq!(app.report(1).await["totals"]["passed"], 100_000);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn slow_clients_event_streams_and_busy_tokens_are_bounded() {
+    let app = start(&[("EVENT_STREAMS", "2"), ("REQUESTS_PER_MINUTE", "10")]).await;
+    let slow_headers = raw(&app, "GET / HTTP/1.1\r\nho");
+    let slow_body = raw(
+        &app,
+        &format!(
+            "POST /api/v1/runs HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ADMIN}\r\ncontent-length: 9\r\n\r\n{{"
+        ),
+    );
+    app.upload(json!({"id": 1})).await;
+    let stream = async || {
+        app.anonymous(reqwest::Method::GET, "/r/acme/widgets/runs/1/events").bearer_auth(ADMIN).send().await.unwrap()
+    };
+    let streams = [stream().await, stream().await, stream().await];
+    assert_eq!(streams.each_ref().map(|stream| stream.status().as_u16()), [200, 200, 503]);
+
+    let token = app.admin(&["token", "create", REPO]);
+    let statuses =
+        futures_util::future::join_all((0..12).map(|_| app.status("/r/acme/widgets", Some(token.trim())))).await;
+    assert_eq!(
+        (statuses.iter().filter(|status| **status == 429).count(), app.status("/", Some(ADMIN)).await),
+        (2, 200)
+    );
+
+    has(&std::io::read_to_string(slow_body).unwrap(), &["408", "too slowly"]);
+    assert_eq!((&slow_headers).read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn a_log_larger_than_the_memory_is_read() {
+    let mut report = capped(100_000, "report --repo a/b --run 1 --name a --log - --output -");
+    let mut report = report.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut log = report.stdin.take().unwrap();
+    std::io::copy(&mut std::io::repeat(b'x').take(150 << 20), &mut log).unwrap();
+    log.write_all(b"\na.c:1:1: error: at the very end\n").unwrap();
+    drop(log);
+    has(&stdout(report.wait_with_output().unwrap()), &["at the very end"]);
+}

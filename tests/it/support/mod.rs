@@ -1,0 +1,346 @@
+//! The real binary on a database of its own, beside a fake GitHub.
+
+pub mod fake_github;
+pub mod scenario;
+
+use fake_github::FakeGitHub;
+use hmac::{Hmac, KeyInit, Mac};
+use matrixlens::store::cluster::Cluster;
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, ConnectOptions, PgPool, postgres::PgConnectOptions};
+use std::{
+    io::{BufRead, BufReader, Write},
+    os::unix::fs::PermissionsExt,
+    process::{Child, Command, Output, Stdio},
+    time::{Duration, Instant},
+};
+use tempfile::TempDir;
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_matrixlens");
+pub const ADMIN: &str = "the-administrator-s-token";
+pub const SECRET: &str = "the-webhook-s-secret";
+pub const REPO: &str = "acme/widgets";
+pub const R: &str = "/api/v1/repos/acme/widgets";
+
+/// Keeps the tests within Postgres's connections, however many cores there are.
+static APPS: Semaphore = Semaphore::const_new(5);
+
+/// The server at `DATABASE_URL`, else a private cluster that ends with the tests.
+async fn postgres() -> &'static PgConnectOptions {
+    static SHARED: OnceCell<(PgConnectOptions, Option<Cluster>)> = OnceCell::const_new();
+    let start = async || match std::env::var("DATABASE_URL") {
+        Ok(url) if !url.is_empty() => (url.parse().unwrap(), None),
+        _ => {
+            let all = std::env::temp_dir().join(format!("matrixlens-tests-{}", nix::unistd::Uid::effective()));
+            for old in std::fs::read_dir(&all).into_iter().flatten().flatten() {
+                if std::fs::File::open(old.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
+                    let _ = std::fs::remove_dir_all(old.path());
+                }
+            }
+            let cluster = Cluster::start(&all.join(std::process::id().to_string())).await.unwrap();
+            (cluster.options.clone(), Some(cluster))
+        }
+    };
+    &SHARED.get_or_init(start).await.0
+}
+
+/// A folder that Postgres's user can enter too.
+pub fn open_dir() -> TempDir {
+    tempfile::Builder::new().permissions(std::fs::Permissions::from_mode(0o755)).tempdir().unwrap()
+}
+
+/// With none of our variables, so that a developer's credentials never reach a test.
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).current_dir(std::env::temp_dir());
+    command
+}
+
+pub fn cli(args: &[&str], variables: &[(&str, &str)], input: &[u8]) -> Output {
+    let mut command = command(BINARY);
+    command
+        .args(args)
+        .envs(variables.iter().copied())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input);
+    child.wait_with_output().unwrap()
+}
+
+#[track_caller]
+pub fn stdout(output: Output) -> String {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+pub fn stderr_of_failure(output: Output) -> String {
+    assert!(!output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[track_caller]
+pub fn has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < Duration::from_secs(120), "it never came to this: {what}");
+        tokio::time::sleep(Duration::from_millis(40)).await;
+    }
+}
+
+pub struct Server {
+    pub process: Child,
+    pub url: String,
+    /// What it printed before it listened.
+    pub greeting: String,
+    log: tempfile::NamedTempFile,
+}
+
+impl Server {
+    pub fn start(mut command: Command) -> Self {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut process = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let mut greeting = String::new();
+        for line in BufReader::new(process.stdout.as_mut().unwrap()).lines().map(Result::unwrap) {
+            if let Some(url) = line.strip_prefix("matrixlens is listening on ") {
+                return Self { url: url.to_owned(), process, greeting, log };
+            }
+            greeting += &format!("{line}\n");
+        }
+        process.wait().unwrap();
+        panic!("the server did not start: {}", std::fs::read_to_string(log.path()).unwrap());
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.process.kill();
+        self.process.wait().unwrap();
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            self.log().lines().filter(|line| !line.contains("\"INFO\"")).take(20).for_each(|line| eprintln!("{line}"));
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    NoGitHub,
+    Token,
+    App,
+}
+
+/// All that a server needs, before one is started.
+pub struct Setup {
+    pub github: FakeGitHub,
+    pub variables: Vec<(String, String)>,
+    pub db: PgPool,
+    pub files: TempDir,
+    database: String,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl Setup {
+    pub async fn new(mode: Mode) -> Self {
+        let (_turn, files, github) = (APPS.acquire().await.unwrap(), open_dir(), FakeGitHub::start(mode).await);
+        let database = format!("matrixlens_test_{:x}", rand::random::<u64>());
+        let mut admin = postgres().await.connect().await.unwrap();
+        sqlx::query(AssertSqlSafe(format!("create database {database}"))).execute(&mut admin).await.unwrap();
+        let options = postgres().await.clone().database(&database);
+        let mut url = options.to_url_lossy();
+        url.set_query(None);
+        let db = sqlx::postgres::PgPoolOptions::new().max_connections(2).connect_lazy_with(options);
+        let mut setup =
+            Self { variables: vec![("DATABASE_URL".into(), url.into())], github, db, files, database, _turn };
+
+        let (api, issuer) = (format!("{}/api/v3", setup.github.url), format!("{}/oidc", setup.github.url));
+        setup.set(&[
+            ("LISTEN", "127.0.0.1:0"),
+            ("ADMIN_TOKEN", ADMIN),
+            ("POOL_SIZE", "8"),
+            ("GITHUB_WEBHOOK_SECRET", SECRET),
+        ]);
+        setup.set(&[("GITHUB_API_URL", &api), ("GITHUB_OIDC_ISSUER", &issuer)]);
+        match mode {
+            Mode::NoGitHub => {}
+            Mode::Token => setup.set(&[("GITHUB_TOKEN", fake_github::TOKEN)]),
+            Mode::App => {
+                let key = setup.file("app.pem", fake_github::private_key());
+                setup.set(&[("GITHUB_APP_ID", "77"), ("GITHUB_PRIVATE_KEY_FILE", &key)]);
+                setup.set(&[("GITHUB_CLIENT_ID", "client"), ("GITHUB_CLIENT_SECRET", "the-client-s-secret")]);
+            }
+        }
+        setup
+    }
+
+    /// The names go without `MATRIXLENS_`.
+    pub fn set(&mut self, settings: &[(&str, &str)]) {
+        self.variables.extend(settings.iter().map(|(name, value)| (format!("MATRIXLENS_{name}"), (*value).to_owned())));
+    }
+
+    /// Lets the server run a cluster of its own.
+    pub fn with_private_cluster(mut self) -> Self {
+        let dir = self.files.path().join("data");
+        self.variables.retain(|(name, _)| name != "DATABASE_URL");
+        self.set(&[("DATA_DIR", dir.to_str().unwrap())]);
+        self
+    }
+
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        std::fs::write(self.files.path().join(name), content).unwrap();
+        self.files.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    pub fn serve(&self, args: &[&str]) -> Command {
+        let mut serve = command(BINARY);
+        serve.arg("serve").args(args).envs(self.variables.iter().cloned());
+        serve
+    }
+
+    pub fn start(self) -> TestApp {
+        self.start_with(|setup| setup.serve(&[]))
+    }
+
+    pub fn start_with(self, command: impl FnOnce(&Self) -> Command) -> TestApp {
+        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+        TestApp { server: Server::start(command(&self)), setup: self, http }
+    }
+}
+
+impl Drop for Setup {
+    fn drop(&mut self) {
+        let sql = AssertSqlSafe(format!("drop database {} with (force)", self.database));
+        let drop_it = async { sqlx::query(sql).execute(&mut postgres().await.connect().await?).await };
+        let _ = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(drop_it));
+    }
+}
+
+pub struct TestApp {
+    pub server: Server,
+    pub setup: Setup,
+    pub http: reqwest::Client,
+}
+
+impl std::ops::Deref for TestApp {
+    type Target = Setup;
+
+    fn deref(&self) -> &Setup {
+        &self.setup
+    }
+}
+
+pub fn signature(body: &[u8]) -> String {
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(body);
+    format!("sha256={}", hex::encode(mac.finalize().into_bytes()))
+}
+
+impl TestApp {
+    pub async fn start(mode: Mode) -> Self {
+        Setup::new(mode).await.start()
+    }
+
+    pub fn restart(&mut self) {
+        self.server.kill();
+        self.server = Server::start(self.setup.serve(&[]));
+    }
+
+    pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.server.url))
+    }
+
+    pub async fn status(&self, path: &str, token: Option<&str>) -> u16 {
+        let request = token.into_iter().fold(self.anonymous(Method::GET, path), RequestBuilder::bearer_auth);
+        request.send().await.unwrap().status().as_u16()
+    }
+
+    pub async fn text(&self, path: &str) -> String {
+        let response = self.anonymous(Method::GET, path).bearer_auth(ADMIN).send().await.unwrap();
+        assert_eq!(response.status(), 200, "{path}");
+        response.text().await.unwrap()
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        serde_json::from_str(&self.text(path).await).unwrap()
+    }
+
+    pub async fn report(&self, run: impl std::fmt::Display) -> Value {
+        self.get(&format!("{R}/runs/{run}/report")).await
+    }
+
+    pub async fn post(&self, token: &str, body: impl Into<reqwest::Body>) -> Response {
+        self.anonymous(Method::POST, "/api/v1/runs").bearer_auth(token).body(body).send().await.unwrap()
+    }
+
+    /// `repo` defaults to ours.
+    pub async fn upload(&self, mut document: Value) -> Value {
+        document["repo"] = document.get("repo").cloned().unwrap_or(json!(REPO));
+        let response = self.post(ADMIN, document.to_string()).await;
+        assert_eq!(response.status(), 200, "{}", response.text().await.unwrap());
+        response.json().await.unwrap()
+    }
+
+    pub async fn put_config(&self, repo: &str, toml: &str) -> Response {
+        let request = self.anonymous(Method::PUT, &format!("/api/v1/repos/{repo}/config"));
+        request.bearer_auth(ADMIN).body(toml.to_owned()).send().await.unwrap()
+    }
+
+    pub fn admin(&self, args: &[&str]) -> String {
+        stdout(cli(args, &[("MATRIXLENS_URL", &self.server.url), ("MATRIXLENS_TOKEN", ADMIN)], b""))
+    }
+
+    pub fn delivery(&self, event: &str, guid: &str, body: Vec<u8>) -> RequestBuilder {
+        let request = self.anonymous(Method::POST, "/webhooks/github").header("x-hub-signature-256", signature(&body));
+        request.header("x-github-event", event).header("x-github-delivery", guid).body(body)
+    }
+
+    pub async fn deliver(&self, event: &str, payload: Value) {
+        let body = self.github.envelope(payload).to_string().into_bytes();
+        let response = self.delivery(event, &rand::random::<u64>().to_string(), body).send().await.unwrap();
+        assert_eq!(response.status(), 202);
+    }
+
+    pub async fn sql(&self, sql: &str) {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&self.db).await.unwrap();
+    }
+
+    pub async fn count(&self, from: &str) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(format!("select count(*) from {from}"))).fetch_one(&self.db).await.unwrap()
+    }
+
+    /// Waits until no task runs or is about to. Those that failed or are put off for longer stay.
+    pub async fn quiet(&self) {
+        let busy = "graphile_worker.jobs where locked_at is not null or (attempts = 0 and run_at < now() + interval '5 seconds')";
+        until("an idle queue", async || self.count(busy).await == 0).await;
+    }
+
+    pub async fn settle(&self) {
+        self.quiet().await;
+        assert_eq!(self.get("/api/v1/status").await["failed_tasks"], json!([]));
+    }
+
+    /// Lets some minutes pass for the queue, the comments and the rate limit.
+    pub async fn later(&self) {
+        self.sql(
+            "update pulls set written_at = written_at - interval '5 minutes';
+             update repos set github_paused_until = null, github_checked_at = github_checked_at - interval '5 minutes';
+             update graphile_worker._private_jobs set run_at = now(), attempts = 0 where locked_at is null and attempts < max_attempts",
+        )
+        .await;
+        self.quiet().await;
+    }
+}
