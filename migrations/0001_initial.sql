@@ -88,6 +88,8 @@ create table runs (
     wants_comment    boolean not null default false,
 
     version          bigint not null default 0,
+    -- The version of its last real change. A new config raises only `version`, and leads to no comment.
+    changed_version  bigint not null default 0,
     digested_version bigint not null default 0,
     -- The digest is behind, and a task is on its way.
     stale            boolean not null default false,

@@ -7,6 +7,7 @@ mod log_rules;
 pub mod ninja;
 pub mod redact;
 
+use crate::model::text::built_in;
 use regex::Regex;
 use std::{borrow::Cow, sync::LazyLock};
 
@@ -14,10 +15,6 @@ use std::{borrow::Cow, sync::LazyLock};
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct FormatError(String);
-
-fn built_in(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid expression")
-}
 
 /// A line without the timestamp and colour codes that a CI log wraps around it.
 fn plain_line(line: &str) -> Cow<'_, str> {

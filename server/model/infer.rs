@@ -1,6 +1,6 @@
 //! Tags from a job's name alone, for repositories with no config.
 
-use super::{PROJECT, Tags, limits};
+use super::{PROJECT, Tags, limits, text::built_in};
 use regex::{Captures, Regex};
 use std::sync::LazyLock;
 
@@ -18,8 +18,7 @@ const SPELLINGS: &str = r"
            (?: -? (?: latest | \d+ (?:\.\d+)* ) )? )
 ";
 
-static SPELLING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"(?xi-u) \b (?: {SPELLINGS} )")).expect("a valid expression"));
+static SPELLING: LazyLock<Regex> = LazyLock::new(|| built_in(&format!(r"(?xi-u) \b (?: {SPELLINGS} )")));
 
 const STANDARDS: [&str; 8] = ["98", "03", "11", "14", "17", "20", "23", "26"];
 const BUILD_TYPES: [&str; 4] = ["debug", "release", "relwithdebinfo", "minsizerel"];

@@ -47,12 +47,7 @@ const SAYS_NOTHING: &str = r"(?xi-u) ^ (?: \#\#\[error\] | error:\x20 )? (?:
     | the\x20operation\x20was\x20canceled ) \.? $";
 
 static COMPILED: LazyLock<(Vec<(Regex, &str)>, Regex)> = LazyLock::new(|| {
-    // ASCII classes compile many times faster, which `summarize` feels.
-    let ascii =
-        |pattern: &str| pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)");
-    let compile = |pattern: &str| Regex::new(pattern).expect("a valid expression");
-    let rewrites = REWRITES.iter().map(|(pattern, with)| (compile(&ascii(pattern)), *with));
-    (rewrites.collect(), compile(SAYS_NOTHING))
+    (REWRITES.iter().map(|(pattern, with)| (text::built_in(pattern), *with)).collect(), text::built_in(SAYS_NOTHING))
 });
 
 /// The line without what differs between machines, runs and compilers. `None` if it tells nothing.

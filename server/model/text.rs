@@ -46,6 +46,12 @@ fn take_word_and_number<'a>(text: &mut &'a str) -> (&'a str, Option<(usize, &'a 
     (word, (!digits.is_empty()).then_some((significant.len(), significant)))
 }
 
+/// Compiles one of our own expressions. Its classes are ASCII, which compiles many times faster than Unicode.
+pub fn built_in(pattern: &str) -> regex::Regex {
+    let ascii = pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)");
+    regex::Regex::new(&ascii).expect("a valid expression")
+}
+
 /// A 64-bit name for a sequence of strings. It is stored, so it must never change.
 pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> i64 {
     let mut hash = Sha256::new();

@@ -39,8 +39,12 @@ pub fn write(draft: &mut Draft, report: &Report, folds: bool, page: Option<&str>
             format!("🔁 {jobs} passed only on a retry, so flaky: {}{more}\n\n", names.join(", ")),
         );
     }
-    job_list(draft, "Where it failed", &unlisted, Worth::FoldedJob, folds);
-    let title = format!("Not from this change ({})", words::verdicts(excused.iter().copied()).unwrap_or_default());
+    job_list(draft, &format!("Failed jobs ({})", unlisted.len()), &unlisted, Worth::FoldedJob, folds);
+    let title = format!(
+        "Not from this change ({}: {})",
+        count(excused.len(), "job"),
+        words::verdicts(excused.iter().copied()).unwrap_or_default()
+    );
     job_list(draft, &title, &excused, Worth::ExcusedJob, folds);
     if page.is_some() {
         draft.fixed(format!("{}\n\n", link("Full report", page)));
@@ -170,8 +174,7 @@ fn job_list(draft: &mut Draft, title: &str, failures: &[&Failure], worth: Worth,
     if failures.is_empty() {
         return;
     }
-    let (title, most) =
-        (format!("{title}: {}", count(failures.len(), "job")), if folds { JOBS_FOLDED } else { JOBS_LISTED });
+    let most = if folds { JOBS_FOLDED } else { JOBS_LISTED };
     draft.fixed(if folds { format!("<details><summary>{title}</summary>\n\n") } else { format!("**{title}**\n\n") });
     for (place, failure) in failures.iter().take(most).enumerate() {
         draft.optional(if place < LINES_SHOWN { Worth::Job } else { worth }, job_line(failure));

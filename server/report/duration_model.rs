@@ -11,6 +11,8 @@ const COLD_MARGIN: f64 = 0.2;
 const NEARBY: f64 = 0.1;
 /// As a logarithm, like every excess here: nothing under about 12% is worth a word.
 pub const LEAST_EXCESS: f64 = 0.11;
+/// Durations that never went further than this from the usual one show no sign of cold caches.
+const STEADY: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
@@ -57,7 +59,7 @@ impl Reading {
 
 pub struct DurationModel {
     with_cache: Option<Fit>,
-    without_cache: Fit,
+    without_cache: Range,
 }
 
 impl DurationModel {
@@ -65,23 +67,63 @@ impl DurationModel {
     pub fn fit(samples: &[Sample]) -> Option<Self> {
         let samples = &samples[samples.len().saturating_sub(MOST_SAMPLES)..];
         let known: Vec<_> = samples.iter().filter_map(|sample| Some((sample.miss_rate?, sample.seconds))).collect();
-        let all: Vec<_> = samples.iter().map(|sample| (0.0, sample.seconds)).collect();
-        Some(Self { with_cache: Fit::with_cache(&known), without_cache: Fit::without_cache(&all)? })
+
+        Some(Self { with_cache: Fit::with_cache(&known), without_cache: Range::of(samples)? })
     }
 
     pub fn read(&self, sample: Sample) -> Reading {
         match self.with_cache.as_ref().zip(sample.miss_rate) {
             Some((fit, miss_rate)) => fit.read(miss_rate, sample.seconds),
-            None => self.without_cache.read(0.0, sample.seconds),
+            None => self.without_cache.read(sample.seconds),
         }
     }
 
-    /// How often a run is cold by chance.
+    /// How often a run is cold by chance, erring on the high side.
     pub fn cold_share(&self) -> f64 {
         self.with_cache.as_ref().map_or(0.0, |fit| {
             let cold = fit.residuals.iter().filter(|(miss_rate, _)| *miss_rate >= fit.usual_miss_rate + COLD_MARGIN);
-            cold.count() as f64 / fit.residuals.len() as f64
+            (1.3 * cold.count() as f64 + 2.0) / (fit.residuals.len() as f64 + 4.0)
         })
+    }
+}
+
+/// Without cache statistics any run may have been a cold one, so only a duration beyond all that were seen stands out.
+struct Range {
+    least_s: f64,
+    usual_s: f64,
+    most_s: f64,
+    spread: f64,
+}
+
+impl Range {
+    fn of(samples: &[Sample]) -> Option<Self> {
+        let seconds = || samples.iter().map(|sample| sample.seconds);
+        let usual_s = median(seconds()).filter(|_| samples.len() >= LEAST_SAMPLES)?;
+        let spread = (1.48 * median(seconds().map(|seconds| (seconds / usual_s).ln().abs()))?).clamp(0.03, 0.08);
+        Some(Self {
+            least_s: seconds().fold(usual_s, f64::min),
+            most_s: seconds().fold(usual_s, f64::max),
+            usual_s,
+            spread,
+        })
+    }
+
+    fn read(&self, seconds: f64) -> Reading {
+        let Self { usual_s, spread, .. } = *self;
+        let nearest_s = seconds.clamp(self.least_s, self.most_s);
+        // Where history is steady, its edge is only noise, and the usual duration is the better measure.
+        let edge = (nearest_s / usual_s).ln().abs();
+        let (expected_s, threshold) =
+            if edge < STEADY { (usual_s, LEAST_EXCESS.max(edge + 0.06)) } else { (nearest_s, 0.15) };
+        Reading {
+            seconds,
+            expected_s,
+            usual_s,
+            spread,
+            is_cold: false,
+            slower_above: threshold,
+            faster_below: -threshold,
+        }
     }
 }
 
@@ -113,19 +155,6 @@ impl Fit {
         fit.slower_above = threshold.max(quantile(excesses.clone(), 0.9)? - fit.level + 0.03);
         fit.faster_below = (-threshold).min(quantile(excesses, 0.1)? - fit.level - 0.03);
         Some(fit)
-    }
-
-    /// Any run may have been a cold one, so only a duration beyond all that were seen stands out.
-    fn without_cache(points: &[(f64, f64)]) -> Option<Self> {
-        let warm_s = median(points.iter().map(|point| point.1)).filter(|_| points.len() >= LEAST_SAMPLES)?;
-        let excesses: Vec<f64> = points.iter().map(|point| (point.1 / warm_s).ln()).collect();
-        Some(Self {
-            warm_s,
-            spread: (1.48 * median(excesses.iter().map(|excess| excess.abs()))?).clamp(0.03, 0.2),
-            slower_above: LEAST_EXCESS.max(quantile(excesses.clone(), 1.0)? + 0.06),
-            faster_below: (-LEAST_EXCESS).min(quantile(excesses, 0.0)? - 0.06),
-            ..Self::default()
-        })
     }
 
     /// Starts from medians, then refines by least squares in which outliers weigh little.

@@ -6,6 +6,8 @@ use crate::model::{Job, Timing, seconds_between};
 const MOST_HOLDUPS: usize = 8;
 /// The share of the wall time that must lie between the hold-ups' ends and everyone else's.
 const CLEAR_GAP: f64 = 0.1;
+/// Of several such gaps, the last one counts that is at least this share of the widest.
+const NEARLY_WIDEST: f64 = 0.6;
 /// A job that needs another is queued within this many seconds of its end.
 const HANDOVER_S: f64 = 30.0;
 
@@ -76,8 +78,9 @@ pub fn find(matrix: &Matrix) -> (Vec<Holdup>, Option<f64>) {
     bars.sort_by(|a, b| b.end.total_cmp(&a.end));
     let Some(last) = bars.first().filter(|last| last.end > 0.0) else { return (Vec::new(), None) };
     let most = MOST_HOLDUPS.min(bars.len() / 2);
-    let is_clear_of_the_rest = |&count: &usize| bars[count - 1].end - bars[count].end >= CLEAR_GAP * last.end;
-    let count = (1..=most).rev().find(is_clear_of_the_rest).unwrap_or(1);
+    let gap = |count: usize| bars[count - 1].end - bars[count].end;
+    let least_gap = (1..=most).map(|count| NEARLY_WIDEST * gap(count)).fold(CLEAR_GAP * last.end, f64::max);
+    let count = (1..=most).rev().find(|&count| gap(count) >= least_gap).unwrap_or(1);
 
     let mut chain: Vec<(Bar, Option<&str>)> = bars[..count].iter().map(|bar| (*bar, None)).collect();
     let mut link = 0;
@@ -91,9 +94,9 @@ pub fn find(matrix: &Matrix) -> (Vec<Holdup>, Option<f64>) {
     (chain.into_iter().map(holdup).collect(), others_end.map(|end| last.end - end))
 }
 
-/// The latest attempt's jobs. With no timestamps at all, they count as started together.
+/// The main attempt's jobs. With no timestamps at all, they count as started together.
 fn bars(matrix: &Matrix) -> Vec<Bar<'_>> {
-    let attempt = matrix.latest().filter(|job| job.duration().is_some()).map(Job::attempt).max();
+    let attempt = matrix.main_attempt();
     let jobs = matrix.latest().enumerate().filter(|(_, job)| Some(job.attempt()) == attempt);
     let ready = |job: &Job| job.span().map(|(start, _)| job.queued_at.map_or(start, |queued| queued.min(start)));
     let origin = jobs.clone().filter_map(|(_, job)| ready(job)).min();

@@ -48,9 +48,9 @@ impl Matrix {
         self.jobs.iter().map(|counted| &counted.job)
     }
 
-    /// From the first start to the last end, without the wait between attempts.
-    pub fn wall_seconds(&self) -> Option<f64> {
-        let mut attempts: BTreeMap<i32, (Time, Time)> = BTreeMap::new();
+    /// For each attempt, the first start and the last end of its jobs that still count.
+    fn attempts(&self) -> BTreeMap<i32, (Time, Time)> {
+        let mut attempts = BTreeMap::new();
         for job in self.latest() {
             let Some((start, end)) = job.span() else { continue };
             // Queued after it ended: GitHub's copy of a job from an attempt that we never saw.
@@ -58,7 +58,22 @@ impl Matrix {
             let span = attempts.entry(if carried_over { 0 } else { job.attempt() }).or_insert((start, end));
             *span = (span.0.min(start), span.1.max(end));
         }
-        let mut spans: Vec<_> = attempts.into_values().collect();
+        attempts
+    }
+
+    /// The attempt that took longest, which after a retry of a few jobs is seldom the latest.
+    pub fn main_attempt(&self) -> Option<i32> {
+        let longest = self
+            .attempts()
+            .into_iter()
+            .filter(|(attempt, _)| *attempt > 0)
+            .max_by_key(|(_, (start, end))| *end - *start);
+        longest.map(|(attempt, _)| attempt).or_else(|| self.latest().map(Job::attempt).max())
+    }
+
+    /// From the first start to the last end, without the wait between attempts.
+    pub fn wall_seconds(&self) -> Option<f64> {
+        let mut spans: Vec<_> = self.attempts().into_values().collect();
         spans.sort();
         let mut reached = spans.first()?.0;
         let uncovered = |(start, end): (Time, Time)| {

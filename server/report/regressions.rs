@@ -60,10 +60,10 @@ impl Series<'_> {
         later.iter().filter_map(|(_, sample)| Some(self.model.as_ref()?.read(*sample)))
     }
 
-    /// Cold from here on for longer than chance would have it once in a few hundred runs.
+    /// Cold from here on for longer than chance would have it once in a thousand runs.
     fn goes_cold(&self, at: usize) -> bool {
-        let by_chance = self.model.as_ref().map_or(0.0, DurationModel::cold_share).clamp(0.05, 0.5);
-        let needed = LEAST_RUNS.max((0.002_f64.ln() / by_chance.ln()).ceil() as usize);
+        let by_chance = self.model.as_ref().map_or(0.0, DurationModel::cold_share).clamp(0.05, 0.6);
+        let needed = LEAST_RUNS.max((0.001_f64.ln() / by_chance.ln()).ceil() as usize);
         !self.still_cold && self.readings_from(at).take(needed).take_while(|now| now.is_cold).count() == needed
     }
 }

@@ -49,11 +49,12 @@ pub struct Failure {
     pub index: usize,
 }
 
-/// Failures with one error and one verdict.
+/// Failures with one error.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct ErrorGroup {
     pub line: String,
     pub excerpt: Option<String>,
+    /// The gravest among its jobs.
     pub verdict: Verdict,
     pub count: usize,
     pub when: Option<Condition>,
@@ -152,7 +153,7 @@ fn commit(run: &PastRun) -> String {
 }
 
 pub fn group_errors(matrix: &Matrix, failures: &[Failure]) -> Vec<ErrorGroup> {
-    let mut groups: IndexMap<(Verdict, i64), ErrorGroup> = IndexMap::new();
+    let mut groups: IndexMap<i64, ErrorGroup> = IndexMap::new();
     for failure in failures {
         let Some(symptom) = matrix.digest.outcomes[failure.index].broke().map(|broke| &broke.symptom) else { continue };
         let from_log = symptom
@@ -169,7 +170,7 @@ pub fn group_errors(matrix: &Matrix, failures: &[Failure]) -> Vec<ErrorGroup> {
         };
         let Some((signature, line, excerpt)) = from_log.or_else(from_test) else { continue };
         let (verdict, url) = (failure.verdict, failure.url.clone());
-        let group = groups.entry((verdict, signature)).or_insert_with(|| ErrorGroup {
+        let group = groups.entry(signature).or_insert_with(|| ErrorGroup {
             line,
             excerpt,
             verdict,

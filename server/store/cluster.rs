@@ -115,7 +115,9 @@ pub fn programs(version: Option<&str>) -> Result<PathBuf> {
         let major = text.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
         folder.join("initdb").exists() && version.is_none_or(|version| major == Some(version))
     };
-    on_path.into_iter().chain(usual).find(fits).with_context(|| {
+    // PATH may hold only links to a few of the programs.
+    let real = |folder: PathBuf| Some(folder.join("postgres").canonicalize().ok()?.parent()?.to_owned());
+    on_path.into_iter().chain(usual).filter_map(real).find(fits).with_context(|| {
         let (suffix, wanted) =
             version.map_or(Default::default(), |version| (format!("-{version}"), format!(" {version}")));
         format!(

@@ -50,13 +50,12 @@ pub async fn save<T: Serialize + Sync>(
     let RunKey { repo, run } = new.key;
     super::lock(tx, "digests", repo).await?;
     let row = sqlx::query!(
-        r#"update runs set digested_version = $3, stale = version > $3, totals = $4, wall_s = $5, ignored = $6,
+        r#"update runs set digested_version = $3, stale = runs.version > $3, totals = $4, wall_s = $5, ignored = $6,
                            digested_day = (runs.created_at at time zone 'UTC')::date
-           from (select digested_day from runs where repo_id = $1 and id = $2) previous
+           from (select digested_day, digested_version as version from runs where repo_id = $1 and id = $2) previous
            where repo_id = $1 and id = $2 and digested_version < $3
            returning stale, created_at, runs.digested_day as day, previous.digested_day as previous_day,
-                     -- A change of config digests old runs again, which is no reason to comment on them.
-                     wants_comment and changed_at > now() - interval '3 days' as "wants_comment!""#,
+                     wants_comment and changed_version > previous.version as "wants_comment!""#,
         repo.0,
         run,
         new.version,

@@ -110,7 +110,8 @@ pub struct FailedTask {
 pub async fn failed(db: impl PgExecutor<'_>) -> Result<Vec<FailedTask>> {
     let query = sqlx::query_as(
         "select jobs.id::text, key as task, repos.name as repo, attempts as tries, attempts >= max_attempts as set_aside,
-                last_error as error, jobs.updated_at as failed_at
+                replace(regexp_replace(last_error, '^TaskError\\(\"..(.*)..\"\\)$', '\\1'), '\\', '') as error,
+                 jobs.updated_at as failed_at
          from graphile_worker._private_jobs jobs
          left join repos on repos.id::text = coalesce(payload->>'repo', payload->'run'->>'repo')
          where last_error is not null and key is not null order by jobs.updated_at desc limit 100",

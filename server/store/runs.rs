@@ -52,7 +52,8 @@ pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, an
             "update runs set info = $3, changed_files = coalesce($4, changed_files), origin = $5, attempt = $6, finished = $7,
                  is_baseline = $8, is_fork = $9, workflow = $10, event = $11, sha = $12, branch = $13, pr = $14,
                  earliest_job_at = $15, created_at = coalesce($16, $15, received_at), next_job = $17,
-                 wants_comment = wants_comment or $18, version = version + 1, stale = true, changed_at = now()
+                 wants_comment = wants_comment or $18, version = version + 1, changed_version = version + 1,
+                 stale = true, changed_at = now()
              where repo_id = $1 and id = $2",
             repo.0,
             key.run,

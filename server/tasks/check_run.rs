@@ -5,7 +5,7 @@ use crate::{
     github::{Annotation, CheckRun},
     model::{
         Config,
-        text::{clip, fingerprint},
+        text::{built_in, clip, fingerprint},
     },
     render::{self, words},
     report::{ErrorGroup, Report, Standing},
@@ -63,8 +63,7 @@ pub async fn publish(writer: &Writer<'_>, repo: &Repo, run: &PullRun, report: &R
 
 /// For an error whose file is one that the pull request changes.
 fn annotation(error: &ErrorGroup, changed_files: &[String]) -> Option<Annotation> {
-    static PLACE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"([^\s:()]+\.\w+)[:(](\d+)").expect("a valid expression"));
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| built_in(r"([^\s:()]+\.\w+)[:(](\d+)"));
     let place = PLACE.captures(&error.line).filter(|_| !error.verdict.excuses())?;
     let (path, line) =
         (format!("/{}", place[1].replace('\\', "/").trim_start_matches(['.', '/'])), place[2].parse().ok()?);

@@ -2,7 +2,7 @@
 
 use super::error::{Problem, Result};
 use axum::{
-    body::{Body, HttpBody},
+    body::{Body, BodyDataStream, HttpBody},
     http::StatusCode,
 };
 use futures_util::StreamExt;
@@ -13,6 +13,7 @@ use tokio::{
 };
 
 const BETWEEN_CHUNKS: Duration = Duration::from_secs(15);
+const LINGER: Duration = Duration::from_secs(3);
 const IN_ALL: Duration = Duration::from_secs(120);
 
 /// The bytes that the bodies of all requests of one kind may hold at once.
@@ -30,10 +31,16 @@ impl Budget {
     }
 
     pub async fn read(&self, body: Body, limit: usize) -> Result<Held> {
-        let too_large =
-            || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body takes at most {limit} bytes."));
+        let too_large = |rest: BodyDataStream| {
+            // A client that is still sending would miss the answer if we hung up on it.
+            tokio::spawn(tokio::time::timeout(
+                LINGER,
+                rest.take_while(|chunk| std::future::ready(chunk.is_ok())).count(),
+            ));
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body takes at most {limit} bytes."))
+        };
         if body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
+            return Err(too_large(body.into_data_stream()));
         }
         let busy = |_| {
             Problem::try_again(StatusCode::SERVICE_UNAVAILABLE, "Too many large bodies at once. Try again shortly.", 2)
@@ -49,7 +56,7 @@ impl Budget {
                 Err(_) => return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "The body arrived too slowly.")),
             };
             if bytes.len() + chunk.len() > limit {
-                return Err(too_large());
+                return Err(too_large(chunks));
             }
             // Taken as the bytes arrive, so that a slow client holds no more than it has sent.
             share.merge(take(chunk.len())?);

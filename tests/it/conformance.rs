@@ -152,9 +152,10 @@ async fn webhook_payloads() {
                 [&subject["name"], &json!(word.parse::<matrixlens::model::Status>().unwrap())]
             );
         } else {
+            // The completed run lists a pull request of another repository, which must not count.
             assert_eq!(
                 [run["fork"] == true, run["pr"].is_number()],
-                [name.contains("fork"), name.contains("with-pr")],
+                [name.contains("fork"), name.contains("requested.with-pr")],
                 "{name}"
             );
         }

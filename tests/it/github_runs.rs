@@ -74,6 +74,8 @@ async fn jobs_that_did_not_run_have_no_duration_and_a_timeout_is_a_failure() {
         (Value::Null, Value::Null, json!([]), json!([]));
     stray["completed_at"] = stray["started_at"].clone();
     app.github.world().notes.insert(run.job_id(2), "The job has exceeded the maximum execution time of 1m0s");
+    // Such a check run sends only its completion.
+    app.deliver("workflow_job", json!({"workflow_job": run.jobs.pop()})).await;
     let report = app.report(run.finished().play(&app).await.id).await;
     let totals = &report["totals"];
     assert_eq!([&totals["jobs"], &totals["skipped"], &totals["cancelled"], &totals["failed"]], [3, 1, 1, 1]);

@@ -107,6 +107,7 @@ async fn what_each_release_stored_opens_whole() {
             client("psql").args([&setup.variables[0].1, "-qv", "ON_ERROR_STOP=1", "-f"]).arg(&dump).output().unwrap(),
         );
         let app = setup.start();
+        app.settle().await;
         let expected: Value = serde_json::from_slice(&std::fs::read(dump.with_extension("json")).unwrap()).unwrap();
         for (route, parts) in expected.as_object().unwrap() {
             has(
@@ -114,7 +115,6 @@ async fn what_each_release_stored_opens_whole() {
                 &parts.as_array().unwrap().iter().map(|part| part.as_str().unwrap()).collect::<Vec<_>>(),
             );
         }
-        app.settle().await;
     }
 }
 

@@ -12,6 +12,9 @@ const MOST_CONDITIONS: usize = 12;
 const MOST_ALTERNATIVES: usize = 3;
 /// How many conditions of one, two and three terms are tried with one term more.
 const BEAMS: [usize; 3] = [40, 40, 10];
+/// How many of a condition's jobs must be hit.
+const LEAST_SHARE: f64 = 0.55;
+const TIGHTER_SHARES: [f64; 2] = [0.78, 0.97];
 /// In nats: what it costs to claim one more cause.
 const CONDITION_COST: f64 = 2.0;
 
@@ -67,26 +70,54 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// A greedy search is drawn to one broad condition that lumps two causes together with passing jobs.
+    /// So where its answer is loose, searches that start from tighter conditions compete with it.
     fn choose(&self) -> Vec<Choice> {
+        let mut best = self.greedily(LEAST_SHARE);
+        for share in TIGHTER_SHARES {
+            if best.iter().any(|choice| (choice.jobs.common(&self.hits) as f64) < share * choice.jobs.count() as f64) {
+                let tighter = self.greedily(share);
+                if self.likelihood(&tighter) > self.likelihood(&best) {
+                    best = tighter;
+                }
+            }
+        }
+        best
+    }
+
+    /// Starts with conditions of which at least `share` of the jobs are hit.
+    fn greedily(&self, share: f64) -> Vec<Choice> {
         let mut chosen: Vec<Choice> = Vec::new();
-        while let Some(next) = self.best_beside(&chosen).filter(|_| chosen.len() < MOST_CONDITIONS) {
-            chosen.push(next);
+        for share in [share, LEAST_SHARE] {
+            while let Some(next) = self.best_beside(&chosen, share).filter(|_| chosen.len() < MOST_CONDITIONS) {
+                chosen.push(next);
+            }
         }
         // The first choices were made while the other causes still looked like noise, so each is made again.
         for _ in 0..if chosen.len() > 1 { chosen.len() } else { 0 } {
             chosen.remove(0);
-            chosen.extend(self.best_beside(&chosen));
+            chosen.extend(self.best_beside(&chosen, LEAST_SHARE));
         }
         chosen
     }
 
+    fn likelihood(&self, chosen: &[Choice]) -> f64 {
+        let (mut open, mut total) = (self.all.clone(), 0.0);
+        for choice in chosen {
+            let own = choice.jobs.and(&open);
+            total += cause(own.common(&self.hits), own.count()) - choice.cost;
+            open = open.without(&own);
+        }
+        total + noise(open.common(&self.hits), open.count())
+    }
+
     /// The condition that adds most to the likelihood of the jobs that `others` leave open.
-    fn best_beside(&self, others: &[Choice]) -> Option<Choice> {
+    fn best_beside(&self, others: &[Choice], share: f64) -> Option<Choice> {
         let open = others.iter().fold(self.all.clone(), |open, other| open.without(&other.jobs));
         let (open_hits, open_jobs) = (open.common(&self.hits), open.count());
         let as_noise = noise(open_hits, open_jobs);
         self.gains.borrow_mut().clear();
-        let gain = |hits: usize, jobs: usize| match hits >= 2 && 2 * hits > jobs {
+        let gain = |hits: usize, jobs: usize| match hits >= 2 && hits as f64 >= share * jobs as f64 {
             true => *(self.gains.borrow_mut().entry((hits, jobs)))
                 .or_insert_with(|| cause(hits, jobs) + noise(open_hits - hits, open_jobs - jobs) - as_noise),
             false => f64::NEG_INFINITY,
@@ -164,7 +195,7 @@ impl Search<'_> {
 /// The log-likelihood that a cause hit these of its jobs: mostly it hits all, sometimes it spares a few.
 fn cause(hits: usize, jobs: usize) -> f64 {
     let all = if hits == jobs { 0.55 } else { 0.0 };
-    mix([f64::ln(all), f64::ln(0.45) + at_unknown_rate(hits, jobs, 10.0, 1.8)])
+    mix([f64::ln(all), f64::ln(0.45) + at_unknown_rate(hits, jobs, 20.0, 3.0)])
 }
 
 /// The log-likelihood of these hits with no cause: often there are none, or about 1%, and on a bad day any number.

@@ -1,7 +1,7 @@
 //! The single terms that a condition can be made of, each with the jobs that it selects and what it costs to say.
 
 use super::{Span, Term};
-use crate::model::{PROJECT, Tags, text::natural_order};
+use crate::model::{PROJECT, RUNNER, Tags, text::natural_order};
 use std::collections::BTreeMap;
 
 /// A tag with more values of one stem holds ids, not versions.
@@ -76,8 +76,12 @@ pub fn candidates<'a>(jobs: &[&'a Tags], hits: usize) -> Vec<Candidate<'a>> {
     let mut found = Vec::new();
     for (&tag, values) in &tags {
         let hits_of = |value: &str| values[value].partition_point(|index| *index < hits);
-        // Faults keep to one project more often than to one value of any other tag.
-        let choice_of_tag = if tag == PROJECT { 0.0 } else { (tags.len() as f64).ln() };
+        // Faults keep to one project more often than to one value of another tag, and to one runner more rarely.
+        let choice_of_tag = match tag {
+            PROJECT => 0.0,
+            RUNNER => (tags.len() as f64).ln() + 1.0,
+            _ => (tags.len() as f64).ln(),
+        };
         let cost = choice_of_tag + (values.len().max(2) as f64).ln();
         let singles = values.keys().map(|value| (vec![*value], Span::Listed, cost));
         let ranges = ranges(values.keys().copied(), |value| hits_of(value) > 0);

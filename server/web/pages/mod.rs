@@ -27,7 +27,7 @@ use crate::{demo, model::RepoName, service::encoded, store::repos::Repo};
 use askama::Template;
 use axum::{
     Router,
-    extract::FromRequestParts,
+    extract::{FromRequestParts, OriginalUri},
     http::request::Parts,
     response::{Html, IntoResponse, Response},
     routing::{get, post},
@@ -77,7 +77,7 @@ impl FromRequestParts<Arc<App>> for Page {
         let viewer = Viewer::from_request_parts(parts, app).await?;
         Ok(Self {
             params: Params::parse(parts.uri.query().unwrap_or_default()),
-            path: parts.uri.path().to_owned(),
+            path: parts.extensions.get::<OriginalUri>().map_or(parts.uri.path(), |uri| uri.path()).to_owned(),
             csrf: login::form_token(&parts.headers).filter(|_| !matches!(viewer, Viewer::Anonymous)),
             viewer,
         })

@@ -52,7 +52,7 @@ impl Pivot {
                 ("duration", Some(seconds), _) => Cell::duration(Some(seconds)).class(heat(seconds / longest)),
                 ("cache", _, Some(hits)) => Cell::percent(Some(hits)).class(heat(1.0 - hits as f64 / 100.0)),
                 ("result", ..) if totals.failed > 0 => {
-                    Cell::standing(totals.standing(), format!("{} of {}", totals.failed, totals.jobs))
+                    Cell::standing(totals.standing(), format!("{} of {} failed", totals.failed, totals.jobs))
                 }
                 ("result", ..) if totals.pending > 0 => {
                     Cell::standing(crate::report::Standing::Running, totals.jobs.to_string())

@@ -63,7 +63,13 @@ pub async fn run(app: State, page: Page, ReadableRun(repo, key): ReadableRun) ->
     compute(|| {
         let (params, links, run) = (&page.params, Links::of(&matrix), &report.run);
         let axes = Axes::of(matrix.latest().map(|job| &job.tags));
-        let target_tag = axes.known(params.get("targets")).or(axes.known(Some(PROJECT))).unwrap_or_default();
+        // Each project has its own targets, so another tag shows more.
+        let varied = axes
+            .0
+            .iter()
+            .filter(|(tag, values)| *tag != PROJECT && values.len() <= 12)
+            .max_by_key(|(_, values)| values.len());
+        let target_tag = axes.known(params.get("targets")).or(varied.map(|(tag, _)| tag.as_str())).unwrap_or_default();
         let tables = Tables::of(params, &matrix, &report, &links, target_tag);
         let (pivot, jobs) = (Pivot::of(params, &matrix, &report, &axes), JobList::of(params, &matrix, &axes, &links));
         let errors = report.errors.iter().take(MOST_ERRORS);
@@ -86,7 +92,7 @@ pub async fn run(app: State, page: Page, ReadableRun(repo, key): ReadableRun) ->
             timeline: Timeline::of(&matrix, &report),
             jobs: &jobs,
             target_form: Form::new(params, "slow-targets").choice(
-                "By",
+                "Targets by",
                 "targets",
                 target_tag,
                 axes.names().map(|name| (name, name)),

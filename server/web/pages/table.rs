@@ -99,6 +99,21 @@ impl Table {
         self
     }
 
+    /// A list leaves out a column that has nothing in it. A grid keeps its shape.
+    fn shows_column(&self, column: usize) -> bool {
+        column == 0
+            || self.class.contains("grid")
+            || self.rows.iter().any(|row| row.get(column).is_some_and(|cell| !cell.text.is_empty()))
+    }
+
+    fn shown_columns(&self) -> Vec<bool> {
+        (0..self.columns.len()).map(|column| self.shows_column(column)).collect()
+    }
+
+    fn only<'a>(row: &'a [Cell], shown_columns: &[bool]) -> Vec<&'a Cell> {
+        row.iter().zip(shown_columns).filter_map(|(cell, is_shown)| is_shown.then_some(cell)).collect()
+    }
+
     fn can_show_more(&self) -> bool {
         self.shown < MOST_ROWS
     }

@@ -40,10 +40,10 @@ struct Bar {
 }
 
 impl Timeline {
-    /// Of the latest attempt. `None` if no job has timestamps.
+    /// Of the main attempt. `None` if no job has timestamps.
     pub fn of(matrix: &Matrix, report: &Report) -> Option<Self> {
         let timed = matrix.latest().enumerate().filter(|(_, job)| job.started_at.is_some());
-        let attempt = timed.clone().map(|(_, job)| job.attempt()).max()?;
+        let attempt = matrix.main_attempt()?;
         let mut jobs: Vec<(usize, &Job)> = timed
             .filter(|(_, job)| job.attempt() == attempt && job.status() != crate::model::Status::Skipped)
             .collect();

@@ -1,0 +1,38 @@
+//! Realistic runs: CCCL's 372 jobs, with ids, links, noise, cold caches and failures.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+use serde_json::{Value, json};
+use std::sync::LazyLock;
+
+pub const JOBS: usize = 372;
+pub const CCCL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/cccl-2591-3.json");
+pub const CONFIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/cccl-2024-10.toml");
+
+static MATRIX: LazyLock<Value> = LazyLock::new(|| serde_json::from_slice(&std::fs::read(CCCL).unwrap()).unwrap());
+
+/// Every third run is on `main`. The others are two pushes to a pull request, of which the first breaks one compiler.
+pub fn run(repo: &str, number: usize, at: DateTime<Utc>) -> Value {
+    let mut random = ChaCha8Rng::seed_from_u64(number as u64);
+    let matrix = MATRIX["jobs"].as_array().unwrap();
+    let broken = (number % 3 == 1).then(|| &matrix[random.random_range(0..JOBS)]["tags"]["cxx"]);
+    let usual_misses: f64 = if random.random_bool(0.2) { random.random_range(0.3..1.0) } else { 0.05 };
+    let job = |(place, job): (usize, &Value)| {
+        let seconds = (120.0 + place as f64) * (1.0 + 5.0 * usual_misses) * random.random_range(0.93..1.07);
+        let (id, started) =
+            (31_000_000_000 + number * 1000 + place, at + TimeDelta::seconds(random.random_range(5..300)));
+        let fails = broken == Some(&job["tags"]["cxx"]) || random.random_bool(0.001);
+        json!({
+            "name": job["name"], "tags": job["tags"], "id": id, "status": if fails { "failed" } else { "passed" },
+            "url": format!("https://github.com/NVIDIA/cccl/actions/runs/{}/job/{id}", 11_392_710_000 + number),
+            "queued_at": at, "started_at": started, "completed_at": started + TimeDelta::seconds(seconds as i64),
+            "cache": {"hits": (2000.0 * (1.0 - usual_misses)) as u64, "misses": (2000.0 * usual_misses) as u64},
+        })
+    };
+    let pr = (!number.is_multiple_of(3)).then_some(number / 3 + 1);
+    json!({
+        "repo": repo, "id": number, "finished": true, "workflow": "ci", "sha": format!("{:040x}", random.random::<u128>()),
+        "branch": pr.map_or("main".into(), |pr| format!("change-{pr}")), "pr": pr, "created_at": at,
+        "changed_files": MATRIX["changed_files"], "jobs": matrix.iter().enumerate().map(job).collect::<Vec<_>>(),
+    })
+}

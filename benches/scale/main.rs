@@ -1,0 +1,54 @@
+//! `make bench`: measures the figures of `docs/performance.md` on loopback, each beside its baseline.
+
+mod history;
+mod load;
+mod offline;
+mod reading;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/support/mod.rs"]
+mod support;
+mod writing;
+
+use support::{Mode, Setup};
+
+fn row(work: &str, measured: String, baseline: String, target: &str, is_met: bool) {
+    println!("| {work} | {measured} | {baseline} | {target} | {} |", if is_met { "met" } else { "missed" });
+}
+
+fn percentile(values: Vec<f64>, share: f64) -> f64 {
+    matrixlens::report::quantile(values, share).unwrap()
+}
+
+/// The most memory that a process has held, in megabytes. It takes Linux's `/proc`.
+fn peak_megabytes(pid: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+}
+
+#[tokio::main(flavor = "multi_thread", worker_threads = 1)]
+async fn main() {
+    // `BENCH_ONLY=writing` or `BENCH_JOBS=1000000` give a quicker look.
+    let wanted = |part: &str| std::env::var("BENCH_ONLY").map_or(true, |only| only.contains(part));
+    let jobs = std::env::var("BENCH_JOBS").map_or(10_000_000, |jobs| jobs.parse().unwrap());
+    println!("| Work | Measured | Baseline | Target | |\n|---|---|---|---|---|");
+    if wanted("offline") {
+        offline::measure();
+    }
+    let mut setup = Setup::new(Mode::App).await;
+    setup.set(&[("POOL_SIZE", "16")]);
+    let app = setup.start();
+    let durability = "pg_settings where name in ('fsync', 'synchronous_commit', 'full_page_writes') and setting = 'on'";
+    assert_eq!(app.count(durability).await, 3, "durability must be on");
+    if wanted("comments") {
+        writing::comments(&app).await;
+    }
+    if wanted("reading") {
+        reading::measure(&app, jobs).await;
+    }
+    if wanted("writing") {
+        writing::measure(&app).await;
+    }
+    if let Some(peak) = peak_megabytes(app.server.process.id()) {
+        row("Server memory, at its peak", format!("{peak:.0} MB"), String::new(), "under 150 MB", peak < 150.0);
+    }
+}

@@ -1,0 +1,99 @@
+//! What needs no server: `summarize`, the search for culprits, and reading a log.
+
+use crate::{history, peak_megabytes, percentile, row, support::*};
+use matrixlens::{
+    model::{Config, Document, Job, Status},
+    report::{History, Matrix, Report},
+};
+use nix::sys::{
+    resource::{UsageWho, getrusage},
+    time::TimeValLike,
+};
+use std::{io::Write, process::Stdio, time::Instant};
+
+pub fn measure() {
+    let cpu_ms = |args: &[&str]| {
+        let used = || {
+            getrusage(UsageWho::RUSAGE_CHILDREN)
+                .map(|used| (used.user_time() + used.system_time()).num_microseconds())
+                .unwrap()
+        };
+        let before = used();
+        (0..50).for_each(|_| drop(stdout(cli(args, &[], b""))));
+        (used() - before) as f64 / 50_000.0
+    };
+    let (ours, start) = (cpu_ms(&["summarize", history::CCCL, "--config", history::CONFIG]), cpu_ms(&["--version"]));
+    row(
+        "`summarize` of the 372-job run",
+        format!("{ours:.1} ms of CPU"),
+        format!("{start:.1} ms for `--version`"),
+        "under 25 ms",
+        ours < 25.0,
+    );
+
+    for (jobs, has_ids) in [(1200, false), (1200, true), (5000, true)] {
+        let job = |n: usize| {
+            let axes = [
+                ("project", n % 5),
+                ("cxx", n / 5 % 12),
+                ("std", n / 60 % 4),
+                ("ctk", n / 240 % 5),
+                ("runner", n % 7),
+                ("id", if has_ids { n / 2 } else { 0 }),
+            ];
+            let fails = (n % 5 == 1 && n / 5 % 12 < 4)
+                || (n / 60 % 4 == 2 && n / 240 % 5 == 3 && !n.is_multiple_of(9))
+                || n.is_multiple_of(101);
+            let tags = axes.into_iter().map(|(tag, value)| (tag, format!("v{value}"))).collect();
+            Job {
+                name: n.to_string(),
+                tags,
+                status: Some(if fails { Status::Failed } else { Status::Passed }),
+                ..Job::default()
+            }
+        };
+        let matrix =
+            Matrix::new(Document { jobs: (0..jobs).map(job).collect(), ..Document::default() }, &Config::default());
+        let time = |_| {
+            let started = Instant::now();
+            assert!(Report::build(&matrix, &Config::default(), &History::default()).culprits.len() >= 2);
+            started.elapsed().as_secs_f64() * 1000.0
+        };
+        let (ms, ids) = (
+            percentile((0..20).map(time).collect(), 0.5),
+            if has_ids { format!(", one tag with {} values", jobs / 2) } else { String::new() },
+        );
+        row(
+            &format!("The report with culprits: {jobs} jobs{ids}"),
+            format!("{ms:.1} ms"),
+            String::new(),
+            "under 50 ms",
+            ms < 50.0,
+        );
+    }
+
+    let mut report = command(BINARY);
+    report.args(["report", "--repo", "a/b", "--run", "1", "--name", "a", "--log", "-", "--output", "-"]);
+    let (mut report, started) = (report.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap(), Instant::now());
+    let (mut log, lines) = (
+        report.stdin.take().unwrap(),
+        format!("{:<99}\n", "2026-01-05T10:00:00.1234567Z [12/900] Building CUDA object cub/test/reduce.cu.o")
+            .repeat(10_000),
+    );
+    let mut after = |megabytes: usize| {
+        (0..megabytes).for_each(|_| log.write_all(lines.as_bytes()).unwrap());
+        peak_megabytes(report.id())
+    };
+    if let Some((early, late)) = after(10).zip(after(990)) {
+        let measured = format!("{:.1} s, {late:.0} MB", started.elapsed().as_secs_f64());
+        row(
+            "`report --log` of 1 GB",
+            measured,
+            format!("{early:.0} MB after 10 MB"),
+            "constant memory",
+            late < early + 2.0,
+        );
+    }
+    drop(log);
+    report.wait().unwrap();
+}

@@ -1,0 +1,137 @@
+//! Every page and report, with a year of history: first of 100,000 jobs, then of ten million.
+
+use crate::{
+    history::{self, JOBS},
+    percentile, row,
+    support::*,
+};
+use chrono::{SubsecRound, TimeDelta, Utc};
+use std::time::Instant;
+
+const REPO: &str = "acme/large";
+const RUNS: usize = 100_000_usize.div_ceil(JOBS);
+const REQUESTS: usize = 40;
+
+pub async fn measure(app: &TestApp, jobs: usize) {
+    app.admin(&["repo", "set", REPO, "--github", "none"]);
+    app.put_config(REPO, &std::fs::read_to_string(history::CONFIG).unwrap()).await;
+    let (now, between) = (Utc::now().trunc_subsecs(0), TimeDelta::days(365) / RUNS as i32);
+    for number in 0..RUNS {
+        app.upload(history::run(REPO, number, (now - between * (RUNS - number) as i32).trunc_subsecs(0))).await;
+    }
+    let small = times(app).await;
+    multiply(app, jobs.div_ceil(RUNS * JOBS), between).await;
+    let (large, stored) = (times(app).await, app.count("jobs").await);
+
+    for ((path, small, _), (_, large, first)) in small.iter().zip(&large) {
+        eprintln!("{path}: p95 {small:.1} ms, then {large:.1} ms; the first request {first:.0} ms");
+    }
+    let worst =
+        |measure: &dyn Fn(usize) -> f64| (0..large.len()).max_by(|&a, &b| measure(a).total_cmp(&measure(b))).unwrap();
+    let (slowest, grown) = (worst(&|page| large[page].1), worst(&|page| large[page].1 / small[page].1));
+    for (page, what, target, is_met) in [
+        (slowest, "The slowest", "p95 under 100 ms", large[slowest].1 < 100.0),
+        (grown, "The most grown", "at most twice", large[grown].1 <= 2.0 * small[grown].1),
+    ] {
+        let work = format!("{what} of {} pages and reports with {stored} jobs: `{}`", large.len(), large[page].0);
+        row(
+            &work,
+            format!("p95 {:.1} ms", large[page].1),
+            format!("{:.1} ms with 100,000 jobs", small[page].1),
+            target,
+            is_met,
+        );
+    }
+    let bytes: i64 =
+        sqlx::query_scalar("select pg_database_size(current_database())").fetch_one(&app.db).await.unwrap();
+    row(
+        "Disk, the whole database",
+        format!("{} bytes a job", bytes / stored),
+        String::new(),
+        "under 500",
+        bytes / stored < 500,
+    );
+}
+
+/// Each address, its 95th percentile, and its first request, which may have had to work a finding out.
+async fn times(app: &TestApp) -> Vec<(String, f64, f64)> {
+    app.settle().await;
+    app.text(&format!("/r/{REPO}/trends")).await;
+    app.sql("analyze").await;
+    app.sql("checkpoint").await;
+    let failing = (0..RUNS).rfind(|number| number % 3 == 1).unwrap();
+    let (run, pull, compare) = (
+        format!("/runs/{failing}"),
+        format!("/pulls/{}", (failing - 3) / 3 + 1),
+        format!("/compare?base={}&head={failing}", failing - 1),
+    );
+    let page = app.text(&format!("/r/{REPO}{run}")).await;
+    let job = page.split('"').find(|part| part.contains("/jobs/")).unwrap().replace(&format!("/r/{REPO}"), "");
+    let pages = [
+        "",
+        "?group=*",
+        &run,
+        &job,
+        &pull,
+        &compare,
+        "/trends",
+        "/trends?days=90&split=cxx",
+        "/trends?days=365",
+        "/flaky",
+        "/slow",
+        "/advice",
+        "/badge.svg",
+    ];
+    let api = [
+        "/runs",
+        "/runs?pr=5",
+        &run,
+        &format!("{run}/report"),
+        &format!("{run}/report?format=md"),
+        "/regressions",
+        "/flaky",
+        "/advice",
+    ];
+    let paths = (pages.iter().map(|page| format!("/r/{REPO}{page}")))
+        .chain(api.iter().map(|route| format!("/api/v1/repos/{REPO}{route}")));
+
+    let mut results = Vec::new();
+    for path in paths.chain(["/".to_owned()]) {
+        let mut times = Vec::new();
+        for _ in 0..REQUESTS {
+            let started = Instant::now();
+            app.text(&path).await;
+            times.push(started.elapsed().as_secs_f64() * 1000.0);
+        }
+        let first = times[0];
+        results.push((path, percentile(times, 0.95), first));
+    }
+    results
+}
+
+/// Fills the time between the uploaded runs with copies of them, made in SQL, which takes minutes and not an hour.
+async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
+    let columns = async |table: &str, except: &str| -> String {
+        let query = "select string_agg(column_name, ', ') from information_schema.columns where table_schema = 'public' and table_name = $1 and column_name <> all(string_to_array($2, ' '))";
+        sqlx::query_scalar(query).bind(table).bind(except).fetch_one(&app.db).await.unwrap()
+    };
+    let (run, job) =
+        (columns("runs", "id external_id sha pr created_at digested_day").await, columns("jobs", "run_id").await);
+    let own = format!("repo_id = (select id from repos where name = '{REPO}')");
+    for copy in 1..copies {
+        let (shift, offset) = (between.num_seconds() as usize * copy / copies, copy * 1_000_000);
+        let (at, originals) = (format!("created_at - interval '{shift} seconds'"), "between 0 and 999999");
+        app.sql(&format!(
+            "insert into runs (id, external_id, sha, pr, created_at, digested_day, {run}) overriding system value
+                 select id + {offset}, external_id || '-{copy}', sha || '{copy}', pr + {offset}, {at}, ({at})::date, {run} from runs where {own} and id {originals};
+             insert into jobs (run_id, {job}) select run_id + {offset}, {job} from jobs where {own} and run_id {originals};
+             insert into digests select repo_id, run_id + {offset}, body from digests where {own} and run_id {originals}"
+        ))
+        .await;
+    }
+    app.sql(&format!(
+        "insert into stale_days select distinct repo_id, digested_day from runs where {own} on conflict do nothing"
+    ))
+    .await;
+    app.sql("update repos set history_version = history_version + 1").await;
+}
