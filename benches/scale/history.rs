@@ -17,6 +17,7 @@ pub fn run(repo: &str, number: usize, at: DateTime<Utc>) -> Value {
     let matrix = MATRIX["jobs"].as_array().unwrap();
     let broken = (number % 3 == 1).then(|| &matrix[random.random_range(0..JOBS)]["tags"]["cxx"]);
     let usual_misses: f64 = if random.random_bool(0.2) { random.random_range(0.3..1.0) } else { 0.05 };
+    let sha = format!("{:040x}", random.random::<u128>());
     let job = |(place, job): (usize, &Value)| {
         let seconds = (120.0 + place as f64) * (1.0 + 5.0 * usual_misses) * random.random_range(0.93..1.07);
         let (id, started) =
@@ -31,7 +32,7 @@ pub fn run(repo: &str, number: usize, at: DateTime<Utc>) -> Value {
     };
     let pr = (!number.is_multiple_of(3)).then_some(number / 3 + 1);
     json!({
-        "repo": repo, "id": number, "finished": true, "workflow": "ci", "sha": format!("{:040x}", random.random::<u128>()),
+        "repo": repo, "id": number, "finished": true, "workflow": "ci", "sha": sha,
         "branch": pr.map_or("main".into(), |pr| format!("change-{pr}")), "pr": pr, "created_at": at,
         "changed_files": MATRIX["changed_files"], "jobs": matrix.iter().enumerate().map(job).collect::<Vec<_>>(),
     })

@@ -1,6 +1,6 @@
 //! The run document: reading one, and what makes it invalid.
 
-use super::{Job, JobSet, Origin, Run, Time, lenient, limits, text};
+use super::{Config, Job, JobSet, Origin, Run, Time, lenient, limits, text};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -81,6 +81,18 @@ impl Document {
         let mut jobs = JobSet::default();
         jobs.merge_all(self.jobs)?;
         Ok(Self { run, jobs: jobs.into_changes().1.into_iter().map(|(_, job)| job).collect() })
+    }
+
+    /// As the API gives it. GitHub sends no tags, so its jobs get those of the config or of their names.
+    pub fn published(mut self, config: &Config) -> Self {
+        self.jobs.retain(|job| job.origin != Origin::Untrusted);
+        for job in &mut self.jobs {
+            job.status = Some(job.status());
+            if job.origin == Origin::GitHub {
+                config.apply(job);
+            }
+        }
+        self
     }
 
     fn refuse_twins(&self) -> Result<(), InputError> {

@@ -1,7 +1,7 @@
 //! Runs: merging documents into them, and reading them back.
 
 use super::{RepoId, Result, RunKey, jobs, queue, queue::Task, repos::Repo};
-use crate::model::{Document, Job, JobSet, Origin, Run, Status, Time};
+use crate::model::{Document, Job, JobSet, Origin, Run, Time};
 use serde::de::DeserializeOwned;
 use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder, types::Json};
 
@@ -144,15 +144,6 @@ pub async fn load(db: &mut PgConnection, key: RunKey) -> Result<Option<(Document
     let Some((run, version)) = info(&mut *db, key).await? else { return Ok(None) };
     let jobs = jobs::all(db, key).await?.into_iter().map(|(_, job)| job).collect();
     Ok(Some((Document { run, jobs }, version)))
-}
-
-impl Document {
-    /// The run document as the API gives it.
-    pub fn published(mut self) -> Self {
-        self.jobs.retain(|job| job.origin != Origin::Untrusted);
-        self.jobs.iter_mut().for_each(|job| job.status = job.status.or(Some(Status::Running)));
-        self
-    }
 }
 
 #[derive(Default)]

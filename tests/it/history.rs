@@ -108,9 +108,32 @@ async fn the_demo_s_real_cases_and_planted_findings_each_take_one_look() {
         (&json!(["clang-17", "clang-19"]), &json!({"compiler": ["msvc-19"]}))
     );
     assert_eq!(app.get("/api/v1/repos/_demo/generated/flaky").await["items"][0]["test"], "Sort.ConcurrentStreams");
-    let holdups = app.get("/api/v1/repos/_demo/cccl/runs/2591-1/report").await["holdups"].take();
-    assert_eq!(holdups[1]["needed_by"], holdups[0]["job"]);
     has(&app.text("/r/_demo/generated/trends?days=90").await, &["Generated data", "class=\"mark\""]);
     app.settle().await;
     assert_eq!(app.github.requests(""), 0);
+}
+
+#[test]
+fn a_hold_up_is_followed_back_through_the_build_that_it_needed() {
+    let job = |name: &str, cxx: &str, minutes: [u32; 3]| {
+        let [queued, started, completed] = minutes.map(|minute| format!("2026-01-01T10:{minute:02}:00Z"));
+        json!({"name": name, "status": "passed", "tags": {"cxx": cxx}, "queued_at": queued, "started_at": started, "completed_at": completed})
+    };
+    let jobs = [
+        job("build a", "a", [0, 1, 20]),
+        job("build b", "b", [0, 1, 20]),
+        job("test a", "a", [20, 30, 50]),
+        job("lint", "c", [0, 0, 5]),
+    ];
+    let document = json!({"repo": REPO, "id": 1, "finished": true, "jobs": jobs}).to_string();
+    let report: Value =
+        serde_json::from_str(&stdout(cli(&["summarize", "-", "--format", "json"], &[], document.as_bytes()))).unwrap();
+    let chain: Vec<Value> = report["holdups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|link| json!([link["job"], link["queue_s"], link["needed_by"]]))
+        .collect();
+    assert_eq!(chain, [json!(["test a", 600.0, null]), json!(["build a", 60.0, "test a"])]);
+    assert_eq!(report["holdup_s"], 1800.0);
 }

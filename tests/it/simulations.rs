@@ -105,7 +105,7 @@ fn a_lasting_step_is_pinned_to_its_commit() {
                 found.cause == Cause::Slower && found.run == first.to_string() && found.when.selects(&victim)
             })
             .count();
-        found.iter().skip(right).for_each(|found| println!("DBG {first} {found:?}"));
+
         (pinned, others) = (pinned + right, others + found.len() - right);
     }
     println!("of {trials}: {pinned} steps pinned, {others} other findings");

@@ -73,7 +73,8 @@ pub(super) async fn list_runs(
 pub async fn get_run(app: State, ReadableRun(_, key): ReadableRun) -> Result<Json<Document>> {
     let (document, _) =
         runs::load(&mut *app.service.pool.acquire().await?, key).await?.ok_or_else(Problem::not_found)?;
-    Ok(Json(document.published()))
+    let config = app.service.config(key.repo).await?;
+    Ok(Json(compute(|| document.published(&config))))
 }
 
 #[derive(Deserialize, IntoParams)]
