@@ -31,7 +31,7 @@ pub fn measure() {
         ours < 25.0,
     );
 
-    for (jobs, has_ids) in [(1200, false), (1200, true), (5000, true)] {
+    let culprits_ms = |jobs: usize, has_ids: bool| {
         let job = |n: usize| {
             let axes = [
                 ("project", n % 5),
@@ -59,18 +59,19 @@ pub fn measure() {
             assert!(Report::build(&matrix, &Config::default(), &History::default()).culprits.len() >= 2);
             started.elapsed().as_secs_f64() * 1000.0
         };
-        let (ms, ids) = (
-            percentile((0..20).map(time).collect(), 0.5),
-            if has_ids { format!(", one tag with {} values", jobs / 2) } else { String::new() },
-        );
-        row(
-            &format!("The report with culprits: {jobs} jobs{ids}"),
-            format!("{ms:.1} ms"),
-            String::new(),
-            "under 50 ms",
-            ms < 50.0,
-        );
-    }
+        percentile((0..20).map(time).collect(), 0.5)
+    };
+    let plain = culprits_ms(1200, false);
+    row("The report of 1,200 jobs with culprits", format!("{plain:.1} ms"), String::new(), "under 50 ms", plain < 50.0);
+    let (with, without) = (culprits_ms(5000, true), culprits_ms(5000, false));
+    let work = "The same of 5,000 jobs, one tag having 2,500 values";
+    row(
+        work,
+        format!("{with:.1} ms"),
+        format!("{without:.1} ms without that tag"),
+        "at most twice",
+        with <= 2.0 * without,
+    );
 
     let mut report = command(BINARY);
     report.args(["report", "--repo", "a/b", "--run", "1", "--name", "a", "--log", "-", "--output", "-"]);

@@ -47,7 +47,7 @@ pub async fn measure(app: &TestApp) {
     let mut event =
         app.github.envelope(Run::on_branch("ci", "load", "abc").job("build (@JOB@)", "success").events().remove(2).1);
     (event["workflow_job"]["id"], event["workflow_job"]["run_id"]) = (json!("@ID@"), json!("@RUN@"));
-    event["sender"] = (0..120)
+    event["organization"] = (0..120)
         .map(|n| (format!("field_{n}_url"), json!("https://api.github.com/repos/acme/widgets/something{/id}")))
         .collect();
     let (event, stored) = (
@@ -65,11 +65,10 @@ pub async fn measure(app: &TestApp) {
         ),
     );
     app.sql("truncate deliveries").await;
+    let (envelope, job) = event.split_at(event.find("\"workflow_job\"").unwrap());
     let ours = load::post(&app.server.url, "/webhooks/github", CONNECTIONS, usize::MAX, |n| {
-        let body = event
-            .replace("\"@ID@\"", &n.to_string())
-            .replace("\"@RUN@\"", &(n / 400).to_string())
-            .replace("@JOB@", &(n % 400).to_string());
+        let job = job.replace("\"@ID@\"", &n.to_string()).replace("\"@RUN@\"", &(n / 400).to_string());
+        let body = format!("{envelope}{}", job.replace("@JOB@", &(n % 400).to_string()));
         (
             format!(
                 "x-github-event: workflow_job\r\nx-github-delivery: {:032x}\r\nx-hub-signature-256: {}",

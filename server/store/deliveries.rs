@@ -15,20 +15,19 @@ pub struct NewDelivery {
 
 /// Stores one repository's deliveries and their task. A redelivery changes nothing.
 pub async fn add(tx: &mut PgConnection, github_repo_id: i64, deliveries: &[NewDelivery]) -> Result<()> {
-    // First, because its lock makes replicas take turns, and so their inserts cannot deadlock.
-    queue::add(&mut *tx, &Task::ApplyDeliveries { github_repo_id }).await?;
+    // In order, so that replicas that get the same redeliveries cannot deadlock.
     sqlx::query!(
         "insert into deliveries (github_repo_id, guid, label, event, outcome)
-         select $1, * from unnest($2::text[], $3::text[], $4::bytea[], $5::text[]) on conflict do nothing",
+         select $1, * from unnest($2::text[], $3::text[], $4::bytea[], $5::text[]) order by 2 on conflict do nothing",
         github_repo_id,
         deliveries.iter().map(|delivery| &*delivery.guid).collect::<Vec<_>>() as _,
         deliveries.iter().map(|delivery| &*delivery.label).collect::<Vec<_>>() as _,
         deliveries.iter().map(|delivery| &*delivery.event).collect::<Vec<_>>() as _,
         deliveries.iter().map(|delivery| delivery.outcome.as_deref()).collect::<Vec<_>>() as _,
     )
-    .execute(tx)
+    .execute(&mut *tx)
     .await?;
-    Ok(())
+    queue::add(tx, &Task::ApplyDeliveries { github_repo_id }).await
 }
 
 /// The oldest that wait: each one's id and event.

@@ -50,20 +50,14 @@ pub async fn save<T: Serialize + Sync>(
     let RunKey { repo, run } = new.key;
     super::lock(tx, "digests", repo).await?;
     let row = sqlx::query!(
-        r#"update runs set digested_version = $3, stale = runs.version > $3, totals = $4, wall_s = $5, ignored = $6,
-                           digested_day = (runs.created_at at time zone 'UTC')::date
-           from (select digested_day, digested_version as version from runs where repo_id = $1 and id = $2) previous
-           where repo_id = $1 and id = $2 and digested_version < $3
-           returning stale, created_at, runs.digested_day as day, previous.digested_day as previous_day,
-                     wants_comment and changed_version > previous.version as "wants_comment!""#,
+        r#"select created_at, digested_day, wants_comment and changed_version > digested_version as "wants_comment!"
+           from runs where repo_id = $1 and id = $2 and digested_version < $3"#,
         repo.0,
         run,
         new.version,
-        Json(&new.totals) as _,
-        new.wall_s,
-        new.ignored,
     );
     let Some(row) = row.fetch_optional(&mut *tx).await? else { return Ok(()) };
+    let day = row.created_at.date_naive();
 
     sqlx::query!(
         "insert into digests values ($1, $2, $3) on conflict (repo_id, run_id) do update set body = excluded.body",
@@ -93,7 +87,7 @@ pub async fn save<T: Serialize + Sync>(
               history as (update repos set history_version = history_version + 1 where id = $1 and $3)
          select from pg_notify($4, $5)",
         repo.0,
-        &row.day.into_iter().chain(row.previous_day).collect::<Vec<_>>(),
+        &[day, row.digested_day.unwrap_or(day)],
         new.run.finished
             || new.digest.outcomes.iter().any(|outcome| !outcome.retried.is_empty())
             || new.run.is_baseline(),
@@ -102,9 +96,23 @@ pub async fn save<T: Serialize + Sync>(
     )
     .execute(&mut *tx)
     .await?;
+
+    // Last, since uploads to this run wait from here until the commit.
+    let is_behind = sqlx::query_scalar!(
+        "update runs set digested_version = $3, stale = version > $3, totals = $4, wall_s = $5, ignored = $6, digested_day = $7
+         where repo_id = $1 and id = $2 returning stale",
+        repo.0,
+        run,
+        new.version,
+        Json(&new.totals) as _,
+        new.wall_s,
+        new.ignored,
+        day,
+    );
+    let is_behind = is_behind.fetch_one(&mut *tx).await?;
     queue::add(&mut *tx, &Task::RollUp { repo }).await?;
-    if row.stale {
-        queue::add(&mut *tx, &Task::Digest { run: new.key }).await?;
+    if is_behind {
+        queue::add_digest(&mut *tx, new.key, new.digest.outcomes.len()).await?;
     }
     match new.run.pr.filter(|_| row.wants_comment) {
         Some(pr) => queue::add(tx, &Task::Publish { repo, pr }).await,

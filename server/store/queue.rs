@@ -47,7 +47,7 @@ impl Task {
     fn debounce(&self) -> Duration {
         Duration::from_millis(match self {
             Self::ApplyDeliveries { .. } => 200,
-            Self::Digest { .. } => 500,
+
             Self::Examine { .. } => 300,
             Self::RollUp { .. } => 10_000,
             _ => 0,
@@ -62,6 +62,12 @@ impl Task {
 
 pub async fn add(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
     schedule(db, task, task.key(), task.debounce(), "preserve_run_at").await
+}
+
+/// A digest reads the whole run, so a large one that is still arriving is digested less often.
+pub async fn add_digest(db: impl PgExecutor<'_>, run: RunKey, jobs: usize) -> Result<()> {
+    let (task, wait) = (Task::Digest { run }, Duration::from_millis((400 + jobs as u64 / 2).min(2500)));
+    schedule(db, &task, task.key(), wait, "preserve_run_at").await
 }
 
 /// For a clock, which must not start a failing task's tries afresh at every tick.
@@ -79,7 +85,10 @@ async fn schedule(db: impl PgExecutor<'_>, task: &Task, key: String, wait: Durat
     let queue = Some(task.key()).filter(|_| !matches!(task, Task::Digest { .. }));
     sqlx::query(
         "select from graphile_worker.add_job($1, $2::json, queue_name => $3, run_at => now() + make_interval(secs => $4),
-             max_attempts => $5, job_key => $6, priority => $7, job_key_mode => $8)",
+             max_attempts => $5, job_key => $6, priority => $7, job_key_mode => $8)
+         -- Adding wakes every worker, so a task that already waits is only kept from starting before we commit.
+         where $8 = 'replace' or not exists
+             (select from graphile_worker._private_jobs where key = $6 and locked_at is null and attempts = 0 for share)",
     )
     .bind(IDENTIFIER)
     .bind(Json(task))

@@ -160,6 +160,7 @@ pub struct Settings {
 }
 
 pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &Settings) -> Result<()> {
+    super::lock(tx, "digests", id).await?;
     sqlx::query!(
         "update repos set admin_public = coalesce($2, admin_public), use_github = coalesce($4, use_github),
                           admin_default_branch = coalesce($3, admin_default_branch) where id = $1",
@@ -177,6 +178,7 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &Settings) -> Resu
 }
 
 pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
+    super::lock(tx, "digests", id).await?;
     sqlx::query!("delete from repos where id = $1", id.0).execute(&mut *tx).await?;
     sqlx::query!("delete from jobs where repo_id = $1", id.0).execute(tx).await?;
     Ok(())

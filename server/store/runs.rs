@@ -1,6 +1,6 @@
 //! Runs: merging documents into them, and reading them back.
 
-use super::{RepoId, Result, RunKey, jobs, queue, queue::Task, repos::Repo};
+use super::{RepoId, Result, RunKey, jobs, queue, repos::Repo};
 use crate::model::{Document, Job, JobSet, Origin, Run, Time};
 use serde::de::DeserializeOwned;
 use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder, types::Json};
@@ -77,7 +77,7 @@ pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, an
         .execute(&mut *tx)
         .await?;
         if !row.stale {
-            queue::add(tx, &Task::Digest { run: key }).await?;
+            queue::add_digest(tx, key, next_job as usize).await?;
         }
     }
     Ok(Merged { key, before: (!is_new).then_some(before), run, new_failure })

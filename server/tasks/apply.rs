@@ -27,13 +27,11 @@ const APPLIED: &str = "applied";
 pub async fn deliveries(service: &Service, github_repo_id: i64) -> Result<()> {
     let waiting = deliveries::waiting(&service.pool, github_repo_id, BATCH as i64).await?;
     let is_full = waiting.len() == BATCH;
-    // The events of one run go in one transaction.
-    let mut by_run: IndexMap<(Option<i64>, i64), Vec<(i64, Event)>> = IndexMap::new();
+    // The events of one run go in one transaction, and any other event in its own.
+    let mut by_run: IndexMap<_, Vec<(i64, Event)>> = IndexMap::new();
     for (id, json) in waiting {
         match serde_json::from_slice::<Event>(&json) {
-            Ok(event) => {
-                by_run.entry(event.run_id().map_or((None, id), |run| (Some(run), 0))).or_default().push((id, event))
-            }
+            Ok(event) => by_run.entry(event.run_id().ok_or(id)).or_default().push((id, event)),
             Err(_) => deliveries::settle(&service.pool, &[id], "unusable: it cannot be read back").await?,
         }
     }

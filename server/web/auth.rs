@@ -75,7 +75,12 @@ impl App {
         if self.settings.admin_token.as_ref() == Some(hash) {
             return Ok(Some(Grant { role: Role::Admin, repo_id: None, repo_name: None }));
         }
-        Ok(access::grant(&self.service.pool, hash).await?)
+        let (pool, wanted) = (self.service.pool.clone(), hash.clone());
+        let look_up = move |askers: Vec<()>| {
+            let (pool, wanted) = (pool.clone(), wanted.clone());
+            async move { vec![access::grant(&pool, &wanted).await.map_err(Problem::from); askers.len()] }
+        };
+        self.grants.submit(hash.clone(), (), look_up).await
     }
 
     async fn bearer(&self, token: &str) -> Result<Viewer> {

@@ -1,4 +1,5 @@
-//! Group commit. Requests that would queue for one lock share one transaction, and each is answered after it commits.
+//! Requests that would queue for one lock, or ask the same question, share one trip to the database.
+//! Each is answered by a trip that began after it arrived, and only once that has committed.
 
 use super::error::{Problem, Result};
 use std::{
@@ -11,22 +12,22 @@ use tracing::Instrument;
 
 const MOST_AT_ONCE: usize = 256;
 
-type Waiting<K, T> = HashMap<K, Vec<(T, oneshot::Sender<Result<()>>)>>;
+type Waiting<K, T, O> = HashMap<K, Vec<(T, oneshot::Sender<Result<O>>)>>;
 
 /// A key is in the map for as long as a task is committing its items.
-pub struct Batcher<K, T>(Arc<Mutex<Waiting<K, T>>>);
+pub struct Batcher<K, T, O = ()>(Arc<Mutex<Waiting<K, T, O>>>);
 
-impl<K, T> Default for Batcher<K, T> {
+impl<K, T, O> Default for Batcher<K, T, O> {
     fn default() -> Self {
         Self(Arc::default())
     }
 }
 
-impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
+impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static, O: Send + 'static> Batcher<K, T, O> {
     /// `commit` gives a result for each item, in order.
-    pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<()>
+    pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<O>
     where
-        F: Future<Output = Vec<Result<()>>> + Send + 'static,
+        F: Future<Output = Vec<Result<O>>> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
         let is_first = {
@@ -51,10 +52,10 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
 }
 
 #[expect(clippy::type_complexity, reason = "the two halves of `Waiting`'s items")]
-fn next_batch<K: Eq + Hash, T>(
-    waiting: &Mutex<Waiting<K, T>>,
+fn next_batch<K: Eq + Hash, T, O>(
+    waiting: &Mutex<Waiting<K, T, O>>,
     key: &K,
-) -> Option<(Vec<T>, Vec<oneshot::Sender<Result<()>>>)> {
+) -> Option<(Vec<T>, Vec<oneshot::Sender<Result<O>>>)> {
     let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
     let queued = waiting.get_mut(key)?;
     if queued.is_empty() {

@@ -21,7 +21,11 @@ use crate::{
     github::{oauth::OAuth, oidc},
     model::Document,
     service::Service,
-    store::{RepoId, access::SecretHash, deliveries::NewDelivery},
+    store::{
+        RepoId,
+        access::{Grant, SecretHash},
+        deliveries::NewDelivery,
+    },
 };
 use axum::{Router, routing::get};
 use batch::Batcher;
@@ -47,6 +51,7 @@ pub struct App {
     oidc: oidc::Verifier,
     uploads: Batcher<(RepoId, String), Document>,
     deliveries: Batcher<i64, NewDelivery>,
+    grants: Batcher<SecretHash, (), Option<Grant>>,
     upload_memory: body::Budget,
     webhook_memory: body::Budget,
     rate: auth::RateLimit,
@@ -62,6 +67,7 @@ pub fn router(service: Arc<Service>, settings: Settings, stop: CancellationToken
         oidc: oidc::Verifier::new(&settings.oidc_issuer, &service.settings.public_url),
         uploads: Batcher::default(),
         deliveries: Batcher::default(),
+        grants: Batcher::default(),
         upload_memory: body::Budget::new(128 << 20),
         webhook_memory: body::Budget::new(64 << 20),
         rate: auth::RateLimit::new(settings.requests_per_minute),

@@ -55,7 +55,8 @@ pub async fn healthz() -> &'static str {
 /// The database is reachable.
 #[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, body = String)))]
 pub async fn readyz(app: State) -> Result<&'static str> {
-    store::ping(&app.service.pool).await?;
+    let answer = tokio::time::timeout(Duration::from_secs(4), store::ping(&app.service.pool)).await;
+    answer.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()))?;
     Ok("ok\n")
 }
 

@@ -141,8 +141,8 @@ impl Tables {
         let failures = |id: &str, title: &str, excused: bool| {
             let rows = report.failures.iter().filter(|failure| failure.verdict.excuses() == excused).map(|failure| {
                 let job = Cell::new(&failure.job).to(links.job(failure.index)).class("name");
-                let log =
-                    Cell::maybe(failure.url.as_deref().and_then(web_url).map(|_| "log")).to_web(failure.url.as_deref());
+                let log = Cell::maybe(failure.url.as_deref().and_then(web_url).map(|_| "log"))
+                    .linking_out(failure.url.as_deref());
                 vec![job, Cell::new(failure.verdict.word()), Cell::new(&failure.reason).class("prose quiet"), log]
             });
             Table::new(params, id, title, &["Job", "Verdict", "Why", "Log"], rows).showing(6)

@@ -149,7 +149,7 @@ impl Cell {
     }
 
     /// For an address that a user gave, which becomes a link only if it is a web address.
-    pub fn to_web(self, url: Option<&str>) -> Self {
+    pub fn linking_out(self, url: Option<&str>) -> Self {
         Self { href: url.and_then(web_url), ..self }
     }
 
