@@ -9,7 +9,10 @@ pub mod github;
 pub mod model;
 pub mod render;
 pub mod report;
-pub mod service;
-pub mod store;
-pub mod tasks;
+mod service;
+mod store;
+mod tasks;
 mod web;
+
+#[cfg(unix)]
+pub use store::cluster;

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 /// Transactions a second for one statement.
 fn pgbench(app: &TestApp, statement: &str) -> f64 {
-    let mut pgbench = command(matrixlens::store::cluster::programs(None).unwrap().join("pgbench").to_str().unwrap());
+    let mut pgbench = command(matrixlens::cluster::programs(None).unwrap().join("pgbench").to_str().unwrap());
     pgbench.args([
         "-n",
         "-M",

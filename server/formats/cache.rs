@@ -1,6 +1,6 @@
 //! Statistics of sccache and ccache, as text or JSON.
 
-use super::{FormatError, plain_line};
+use super::{FormatError, lines, plain_line};
 use crate::model::{Cache, limits};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -36,18 +36,23 @@ pub fn read(text: &str) -> Result<Cache, FormatError> {
 }
 
 fn json_in(text: &str) -> Option<Value> {
-    let lines: Vec<_> = text.lines().map(plain_line).skip_while(|line| !line.trim_start().starts_with('{')).collect();
+    let lines: Vec<_> = lines(text).map(plain_line).skip_while(|line| !line.trim_start().starts_with('{')).collect();
     let json = lines.join("\n");
     let values = serde_json::Deserializer::from_str(&json).into_iter::<Value>().map_while(Result::ok);
     values.filter(|value| !json_counts(value).is_empty()).last()
 }
 
 fn json_counts(json: &Value) -> HashMap<String, u64> {
+    // Tools such as jq may have written 4 as 4.0.
+    let count = |value: &Value| value.as_f64().filter(|number| *number >= 0.0).map(|number| number as u64);
     let by_language = |name: &str| {
         let counts = json["stats"][name]["counts"].as_object()?;
-        Some((name.replace('_', " "), counts.values().filter_map(Value::as_u64).fold(0, u64::saturating_add)))
+        Some((
+            name.replace('_', " "),
+            counts.values().try_fold(0, |sum: u64, value| Some(sum.saturating_add(count(value)?)))?,
+        ))
     };
-    let flat = |name: &str| Some((name.to_owned(), json[name].as_u64()?));
+    let flat = |name: &str| Some((name.to_owned(), count(&json[name])?));
     let sccache = ["cache_hits", "cache_misses"].into_iter().filter_map(by_language);
     sccache.chain(["direct_cache_hit", "preprocessed_cache_hit", "cache_miss"].into_iter().filter_map(flat)).collect()
 }
@@ -56,7 +61,7 @@ fn text_counts(text: &str) -> HashMap<String, u64> {
     let mut counts = HashMap::new();
     // ccache repeats "Hits" and "Misses" for each storage, with other numbers.
     let mut in_storage = false;
-    for line in text.lines() {
+    for line in lines(text) {
         let line = plain_line(line).to_lowercase();
         let words: Vec<&str> = line.split_whitespace().collect();
         let number_at = words.iter().position(|word| word.starts_with(|c: char| c.is_ascii_digit()));
@@ -87,6 +92,8 @@ mod tests {
             "Cache hits 0\nCache misses 0\n\n2026-01-02T03:04:05.1Z Cache hits 30\n2026-01-02T03:04:05.2Z Cache misses 12",
             r#"{"stats": {"cache_hits": {"counts": {"C": 20, "CUDA": 10}}, "cache_misses": {"counts": {"C": 12}}}}"#,
             "Cacheable calls: 42 / 50\n  Hits: 30 / 42\n  Misses: 12 / 42\nLocal storage:\n  Hits: 1 / 42\n  Misses: 41",
+            "Cacheable calls: 42\r  Hits: 30\r  Misses: 12\rLocal storage:\r",
+            r#"{"stats": {"cache_hits": {"counts": {"C": 30.0}}, "cache_misses": {"counts": {"C": 12.0}}}}"#,
             "cache hit (direct)  25\ncache hit (preprocessed)  5\ncache miss  12\ncache hit rate 71.43 %",
             "direct_cache_hit\t25\ndirect_cache_miss\t17\npreprocessed_cache_hit\t5\ncache_miss\t12",
             "noise\n{\n \"cache_miss\": 12,\n \"direct_cache_hit\": 25,\n \"preprocessed_cache_hit\": 5\n}",

@@ -5,7 +5,7 @@ pub mod junit;
 pub mod log;
 mod log_rules;
 pub mod ninja;
-pub mod redact;
+pub(crate) mod redact;
 
 use crate::model::text::built_in;
 use regex::Regex;
@@ -15,6 +15,11 @@ use std::{borrow::Cow, sync::LazyLock};
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct FormatError(String);
+
+/// The lines that hold something, however they end.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\n', '\r']).filter(|line| !line.is_empty())
+}
 
 /// A line without the timestamp and colour codes that a CI log wraps around it.
 fn plain_line(line: &str) -> Cow<'_, str> {

@@ -8,7 +8,7 @@ const TARGETS_KEPT: usize = 50;
 
 /// The slowest build steps, each named after its first output.
 pub fn read(text: &str) -> Result<Vec<Timing>, FormatError> {
-    let mut lines = text.lines().map(str::trim);
+    let mut lines = super::lines(text).map(str::trim);
     let version = lines.find_map(|line| line.to_lowercase().strip_prefix("# ninja log v").map(str::to_owned));
     match version.as_deref() {
         Some("5" | "6" | "7") => {}
@@ -47,6 +47,7 @@ mod tests {
     fn a_target_counts_by_its_latest_entry_and_a_step_once() {
         let log = "# ninja log v6\r\n0\t9000\t1\ta.o\tf1\r\n0\t700\t1\tp.h\tf2\r\n0\t700\t1\tp.cc\tf2\r\n\r\n5\t305\t2\ta.o\tf1\r\n9\t";
         assert_eq!(read(log).unwrap(), [Timing::new("p.h", 0.7), Timing::new("a.o", 0.3)]);
+        assert_eq!(read(&log.replace('\n', "")), read(log));
         assert!(read("# ninja log v4\n").unwrap_err().0.contains("version 4"));
     }
 }

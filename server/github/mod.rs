@@ -5,10 +5,10 @@ pub mod artifact;
 mod client;
 pub mod event;
 pub mod listing;
-pub mod oauth;
-pub mod oidc;
-pub mod payloads;
+pub(crate) mod oauth;
+pub(crate) mod oidc;
+pub(crate) mod payloads;
 mod translate;
 
-pub use api::{Annotation, CheckRun, RepoApi};
-pub use client::{Credentials, Error, GitHub};
+pub(crate) use api::{Annotation, CheckRun, RepoApi};
+pub(crate) use client::{Credentials, Error, GitHub};

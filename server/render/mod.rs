@@ -5,10 +5,10 @@ mod classic;
 mod comment;
 mod findings;
 mod inert;
-pub mod words;
+pub(crate) mod words;
 
-pub use comment::{Comment, MARKER};
-pub use inert::web_url;
+pub(crate) use comment::{Comment, MARKER};
+pub(crate) use inert::web_url;
 
 use crate::{model::Style, report::Report};
 use budget::Draft;

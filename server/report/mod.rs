@@ -1,24 +1,24 @@
 //! Everything that we conclude from runs. Pure: history is an argument.
 
-pub mod advice;
+pub(crate) mod advice;
 mod breakdown;
 mod changes;
-pub mod compare;
+pub(crate) mod compare;
 mod condition;
-pub mod costs;
+pub(crate) mod costs;
 mod culprits;
 mod duration_model;
 mod holdups;
 pub mod regressions;
 mod slowdowns;
-pub mod trends;
+pub(crate) mod trends;
 mod verdicts;
 
-pub use breakdown::{Group, Section, TagRows, Totals};
-pub use changes::Change;
-pub use condition::{Condition, Span, Term};
-pub use culprits::Culprit;
-pub use holdups::{Holdup, is_setup};
+pub(crate) use breakdown::{Group, Section, TagRows, Totals};
+pub(crate) use changes::Change;
+pub(crate) use condition::{Condition, Span, Term};
+pub(crate) use culprits::Culprit;
+pub(crate) use holdups::{Holdup, is_setup};
 pub use slowdowns::{Cause, Slowdown};
 pub use verdicts::{ErrorGroup, Failure, Verdict};
 

@@ -45,8 +45,12 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
 
     let (status, elapsed) = (response.status().as_u16(), started.elapsed());
     app.metrics.count(route.as_ref().map_or("other", MatchedPath::as_str), status, elapsed);
-    // Without the query, which may hold a sign-in code.
-    tracing::info!(request_id = %id, %method, path = uri.path(), status, ms = elapsed.as_millis() as u64, "request");
+    // A run is thousands of these, which the metrics count and `status` lists.
+    let is_routine = response.status().is_success() && matches!(uri.path(), "/webhooks/github" | "/api/v1/runs");
+    if !is_routine || tracing::enabled!(tracing::Level::DEBUG) {
+        // Without the query, which may hold a sign-in code.
+        tracing::info!(request_id = %id, %method, path = uri.path(), status, ms = elapsed.as_millis() as u64, "request");
+    }
     response
 }
 

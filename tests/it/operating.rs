@@ -5,7 +5,7 @@ use crate::{
     published::path,
     support::{scenario::Run, *},
 };
-use matrixlens::store::cluster;
+use matrixlens::cluster;
 use serde_json::{Value, json};
 
 /// A client program of the newest Postgres that is installed.

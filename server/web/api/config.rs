@@ -29,7 +29,7 @@ pub async fn get_config(app: State, Readable(repo): Readable) -> Result<impl Int
 
 /// Set the config. It wins over the one on GitHub, and applies to stored runs too.
 #[utoipa::path(put, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config", security(("bearer" = [])), params(RepoPath),
-    request_body(content = String, content_type = "application/toml"), responses((status = 204, description = "Stored")))]
+    request_body(content((String = "application/toml"), (String = "text/plain"))), responses((status = 204, description = "Stored")))]
 pub async fn put_config(app: State, viewer: Viewer, Readable(repo): Readable, body: Body) -> Result<StatusCode> {
     viewer.require_write(&repo)?;
     let body = app.upload_memory.read(body, limits::CONFIG_BYTES).await?;

@@ -47,7 +47,7 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
     let repos = Table::new(
         &page.params,
         "repositories",
-        "Repositories",
+        "On this server",
         &["Repository", "Latest run", "When (UTC)", "Visibility"],
         own,
     )

@@ -25,13 +25,13 @@ pub struct Timeline {
 struct Lane {
     label: String,
     summary: String,
-    height: usize,
-    bar_height: usize,
+    height: f64,
+    bar_height: f64,
     bars: Vec<Bar>,
 }
 
 struct Bar {
-    y: usize,
+    y: f64,
     /// Each a start and a width, in percent.
     queued: Option<[String; 2]>,
     ran: [String; 2],
@@ -63,7 +63,8 @@ impl Timeline {
         });
         let mut by_runner: Vec<_> = by_runner.into_iter().collect();
         by_runner.sort_by_key(|(_, jobs)| std::cmp::Reverse(jobs.len()));
-        let (every, pitch) = (jobs.len().div_ceil(MOST_BARS), (360 / jobs.len()).clamp(1, 14));
+        let (every, pitch) =
+            (jobs.len().div_ceil(MOST_BARS), ((1600.0 / jobs.len() as f64).floor() / 4.0).clamp(0.25, 14.0));
         let lane = |(label, jobs): &(&str, Vec<(usize, &Job)>)| {
             let bar = |(row, &(index, job)): (usize, &(usize, &Job))| {
                 let started = job.started_at?;
@@ -75,7 +76,7 @@ impl Timeline {
                 };
                 let took = job.duration().map_or(String::new(), |seconds| format!(" in {}", words::duration(seconds)));
                 Some(Bar {
-                    y: row * pitch,
+                    y: row as f64 * pitch,
                     queued: job.queued_at.filter(|queued| *queued < started).map(|queued| span(queued, started)),
                     ran: span(started, job.completed_at.unwrap_or(end)),
                     hint: format!("{}: {}{took}", job.name, job.status().word()),
@@ -90,8 +91,8 @@ impl Timeline {
             Lane {
                 label: (*label).to_owned(),
                 summary,
-                height: bars.len() * pitch + 2,
-                bar_height: pitch - pitch.min(9) / 4,
+                height: (bars.len() as f64 * pitch).ceil() + 2.0,
+                bar_height: (0.8 * pitch).round().max(1.0),
                 bars,
             }
         };

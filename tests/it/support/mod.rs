@@ -5,7 +5,7 @@ pub mod scenario;
 
 use fake_github::FakeGitHub;
 use hmac::{Hmac, KeyInit, Mac};
-use matrixlens::store::cluster::Cluster;
+use matrixlens::cluster::Cluster;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, ConnectOptions, PgPool, postgres::PgConnectOptions};
