@@ -69,9 +69,14 @@ pub struct GitHubRepo<'a> {
     pub confirmed: bool,
 }
 
+/// A transaction that will `observe` takes this before any other lock, or it can deadlock with one that did.
+pub async fn lock_names(tx: &mut PgConnection) -> Result<()> {
+    super::lock(tx, "names", RepoId(0)).await
+}
+
 /// Finds the repository by GitHub's id, follows a rename, and creates it if it is new.
 pub async fn observe(tx: &mut PgConnection, seen: GitHubRepo<'_>) -> Result<Repo> {
-    super::lock(tx, "names", RepoId(0)).await?;
+    lock_names(tx).await?;
     // A name that has passed to another repository takes no results and no tokens along.
     sqlx::query!(
         "update repos set name = split_part(name, '/', 1) || '/' || left(split_part(name, '/', 2), 100) || '.former-' || id,

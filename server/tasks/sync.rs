@@ -40,6 +40,7 @@ pub async fn repo(service: &Service, repo: &Repo) -> Result<Repo> {
     };
 
     let mut tx = service.pool.begin().await?;
+    repos::lock_names(&mut tx).await?;
     match found.filter(is_ours) {
         Some(found) => {
             let (name, default_branch) = (&found.full_name, found.default_branch.as_deref());

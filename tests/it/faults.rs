@@ -164,3 +164,13 @@ async fn replicas_that_start_together_migrate_once_and_write_one_comment() {
         [3; 20]
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn applying_events_while_their_runs_are_reconciled_never_deadlocks() {
+    let app = TestApp::start(Mode::Token).await;
+    let runs = (0..60).map(|n| Run::on_branch("ci", "main", &format!("sha{n}")).job("a", "success").finished());
+    stream::iter(runs).map(|run| run.send(&app)).buffer_unordered(8).count().await;
+    app.settle().await;
+    assert!(!app.server.log().contains("deadlock"), "{}", app.server.log());
+    assert_eq!(app.count("runs where synced_attempt = 1").await, 60);
+}
