@@ -8,7 +8,11 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::{Method, Response, StatusCode, header};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use std::{collections::HashMap, sync::Mutex, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 use url::Url;
 
 const MOST_REPLY_BYTES: usize = 32 << 20;
@@ -67,6 +71,8 @@ pub struct GitHub {
     base: Url,
     pub(super) credentials: Option<Credentials>,
     installation_tokens: Mutex<HashMap<i64, (String, Time)>>,
+    /// Tasks that start together wait for one new token, each for its own installation's.
+    issuing: Mutex<HashMap<i64, Arc<tokio::sync::Mutex<()>>>>,
     /// Who our comments are by: a login, and the App's id.
     pub(super) identity: tokio::sync::OnceCell<(String, Option<i64>)>,
     /// By address: an ETag and its reply. A 304 costs none of the rate limit.
@@ -92,8 +98,8 @@ impl GitHub {
             // Longer than the ten seconds after which GitHub gives up, so that a lost write is over before we look for it.
             .timeout(Duration::from_secs(15))
             .build()?;
-        let (installation_tokens, identity, replies, remaining) = Default::default();
-        Ok(Self { http, base, credentials, installation_tokens, identity, replies, remaining })
+        let (installation_tokens, issuing, identity, replies, remaining) = Default::default();
+        Ok(Self { http, base, credentials, installation_tokens, issuing, identity, replies, remaining })
     }
 
     pub fn has_credentials(&self) -> bool {
@@ -137,6 +143,8 @@ impl GitHub {
             token: String,
             expires_at: Time,
         }
+        let turn = self.issuing.lock().unwrap_or_else(PoisonError::into_inner).entry(installation).or_default().clone();
+        let _turn = turn.lock().await;
         let cached = self.installation_tokens.lock().ok().and_then(|tokens| tokens.get(&installation).cloned());
         let token = match cached.filter(|(_, expiry)| *expiry > Utc::now() + Duration::from_secs(300)) {
             Some((token, _)) => token,
