@@ -263,7 +263,7 @@ async fn our_requests_and_the_fake_s_replies_follow_github_s_spec() {
 #[test]
 #[ignore = "needs ../shared"]
 fn culprits_score_on_each_published_matrix() {
-    for (matrix, cases) in [("2591-3", "1000"), ("1745-1", "300")] {
+    for (matrix, cases) in [("2591-3", "1000"), ("1745-1", "500")] {
         let matrix = path(&format!("../shared/runs/cccl-{matrix}.json"));
         let mut scorer = std::process::Command::new("python3");
         let score = stdout(
