@@ -82,6 +82,8 @@ async fn advice_is_chosen_on_older_runs_and_judged_on_newer_ones() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_demo_s_real_cases_and_planted_findings_each_take_one_look() {
     let app = Setup::new(Mode::Token).await.start_with(|setup| setup.serve(&["--demo"]));
+    // On a busy machine the demo has more to digest than a reader waits for.
+    app.settle().await;
     let brief = async |repo: &str| {
         app.text(&format!("/api/v1/repos/_demo/{repo}/runs/before/report?format=md&style=brief")).await
     };
