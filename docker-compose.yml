@@ -25,7 +25,6 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    command: ["postgres", "-c", "jit=off"]
     environment:
       POSTGRES_USER: matrixlens
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}

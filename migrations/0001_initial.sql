@@ -114,7 +114,7 @@ create index runs_by_time on runs (repo_id, created_at, id);
 create index runs_by_branch on runs (repo_id, branch, created_at, id);
 create index runs_by_workflow on runs (repo_id, workflow, created_at, id);
 create index runs_by_pr on runs (repo_id, pr, created_at, id) where pr is not null;
-create index runs_by_sha on runs (repo_id, sha) where sha is not null;
+create index runs_by_sha on runs (repo_id, sha, id) where sha is not null;
 create index runs_stale on runs (repo_id, created_at) where stale;
 create index runs_unsynced on runs (repo_id) where origin <> 0 and (not finished or synced_attempt < attempt);
 
@@ -152,7 +152,8 @@ create index jobs_by_id on jobs (repo_id, run_id, id_hash) where id_hash is not 
 create table tag_sets (
     repo_id bigint not null references repos on delete cascade,
     id      bigint not null,
-    tags    jsonb not null,
+    -- Only ever read whole, which json does without converting.
+    tags    json not null,
     primary key (repo_id, id)
 );
 
@@ -210,6 +211,7 @@ create table findings (
     kind            text not null,
     history_version bigint not null,
     body            text not null,
+    made_at         timestamptz not null default now(),
     primary key (repo_id, kind)
 );
 
@@ -248,6 +250,7 @@ create table deliveries (
     outcome        text
 );
 create index deliveries_waiting on deliveries (github_repo_id, id) where outcome is null;
+create index deliveries_set_aside on deliveries (id) where outcome like 'set aside: %';
 
 -- GitHub's budget for the token (account 0) or an installation, shared by all replicas.
 create table github_budgets (

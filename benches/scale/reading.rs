@@ -42,6 +42,14 @@ pub async fn measure(app: &TestApp, jobs: usize) {
             is_met,
         );
     }
+    let (path, first) = after_a_new_run(app).await;
+    row(
+        &format!("The slowest request just after a run has ended: `{path}`"),
+        format!("{first:.0} ms"),
+        String::new(),
+        "none",
+        true,
+    );
     let bytes: i64 =
         sqlx::query_scalar("select pg_database_size(current_database())").fetch_one(&app.db).await.unwrap();
     row(
@@ -107,6 +115,21 @@ async fn times(app: &TestApp) -> Vec<(String, f64, f64)> {
         results.push((path, percentile(times, 0.95), first));
     }
     results
+}
+
+/// Until the worker has renewed the findings, the first reader of each works it out.
+async fn after_a_new_run(app: &TestApp) -> (&'static str, f64) {
+    app.upload(history::run(REPO, RUNS.next_multiple_of(3), Utc::now().trunc_subsecs(0))).await;
+    let mut slowest = ("", 0.0);
+    for page in ["/flaky", "/trends", "/advice"] {
+        let started = Instant::now();
+        app.text(&format!("/r/{REPO}{page}")).await;
+        let ms = started.elapsed().as_secs_f64() * 1000.0;
+        if ms > slowest.1 {
+            slowest = (page, ms);
+        }
+    }
+    slowest
 }
 
 /// Fills the time between the uploaded runs with copies of them, made in SQL, which takes minutes and not an hour.

@@ -111,8 +111,9 @@ pub async fn measure(app: &TestApp) {
     let (token, template) =
         (bearer("acme/whole"), history::run("acme/whole", 987_654_321, chrono::Utc::now()).to_string());
     let (before, after) = template.split_once("\"id\":987654321").unwrap();
+    let (between, after) = after.split_once("\"sha\":\"").unwrap();
     let ours = load::post(&app.server.url, "/api/v1/runs", 4, usize::MAX, |n| {
-        (token.clone(), format!("{before}\"id\":{n}{after}"))
+        (token.clone(), format!("{before}\"id\":{n}{between}\"sha\":\"{n}{after}"))
     });
     app.settle().await;
     against(

@@ -31,8 +31,8 @@ pub struct Backend {
     /// [default: ~/.local/share/matrixlens, or /var/lib/matrixlens for root]
     #[arg(long, env = "MATRIXLENS_DATA_DIR", global = true)]
     data_dir: Option<String>,
-    /// The most connections to Postgres
-    #[arg(long, env = "MATRIXLENS_POOL_SIZE", default_value_t = 16, value_parser = clap::value_parser!(u32).range(4..))]
+    /// Connections to Postgres for requests and tasks. The queue, live pages and the health watch take up to six more
+    #[arg(long, env = "MATRIXLENS_POOL_SIZE", default_value_t = 16, value_parser = clap::value_parser!(u32).range(2..))]
     pool_size: u32,
     #[arg(long, env = "MATRIXLENS_GITHUB_TOKEN", hide_env_values = true)]
     github_token: Option<String>,
@@ -133,7 +133,8 @@ impl Backend {
             None => private_cluster(given(self.data_dir).map(PathBuf::from), is_server).await?,
         };
         let options = options.application_name("matrixlens");
-        let pool = store::pool(options.clone(), self.pool_size);
+        let database = store::Database::watch(options.clone());
+        let pool = database.pool(self.pool_size);
         store::migrate(&options, &pool).await?;
         let settings = service::Settings {
             public_url: public_url.to_owned(),
@@ -148,7 +149,7 @@ impl Backend {
             keep_details_days: self.keep_details_days.map(i32::from),
             keep_runs_days: self.keep_runs_days.map(i32::from),
         };
-        Ok((Service::new(pool, github, settings), cluster))
+        Ok((Service::new(database, pool, github, settings), cluster))
     }
 
     /// GitHub's web address and its OIDC issuer, as they usually go with its API's address.

@@ -155,7 +155,7 @@ impl Config {
     pub(super) fn apply(&self, job: &mut Job) {
         let derived =
             self.tags_by_rules(job).or_else(|| (!job.tags.describe_the_job()).then(|| infer::tags(&job.name)));
-        job.tags.underlay(&derived.unwrap_or_default());
+        derived.iter().for_each(|derived| job.tags.underlay(derived));
         for (tag, names) in &self.rename {
             if let Some(renamed) = job.tags.get(tag).and_then(|value| names.get(value)) {
                 job.tags.set(tag, &storable(renamed));
@@ -168,18 +168,20 @@ impl Config {
 
     /// `None` if no rule matched.
     fn tags_by_rules(&self, job: &Job) -> Option<Tags> {
-        let mut derived: Option<Tags> = None;
+        let mut derived: Option<BTreeMap<String, String>> = None;
         for rule in &self.tags {
             let subject = match &rule.from {
                 None => Some(job.name.as_str()),
-                Some(tag) => job.tags.get(tag).or_else(|| derived.as_ref()?.get(tag)),
+                Some(tag) => job.tags.get(tag).or_else(|| derived.as_ref()?.get(tag).map(String::as_str)),
             };
             let Some(subject) = subject.map(str::to_owned) else { continue };
             let Some(groups) = rule.pattern.0.captures(&subject) else { continue };
             let tags = derived.get_or_insert_default();
             let mut set = |name: &str, value: &str| {
-                if tags.count() < limits::TAGS_PER_JOB && (1..=limits::TAG_NAME_BYTES).contains(&name.trim().len()) {
-                    tags.set(&storable(name), &storable(value));
+                let fits =
+                    tags.len() < limits::TAGS_PER_JOB && (1..=limits::TAG_NAME_BYTES).contains(&name.trim().len());
+                if fits && !value.trim().is_empty() {
+                    tags.insert(storable(name), storable(value));
                 }
             };
             for name in rule.pattern.0.capture_names().flatten() {
@@ -191,10 +193,10 @@ impl Config {
                 set(name, &value);
             }
         }
-        derived
+        derived.map(Tags::from_iter)
     }
 }
 
 fn storable(value: &str) -> String {
-    text::clip(&text::without_nul(value.trim().to_owned()), limits::TEXT_BYTES)
+    text::without_nul(text::clip(value.trim(), limits::TEXT_BYTES))
 }

@@ -17,6 +17,7 @@ pub struct ConfigurationId(#[serde(with = "postcard::fixint::le")] pub i64);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Configuration {
     pub workflow: Option<String>,
+    #[serde(deserialize_with = "Tags::stored")]
     pub tags: Tags,
     /// Only where the tags don't tell it from its siblings.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -137,6 +137,8 @@ impl JobSet {
 
     /// After an error the set is half merged, and must be dropped.
     pub fn merge_all(&mut self, parts: Vec<Job>) -> Result<(), InputError> {
+        self.jobs.reserve(parts.len());
+        self.by_key.reserve(parts.len());
         for (index, part) in parts.into_iter().enumerate() {
             self.merge(part).map_err(|problem| InputError::new(format!("jobs[{index}]"), problem))?;
         }

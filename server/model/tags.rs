@@ -1,6 +1,6 @@
 use super::{lenient, limits, text};
 use indexmap::IndexMap;
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::value::RawValue;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -8,25 +8,34 @@ pub const PROJECT: &str = "project";
 pub const RUNNER: &str = "runner";
 
 /// A job's place in the matrix. Cheap to clone, since many jobs and attempts share one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, utoipa::ToSchema)]
 #[schema(value_type = Object, example = json!({"project": "cub", "compiler": "GCC13"}))]
-pub struct Tags(Arc<BTreeMap<String, String>>);
+pub struct Tags(Arc<Packed>);
+
+/// Names and values in one string, in order of name. A map of strings would be most of a run's memory.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Packed {
+    text: String,
+    /// Where each name starts, where its value starts, and where that ends.
+    bounds: Vec<[u32; 3]>,
+}
 
 impl Tags {
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+        self.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        let part = |from: u32, to: u32| &self.0.text[from as usize..to as usize];
+        self.0.bounds.iter().map(move |&[name, value, end]| (part(name, value), part(value, end)))
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.0.bounds.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.bounds.is_empty()
     }
 
     /// Whether they say anything but where the job ran.
@@ -34,27 +43,24 @@ impl Tags {
         self.iter().any(|(name, _)| name != RUNNER)
     }
 
-    /// An empty value is no tag.
     pub fn set(&mut self, name: &str, value: &str) {
-        if !value.is_empty() && self.get(name) != Some(value) {
-            Arc::make_mut(&mut self.0).insert(name.to_owned(), value.to_owned());
-        }
+        *self = self.iter().chain([(name, value)]).collect();
     }
 
     pub fn overlay(&mut self, newer: &Tags) {
-        if self.is_empty() {
-            *self = newer.clone();
-        } else {
-            newer.iter().for_each(|(name, value)| self.set(name, value));
-        }
+        *self = Self::layered(self, newer);
     }
 
     /// Adds the tags of `older` that are missing here.
     pub fn underlay(&mut self, older: &Tags) {
-        for (name, value) in older.iter() {
-            if self.get(name).is_none() {
-                self.set(name, value);
-            }
+        *self = Self::layered(older, self);
+    }
+
+    fn layered(below: &Tags, above: &Tags) -> Tags {
+        match (below.is_empty(), above.is_empty()) {
+            (true, _) => above.clone(),
+            (_, true) => below.clone(),
+            _ => below.iter().chain(above.iter()).collect(),
         }
     }
 
@@ -62,12 +68,8 @@ impl Tags {
         self.iter().filter(|(name, _)| keep(name)).collect()
     }
 
-    pub fn words(&self) -> impl Iterator<Item = &str> {
-        self.iter().flat_map(|(name, value)| [name, value])
-    }
-
     pub fn fingerprint(&self) -> i64 {
-        text::fingerprint(self.words())
+        text::fingerprint(self.iter().flat_map(|(name, value)| [name, value]))
     }
 
     pub fn runner_label(mut labels: Vec<String>) -> String {
@@ -75,18 +77,39 @@ impl Tags {
         labels.dedup();
         labels.join(",")
     }
-}
 
-impl From<BTreeMap<String, String>> for Tags {
-    fn from(tags: BTreeMap<String, String>) -> Self {
-        Self(Arc::new(tags))
+    /// For tags that we wrote. With those of a config's rules, they may be more than a document can hold.
+    pub fn stored<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        BTreeMap::<String, String>::deserialize(input).map(Self::from_iter)
     }
 }
 
-impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Tags {
+/// An empty value is no tag. Of two with one name, the later counts.
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Tags {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
-        let pairs = pairs.into_iter().map(|(name, value)| (name.into(), value.into()));
-        Self(Arc::new(pairs.filter(|(_, value): &(String, String)| !value.is_empty()).collect()))
+        let mut pairs: Vec<(N, V)> = pairs.into_iter().filter(|(_, value)| !value.as_ref().is_empty()).collect();
+        pairs.sort_by(|a, b| a.0.as_ref().cmp(b.0.as_ref()));
+        let size = pairs.iter().map(|(name, value)| name.as_ref().len() + value.as_ref().len()).sum();
+        let (mut text, mut bounds) = (String::with_capacity(size), Vec::with_capacity(pairs.len()));
+        for (name, value) in pairs.chunk_by(|a, b| a.0.as_ref() == b.0.as_ref()).filter_map(<[_]>::last) {
+            bounds.push(["", name.as_ref(), value.as_ref()].map(|part| {
+                text.push_str(part);
+                text.len() as u32
+            }));
+        }
+        Self(Arc::new(Packed { text, bounds }))
+    }
+}
+
+impl std::fmt::Debug for Tags {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+impl Serialize for Tags {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_map(self.iter())
     }
 }
 

@@ -23,7 +23,10 @@ pub fn clip(text: &str, bytes: usize) -> String {
 
 /// Orders `Clang9` before `clang10`: digits by value, the rest ignoring case.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
-    let (mut left, mut right) = (a, b);
+    // The names of one matrix mostly start alike. A number is only ever compared whole.
+    let alike = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
+    let alike = a[..alike].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let (mut left, mut right) = (&a[alike..], &b[alike..]);
     while !left.is_empty() || !right.is_empty() {
         let (left_word, left_number) = take_word_and_number(&mut left);
         let (right_word, right_number) = take_word_and_number(&mut right);

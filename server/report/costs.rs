@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Flaky {
     pub workflow: Option<String>,
+    #[serde(deserialize_with = "Tags::stored")]
     pub tags: Tags,
     /// Only where the tags don't tell the job from its siblings.
     pub name: Option<String>,

@@ -20,6 +20,7 @@ pub(crate) use condition::{Condition, Span, Term};
 pub(crate) use culprits::Culprit;
 pub(crate) use holdups::{Holdup, is_setup};
 pub use slowdowns::{Cause, Slowdown};
+pub(crate) use verdicts::judge;
 pub use verdicts::{ErrorGroup, Failure, Verdict};
 
 use crate::model::{

@@ -1,4 +1,4 @@
-//! Findings over a repository's history. Each is worked out when it is asked for, and kept until the history changes.
+//! Findings over a repository's history, kept until the history changes.
 
 use super::{Service, compute};
 use crate::{
@@ -12,11 +12,10 @@ use crate::{
         regressions::{self, Regression},
     },
     store::{
-        Result,
-        history::{self, Selection},
-        repos::{self, Repo},
+        Result, digests, history,
+        repos::Repo,
         rollups::{self, Grain, Scope},
-        runs,
+        runs::{self, Filter},
     },
 };
 use chrono::{Days, NaiveDate};
@@ -24,9 +23,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use std::collections::HashMap;
 
 pub const FLAKY_DAYS: u64 = 30;
-const REGRESSION_RUNS: i64 = 300;
+const REGRESSION_RUNS: usize = 300;
 const ADVICE_DAYS: u64 = 90;
-const ADVICE_RUNS: i64 = 1000;
+const ADVICE_RUNS: usize = 1000;
+const BACKLOG: usize = 20;
 
 /// The roll-ups of the days that end with the latest run.
 pub struct Period {
@@ -45,7 +45,20 @@ impl Period {
 }
 
 impl Service {
-    pub async fn roll_up(&self, repo: &Repo) -> Result<()> {
+    /// Works out ahead of time what the next reader would otherwise wait for.
+    pub async fn refresh_findings(&self, repo: &Repo) -> Result<()> {
+        self.roll_up(repo).await?;
+        history::drop_old_findings(&self.pool, repo.id).await?;
+        // While runs pour in, each result would be out of date before it was saved.
+        if digests::stale(&self.pool, repo.id, None, BACKLOG as i64).await?.len() < BACKLOG {
+            self.regressions(repo).await?;
+            self.flaky(repo).await?;
+            self.advice(repo).await?;
+        }
+        Ok(())
+    }
+
+    async fn roll_up(&self, repo: &Repo) -> Result<()> {
         while rollups::any_stale(&self.pool, repo.id).await? {
             let mut tx = self.pool.begin().await?;
             rollups::refresh_one(&mut tx, repo).await?;
@@ -55,7 +68,6 @@ impl Service {
     }
 
     pub async fn period(&self, repo: &Repo, scope: Scope, days: u64) -> Result<Period> {
-        self.digest_stale(repo, None).await?;
         self.roll_up(repo).await?;
         let last = runs::latest_time(&self.pool, repo.id).await?.date_naive();
         let (mut first, grain) = (last - Days::new(days - 1), if days > 90 { Grain::Week } else { Grain::Day });
@@ -79,9 +91,8 @@ impl Service {
         self.cached(repo, "regressions", async {
             let mut found = Vec::new();
             for workflow in history::workflows(&self.pool, repo.id, &repo.default_branch).await? {
-                let (baseline_of, workflow) = (Some(&*repo.default_branch), Some(&*workflow));
-                let wanted = Selection { baseline_of, workflow, limit: REGRESSION_RUNS, ..Selection::default() };
-                let mut runs = history::runs(&self.pool, repo.id, wanted).await?;
+                let wanted = Filter::baseline(&repo.default_branch, &workflow);
+                let mut runs = history::runs(&self.pool, repo.id, &wanted, REGRESSION_RUNS).await?;
                 runs.reverse();
                 let configurations = self.configurations_in(repo, &runs).await?;
                 found.extend(compute(|| regressions::find(&runs, &configurations)));
@@ -109,9 +120,8 @@ impl Service {
         self.cached(repo, "advice", async {
             let latest = runs::latest_time(&self.pool, repo.id).await?;
             let since = latest - Days::new(ADVICE_DAYS);
-            let wanted =
-                Selection { since: Some(since), only_finished: true, limit: ADVICE_RUNS, ..Selection::default() };
-            let mut runs = history::runs(&self.pool, repo.id, wanted).await?;
+            let wanted = Filter { since: Some(since), only_finished: true, ..Filter::default() };
+            let mut runs = history::runs(&self.pool, repo.id, &wanted, ADVICE_RUNS).await?;
             runs.reverse();
             let flakes =
                 history::flakes(&self.pool, repo.id, (runs.first().map_or(since, |run| run.created_at), latest), None)
@@ -129,14 +139,20 @@ impl Service {
         kind: &str,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        self.digest_stale(repo, None).await?;
-        let version = repos::get(&self.pool, repo.id).await?.ok_or(sqlx::Error::RowNotFound)?.history_version;
         // Another release may have found something else in the same history.
         let kind = format!("{kind} {}", env!("CARGO_PKG_VERSION"));
-        let kept = history::finding(&self.pool, repo.id, &kind, version).await?;
-        if let Some(finding) = kept.and_then(|json| serde_json::from_str(&json).ok()) {
+        let look_up = async || {
+            let (version, json) = history::finding(&self.pool, repo.id, &kind).await?;
+            Result::<_>::Ok((version, json.and_then(|json| serde_json::from_str(&json).ok())))
+        };
+        if let (_, Some(finding)) = look_up().await? {
             return Ok(finding);
         }
+        let _turn = self.finding_turn.lock().await;
+        let version = match look_up().await? {
+            (_, Some(finding)) => return Ok(finding),
+            (version, None) => version,
+        };
         let finding = work.await?;
         if let Ok(json) = serde_json::to_string(&finding) {
             history::save_finding(&self.pool, repo.id, &kind, version, &json).await?;

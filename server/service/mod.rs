@@ -6,7 +6,7 @@ mod reports;
 use crate::{
     github::{GitHub, RepoApi},
     model::{Config, RepoName, text::fingerprint},
-    store::{self, RepoId, repos, repos::Repo},
+    store::{self, Database, RepoId, repos, repos::Repo},
 };
 use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -15,8 +15,10 @@ use std::{
     sync::{Arc, Mutex},
     time::Duration,
 };
+use tokio::sync::Semaphore;
 
 const CONFIGS_CACHED: usize = 64;
+const DIGESTS_AT_ONCE: usize = 2;
 
 pub struct Settings {
     /// Without a final slash.
@@ -31,16 +33,30 @@ pub struct Settings {
 }
 
 pub struct Service {
+    pub database: Database,
     pub pool: PgPool,
     pub github: GitHub,
     pub settings: Settings,
     /// Compiled configs, by a hash of their text.
     configs: Mutex<IndexMap<i64, Arc<Config>>>,
+    /// A finding reads up to 250,000 jobs, so one is worked out at a time, and those who wait for it share it.
+    finding_turn: tokio::sync::Mutex<()>,
+    /// A repository's digests are saved one by one, and a backlog must not wait for that on every connection.
+    pub digest_turns: Semaphore,
 }
 
 impl Service {
-    pub fn new(pool: PgPool, github: GitHub, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { pool, github, settings, configs: Mutex::default() })
+    pub fn new(database: Database, pool: PgPool, github: GitHub, settings: Settings) -> Arc<Self> {
+        let (configs, finding_turn) = Default::default();
+        Arc::new(Self {
+            database,
+            pool,
+            github,
+            settings,
+            configs,
+            finding_turn,
+            digest_turns: Semaphore::new(DIGESTS_AT_ONCE),
+        })
     }
 
     pub async fn config(&self, repo: RepoId) -> store::Result<Arc<Config>> {

@@ -7,18 +7,23 @@ use crate::{
     store::{
         Result, RunKey,
         digests::{self, Digested},
-        history::{self, Selection},
+        history,
         repos::Repo,
-        runs,
+        runs::{self, Filter},
     },
 };
 use chrono::Days;
 use std::time::{Duration, Instant};
 
-const BASELINE_RUNS: i64 = 50;
+const BASELINE_RUNS: usize = 50;
 const FLAKES_REMEMBERED: Days = Days::new(30);
 /// How long a reader waits for history to catch up. Only a change of config leaves more to do than fits in it.
 const CATCH_UP_FOR: Duration = Duration::from_secs(5);
+
+fn baseline_before<'a>(repo: &'a Repo, key: RunKey, run: &'a Run) -> Filter<'a> {
+    let before = Some((run.created_at.unwrap_or_default(), key.run));
+    Filter { before, ..Filter::baseline(repo.base_branch_of(run), run.workflow()) }
+}
 
 impl Service {
     pub async fn matrix(&self, key: RunKey, config: &Config) -> Result<Matrix> {
@@ -29,7 +34,6 @@ impl Service {
 
     pub async fn report(&self, repo: &Repo, key: RunKey, config: &Config) -> Result<(Matrix, Report)> {
         let matrix = self.matrix(key, config).await?;
-        self.digest_stale(repo, Some(key)).await?;
         let history = self.history(repo, key, &matrix).await?;
         let mut report = compute(|| Report::build(&matrix, config, &history));
         if let Some(reference) = report.wanted_reference(&matrix, &history)
@@ -42,28 +46,21 @@ impl Service {
 
     /// The id of the base branch's latest run of the same workflow before this one.
     pub async fn run_before(&self, repo: &Repo, key: RunKey, run: &Run) -> Result<Option<String>> {
-        let filter = runs::Filter {
-            branch: Some(run.base_branch.as_ref().unwrap_or(&repo.default_branch)),
-            workflow: Some(run.workflow()),
-            only_baseline: true,
-            before: Some((run.created_at.unwrap_or_default(), key.run)),
-            ..Default::default()
-        };
-        Ok(runs::list::<Totals>(&self.pool, repo, &filter, 1).await?.pop().map(|base| base.run.id))
+        Ok(runs::list::<Totals>(&self.pool, repo, &baseline_before(repo, key, run), 1)
+            .await?
+            .pop()
+            .map(|base| base.run.id))
     }
 
-    async fn history(&self, repo: &Repo, key: RunKey, matrix: &Matrix) -> Result<History> {
+    pub async fn history(&self, repo: &Repo, key: RunKey, matrix: &Matrix) -> Result<History> {
+        self.digest_stale(repo, Some(key)).await?;
         let run = &matrix.run;
-        let base_branch = run.base_branch.clone().unwrap_or_else(|| repo.default_branch.clone());
         let created_at = run.created_at.unwrap_or_default();
-        let before = Selection {
-            baseline_of: Some(&base_branch),
-            workflow: Some(run.workflow()),
-            before: Some((created_at, key.run)),
-            limit: BASELINE_RUNS,
-            ..Selection::default()
+        let mut history = History {
+            base_branch: repo.base_branch_of(run).to_owned(),
+            baseline: history::runs(&self.pool, repo.id, &baseline_before(repo, key, run), BASELINE_RUNS).await?,
+            ..History::default()
         };
-        let mut history = History { baseline: history::runs(&self.pool, repo.id, before).await?, ..History::default() };
         let broken = matrix.digest.outcomes.iter().filter(|outcome| outcome.broke().is_some());
         let broken: Vec<i64> = broken.map(|outcome| outcome.configuration().0).collect();
         if !broken.is_empty() {
@@ -74,7 +71,7 @@ impl Service {
                     .await?;
             history.flakes = flakes.into_iter().map(|(_, _, flake)| flake).collect();
         }
-        Ok(History { base_branch, ..history })
+        Ok(history)
     }
 
     pub async fn digest(&self, key: RunKey) -> Result<()> {

@@ -196,16 +196,7 @@ impl Postgres {
     fn spawn(&self) -> std::io::Result<Child> {
         let mut command = self.command("postgres");
         command.arg("-D").arg(&self.data).arg("-k").arg(format!("\"{}\"", self.sockets.display()));
-        command.args([
-            "-c",
-            "listen_addresses=",
-            "-c",
-            "port=5432",
-            "-c",
-            "jit=off",
-            "-c",
-            "log_min_error_statement=panic",
-        ]);
+        command.args(["-c", "listen_addresses=", "-c", "port=5432", "-c", "log_min_error_statement=panic"]);
         command.stdout(Stdio::null()).stderr(File::options().create(true).append(true).open(&self.log)?);
         #[cfg(target_os = "linux")]
         // SAFETY: one system call, which neither allocates nor locks. It ends Postgres even if we are killed.

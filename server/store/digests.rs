@@ -23,6 +23,15 @@ pub struct Digested<'a, Totals> {
     pub ignored: bool,
 }
 
+impl<Totals> Digested<'_, Totals> {
+    /// A run counts once no job is pending, or a busy default branch would void the findings every few seconds.
+    fn changes_findings(&self) -> bool {
+        let outcomes = || self.digest.outcomes.iter();
+        let matters = self.run.is_baseline() || outcomes().any(|outcome| !outcome.retried.is_empty());
+        self.run.finished || (matters && outcomes().all(|outcome| outcome.status.is_finished()))
+    }
+}
+
 /// Newest first. With `for_run`, only other runs that have ended or that say how a branch is doing.
 pub async fn stale(db: impl PgExecutor<'_>, repo: RepoId, for_run: Option<RunKey>, limit: i64) -> Result<Vec<RunKey>> {
     let query = sqlx::query_scalar!(
@@ -76,7 +85,11 @@ pub async fn save<T: Serialize + Sync>(
     keys.push(new.key);
     runs.push(PastRun { digest: new.digest.clone(), created_at: row.created_at, ..PastRun::default() });
     for key in keys {
-        store_flakes(tx, key, runs[0].created_at, Flake::find(&runs[0].digest, &runs[1..])).await?;
+        if key == new.key
+            || runs[0].digest.outcomes.iter().any(|outcome| outcome.failure.is_some() || !outcome.retried.is_empty())
+        {
+            store_flakes(tx, key, runs[0].created_at, Flake::find(&runs[0].digest, &runs[1..])).await?;
+        }
         runs.rotate_left(1);
     }
 
@@ -88,9 +101,7 @@ pub async fn save<T: Serialize + Sync>(
          select from pg_notify($4, $5)",
         repo.0,
         &[day, row.digested_day.unwrap_or(day)],
-        new.run.finished
-            || new.digest.outcomes.iter().any(|outcome| !outcome.retried.is_empty())
-            || new.run.is_baseline(),
+        new.changes_findings(),
         CHANGES_CHANNEL,
         run.to_string(),
     )

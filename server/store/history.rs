@@ -1,6 +1,6 @@
 //! Reading digests, flakes and configurations back.
 
-use super::{RepoId, Result, RunKey};
+use super::{RepoId, Result, RunKey, runs::Filter};
 use crate::model::{
     Time,
     digest::{Configuration, ConfigurationId, Flake, PastRun},
@@ -45,30 +45,9 @@ impl Row {
     }
 }
 
-#[derive(Default)]
-pub struct Selection<'a> {
-    /// Only runs that say how this branch itself is doing.
-    pub baseline_of: Option<&'a str>,
-    pub workflow: Option<&'a str>,
-    pub since: Option<Time>,
-    /// Only runs before the one with this time and number.
-    pub before: Option<(Time, i64)>,
-    pub only_finished: bool,
-    pub limit: i64,
-}
-
 /// Newest first.
-pub async fn runs(db: impl PgExecutor<'_>, repo: RepoId, wanted: Selection<'_>) -> Result<Vec<PastRun>> {
-    let mut query = QueryBuilder::<Postgres>::new(SELECT);
-    query.push(" and repo_id = ").push_bind(repo);
-    wanted.baseline_of.map(|branch| query.push(" and is_baseline and branch = ").push_bind(branch));
-    wanted.workflow.map(|workflow| query.push(" and workflow = ").push_bind(workflow));
-    wanted.since.map(|since| query.push(" and created_at >= ").push_bind(since));
-    wanted
-        .before
-        .map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
-    query.push(if wanted.only_finished { " and finished" } else { "" });
-    query.push(" order by created_at desc, id desc limit ").push_bind(wanted.limit);
+pub async fn runs(db: impl PgExecutor<'_>, repo: RepoId, filter: &Filter<'_>, limit: usize) -> Result<Vec<PastRun>> {
+    let mut query = filter.query(SELECT, repo, limit);
     let mut rows = query.build_query_as::<Row>().fetch(db);
     let (mut runs, mut outcomes) = (Vec::new(), 0);
     while let Some(row) = rows.try_next().await?.filter(|_| outcomes < MOST_OUTCOMES) {
@@ -83,11 +62,12 @@ pub async fn runs(db: impl PgExecutor<'_>, repo: RepoId, wanted: Selection<'_>) 
 pub async fn same_commit(db: impl PgExecutor<'_>, key: RunKey) -> Result<Vec<(RunKey, PastRun)>> {
     let mut query = QueryBuilder::<Postgres>::new(SELECT);
     query.push(
-        " and repo_id = $1 and id <> $2 and sha = (select sha from runs where repo_id = $1 and id = $2)
-          and exists (select from runs this where this.repo_id = $1 and this.id = $2
-                      and (this.workflow, this.pr, this.branch, this.event, this.is_fork)
-                          is not distinct from (runs.workflow, runs.pr, runs.branch, runs.event, runs.is_fork))
-          order by created_at + interval '0' desc limit 10",
+        " and repo_id = $1 and id = any(array(
+              select other.id from runs this, lateral
+                  (select * from runs where repo_id = $1 and sha = this.sha and id <> $2 order by id desc limit 1000) other
+              where this.repo_id = $1 and this.id = $2 and (this.workflow, this.pr, this.branch, this.event, this.is_fork)
+                  is not distinct from (other.workflow, other.pr, other.branch, other.event, other.is_fork)
+              order by other.id desc limit 10))",
     );
     let rows: Vec<Row> = query.build_query_as().bind(key.repo).bind(key.run).fetch_all(db).await?;
     rows.into_iter().map(|row| Ok((RunKey { run: row.id, ..key }, row.into_run()?))).collect()
@@ -147,21 +127,22 @@ pub async fn configurations(
     Ok(query.fetch_all(db).await?.into_iter().map(|row| (ConfigurationId(row.id), row.body.0)).collect())
 }
 
-/// A finding as JSON, if it was worked out from this version of the history.
-pub async fn finding(db: impl PgExecutor<'_>, repo: RepoId, kind: &str, version: i64) -> Result<Option<String>> {
-    let query = sqlx::query_scalar!(
-        "select body from findings where repo_id = $1 and kind = $2 and history_version = $3",
+/// The version of the history, and the finding as JSON if it was worked out from that version.
+pub async fn finding(db: impl PgExecutor<'_>, repo: RepoId, kind: &str) -> Result<(i64, Option<String>)> {
+    let query = sqlx::query!(
+        r#"select repos.history_version, body as "body?" from repos left join findings
+           on (repo_id, kind, findings.history_version) = (repos.id, $2, repos.history_version) where repos.id = $1"#,
         repo.0,
         kind,
-        version
     );
-    Ok(query.fetch_optional(db).await?)
+    Ok(query.map(|row| (row.history_version, row.body)).fetch_one(db).await?)
 }
 
 pub async fn save_finding(db: impl PgExecutor<'_>, repo: RepoId, kind: &str, version: i64, body: &str) -> Result<()> {
     sqlx::query!(
         "insert into findings values ($1, $2, $3, $4)
-         on conflict (repo_id, kind) do update set history_version = $3, body = $4 where findings.history_version <= $3",
+         on conflict (repo_id, kind) do update set history_version = $3, body = $4, made_at = now()
+         where findings.history_version <= $3",
         repo.0,
         kind,
         version,
@@ -169,5 +150,13 @@ pub async fn save_finding(db: impl PgExecutor<'_>, repo: RepoId, kind: &str, ver
     )
     .execute(db)
     .await?;
+    Ok(())
+}
+
+/// Runs with pending jobs don't void the findings, and some never end.
+pub async fn drop_old_findings(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
+    sqlx::query!("delete from findings where repo_id = $1 and made_at < now() - interval '10 minutes'", repo.0)
+        .execute(db)
+        .await?;
     Ok(())
 }

@@ -41,6 +41,15 @@ struct Row {
     details: Option<Json<Details>>,
 }
 
+#[derive(Debug, Deserialize)]
+struct StoredTags(#[serde(deserialize_with = "Tags::stored")] Tags);
+
+fn distinct<T: Ord>(mut values: Vec<T>) -> Vec<T> {
+    values.sort_unstable();
+    values.dedup();
+    values
+}
+
 fn short_hash(text: &str) -> i32 {
     fingerprint([text]) as i32
 }
@@ -67,11 +76,7 @@ pub async fn related(db: &mut PgConnection, key: RunKey, parts: &[&Job]) -> Resu
          union all select found.* from unnest($5) hash, lateral
              (select * from jobs where repo_id = $1 and run_id = $2 and key_hash = hash offset 0) found",
     );
-    let distinct = |mut hashes: Vec<i32>| {
-        hashes.sort_unstable();
-        hashes.dedup();
-        hashes
-    };
+
     let query =
         query.bind(key.repo).bind(key.run).bind(distinct(ids)).bind(distinct(keys(true))).bind(distinct(keys(false)));
     let rows = query.fetch_all(&mut *db).await?;
@@ -82,13 +87,13 @@ async fn with_tags(db: &mut PgConnection, repo: RepoId, rows: Vec<Row>) -> Resul
     if rows.is_empty() {
         return Ok(Vec::new());
     }
-    let ids: Vec<i64> = rows.iter().map(|row| row.tags_id).collect();
+    let ids = distinct(rows.iter().map(|row| row.tags_id).collect());
     let query = sqlx::query!(
-        r#"select id, tags as "tags: Json<BTreeMap<String, String>>" from tag_sets where repo_id = $1 and id = any($2)"#,
+        r#"select id, tags as "tags: Json<StoredTags>" from tag_sets where repo_id = $1 and id = any($2)"#,
         repo.0,
         &ids
     );
-    let tag_sets = query.map(|row| (row.id, Tags::from(row.tags.0))).fetch_all(db).await?;
+    let tag_sets = query.map(|row| (row.id, row.tags.0.0)).fetch_all(db).await?;
     let tag_sets: HashMap<i64, Tags> = tag_sets.into_iter().collect();
     let job = |row: Row| {
         let Details { steps, targets, tests, error } = row.details.map(|json| json.0).unwrap_or_default();
@@ -144,8 +149,11 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<(i32, Job)
         return Ok(());
     }
     let tags_ids: Vec<i64> = jobs.iter().map(|(_, job)| job.tags.fingerprint()).collect();
-    let tag_sets = tags_ids.iter().copied().zip(jobs.iter().map(|(_, job)| &job.tags));
-    store_tag_sets(tx, key.repo, tag_sets.collect()).await?;
+    // In order of id, so that two uploads with new tag sets cannot deadlock.
+    let tag_sets: BTreeMap<i64, Tags> =
+        tags_ids.iter().copied().zip(jobs.iter().map(|(_, job)| job.tags.clone())).collect();
+    let tag_texts = tag_sets.values().map(serde_json::to_string).collect::<Result<Vec<_>, _>>();
+    let tag_texts = tag_texts.map_err(|error| sqlx::Error::Encode(error.into()))?;
 
     let take_details = |(_, job): &mut (i32, Job)| {
         let (steps, targets) = (std::mem::take(&mut job.steps), std::mem::take(&mut job.targets));
@@ -157,7 +165,10 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<(i32, Job)
         jobs.iter().map(|(_, job)| field(job)).collect()
     }
     sqlx::query!(
-        "insert into jobs (repo_id, run_id, number, tags_id, details, key_hash, id_hash, name, key, external_id, attempt,
+        "with new_sets as (
+             insert into tag_sets select $1, wanted, tags::json from unnest($23::bigint[], $24::text[]) given (wanted, tags)
+             where not exists (select from tag_sets where repo_id = $1 and id = wanted offset 0) on conflict do nothing)
+         insert into jobs (repo_id, run_id, number, tags_id, details, key_hash, id_hash, name, key, external_id, attempt,
                            origin, status, allow_failure, url, runner_name, queued_at, started_at, completed_at,
                            duration_s, cache_hits, cache_misses)
          select $1, $2, unnest($3::int[]), unnest($4::bigint[]), unnest($5::jsonb[]), unnest($6::int[]), unnest($7::int[]),
@@ -187,31 +198,10 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<(i32, Job)
         column(&jobs, |job| job.duration_s) as _,
         column(&jobs, |job| job.cache.map(|cache| cache.hits as i64)) as _,
         column(&jobs, |job| job.cache.map(|cache| cache.misses as i64)) as _,
+ &tag_sets.into_keys().collect::<Vec<_>>(),
+ &tag_texts,
     )
     .execute(tx)
     .await?;
-    Ok(())
-}
-
-/// In order of id, so that two uploads with new tag sets cannot deadlock.
-async fn store_tag_sets(tx: &mut PgConnection, repo: RepoId, sets: BTreeMap<i64, &Tags>) -> Result<()> {
-    let ids: Vec<i64> = sets.keys().copied().collect();
-    let query = sqlx::query_scalar!(
-        r#"select wanted as "id!" from unnest($2::bigint[]) wanted
-           where not exists (select from tag_sets where repo_id = $1 and id = wanted offset 0) order by wanted"#,
-        repo.0,
-        &ids
-    );
-    let new = query.fetch_all(&mut *tx).await?;
-    if !new.is_empty() {
-        sqlx::query!(
-            "insert into tag_sets select $1, * from unnest($2::bigint[], $3::jsonb[]) on conflict do nothing",
-            repo.0,
-            &new,
-            new.iter().map(|id| Json(sets[id])).collect::<Vec<_>>() as _,
-        )
-        .execute(tx)
-        .await?;
-    }
     Ok(())
 }

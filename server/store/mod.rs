@@ -3,26 +3,28 @@
 pub mod access;
 #[cfg(unix)]
 pub mod cluster;
+mod connections;
 pub mod deliveries;
 pub mod digests;
-pub mod github_state;
+
 pub mod history;
 mod jobs;
 pub mod prune;
+pub mod pulls;
 pub mod queue;
+pub mod rate_limits;
+pub mod reconciling;
 pub mod repos;
 pub mod rollups;
 pub mod runs;
+pub mod troubles;
+
+pub use connections::Database;
 
 use crate::model::InputError;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
-use sqlx::{
-    Connection, PgConnection, PgPool,
-    migrate::MigrateError,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
-use std::time::Duration;
+use sqlx::{Connection, PgConnection, PgPool, migrate::MigrateError, postgres::PgConnectOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
 #[sqlx(transparent)]
@@ -47,29 +49,22 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Whether Postgres is away, as opposed to having refused a query.
-pub fn is_outage(error: &sqlx::Error) -> bool {
-    match error {
-        sqlx::Error::Database(error) => {
-            error.code().is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class)))
-        }
-        other => matches!(
-            other,
-            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed | sqlx::Error::Protocol(_)
-        ),
-    }
+fn has_class(error: &sqlx::Error, classes: &[&str]) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| classes.iter().any(|class| code.starts_with(class)))
 }
 
-pub fn pool(options: PgConnectOptions, size: u32) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(Duration::from_secs(3))
-        // A connection that was just in use needs no round trip to prove that it lives.
-        .test_before_acquire(false)
-        .before_acquire(|connection, used| {
-            Box::pin(async move { Ok(used.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
-        })
-        .connect_lazy_with(options)
+/// Whether Postgres is away, as opposed to having refused a query.
+pub fn is_outage(error: &sqlx::Error) -> bool {
+    use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls};
+    // A primary that a failover has demoted is read-only.
+    matches!(error, Io(_) | Tls(_) | PoolTimedOut | PoolClosed | Protocol(_))
+        || has_class(error, &["08", "53", "57", "25006"])
+}
+
+/// Whether Postgres will refuse the same values again: a data error, a check, or one of its own limits.
+pub fn refuses_content(error: &sqlx::Error) -> bool {
+    has_class(error, &["22", "23502", "23514", "54"])
 }
 
 /// Brings our schema and the queue's up to date. Replicas that start together take turns.

@@ -3,7 +3,7 @@
 use super::{RepoId, Result, RunKey};
 use crate::model::Time;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgExecutor, types::Json};
+use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
 use std::time::Duration;
 
 pub const IDENTIFIER: &str = "matrixlens";
@@ -27,6 +27,18 @@ pub enum Task {
 }
 
 impl Task {
+    pub fn repo(&self) -> Option<RepoId> {
+        match self {
+            Self::ApplyDeliveries { .. } | Self::Sweep => None,
+            Self::Digest { run } | Self::SyncRun { run } | Self::Examine { run } => Some(run.repo),
+            Self::DigestAll { repo }
+            | Self::RollUp { repo }
+            | Self::SyncRepo { repo }
+            | Self::CatchUp { repo }
+            | Self::Publish { repo, .. } => Some(*repo),
+        }
+    }
+
     /// Tasks with one key are one task, and never run at the same time.
     fn key(&self) -> String {
         match self {
@@ -47,7 +59,6 @@ impl Task {
     fn debounce(&self) -> Duration {
         Duration::from_millis(match self {
             Self::ApplyDeliveries { .. } => 200,
-
             Self::Examine { .. } => 300,
             Self::RollUp { .. } => 10_000,
             _ => 0,
@@ -61,45 +72,58 @@ impl Task {
 }
 
 pub async fn add(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
-    schedule(db, task, task.key(), task.debounce(), "preserve_run_at").await
+    add_with(db, task, QueryBuilder::default()).await
+}
+
+/// `change` is a `with` clause. It and the task are one statement, which commits in one round trip.
+pub(super) async fn add_with(db: impl PgExecutor<'_>, task: &Task, change: QueryBuilder<Postgres>) -> Result<()> {
+    schedule(db, task, When::Soon(task.debounce()), change).await
 }
 
 /// A digest reads the whole run, so a large one that is still arriving is digested less often.
 pub async fn add_digest(db: impl PgExecutor<'_>, run: RunKey, jobs: usize) -> Result<()> {
-    let (task, wait) = (Task::Digest { run }, Duration::from_millis((400 + jobs as u64 / 2).min(2500)));
-    schedule(db, &task, task.key(), wait, "preserve_run_at").await
+    let wait = Duration::from_millis((400 + jobs as u64 / 2).min(2500));
+    schedule(db, &Task::Digest { run }, When::Soon(wait), QueryBuilder::default()).await
 }
 
 /// For a clock, which must not start a failing task's tries afresh at every tick.
 pub async fn add_unless_waiting(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
-    schedule(db, task, task.key(), Duration::ZERO, "unsafe_dedupe").await
+    schedule(db, task, When::UnlessWaiting, QueryBuilder::default()).await
 }
 
 /// Runs the task after `wait`, without holding back a run that `add` asks for sooner.
 pub async fn add_later(db: impl PgExecutor<'_>, task: &Task, wait: Duration) -> Result<()> {
-    schedule(db, task, format!("{} later", task.key()), wait, "replace").await
+    schedule(db, task, When::Later(wait), QueryBuilder::default()).await
 }
 
-async fn schedule(db: impl PgExecutor<'_>, task: &Task, key: String, wait: Duration, mode: &str) -> Result<()> {
+enum When {
+    Soon(Duration),
+    Later(Duration),
+    UnlessWaiting,
+}
+
+async fn schedule(db: impl PgExecutor<'_>, task: &Task, when: When, mut query: QueryBuilder<Postgres>) -> Result<()> {
+    let (key, wait, mode) = match when {
+        When::Soon(wait) => (task.key(), wait, "preserve_run_at"),
+        When::Later(wait) => (format!("{} later", task.key()), wait, "replace"),
+        When::UnlessWaiting => (task.key(), Duration::ZERO, "unsafe_dedupe"),
+    };
     // A digest guards itself by the run's version, and needs no queue of its own.
     let queue = Some(task.key()).filter(|_| !matches!(task, Task::Digest { .. }));
-    sqlx::query(
-        "select from graphile_worker.add_job($1, $2::json, queue_name => $3, run_at => now() + make_interval(secs => $4),
-             max_attempts => $5, job_key => $6, priority => $7, job_key_mode => $8)
-         -- Adding wakes every worker, so a task that already waits is only kept from starting before we commit.
-         where $8 = 'replace' or not exists
-             (select from graphile_worker._private_jobs where key = $6 and locked_at is null and attempts = 0 for share)",
-    )
-    .bind(IDENTIFIER)
-    .bind(Json(task))
-    .bind(queue)
-    .bind(wait.as_secs_f64())
-    .bind(TRIES)
-    .bind(key)
-    .bind(task.priority())
-    .bind(mode)
-    .execute(db)
-    .await?;
+    query.push(" select from graphile_worker.add_job(").push_bind(IDENTIFIER);
+    query.push(", payload => ").push_bind(Json(task)).push("::json");
+    query.push(", queue_name => ").push_bind(queue);
+    query.push(", run_at => now() + make_interval(secs => ").push_bind(wait.as_secs_f64()).push(")");
+    query.push(", max_attempts => ").push_bind(TRIES);
+    query.push(", priority => ").push_bind(task.priority());
+    query.push(", job_key => ").push_bind(&key);
+    query.push(", job_key_mode => ").push_bind(mode).push(")");
+    if !matches!(when, When::Later(_)) {
+        // Adding wakes every worker, so a task that already waits is only kept from starting before we commit.
+        query.push(" where not exists (select from graphile_worker._private_jobs where key = ").push_bind(&key);
+        query.push(" and locked_at is null and attempts = 0 for share)");
+    }
+    query.build().execute(db).await?;
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Repositories: their names, visibility and config.
 
 use super::{RepoId, Result, queue, queue::Task};
-use crate::model::{RepoName, Time};
+use crate::model::{RepoName, Run, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, PgExecutor};
 
@@ -18,15 +18,21 @@ pub struct Repo {
     pub github_checked_at: Option<Time>,
     pub github_paused_until: Option<Time>,
     pub caught_up_to: Time,
-    pub history_version: i64,
+
     pub created_at: Time,
+}
+
+impl Repo {
+    pub fn base_branch_of<'a>(&'a self, run: &'a Run) -> &'a str {
+        run.base_branch.as_ref().unwrap_or(&self.default_branch)
+    }
 }
 
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_as::<_, Repo>(concat!(
             "select id, name, github_id, public, default_branch, use_github, installation_id, uninstalled,
-                    github_checked_at, github_paused_until, caught_up_to, history_version, created_at from repos ",
+                    github_checked_at, github_paused_until, caught_up_to, created_at from repos ",
             $rest
         ))
     };

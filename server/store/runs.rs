@@ -152,10 +152,35 @@ pub struct Filter<'a> {
     pub pr: Option<i32>,
     pub workflow: Option<&'a str>,
     pub only_failed: bool,
+    pub only_finished: bool,
+    /// Only runs that say how their branch itself is doing.
     pub only_baseline: bool,
     pub since: Option<Time>,
-    /// Where the last page ended.
+    /// Only runs before the one with this time and number.
     pub before: Option<(Time, i64)>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn baseline(branch: &'a str, workflow: &'a str) -> Self {
+        Self { branch: Some(branch), workflow: Some(workflow), only_baseline: true, ..Self::default() }
+    }
+
+    /// Newest first. `select` ends in a condition. Built piece by piece, so that each filter gets its own index.
+    pub(super) fn query(&self, select: &str, repo: RepoId, limit: usize) -> QueryBuilder<Postgres> {
+        let mut query = QueryBuilder::new(select);
+        query.push(" and repo_id = ").push_bind(repo);
+        self.branch.map(|branch| query.push(" and branch = ").push_bind(branch));
+        self.pr.map(|pr| query.push(" and pr = ").push_bind(pr));
+        self.workflow.map(|workflow| query.push(" and workflow = ").push_bind(workflow));
+        self.since.map(|since| query.push(" and created_at >= ").push_bind(since));
+        self.before
+            .map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
+        query.push(if self.only_failed { " and (totals->>'failed')::bigint > 0" } else { "" });
+        query.push(if self.only_finished { " and finished" } else { "" });
+        query.push(if self.only_baseline { " and is_baseline" } else { "" });
+        query.push(" order by created_at desc, id desc limit ").push_bind(limit as i64);
+        query
+    }
 }
 
 pub struct Listed<Totals> {
@@ -171,21 +196,8 @@ pub async fn list<T>(db: impl PgExecutor<'_>, repo: &Repo, filter: &Filter<'_>, 
 where
     T: DeserializeOwned + Send + Unpin + 'static,
 {
-    // Built piece by piece, so that each filter gets its own index.
-    let mut query = QueryBuilder::<Postgres>::new(
-        "select id, info, origin, created_at, totals, wall_s from runs where not ignored",
-    );
-    query.push(" and repo_id = ").push_bind(repo.id);
-    filter.branch.map(|branch| query.push(" and branch = ").push_bind(branch));
-    filter.pr.map(|pr| query.push(" and pr = ").push_bind(pr));
-    filter.workflow.map(|workflow| query.push(" and workflow = ").push_bind(workflow));
-    filter.since.map(|since| query.push(" and created_at >= ").push_bind(since));
-    filter
-        .before
-        .map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
-    query.push(if filter.only_failed { " and (totals->>'failed')::bigint > 0" } else { "" });
-    query.push(if filter.only_baseline { " and is_baseline" } else { "" });
-    query.push(" order by created_at desc, id desc limit ").push_bind(limit as i64);
+    let select = "select id, info, origin, created_at, totals, wall_s from runs where not ignored";
+    let mut query = filter.query(select, repo.id, limit);
     let listed =
         |(id, info, origin, created_at, totals, wall_s): (i64, Json<Run>, Origin, Time, Json<T>, Option<f64>)| Listed {
             key: RunKey { repo: repo.id, run: id },

@@ -10,7 +10,7 @@ use crate::{
     service::Service,
     store::{
         self, deliveries,
-        github_state::{self, PullHead},
+        pulls::{self, PullHead},
         queue::{self, Task},
         repos::{self, GitHubRepo, Repo},
         runs::{self, Announce},
@@ -22,7 +22,6 @@ use sqlx::PgConnection;
 use std::time::Duration;
 
 const BATCH: usize = 500;
-const APPLIED: &str = "applied";
 
 pub async fn deliveries(service: &Service, github_repo_id: i64) -> Result<()> {
     let waiting = deliveries::waiting(&service.pool, github_repo_id, BATCH as i64).await?;
@@ -32,7 +31,7 @@ pub async fn deliveries(service: &Service, github_repo_id: i64) -> Result<()> {
     for (id, json) in waiting {
         match serde_json::from_slice::<Event>(&json) {
             Ok(event) => by_run.entry(event.run_id().ok_or(id)).or_default().push((id, event)),
-            Err(_) => deliveries::settle(&service.pool, &[id], "unusable: it cannot be read back").await?,
+            Err(_) => deliveries::set_aside(&service.pool, id, "it cannot be read back").await?,
         }
     }
     for events in by_run.values() {
@@ -40,7 +39,8 @@ pub async fn deliveries(service: &Service, github_repo_id: i64) -> Result<()> {
             // One bad event must not cost the others.
             for event in events {
                 if let Some(why) = refusal(apply(service, std::slice::from_ref(event)).await)? {
-                    deliveries::settle(&service.pool, &[event.0], &format!("refused: {why}")).await?;
+                    tracing::warn!(delivery = event.0, "a delivery is set aside: {why}");
+                    deliveries::set_aside(&service.pool, event.0, &why).await?;
                 }
             }
         }
@@ -52,6 +52,7 @@ pub async fn deliveries(service: &Service, github_repo_id: i64) -> Result<()> {
 fn refusal(result: store::Result<()>) -> store::Result<Option<String>> {
     match result {
         Err(store::Error::Input(error)) => Ok(Some(error.problem)),
+        Err(store::Error::Database(error)) if store::refuses_content(&error) => Ok(Some(error.to_string())),
         other => other.map(|()| None),
     }
 }
@@ -68,7 +69,7 @@ async fn apply(service: &Service, events: &[(i64, Event)]) -> store::Result<()> 
         Some(repo) => repo_event(&mut tx, repo, latest).await?,
         None => installation_event(service, &mut tx, latest).await?,
     }
-    deliveries::settle(&mut *tx, &events.iter().map(|(id, _)| *id).collect::<Vec<_>>(), APPLIED).await?;
+    deliveries::mark_applied(&mut *tx, &events.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?;
     Ok(tx.commit().await?)
 }
 
@@ -126,7 +127,7 @@ pub(super) async fn run_document(db: &mut PgConnection, repo: &Repo, run: &Workf
     if document.run.pr.is_none()
         && run.is_for_a_pull_request()
         && let (Some(head), Some(branch), Some(sha)) = (&run.head_repository, &run.head_branch, &run.head_sha)
-        && let Some((number, base_branch)) = github_state::pull_with_head(db, repo.id, (head.id, branch, sha)).await?
+        && let Some((number, base_branch)) = pulls::pull_with_head(db, repo.id, (head.id, branch, sha)).await?
     {
         (document.run.pr, document.run.base_branch) = (Some(number), base_branch);
     }
@@ -146,17 +147,17 @@ pub(super) fn head_of(pull: &PullRequest) -> PullHead<'_> {
 async fn repo_event(tx: &mut PgConnection, repo: &Repo, event: &Event) -> store::Result<()> {
     let pr = match (&event.pull_request, &event.issue) {
         (Some(pull), _) => {
-            github_state::note_pull(&mut *tx, repo.id, head_of(pull), false).await?;
+            pulls::note_pull(&mut *tx, repo.id, head_of(pull), false).await?;
             Some(pull.number).filter(|_| matches!(event.action(), "synchronize" | "unlocked" | "reopened"))
         }
         (_, Some(issue)) => {
-            let ours = github_state::pull(&mut *tx, repo.id, issue.number).await?.comment_id;
+            let ours = pulls::pull(&mut *tx, repo.id, issue.number).await?.comment_id;
             Some(issue.number).filter(|_| ours.is_some() && ours == event.comment.map(|comment| comment.id))
         }
         _ => return queue::add(tx, &Task::SyncRepo { repo: repo.id }).await,
     };
     if let Some(pr) = pr {
-        github_state::look_again(&mut *tx, repo.id, pr).await?;
+        pulls::look_again(&mut *tx, repo.id, pr).await?;
         queue::add(tx, &Task::Publish { repo: repo.id, pr }).await?;
     }
     Ok(())

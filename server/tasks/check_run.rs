@@ -11,7 +11,7 @@ use crate::{
     report::{ErrorGroup, Report, Standing},
     store::{
         RunKey,
-        github_state::{self, PullRun},
+        pulls::{self, PullRun},
         repos::Repo,
     },
 };
@@ -58,7 +58,7 @@ pub async fn publish(writer: &Writer<'_>, repo: &Repo, run: &PullRun, report: &R
         written => Ok(written?),
     };
     let key = RunKey { repo: repo.id, run: run.run };
-    Ok(github_state::save_check(&writer.service.pool, key, written, report.run.attempt(), hash).await?)
+    Ok(pulls::save_check(&writer.service.pool, key, written, report.run.attempt(), hash).await?)
 }
 
 /// For an error whose file is one that the pull request changes.

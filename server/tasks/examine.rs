@@ -8,7 +8,7 @@ use crate::{
     report::Matrix,
     service::{Service, compute},
     store::{
-        self, RunKey, github_state,
+        self, RunKey, reconciling,
         repos::Repo,
         runs::{self, Announce},
     },
@@ -31,7 +31,7 @@ const AT_ONCE: usize = 4;
 pub async fn run(service: &Service, repo: &Repo, key: RunKey, announce: Announce) -> Result<()> {
     let (api, config) = (service.api(repo).await?, service.config(repo.id).await?);
     let mut examiner = Examiner { service, api: &api, key, announce, done: HashSet::new() };
-    examiner.done.extend(github_state::sync_state(&service.pool, key, Duration::ZERO).await?.examined);
+    examiner.done.extend(reconciling::sync_state(&service.pool, key, Duration::ZERO).await?.examined);
     let Some((run, _)) = runs::info(&service.pool, key).await? else { return Ok(()) };
     if config.ignores_workflow(run.workflow()) {
         return Ok(());
@@ -179,6 +179,6 @@ impl Examiner<'_> {
                 merged => merged.map(|_| tx.commit())?.await?,
             }
         }
-        Ok(github_state::mark_examined(&self.service.pool, self.key, items).await?)
+        Ok(reconciling::mark_examined(&self.service.pool, self.key, items).await?)
     }
 }

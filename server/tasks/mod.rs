@@ -10,7 +10,7 @@ pub mod sync;
 use crate::{
     github,
     service::Service,
-    store::{self, RepoId, digests, github_state, queue, queue::Task, repos, repos::Repo},
+    store::{self, RepoId, deliveries, digests, queue, queue::Task, rate_limits, repos, repos::Repo},
 };
 use anyhow::Result;
 use chrono::Utc;
@@ -22,6 +22,9 @@ use tracing::Instrument;
 
 /// Most of a task's time is spent waiting for GitHub.
 const CONCURRENCY: usize = 12;
+/// One of them listens.
+const QUEUE_CONNECTIONS: u32 = 4;
+const DIGESTS_A_TURN: usize = 50;
 
 /// Not a failure: the task wants to run again after this long.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +44,8 @@ impl std::fmt::Debug for Shared {
 pub async fn work(service: Arc<Service>, stop: CancellationToken) {
     let workers = async {
         while !stop.is_cancelled() {
-            if let Err(error) = run_worker(&service, &stop).await {
+            let ended = service.database.unless_silent(run_worker(&service, stop.child_token())).await;
+            if let Err(error) = ended.unwrap_or_else(|silence| Err(silence.into())) {
                 tracing::warn!("the worker stopped and will start again: {error}");
                 stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
             }
@@ -50,9 +54,11 @@ pub async fn work(service: Arc<Service>, stop: CancellationToken) {
     tokio::join!(workers, stop.run_until_cancelled(sweep::keep_time(&service)));
 }
 
-async fn run_worker(service: &Arc<Service>, stop: &CancellationToken) -> Result<()> {
+async fn run_worker(service: &Arc<Service>, stop: CancellationToken) -> Result<()> {
+    let _stops_its_tasks = stop.clone().drop_guard();
     let worker = WorkerOptions::default()
-        .pg_pool(service.pool.clone())
+        // Its own, so that busy tasks cannot keep its heartbeat waiting, and its dead connections end with it.
+        .pg_pool(service.database.pool(QUEUE_CONNECTIONS))
         .concurrency(CONCURRENCY)
         .poll_interval(Duration::from_millis(250))
         .heartbeat_interval(Duration::from_secs(2))
@@ -60,7 +66,7 @@ async fn run_worker(service: &Arc<Service>, stop: &CancellationToken) -> Result<
         .sweep_threshold(Duration::from_secs(12))
         .recovery_delay(Duration::ZERO)
         .listen_os_shutdown_signals(false)
-        .shutdown_signal(stop.clone().cancelled_owned())
+        .shutdown_signal(stop.cancelled_owned())
         .shutdown_grace_period(Duration::from_secs(8))
         .shutdown_interrupted_job_retry_delay(Duration::ZERO)
         .add_extension(Shared(service.clone()))
@@ -78,6 +84,14 @@ impl TaskHandler for Task {
     }
 }
 
+/// Tries again all that has failed or was set aside.
+pub async fn retry_failed(service: &Service) -> Result<()> {
+    let mut tx = service.pool.begin().await?;
+    deliveries::retry_set_aside(&mut tx).await?;
+    queue::retry_failed(&mut *tx).await?;
+    Ok(tx.commit().await?)
+}
+
 /// Runs a task, and decides what its error means.
 async fn settle(service: &Service, task: &Task) -> Result<()> {
     let Err(error) = perform(service, task).await else { return Ok(()) };
@@ -85,8 +99,8 @@ async fn settle(service: &Service, task: &Task) -> Result<()> {
         (Some(Later(wait)), _) => *wait,
         (_, Some(github::Error::RateLimited(wait))) => {
             tracing::warn!("{error}");
-            if let Some(repo) = repo_of(task) {
-                github_state::pause(&service.pool, repo, *wait).await?;
+            if let Some(repo) = task.repo() {
+                rate_limits::pause(&service.pool, repo, *wait).await?;
             }
             *wait
         }
@@ -101,28 +115,20 @@ async fn settle(service: &Service, task: &Task) -> Result<()> {
     Ok(queue::add_later(&service.pool, task, wait).await?)
 }
 
-fn repo_of(task: &Task) -> Option<RepoId> {
-    match task {
-        Task::ApplyDeliveries { .. } | Task::Sweep => None,
-        Task::Digest { run } | Task::SyncRun { run } | Task::Examine { run } => Some(run.repo),
-        Task::DigestAll { repo } | Task::RollUp { repo } | Task::SyncRepo { repo } | Task::CatchUp { repo } => {
-            Some(*repo)
-        }
-        Task::Publish { repo, .. } => Some(*repo),
-    }
-}
-
 async fn perform(service: &Service, task: &Task) -> Result<()> {
     let repo = async || {
-        let found = repos::get(&service.pool, repo_of(task).unwrap_or(RepoId(0))).await?;
+        let found = repos::get(&service.pool, task.repo().unwrap_or(RepoId(0))).await?;
         found.ok_or(store::Error::Database(sqlx::Error::RowNotFound))
     };
     match task {
         Task::ApplyDeliveries { github_repo_id } => apply::deliveries(service, *github_repo_id).await,
         Task::Sweep => sweep::sweep(service).await,
-        Task::Digest { run } => Ok(service.digest(*run).await?),
+        Task::Digest { run } => {
+            let _turn = service.digest_turns.acquire().await?;
+            Ok(service.digest(*run).await?)
+        }
         Task::DigestAll { .. } => digest_all(service, &repo().await?).await,
-        Task::RollUp { .. } => Ok(service.roll_up(&repo().await?).await?),
+        Task::RollUp { .. } => Ok(service.refresh_findings(&repo().await?).await?),
         with_github => call_github(service, repo().await?, with_github).await,
     }
 }
@@ -146,11 +152,11 @@ async fn call_github(service: &Service, repo: Repo, task: &Task) -> Result<()> {
 }
 
 async fn digest_all(service: &Service, repo: &Repo) -> Result<()> {
-    let stale = digests::stale(&service.pool, repo.id, None, 50).await?;
+    let stale = digests::stale(&service.pool, repo.id, None, DIGESTS_A_TURN as i64).await?;
     for key in &stale {
         service.digest(*key).await?;
     }
-    if stale.len() == 50 { Err(Later(Duration::ZERO).into()) } else { Ok(()) }
+    if stale.len() == DIGESTS_A_TURN { Err(Later(Duration::ZERO).into()) } else { Ok(()) }
 }
 
 /// Turns "GitHub does not have it or will not give it" into `None`.

@@ -9,7 +9,8 @@ use crate::{
     service::{Service, compute},
     store::{
         RunKey,
-        github_state::{self, PullRun, PullState},
+        pulls::{self, PullRun, PullState},
+        rate_limits,
         repos::{self, Repo},
     },
 };
@@ -28,8 +29,8 @@ const PROGRESS_WRITES_AN_HOUR: i32 = 300;
 const MOST_WORKFLOWS: usize = 200;
 
 pub async fn pull_request(service: &Service, mut repo: Repo, pr: i32) -> Result<()> {
-    let mut runs = github_state::pull_runs(&service.pool, repo.id, pr).await?;
-    let mut state = github_state::pull(&service.pool, repo.id, pr).await?;
+    let mut runs = pulls::pull_runs(&service.pool, repo.id, pr).await?;
+    let mut state = pulls::pull(&service.pool, repo.id, pr).await?;
     let finished: Vec<String> =
         runs.iter().filter(|run| run.finished).map(|run| format!("{} {}", run.run, run.attempt)).collect();
     let finished_hash = Some(fingerprint(finished.iter().map(String::as_str)));
@@ -66,8 +67,7 @@ pub async fn pull_request(service: &Service, mut repo: Repo, pr: i32) -> Result<
             if trouble != state.trouble {
                 tracing::warn!(repo = %repo.name, pr, "no comment: {error}");
             }
-            Ok(github_state::save_comment(&service.pool, repo.id, pr, &PullState { trouble, finished_hash, ..state })
-                .await?)
+            Ok(pulls::save_comment(&service.pool, repo.id, pr, &PullState { trouble, finished_hash, ..state }).await?)
         }
         other => other,
     }
@@ -107,9 +107,9 @@ pub(super) struct Writer<'a> {
 impl Writer<'_> {
     pub async fn turn(&self) -> Result<&RepoApi<'_>> {
         let (pool, account) = (&self.service.pool, self.api.account());
-        let Some(wait) = github_state::book_write(pool, account, WRITE_SPACING, PATIENCE, self.allowance).await? else {
+        let Some(wait) = rate_limits::book_write(pool, account, WRITE_SPACING, PATIENCE, self.allowance).await? else {
             return Err(Later(
-                github_state::allowance_returns_in(pool, account, self.allowance).await?.unwrap_or(PATIENCE / 2),
+                rate_limits::allowance_returns_in(pool, account, self.allowance).await?.unwrap_or(PATIENCE / 2),
             )
             .into());
         };
@@ -136,7 +136,7 @@ impl Publisher<'_> {
         })?;
         let head = apply::head_of(&pull);
         let head_sha = head.sha;
-        github_state::note_pull(&service.pool, repo.id, head, true).await?;
+        pulls::note_pull(&service.pool, repo.id, head, true).await?;
         state.heads.push(head_sha.to_owned());
 
         let (sha, current) = current_runs(runs, &state.heads);
@@ -171,7 +171,7 @@ impl Publisher<'_> {
             state.written_at = Some(Utc::now());
         }
         (state.finished_hash, state.trouble) = (self.finished_hash, None);
-        github_state::save_comment(&service.pool, repo.id, self.pr, state).await?;
+        pulls::save_comment(&service.pool, repo.id, self.pr, state).await?;
 
         for (run, report) in current.iter().zip(&reports).filter(|_| service.github.is_app()) {
             check_run::publish(&self.writer, repo, run, report, self.config).await?;

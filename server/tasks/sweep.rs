@@ -4,9 +4,9 @@ use super::Later;
 use crate::{
     service::Service,
     store::{
-        digests, github_state, prune,
+        digests, prune,
         queue::{self, Task},
-        repos,
+        reconciling, repos,
     },
 };
 use anyhow::Result;
@@ -20,14 +20,14 @@ const CATCH_UP_FACTOR: u32 = 3;
 /// Every replica ticks; the queue makes one sweep of their ticks.
 pub async fn keep_time(service: &Service) {
     // We may have been down, so nothing waits for its usual silence.
-    if let Err(error) = ask_github(service, Duration::ZERO).await {
+    if let Ok(Err(error)) = service.database.unless_silent(ask_github(service, Duration::ZERO)).await {
         tracing::warn!("cannot look for missed runs: {error}");
     }
     let mut ticks = tokio::time::interval(service.settings.reconcile_after.min(Duration::from_secs(30)));
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         ticks.tick().await;
-        if let Err(error) = queue::add(&service.pool, &Task::Sweep).await {
+        if let Ok(Err(error)) = service.database.unless_silent(queue::add(&service.pool, &Task::Sweep)).await {
             tracing::warn!("cannot start the sweep: {error}");
         }
     }
@@ -60,10 +60,10 @@ async fn ask_github(service: &Service, quiet: Duration) -> Result<()> {
     let mut repos = repos::all(&service.pool).await?;
     repos.retain(|repo| service.calls_github_for(repo) && repo.github_id.is_some());
     let ids: Vec<i64> = repos.iter().map(|repo| repo.id.0).collect();
-    for run in github_state::quiet_runs(&service.pool, &ids, quiet).await? {
+    for run in reconciling::quiet_runs(&service.pool, &ids, quiet).await? {
         queue::add_unless_waiting(&service.pool, &Task::SyncRun { run }).await?;
     }
-    for repo in github_state::with_github_runs(&service.pool, &ids, Utc::now() - quiet * CATCH_UP_FACTOR).await? {
+    for repo in reconciling::with_github_runs(&service.pool, &ids, Utc::now() - quiet * CATCH_UP_FACTOR).await? {
         queue::add_unless_waiting(&service.pool, &Task::CatchUp { repo }).await?;
     }
     Ok(())

@@ -6,8 +6,9 @@ use crate::{
     model::{Config, Document, Run, Time},
     service::{Service, compute},
     store::{
-        self, RunKey, github_state,
+        self, RunKey, pulls,
         queue::{self, Task},
+        reconciling,
         repos::{self, ConfigChange, GitHubRepo, Repo},
         runs::{self, Announce},
     },
@@ -79,7 +80,7 @@ pub(super) async fn stored_run(service: &Service, known: &Repo, key: RunKey) -> 
         }
         // Then the events are all that there is.
         None => {
-            github_state::mark_synced(&service.pool, key, if stored.finished { stored.attempt() } else { 0 }).await?
+            reconciling::mark_synced(&service.pool, key, if stored.finished { stored.attempt() } else { 0 }).await?
         }
     }
     Ok(())
@@ -104,7 +105,7 @@ pub(super) async fn catch_up(service: &Service, known: &Repo) -> Result<()> {
     let caught_up = merge_missed(service, known, now).await;
     // A repository that GitHub refuses us is not asked about at every sweep.
     if caught_up.as_ref().err().is_none_or(|error| error.downcast_ref().is_some_and(github::Error::is_final)) {
-        github_state::mark_caught_up(&service.pool, known.id, now).await?;
+        reconciling::mark_caught_up(&service.pool, known.id, now).await?;
     }
     caught_up
 }
@@ -128,7 +129,7 @@ async fn merge_missed(service: &Service, known: &Repo, now: Time) -> Result<()> 
 async fn outdated(service: &Service, repo: &Repo, from: Time, to: Time) -> Result<Vec<(WorkflowRun, bool)>> {
     let listed = service.api(repo).await?.runs_created(from, to).await?;
     let ids: Vec<String> = listed.iter().map(|run| run.id.to_string()).collect();
-    let known = github_state::known_runs(&service.pool, repo.id, &ids).await?;
+    let known = reconciling::known_runs(&service.pool, repo.id, &ids).await?;
     let known: HashMap<String, (i32, bool)> =
         known.into_iter().map(|(id, attempt, synced)| (id, (attempt, synced))).collect();
     let outdated = listed.into_iter().zip(ids).filter_map(|(run, id)| match known.get(&id) {
@@ -150,11 +151,11 @@ async fn reconcile(
     announce: Announce,
 ) -> Result<(RunKey, bool)> {
     let mut own = apply::run_document(&mut *service.pool.acquire().await?, repo, run).await?;
-    let (mut stored, mut state) = (None, github_state::SyncState::default());
+    let (mut stored, mut state) = (None, reconciling::SyncState::default());
     if let Some(key) = runs::find(&service.pool, repo.id, &own.run.id).await? {
         stored = runs::info(&service.pool, key).await?.map(|(run, _)| run);
         state =
-            github_state::sync_state(&service.pool, key, service.settings.reconcile_after.min(Duration::from_secs(30)))
+            reconciling::sync_state(&service.pool, key, service.settings.reconcile_after.min(Duration::from_secs(30)))
                 .await?;
     }
     place(service, repo, api, run, &mut own.run, stored.as_ref()).await?;
@@ -176,7 +177,7 @@ async fn reconcile(
 
     let mut tx = service.pool.begin().await?;
     let merged = runs::merge(&mut tx, repo.id, parts, announce).await?;
-    github_state::mark_synced(&mut *tx, merged.key, if has_ended && all_done { attempt } else { 0 }).await?;
+    reconciling::mark_synced(&mut *tx, merged.key, if has_ended && all_done { attempt } else { 0 }).await?;
     if let Some(pr) = merged.run.pr.filter(|_| has_ended && announce == Announce::Yes) {
         queue::add(&mut *tx, &Task::Publish { repo: repo.id, pr }).await?;
     }
@@ -204,7 +205,7 @@ async fn place(
         return Ok(());
     };
     let Some(pull) = optional(api.pull(number).await)? else { return Ok(()) };
-    github_state::note_pull(&service.pool, repo.id, apply::head_of(&pull), true).await?;
+    pulls::note_pull(&service.pool, repo.id, apply::head_of(&pull), true).await?;
     own.base_branch = pull.base.branch.clone();
     // GitHub lists the files of the current head only.
     if pull.head.sha == own.sha || own.is_merge_queue() {

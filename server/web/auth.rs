@@ -137,6 +137,19 @@ impl FromRequestParts<Arc<App>> for Readable {
     }
 }
 
+/// The same, once its history holds every upload that was acknowledged.
+pub struct UpToDate(pub Repo);
+
+impl FromRequestParts<Arc<App>> for UpToDate {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
+        let Readable(repo) = Readable::from_request_parts(parts, app).await?;
+        app.service.digest_stale(&repo, None).await?;
+        Ok(Self(repo))
+    }
+}
+
 /// The run in the path, and its repository.
 pub struct ReadableRun(pub Repo, pub RunKey);
 

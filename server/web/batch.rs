@@ -2,9 +2,13 @@
 //! Each is answered by a trip that began after it arrived, and only once that has committed.
 
 use super::error::{Problem, Result};
+use crate::store::Database;
+use futures_util::FutureExt;
 use std::{
     collections::HashMap,
     hash::Hash,
+    iter,
+    panic::AssertUnwindSafe,
     sync::{Arc, Mutex, PoisonError},
 };
 use tokio::sync::oneshot;
@@ -15,15 +19,16 @@ const MOST_AT_ONCE: usize = 256;
 type Waiting<K, T, O> = HashMap<K, Vec<(T, oneshot::Sender<Result<O>>)>>;
 
 /// A key is in the map for as long as a task is committing its items.
-pub struct Batcher<K, T, O = ()>(Arc<Mutex<Waiting<K, T, O>>>);
-
-impl<K, T, O> Default for Batcher<K, T, O> {
-    fn default() -> Self {
-        Self(Arc::default())
-    }
+pub struct Batcher<K, T, O = ()> {
+    waiting: Arc<Mutex<Waiting<K, T, O>>>,
+    database: Database,
 }
 
 impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static, O: Send + 'static> Batcher<K, T, O> {
+    pub fn new(database: &Database) -> Self {
+        Self { waiting: Arc::default(), database: database.clone() }
+    }
+
     /// `commit` gives a result for each item, in order.
     pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<O>
     where
@@ -31,17 +36,20 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static, O: Send + 'static
     {
         let (reply, answer) = oneshot::channel();
         let is_first = {
-            let mut waiting = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
             let is_first = !waiting.contains_key(&key);
             waiting.entry(key.clone()).or_default().push((item, reply));
             is_first
         };
         if is_first {
-            let waiting = self.0.clone();
+            let (waiting, database) = (self.waiting.clone(), self.database.clone());
             let drain = async move {
                 while let Some((items, replies)) = next_batch(&waiting, &key) {
-                    // A task of its own, so that not even a panic leaves the key stuck.
-                    let results = tokio::spawn(commit(items).in_current_span()).await.unwrap_or_default();
+                    // Neither a panic nor a silent database may leave the key stuck.
+                    let results = match database.unless_silent(AssertUnwindSafe(commit(items)).catch_unwind()).await {
+                        Ok(results) => results.unwrap_or_default(),
+                        Err(silence) => iter::repeat_n(silence.into(), replies.len()).map(Err).collect(),
+                    };
                     replies.into_iter().zip(results).for_each(|(reply, result)| drop(reply.send(result)));
                 }
             };

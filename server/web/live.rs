@@ -5,7 +5,7 @@ use super::{
     auth::ReadableRun,
     error::{Problem, Result},
 };
-use crate::store::digests::CHANGES_CHANNEL;
+use crate::store::{Database, digests::CHANGES_CHANNEL};
 use axum::{
     http::StatusCode,
     response::{
@@ -30,13 +30,13 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn listen(pool: PgPool, most_streams: usize, stop: CancellationToken) -> Self {
+    pub fn listen(database: Database, most_streams: usize, stop: CancellationToken) -> Self {
         let sender = broadcast::Sender::new(1024);
         let changes =
             Self { sender: sender.clone(), streams: Arc::new(Semaphore::new(most_streams)), stop: stop.clone() };
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             loop {
-                if let Err(error) = relay(&pool, &sender).await {
+                if let Err(error) = database.unless_silent(relay(&database.pool(1), &sender)).await.flatten() {
                     tracing::debug!("not listening for changes: {error}");
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }

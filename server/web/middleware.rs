@@ -1,6 +1,6 @@
 //! What every request gets: an id, a log line, metrics, security headers, and errors in the right form.
 
-use super::{State, error::Problem, pages};
+use super::{App, State, error::Problem, pages};
 use axum::{
     body::to_bytes,
     extract::{MatchedPath, Request},
@@ -28,7 +28,7 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
     let has_nul = uri.path_and_query().is_some_and(|target| target.as_str().contains("%00"));
     let mut response = match has_nul {
         true => Problem::new(StatusCode::BAD_REQUEST, "The address holds a NUL character.").into_response(),
-        false => next.run(request).instrument(span).await,
+        false => answer(&app, request, next).instrument(span).await,
     };
     if response.status().is_client_error() || response.status().is_server_error() {
         let is_page =
@@ -52,6 +52,17 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
         tracing::info!(request_id = %id, %method, path = uri.path(), status, ms = elapsed.as_millis() as u64, "request");
     }
     response
+}
+
+async fn answer(app: &App, request: Request, next: Next) -> Response {
+    let path = request.uri().path();
+    let is_reading = request.method().is_safe() && (path.starts_with("/r/") || path.starts_with("/api/v1/repos/"));
+    let in_turn = async {
+        let _turn = if is_reading { app.readers.acquire().await.ok() } else { None };
+        next.run(request).await
+    };
+    let answered = app.service.database.unless_silent(in_turn).await;
+    answered.unwrap_or_else(|silence| Problem::from(silence).into_response())
 }
 
 /// Gives the framework's own plain-text refusals our form too.

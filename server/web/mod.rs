@@ -30,6 +30,7 @@ use crate::{
 use axum::{Router, routing::get};
 use batch::Batcher;
 use std::sync::Arc;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower_http::{CompressionLevel, catch_panic::CatchPanicLayer, compression::CompressionLayer};
 
@@ -55,6 +56,8 @@ pub struct App {
     upload_memory: body::Budget,
     webhook_memory: body::Budget,
     rate: auth::RateLimit,
+    /// Pages and reports take turns, which bounds their memory and leaves connections to uploads.
+    readers: Semaphore,
     live: live::Changes,
     metrics: operations::Metrics,
 }
@@ -65,13 +68,14 @@ type State = axum::extract::State<Arc<App>>;
 pub fn router(service: Arc<Service>, settings: Settings, stop: CancellationToken) -> Router {
     let app = Arc::new(App {
         oidc: oidc::Verifier::new(&settings.oidc_issuer, &service.settings.public_url),
-        uploads: Batcher::default(),
-        deliveries: Batcher::default(),
-        grants: Batcher::default(),
+        uploads: Batcher::new(&service.database),
+        deliveries: Batcher::new(&service.database),
+        grants: Batcher::new(&service.database),
         upload_memory: body::Budget::new(128 << 20),
         webhook_memory: body::Budget::new(64 << 20),
+        readers: Semaphore::new(service.pool.options().get_max_connections() as usize / 2),
         rate: auth::RateLimit::new(settings.requests_per_minute),
-        live: live::Changes::listen(service.pool.clone(), settings.event_streams, stop),
+        live: live::Changes::listen(service.database.clone(), settings.event_streams, stop),
         metrics: operations::Metrics::default(),
         service,
         settings,

@@ -55,8 +55,7 @@ pub async fn healthz() -> &'static str {
 /// The database is reachable.
 #[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, body = String)))]
 pub async fn readyz(app: State) -> Result<&'static str> {
-    let answer = tokio::time::timeout(Duration::from_secs(4), store::ping(&app.service.pool)).await;
-    answer.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()))?;
+    store::ping(&app.service.pool).await?;
     Ok("ok\n")
 }
 
@@ -73,9 +72,10 @@ pub async fn metrics(app: State) -> Result<impl IntoResponse> {
         app.metrics.bad_signatures.clone(),
     );
     let mut gauge = |name: &str, help: &str, value: f64| registry.register(name, help, ConstGauge::new(value));
-    let stored = tokio::try_join!(queue::depth(&app.service.pool), deliveries::lag_seconds(&app.service.pool));
-    gauge("database_up", "Whether Postgres answers", stored.is_ok().into());
-    if let Ok((depth, lag)) = stored {
+    let read = async { tokio::try_join!(queue::depth(&app.service.pool), deliveries::lag_seconds(&app.service.pool)) };
+    let stored = app.service.database.unless_silent(read).await.ok().and_then(Result::ok);
+    gauge("database_up", "Whether Postgres answers", stored.is_some().into());
+    if let Some((depth, lag)) = stored {
         gauge("queue_depth", "Tasks that are due or running", depth.due as f64);
         gauge("queue_age_seconds", "How long the oldest of them has been due", depth.oldest_due_s);
         gauge("queue_set_aside", "Tasks that have used up their tries", depth.set_aside as f64);

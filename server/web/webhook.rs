@@ -72,10 +72,5 @@ fn payload(body: &[u8]) -> Cow<'_, [u8]> {
 }
 
 async fn commit(pool: PgPool, repo_id: i64, batch: Vec<NewDelivery>) -> Vec<Result<()>> {
-    let stored = async {
-        let mut tx = pool.begin().await?;
-        deliveries::add(&mut tx, repo_id, &batch).await?;
-        Ok(tx.commit().await?)
-    };
-    vec![stored.await; batch.len()]
+    vec![deliveries::add(&pool, repo_id, &batch).await.map_err(Problem::from); batch.len()]
 }

@@ -1,13 +1,16 @@
 //! Nothing that was acknowledged is lost, whatever dies.
 
-use crate::support::{scenario::Run, *};
+use crate::support::{network::Link, scenario::Run, *};
 use futures_util::{StreamExt, stream};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
 use serde_json::json;
-use std::io::{Read, Write};
+use std::{
+    io::{Read, Write},
+    time::Duration,
+};
 
 /// Sends a run's job events and as many uploads, calls `fault` in the middle, and then checks on what was acknowledged.
 async fn burst(mut app: TestApp, fault: impl Fn(&TestApp), needs_restart: bool) {
@@ -82,6 +85,48 @@ async fn while_postgres_is_away_we_answer_503_and_then_recover() {
     until("the database", async || app.status("/readyz", None).await == 200).await;
     Run::of("ci", &app.github.push(7, "aaa")).job("a", "success").finished().send(&app).await;
     until("the comment", async || app.github.comments(7).len() == 1).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_postgres_that_falls_silent_gets_503_too_and_its_successor_is_used() {
+    let mut setup = Setup::new(Mode::Token).await;
+    let link = Link::install(&mut setup).await;
+    let app = setup.start();
+    let run = Run::of("ci", &app.github.push(7, "aaa")).job("a", "success").finished();
+    let event = app.github.envelope(run.events().remove(0).1).to_string();
+    let statuses = async || {
+        let delivery = app.delivery("workflow_job", "one", event.clone().into_bytes()).send();
+        let upload = app.post(ADMIN, json!({"repo": REPO, "id": 1}).to_string());
+        let all = async { tokio::join!(delivery, upload, app.status("/", None), app.status("/readyz", None)) };
+        let (delivery, upload, page, ready) =
+            tokio::time::timeout(Duration::from_secs(60), all).await.expect("answers");
+        [delivery.unwrap().status().as_u16(), upload.status().as_u16(), page, ready]
+    };
+    assert_eq!(statuses().await, [202, 200, 200, 200]);
+
+    link.cut();
+    let (refused, metrics) = tokio::join!(statuses(), app.text("/metrics"));
+    assert_eq!((refused, app.status("/healthz", None).await), ([503; 4], 200));
+    has(&metrics, &["matrixlens_database_up 0"]);
+
+    link.mend();
+    until("the database", async || statuses().await == [202, 200, 200, 200]).await;
+    run.send(&app).await;
+    until("the comment", async || app.github.comments(7).len() == 1).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_delivery_that_postgres_always_refuses_is_set_aside_and_blocks_no_other() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    app.sql("alter table jobs add constraint picky check (name <> 'bad')").await;
+    let run = Run::on_branch("ci", "main", "aaa").job("bad", "success").job("good", "success").play(&app).await;
+    assert_eq!(app.report(run.id).await["totals"]["passed"], 1);
+    has(&app.admin(&["status"]), &["set aside: ", "picky"]);
+
+    app.sql("alter table jobs drop constraint picky").await;
+    app.admin(&["status", "--retry"]);
+    app.settle().await;
+    assert_eq!(app.report(run.id).await["totals"]["passed"], 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -166,11 +211,24 @@ async fn replicas_that_start_together_migrate_once_and_write_one_comment() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn applying_events_while_their_runs_are_reconciled_never_deadlocks() {
+async fn applying_events_while_their_repository_is_reconciled_never_deadlocks() {
     let app = TestApp::start(Mode::Token).await;
-    let runs = (0..60).map(|n| Run::on_branch("ci", "main", &format!("sha{n}")).job("a", "success").finished());
-    stream::iter(runs).map(|run| run.send(&app)).buffer_unordered(8).count().await;
+    Run::on_branch("ci", "main", "aaa").play(&app).await;
+    let waiting = async |tasks: i64| {
+        let blocked = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+        until("tasks that wait", async || app.count(blocked).await >= tasks).await;
+    };
+    // With the repository's row held, each takes its other locks first, and reconciling gets the row before applying.
+    let mut holder = app.db.begin().await.unwrap();
+    sqlx::query("select from repos for no key update").execute(&mut *holder).await.unwrap();
+    let missing = format!("{R}/backfill?days=1");
+    let events = async {
+        waiting(1).await;
+        Run::on_branch("ci", "main", "bbb").send(&app).await;
+        waiting(2).await;
+        holder.commit().await.unwrap();
+    };
+    tokio::join!(app.get(&missing), events);
     app.settle().await;
     assert!(!app.server.log().contains("deadlock"), "{}", app.server.log());
-    assert_eq!(app.count("runs where synced_attempt = 1").await, 60);
 }

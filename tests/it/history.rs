@@ -139,3 +139,30 @@ fn a_hold_up_is_followed_back_through_the_build_that_it_needed() {
     assert_eq!(chain, [json!(["test a", 600.0, null]), json!(["build a", 60.0, "test a"])]);
     assert_eq!(report["holdup_s"], 1800.0);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn findings_are_worked_out_ahead_and_outlast_a_run_that_is_still_going() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    let flake = |id: usize, other: &str| {
+        let attempts = [(1, "failed"), (2, "passed")]
+            .map(|(attempt, status)| json!({"name": "a", "attempt": attempt, "status": status}));
+        json!({"id": id, "branch": "main", "jobs": [attempts[0], attempts[1], {"name": "b", "status": other}]})
+    };
+    let flakes = async || app.get(&format!("{R}/flaky")).await["items"][0]["flakes"].take();
+    app.upload(flake(1, "passed")).await;
+    app.settle().await;
+    app.later().await;
+    assert_eq!((app.count("findings").await, flakes().await), (3, json!(1)));
+
+    app.upload(flake(2, "running")).await;
+    assert_eq!(flakes().await, 1);
+    app.upload(flake(2, "passed")).await;
+    assert_eq!(flakes().await, 2);
+
+    // One that never ends counts once the findings have aged.
+    app.upload(flake(3, "running")).await;
+    app.settle().await;
+    app.sql("update findings set made_at = now() - interval '11 minutes'").await;
+    app.later().await;
+    assert_eq!(flakes().await, 3);
+}

@@ -1,6 +1,9 @@
 //! Past each limit comes a clear refusal, from a server whose memory is capped.
 
-use crate::support::*;
+use crate::{
+    in_job::zipped,
+    support::{scenario::Run, *},
+};
 use serde_json::{Value, json};
 use std::{
     io::{Read, Write},
@@ -18,12 +21,27 @@ fn capped(kilobytes: usize, args: &str) -> std::process::Command {
 
 async fn start(settings: &[(&str, &str)]) -> TestApp {
     let mut setup = Setup::new(Mode::NoGitHub).await;
+    setup.set(&[("ROLE", "web")]);
     setup.set(settings);
+    start_capped(setup, 700_000)
+}
+
+fn start_capped(setup: Setup, kilobytes: usize) -> TestApp {
     setup.start_with(|setup| {
-        let mut serve = capped(700_000, "serve --role web");
+        let mut serve = capped(kilobytes, "serve");
         serve.envs(setup.variables.iter().cloned());
         serve
     })
+}
+
+/// Sends only the head of an upload. `length` is the header that says how long its body is.
+fn begin_upload(app: &TestApp, length: &str) -> TcpStream {
+    raw(
+        app,
+        &format!(
+            "POST /api/v1/runs HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ADMIN}\r\nconnection: close\r\n{length}\r\n\r\n"
+        ),
+    )
 }
 
 fn raw(app: &TestApp, request: &str) -> TcpStream {
@@ -41,6 +59,9 @@ async fn a_document_or_a_config_past_a_limit_is_refused_with_the_limit() {
         (format!("\"tags\": {tags}"), "at most 128 tags"),
         (format!("\"tags\": {{\"a\": {}1{}}}", "[".repeat(100_000), "]".repeat(100_000)), "nested at most 8"),
         (format!("\"key\": \"{}\"", "x".repeat(4097)), "up to 4096 bytes"),
+        (format!("\"id\": \"{}\"", "x".repeat(1025)), "up to 1024 bytes"),
+        (format!("\"tags\": {{\"{}\": 1}}", "x".repeat(257)), "names of 1 to 256 bytes"),
+        (format!("\"tags\": {{\"a\": \"{}\"}}", "x".repeat(4097)), "values of up to 4096 bytes"),
         (format!("\"error\": {{\"excerpt\": \"{}\"}}", "x".repeat(70_000)), "up to 65536 bytes"),
         (format!("\"steps\": {}", many("{\"name\": 1}", 10_001)), "at most 10000 items"),
         ("\"duration_s\": 1e999".into(), "from 0 to 100000000"),
@@ -53,6 +74,9 @@ async fn a_document_or_a_config_past_a_limit_is_refused_with_the_limit() {
     }
     let jobs = format!("{{\"repo\": \"a/b\", \"id\": 1, \"jobs\": {}}}", many("{\"name\": 1}", 3_000_000));
     has(&app.post(ADMIN, jobs).await.text().await.unwrap(), &["at most 100000 items"]);
+    let files = format!("{{\"repo\": \"a/b\", \"id\": 1, \"changed_files\": {}}}", many("1", 200_001));
+    has(&app.post(ADMIN, files).await.text().await.unwrap(), &["changed_files", "at most 200000 items"]);
+    assert_eq!(app.count("runs").await, 0);
     for (path, header) in [
         ("/api/v1/runs", format!("authorization: Bearer {ADMIN}")),
         ("/webhooks/github", "x-hub-signature-256: sha256=00".into()),
@@ -71,6 +95,7 @@ async fn a_document_or_a_config_past_a_limit_is_refused_with_the_limit() {
         ("#".repeat(257 << 10), "at most 262144 bytes"),
         ("[[tags]]\nmatch = '(\\w{100}){100}'".into(), "exceeds size limit"),
         ("[[tags]]\nmatch = 'a'\n".repeat(1001), "at most 1000 patterns"),
+        (format!("[[projects]]\nid = 'a'\npaths = {}", many("'a'", 5001)), "5000 globs"),
         (format!("a = {}", "[".repeat(50_000)), "line 1"),
     ] {
         has(&app.put_config(REPO, &config).await.text().await.unwrap(), &[says]);
@@ -94,12 +119,7 @@ async fn a_run_takes_its_last_jobs_one_by_one_up_to_the_limit() {
 async fn slow_clients_event_streams_and_busy_tokens_are_bounded() {
     let app = start(&[("EVENT_STREAMS", "2"), ("REQUESTS_PER_MINUTE", "10")]).await;
     let slow_headers = raw(&app, "GET / HTTP/1.1\r\nho");
-    let slow_body = raw(
-        &app,
-        &format!(
-            "POST /api/v1/runs HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ADMIN}\r\ncontent-length: 9\r\n\r\n{{"
-        ),
-    );
+    let slow_body = begin_upload(&app, "content-length: 9");
     app.upload(json!({"id": 1})).await;
     let stream = async || {
         app.anonymous(reqwest::Method::GET, "/r/acme/widgets/runs/1/events").bearer_auth(ADMIN).send().await.unwrap()
@@ -117,6 +137,77 @@ async fn slow_clients_event_streams_and_busy_tokens_are_bounded() {
 
     has(&std::io::read_to_string(slow_body).unwrap(), &["408", "too slowly"]);
     assert_eq!((&slow_headers).read(&mut [0]).unwrap(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_that_stops_reading_is_hung_up_on() {
+    let app = start(&[]).await;
+    let job = |n: usize| json!({"name": n, "error": {"excerpt": "x".repeat(60_000)}});
+    app.upload(json!({"id": 1, "jobs": (0..400).map(job).collect::<Vec<_>>()})).await;
+    let mut socket = raw(&app, &format!("GET {R}/runs/1 HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {ADMIN}\r\n\r\n"));
+    socket.read_exact(&mut [0; 12]).unwrap();
+    // Writing fails only once the server has closed its end.
+    until("the end of the connection", async || socket.write_all(b"\r\n").is_err()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn bodies_are_bounded_one_by_one_and_together() {
+    let (app, megabyte) = (start(&[]).await, vec![b' '; 1 << 20]);
+    let mut endless = begin_upload(&app, "transfer-encoding: chunked");
+    for _ in 0..65 {
+        endless.write_all(&[b"100000\r\n", &*megabyte, b"\r\n"].concat()).unwrap();
+    }
+    endless.write_all(b"0\r\n\r\n").unwrap();
+    has(&std::io::read_to_string(endless).unwrap(), &["413", "at most 67108864 bytes"]);
+
+    let unfinished = [(); 2].map(|()| {
+        let mut socket = begin_upload(&app, "content-length: 67108864");
+        socket.write_all(&megabyte.repeat(64)[1000..]).unwrap();
+        socket
+    });
+    let small = json!({"repo": REPO, "id": 1, "title": "x".repeat(3000)}).to_string();
+    let answer = async || app.post(ADMIN, small.clone()).await.text().await.unwrap();
+    // The server is still reading what the sockets hold, and an upload beside that could cost one of them its place.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    has(&answer().await, &["\"status\":503", "Too many large bodies"]);
+    drop(unfinished);
+    until("room again", async || answer().await.contains("/runs/1")).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_with_all_the_tags_that_it_may_have_takes_those_of_rules_too() {
+    let app = start(&[]).await;
+    let tags: Value = (0..128).map(|n| (format!("t{n}"), json!(n))).collect();
+    let job = json!({"name": "a", "status": "passed", "duration_s": 1, "tags": tags});
+    app.upload(json!({"id": 1, "branch": "main", "finished": true, "jobs": [job]})).await;
+    app.put_config(REPO, "[[tags]]\nmatch = '(?<extra>a)'").await;
+    for page in ["", "/trends", "/runs/1"] {
+        has(&app.text(&format!("/r/{REPO}{page}")).await, &["extra"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn artifacts_and_changed_files_past_their_limits_are_passed_over() {
+    let app = start_capped(Setup::new(Mode::Token).await, 250_000);
+    let mut pull = app.github.push_from_fork(7, "aaa");
+    pull["changed_files"] = json!(3001);
+    let mut crowded = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    (0..2001).for_each(|n| crowded.start_file(n.to_string(), zip::write::SimpleFileOptions::default()).unwrap());
+    {
+        let mut world = app.github.world();
+        world.pulls.insert(7, pull.clone());
+        world.files = vec!["a.c".into()];
+        world.artifacts = vec![
+            ("matrixlens-bomb".into(), zipped(&vec![b' '; 17 << 20])),
+            ("matrixlens-crowded".into(), crowded.finish().unwrap().into_inner()),
+            ("matrixlens-large".into(), vec![b' '; 17 << 20]),
+        ];
+    }
+    let run = Run::of("ci", &pull).job("a", "success").finished().play(&app).await;
+    has(&app.server.log(), &["unzips to more than 16777216 bytes", "more than 2000 files"]);
+    assert_eq!(app.github.requests("/artifacts/2/zip"), 0);
+    assert_eq!(app.report(run.id).await["run"].get("changed_files"), None);
+    has(&app.github.only_comment(7), &["CI finished"]);
 }
 
 #[test]

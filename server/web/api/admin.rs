@@ -8,9 +8,9 @@ use crate::{
     store::{
         access::{self, Role, Token},
         deliveries::{self, Delivery},
-        github_state::{self, Trouble},
         queue::{self, FailedTask},
         repos::{self, Repo, Settings},
+        troubles::{self, Trouble},
     },
     web::{
         App, State,
@@ -179,7 +179,7 @@ impl App {
         ];
         Ok(Diagnosis {
             setup: checks.into_iter().filter_map(|(applies, advice)| applies.then_some(advice)).collect(),
-            troubles: github_state::troubles(pool).await?,
+            troubles: troubles::all(pool).await?,
             failed_tasks: queue::failed(pool).await?,
             deliveries: deliveries::recent(pool).await?,
         })
@@ -198,6 +198,6 @@ pub(super) async fn status(app: State, viewer: Viewer) -> Result<Json<Diagnosis>
     responses((status = 204, description = "Scheduled")))]
 pub(super) async fn retry_tasks(app: State, viewer: Viewer) -> Result<StatusCode> {
     viewer.require_admin()?;
-    queue::retry_failed(&app.service.pool).await?;
+    crate::tasks::retry_failed(&app.service).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -3,7 +3,7 @@
 use super::{Paged, Paging, RepoPath};
 use crate::{
     report::{advice::Advice, costs::Flaky, regressions::Regression},
-    web::{State, auth::Readable, error::Result},
+    web::{State, auth::UpToDate, error::Result},
 };
 use axum::{Json, extract::Query};
 
@@ -12,7 +12,7 @@ use axum::{Json, extract::Query};
     responses((status = 200, body = Paged<Regression>)))]
 pub(super) async fn regressions(
     app: State,
-    Readable(repo): Readable,
+    UpToDate(repo): UpToDate,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<Regression>>> {
     paging.slice(app.service.regressions(&repo).await?)
@@ -23,7 +23,7 @@ pub(super) async fn regressions(
     responses((status = 200, body = Paged<Flaky>)))]
 pub(super) async fn flaky(
     app: State,
-    Readable(repo): Readable,
+    UpToDate(repo): UpToDate,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<Flaky>>> {
     paging.slice(app.service.flaky(&repo).await?)
@@ -32,6 +32,6 @@ pub(super) async fn flaky(
 /// A smaller matrix for pull requests, and how it would have done.
 #[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/advice", tag = "history", params(RepoPath),
     responses((status = 200, body = Advice)))]
-pub async fn advice(app: State, Readable(repo): Readable) -> Result<Json<Advice>> {
+pub async fn advice(app: State, UpToDate(repo): UpToDate) -> Result<Json<Advice>> {
     Ok(Json(app.service.advice(&repo).await?))
 }

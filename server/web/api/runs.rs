@@ -9,7 +9,7 @@ use crate::{
     store::runs::{self, Filter, Listed},
     web::{
         State,
-        auth::{Readable, ReadableRun},
+        auth::{ReadableRun, UpToDate},
         error::{Problem, Result},
     },
 };
@@ -52,11 +52,10 @@ pub fn parse_cursor(cursor: &str) -> Option<(Time, i64)> {
     responses((status = 200, body = Paged<RunSummary>)))]
 pub(super) async fn list_runs(
     app: State,
-    Readable(repo): Readable,
+    UpToDate(repo): UpToDate,
     Query(wanted): Query<RunFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<RunSummary>>> {
-    app.service.digest_stale(&repo, None).await?;
     let (branch, workflow) = (wanted.branch.as_deref(), wanted.workflow.as_deref());
     let filter = Filter { branch, workflow, pr: wanted.pr, before: paging.cursor(parse_cursor)?, ..Filter::default() };
     let mut runs = runs::list(&app.service.pool, &repo, &filter, paging.limit() + 1).await?;

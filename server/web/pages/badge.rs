@@ -4,7 +4,7 @@ use super::Page;
 use crate::{
     report::{Standing, Totals},
     store::runs::{self, Filter},
-    web::{State, auth::Readable, error::Result},
+    web::{State, auth::UpToDate, error::Result},
 };
 use askama::Template;
 use axum::{http::header, response::IntoResponse};
@@ -19,8 +19,7 @@ struct Badge {
 }
 
 /// Over the latest finished run of each workflow, for the branch's latest commit that has one.
-pub async fn badge(app: State, page: Page, Readable(repo): Readable) -> Result<impl IntoResponse> {
-    app.service.digest_stale(&repo, None).await?;
+pub async fn badge(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<impl IntoResponse> {
     let branch = page.params.get("branch").or(Some(&repo.default_branch));
     let filter = Filter { branch, workflow: page.params.get("workflow"), only_baseline: true, ..Filter::default() };
     let mut latest = runs::list::<Totals>(&app.service.pool, &repo, &filter, 50).await?;

@@ -13,7 +13,7 @@ use crate::{
     report::{Cause, advice::Advice, costs, regressions::Regression},
     service::{findings::FLAKY_DAYS, run_path},
     store::{repos::Repo, rollups::Scope},
-    web::{State, auth::Readable, error::Result},
+    web::{State, auth::UpToDate, error::Result},
 };
 use askama::Template;
 use axum::response::Response;
@@ -35,7 +35,7 @@ impl Findings<'_> {
     }
 }
 
-pub async fn flaky(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
+pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let flaky = app.service.flaky(&repo).await?;
     let rows = flaky.iter().map(|row| {
         let label = Configuration { workflow: None, tags: row.tags.clone(), name: row.name.clone() }.label();
@@ -86,7 +86,7 @@ pub fn regression_table(params: &Params, repo: &Repo, regressions: &[Regression]
     .with_bars(4)
 }
 
-pub async fn slow(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
+pub async fn slow(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let params = &page.params;
     let (days, form) = trends::days(params);
     let total = app.service.period(&repo, Scope::AllRuns, days).await?.total();
@@ -131,7 +131,7 @@ pub async fn slow(app: State, page: Page, Readable(repo): Readable) -> Result<Re
     Findings { title: "Slowness", lead, form: Some(form), figures, tables: &tables }.show(&page, &repo)
 }
 
-pub async fn advice(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
+pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let advice = app.service.advice(&repo).await?;
     let Advice { keep, missed, caught, older_runs, newer_runs, .. } = &advice;
     let missed_rows =

@@ -9,15 +9,11 @@ use crate::{
     render::words,
     report::{Totals, trends::tags_of},
     service::{Service, run_path},
-    store::{
-        Result,
-        history::{self, Selection},
-        repos::Repo,
-    },
+    store::{Result, history, repos::Repo, runs::Filter},
 };
 use std::collections::HashMap;
 
-const COMMITS: i64 = 30;
+const COMMITS: usize = 30;
 /// As the tag to group by: a row for each configuration.
 const EACH: &str = "*";
 
@@ -34,13 +30,8 @@ impl Health {
         let workflows = history::workflows(&service.pool, repo.id, &repo.default_branch).await?;
         let chosen = workflows.iter().find(|name| Some(&***name) == params.get("grid"));
         let Some(workflow) = chosen.or(workflows.first()) else { return Ok(None) };
-        let wanted = Selection {
-            baseline_of: Some(&repo.default_branch),
-            workflow: Some(workflow),
-            limit: COMMITS,
-            ..Selection::default()
-        };
-        let runs = history::runs(&service.pool, repo.id, wanted).await?;
+        let wanted = Filter::baseline(&repo.default_branch, workflow);
+        let runs = history::runs(&service.pool, repo.id, &wanted, COMMITS).await?;
         let Some(newest) = runs.first() else { return Ok(None) };
         let configurations = service.configurations_in(repo, &runs).await?;
 

@@ -8,7 +8,7 @@ use crate::{
     demo,
     report::Totals,
     store::{
-        queue, repos,
+        repos,
         runs::{self, Filter},
     },
     web::{State, error::Result, login},
@@ -133,6 +133,6 @@ pub async fn status(app: State, page: Page) -> Result<Response> {
 pub async fn retry(app: State, page: Page, headers: HeaderMap, Form(fields): Form<login::Fields>) -> Result<Redirect> {
     page.viewer.require_admin()?;
     fields.check(login::form_token(&headers))?;
-    queue::retry_failed(&app.service.pool).await?;
+    crate::tasks::retry_failed(&app.service).await?;
     Ok(Redirect::to("/status"))
 }

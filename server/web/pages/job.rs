@@ -7,13 +7,13 @@ use super::{
     table::{Cell, Table},
 };
 use crate::{
-    model::{Cache, Counted, Job, digest::Counterparts, text::fingerprint},
+    model::{Counted, Job, digest::Counterparts, text::fingerprint},
     render::web_url,
-    report::{Failure, Matrix, compare::deltas, is_setup},
-    service::run_path,
+    report::{Failure, Matrix, compare::deltas, is_setup, judge},
+    service::{compute, run_path},
     store::{
-        history::{self, Selection},
-        runs,
+        history,
+        runs::{self, Filter},
     },
     web::{
         State,
@@ -25,7 +25,7 @@ use askama::Template;
 use axum::{extract::Path, response::Response};
 use std::collections::HashMap;
 
-const HISTORY_RUNS: i64 = 50;
+const HISTORY_RUNS: usize = 50;
 
 /// The addresses of a run's jobs. They go by key, so they hold while more jobs arrive and across attempts.
 pub struct Links {
@@ -72,25 +72,27 @@ pub async fn job(
 ) -> Result<Response> {
     let (service, params) = (&app.service, &page.params);
     let config = service.config(repo.id).await?;
-    let (matrix, report) = service.report(&repo, key, &config).await?;
+    let matrix = service.matrix(key, &config).await?;
     let links = Links::of(&matrix);
     let index = links.slugs.iter().position(|known| *known == slug).ok_or_else(Problem::not_found)?;
     let Counted { job, earlier } = &matrix.jobs[index];
     let this = Counterparts::of(std::slice::from_ref(&matrix.digest.outcomes[index]));
 
-    let base_branch = matrix.run.base_branch.as_ref().unwrap_or(&repo.default_branch);
-    let wanted = Selection {
-        baseline_of: Some(base_branch),
-        workflow: Some(matrix.run.workflow()),
-        limit: HISTORY_RUNS,
-        ..Selection::default()
-    };
-    let past = history::runs(&service.pool, repo.id, wanted).await?;
+    let mut failure = None;
+    if job.broke() {
+        let history = service.history(&repo, key, &matrix).await?;
+        failure = compute(|| judge(&matrix, &history)).into_iter().find(|failure| failure.index == index);
+    } else {
+        service.digest_stale(&repo, Some(key)).await?;
+    }
+
+    // Later runs too, unlike the verdict's history: they show whether it has been fixed since.
+    let base_branch = repo.base_branch_of(&matrix.run);
+    let wanted = Filter::baseline(base_branch, matrix.run.workflow());
+    let past = history::runs(&service.pool, repo.id, &wanted, HISTORY_RUNS).await?;
     let history = past.iter().filter_map(|run| {
         let outcome = run.digest.outcomes.iter().find(|outcome| !this.find(outcome).is_empty())?;
-        let hits = Cache { hits: outcome.hits, misses: outcome.misses }
-            .miss_rate()
-            .map(|misses| (100.0 - 100.0 * misses) as u64);
+        let hits = outcome.miss_rate().map(|misses| (100.0 - 100.0 * misses) as u64);
         let mut result = Cell::status(outcome.status, outcome.allowed_to_fail);
         result.text += if outcome.retried.is_empty() { "" } else { " after a retry" };
         let commit = Cell::commit(run.sha.as_deref().or(Some(&run.id))).to(run_path(&repo.name, &run.id));
@@ -184,7 +186,7 @@ pub async fn job(
         job,
         run: Cell::new(matrix.run.title.clone().unwrap_or_else(|| format!("Run {}", matrix.run.id))).to(&links.run),
         result,
-        failure: report.failures.iter().find(|failure| failure.index == index),
+        failure: failure.as_ref(),
         source: job.url.as_deref().and_then(web_url),
         tags: job.tags.iter().map(tag).collect(),
         tables: &tables,

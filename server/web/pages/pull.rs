@@ -11,12 +11,12 @@ use crate::{
     report::{Matrix, Totals, compare::Comparison},
     service::encoded,
     store::{
-        github_state,
+        pulls,
         runs::{self, Filter},
     },
     web::{
         State,
-        auth::Readable,
+        auth::UpToDate,
         error::{Problem, Result},
     },
 };
@@ -46,11 +46,10 @@ struct Push {
 pub async fn pull(
     app: State,
     page: Page,
-    Readable(repo): Readable,
+    UpToDate(repo): UpToDate,
     Path((_, _, number)): Path<(String, String, i32)>,
 ) -> Result<Response> {
     let (service, params) = (&app.service, &page.params);
-    service.digest_stale(&repo, None).await?;
     let listed =
         runs::list::<Totals>(&service.pool, &repo, &Filter { pr: Some(number), ..Filter::default() }, 500).await?;
     let latest = listed.first().ok_or_else(Problem::not_found)?;
@@ -108,7 +107,7 @@ pub async fn pull(
         latest.run.title.as_ref().map_or(String::new(), |title| format!(": {title}"))
     );
     let runs = runs_table(params, &listed);
-    let trouble = github_state::pull(&service.pool, repo.id, number).await?.trouble;
+    let trouble = pulls::pull(&service.pool, repo.id, number).await?.trouble;
     let tables: Vec<&Table> = pushes.iter().flat_map(|push| &push.tables).chain([&runs]).collect();
     page.show(&title, Some(&repo), PullPage { title: &title, trouble, pushes: &pushes, runs: &runs }, &tables)
 }

@@ -16,7 +16,7 @@ use crate::{
     web::{
         State,
         api::{cursor, parse_cursor},
-        auth::Readable,
+        auth::UpToDate,
         error::Result,
     },
 };
@@ -38,9 +38,8 @@ struct Overview<'a> {
     url: &'a str,
 }
 
-pub async fn overview(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
+pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let params = &page.params;
-    app.service.digest_stale(&repo, None).await?;
     let health = Health::load(&app.service, &repo, params).await?;
 
     let day = |name: &str| params.get(name)?.parse::<NaiveDate>().ok().filter(|day| (1970..9999).contains(&day.year()));

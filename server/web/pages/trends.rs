@@ -13,7 +13,7 @@ use crate::{
     report::trends::{self, Point, WORKFLOW, tags_of},
     service::compute,
     store::{history, rollups::Scope},
-    web::{State, auth::Readable, error::Result},
+    web::{State, auth::UpToDate, error::Result},
 };
 use askama::Template;
 use axum::response::Response;
@@ -67,7 +67,7 @@ pub fn days(params: &Params) -> (u64, Form) {
     (days.parse().unwrap_or_default(), Form::new(params, "").choice("Period", "days", days, choices))
 }
 
-pub async fn trends(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
+pub async fn trends(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let (service, params) = (&app.service, &page.params);
     let (days, form) = days(params);
     let on_default = params.get("runs") == Some("default");

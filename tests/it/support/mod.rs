@@ -1,6 +1,7 @@
 //! The real binary on a database of its own, beside a fake GitHub.
 
 pub mod fake_github;
+pub mod network;
 pub mod scenario;
 
 use fake_github::FakeGitHub;
@@ -25,7 +26,7 @@ pub const REPO: &str = "acme/widgets";
 pub const R: &str = "/api/v1/repos/acme/widgets";
 
 /// Keeps the tests within Postgres's connections, however many cores there are.
-static APPS: Semaphore = Semaphore::const_new(5);
+static APPS: Semaphore = Semaphore::const_new(4);
 
 /// The server at `DATABASE_URL`, else a private cluster that ends with the tests.
 async fn postgres() -> &'static PgConnectOptions {
@@ -172,7 +173,7 @@ impl Setup {
         setup.set(&[
             ("LISTEN", "127.0.0.1:0"),
             ("ADMIN_TOKEN", ADMIN),
-            ("POOL_SIZE", "8"),
+            ("POOL_SIZE", "6"),
             ("GITHUB_WEBHOOK_SECRET", SECRET),
         ]);
         setup.set(&[("GITHUB_API_URL", &api), ("GITHUB_OIDC_ISSUER", &issuer)]);
