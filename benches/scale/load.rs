@@ -8,19 +8,25 @@ use std::{
 };
 
 pub const CONNECTIONS: usize = 16;
-pub const LASTS: Duration = Duration::from_secs(8);
+pub const LASTS: Duration = Duration::from_secs(6);
+
+#[derive(Clone, Copy)]
+pub enum Until {
+    TimeIsUp,
+    Sent(usize),
+}
 
 pub struct Measured {
     pub per_second: f64,
     pub p99_ms: f64,
 }
 
-/// Posts what `request` makes of each number, its headers and its body, until the time or the count is up.
+/// Posts what `request` makes of each number, its headers and its body.
 pub fn post(
     url: &str,
     path: &str,
     connections: usize,
-    most: usize,
+    until: Until,
     request: impl Fn(usize) -> (String, String) + Sync,
 ) -> Measured {
     let (next, started) = (AtomicUsize::new(0), Instant::now());
@@ -28,9 +34,11 @@ pub fn post(
         let mut socket = BufReader::new(TcpStream::connect(url.trim_start_matches("http://")).unwrap());
         socket.get_ref().set_nodelay(true).unwrap();
         let mut times = Vec::new();
-        while let Some(number) =
-            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < most && started.elapsed() < LASTS)
-        {
+        let goes_on = |number: &usize| match until {
+            Until::TimeIsUp => started.elapsed() < LASTS,
+            Until::Sent(count) => *number < count,
+        };
+        while let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(goes_on) {
             let (headers, body) = request(number);
             let message = format!(
                 "POST {path} HTTP/1.1\r\nhost: bench\r\ncontent-length: {}\r\n{headers}\r\n\r\n{body}",

@@ -1,5 +1,6 @@
 //! `make bench`: measures the figures of `docs/performance.md` on loopback, each beside its baseline.
 
+mod comments;
 mod history;
 mod load;
 mod offline;
@@ -40,7 +41,7 @@ async fn main() {
     let durability = "pg_settings where name in ('fsync', 'synchronous_commit', 'full_page_writes') and setting = 'on'";
     assert_eq!(app.count(durability).await, 3, "durability must be on");
     if wanted("comments") {
-        writing::comments(&app).await;
+        comments::measure(&app).await;
     }
     if wanted("reading") {
         reading::measure(&app, jobs).await;

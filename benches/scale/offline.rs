@@ -31,7 +31,7 @@ pub fn measure() {
         ours < 25.0,
     );
 
-    let culprits_ms = |jobs: usize, has_ids: bool| {
+    let matrix = |jobs: usize, has_ids: bool| {
         let job = |n: usize| {
             let axes = [
                 ("project", n % 5),
@@ -52,18 +52,19 @@ pub fn measure() {
                 ..Job::default()
             }
         };
-        let matrix =
-            Matrix::new(Document { jobs: (0..jobs).map(job).collect(), ..Document::default() }, &Config::default());
-        let time = |_| {
-            let started = Instant::now();
-            assert!(Report::build(&matrix, &Config::default(), &History::default()).culprits.len() >= 2);
-            started.elapsed().as_secs_f64() * 1000.0
-        };
-        percentile((0..20).map(time).collect(), 0.5)
+        Matrix::new(Document { jobs: (0..jobs).map(job).collect(), ..Document::default() }, &Config::default())
     };
-    let plain = culprits_ms(1200, false);
+    let matrices = [matrix(1200, false), matrix(5000, true), matrix(5000, false)];
+    let time = |matrix: &Matrix| {
+        let started = Instant::now();
+        assert!(Report::build(matrix, &Config::default(), &History::default()).culprits.len() >= 2);
+        started.elapsed().as_secs_f64() * 1000.0
+    };
+    // In turns, so that a slow moment of the machine falls on all three.
+    let times: Vec<[f64; 3]> = (0..20).map(|_| matrices.each_ref().map(time)).collect();
+    let [plain, with, without] = [0, 1, 2].map(|which| percentile(times.iter().map(|turn| turn[which]).collect(), 0.5));
     row("The report of 1,200 jobs with culprits", format!("{plain:.1} ms"), String::new(), "under 50 ms", plain < 50.0);
-    let (with, without) = (culprits_ms(5000, true), culprits_ms(5000, false));
+
     let work = "The same of 5,000 jobs, one tag having 2,500 values";
     row(
         work,

@@ -47,8 +47,8 @@ pub async fn measure(app: &TestApp, jobs: usize) {
         &format!("The slowest request just after a run has ended: `{path}`"),
         format!("{first:.0} ms"),
         String::new(),
-        "none",
-        true,
+        "under 100 ms",
+        first < 100.0,
     );
     let bytes: i64 =
         sqlx::query_scalar("select pg_database_size(current_database())").fetch_one(&app.db).await.unwrap();

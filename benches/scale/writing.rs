@@ -1,14 +1,18 @@
-//! Taking results in, and getting the comment out.
+//! Taking results in.
 
 use crate::{
     history::{self, JOBS},
-    load::{self, CONNECTIONS},
+    load::{self, CONNECTIONS, Measured, Until},
     row,
     support::{scenario::Run, *},
 };
 use futures_util::TryStreamExt;
+use matrixlens::github::event::Event;
 use serde_json::json;
 use std::time::Instant;
+
+/// A shared machine's speed drifts, so each rate is taken several times, right beside its baseline.
+const ROUNDS: usize = 3;
 
 /// Transactions a second for one statement.
 fn pgbench(app: &TestApp, statement: &str) -> f64 {
@@ -30,108 +34,126 @@ fn pgbench(app: &TestApp, statement: &str) -> f64 {
 }
 
 pub async fn measure(app: &TestApp) {
-    let bearer = |repo: &str| format!("authorization: Bearer {}", app.admin(&["token", "create", repo]).trim());
-    let against =
-        |work: &str, ours: f64, baseline: (&str, f64), more: String, target: &str, is_met: &dyn Fn(f64) -> bool| {
-            let share = ours / baseline.1;
-            row(
-                work,
-                format!("{ours:.0} a second: {share:.2}{more}"),
-                format!("{} {:.0} a second", baseline.0, baseline.1),
-                target,
-                is_met(share),
-            );
-        };
+    let hooks = rounds(async |round| webhooks(app, round).await).await;
+    let p99_ms = hooks.iter().map(|(ours, _)| ours.p99_ms).fold(0.0, f64::max);
+    against("Webhook acknowledgements, 16 connections", &hooks, "`pgbench`", 0.4);
+    row(
+        "Their 99th percentile, in the worst round",
+        format!("{p99_ms:.0} ms"),
+        String::new(),
+        "under 50 ms",
+        p99_ms < 50.0,
+    );
 
+    let one_row = "insert into jobs (repo_id, run_id, tags_id, key_hash, number, attempt, origin, status, name, duration_s) \
+                   values (-1, 1, 1, (random() * 2e9)::int, (random() * 2e9)::int, 1, 0, 2, 'cub / GCC13 C++17', 60)";
+    let singles = rounds(async |round| (one_by_one(app, round, Until::TimeIsUp).await, pgbench(app, one_row))).await;
+    against("One-job uploads into one run, 16 connections", &singles, "`pgbench`", 0.25);
+    let long = one_by_one(app, ROUNDS, Until::Sent(50_000)).await;
+    let stored =
+        app.count(&format!("jobs where run_id = (select id from runs where external_id = 'single {ROUNDS}')")).await;
+    row(
+        "The same until the run has 50,000 jobs",
+        format!("{:.0} a second", long.per_second),
+        String::new(),
+        "all stored",
+        stored == 50_000,
+    );
+
+    against("Whole 372-job runs, in rows", &rounds(async |round| whole_runs(app, round).await).await, "`COPY`", 0.3);
+}
+
+/// Each with its baseline, in order of their ratio.
+async fn rounds(measure: impl AsyncFn(usize) -> (Measured, f64)) -> Vec<(Measured, f64)> {
+    let mut rounds = Vec::new();
+    for round in 0..ROUNDS {
+        rounds.push(measure(round).await);
+    }
+    rounds.sort_by(|a, b| share(a).total_cmp(&share(b)));
+    rounds
+}
+
+fn share((ours, baseline): &(Measured, f64)) -> f64 {
+    ours.per_second / baseline
+}
+
+fn against(work: &str, rounds: &[(Measured, f64)], tool: &str, target: f64) {
+    let (middle, least, most) = (&rounds[ROUNDS / 2], share(&rounds[0]), share(&rounds[ROUNDS - 1]));
+    let measured = format!("{:.0} a second: {:.2} ({least:.2} to {most:.2})", middle.0.per_second, share(middle));
+    row(work, measured, format!("{tool}, {:.0} a second", middle.1), &target.to_string(), share(middle) >= target);
+}
+
+fn bearer(app: &TestApp, repo: &str) -> String {
+    format!("authorization: Bearer {}", app.admin(&["token", "create", repo]).trim())
+}
+
+async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
     // GitHub's job events are about 10 kB, most of it fields that we pass over. A run has 400 jobs.
     let mut event =
-        app.github.envelope(Run::on_branch("ci", "load", "abc").job("build (@JOB@)", "success").events().remove(2).1);
-    (event["workflow_job"]["id"], event["workflow_job"]["run_id"]) = (json!("@ID@"), json!("@RUN@"));
+        app.github.envelope(Run::on_branch("ci", "load", "@SHA@").job("build (@JOB@)", "success").events().remove(2).1);
     event["organization"] = (0..120)
         .map(|n| (format!("field_{n}_url"), json!("https://api.github.com/repos/acme/widgets/something{/id}")))
         .collect();
-    let (event, stored) = (
-        event.to_string(),
-        matrixlens::github::event::Event::parse(
-            "workflow_job",
-            event.to_string().replace("\"@ID@\"", "1").replace("\"@RUN@\"", "1").as_bytes(),
-        ),
-    );
-    let stored = hex::encode(serde_json::to_vec(&stored.unwrap()).unwrap());
+    let stored = Event::parse("workflow_job", event.to_string().as_bytes()).unwrap();
+    let stored = hex::encode(serde_json::to_vec(&stored).unwrap());
     let baseline = pgbench(
         app,
         &format!(
-            "insert into deliveries (guid, github_repo_id, label, event) values (gen_random_uuid(), -1, 'workflow_job completed acme/widgets run 1', decode('{stored}', 'hex'))"
+            "insert into deliveries (guid, github_repo_id, label, event) \
+             values (gen_random_uuid(), -1, 'workflow_job completed acme/widgets run 1', decode('{stored}', 'hex'))"
         ),
     );
     app.sql("truncate deliveries").await;
+
+    (event["workflow_job"]["id"], event["workflow_job"]["run_id"]) = (json!("@ID@"), json!("@RUN@"));
+    let event = event.to_string();
     let (envelope, job) = event.split_at(event.find("\"workflow_job\"").unwrap());
-    let ours = load::post(&app.server.url, "/webhooks/github", CONNECTIONS, usize::MAX, |n| {
-        let job = job.replace("\"@ID@\"", &n.to_string()).replace("\"@RUN@\"", &(n / 400).to_string());
+    let ours = load::post(&app.server.url, "/webhooks/github", CONNECTIONS, Until::TimeIsUp, |n| {
+        let (id, run) = (n.to_string(), (round * 1_000_000 + n / 400).to_string());
+        let job = job.replace("\"@ID@\"", &id).replace("\"@RUN@\"", &run).replace("@SHA@", &run);
         let body = format!("{envelope}{}", job.replace("@JOB@", &(n % 400).to_string()));
+        let (guid, signature) = (rand::random::<u128>(), signature(body.as_bytes()));
         (
             format!(
-                "x-github-event: workflow_job\r\nx-github-delivery: {:032x}\r\nx-hub-signature-256: {}",
-                rand::random::<u128>(),
-                signature(body.as_bytes())
+                "x-github-event: workflow_job\r\nx-github-delivery: {guid:032x}\r\nx-hub-signature-256: {signature}"
             ),
             body,
         )
     });
-    let is_met = |share| share >= 0.4 && ours.p99_ms < 50.0;
-    against(
-        "Webhook acknowledgements, 16 connections",
-        ours.per_second,
-        ("`pgbench`", baseline),
-        format!(", p99 {:.0} ms", ours.p99_ms),
-        "0.4, p99 under 50 ms",
-        &is_met,
-    );
     app.settle().await;
-
-    let one_row = "insert into jobs (repo_id, run_id, tags_id, key_hash, number, attempt, origin, status, name, duration_s) \
-                   values (-1, 1, 1, (random() * 2e9)::int, (random() * 2e9)::int, 1, 0, 2, 'cub / GCC13 C++17', 60)";
-    let (baseline, token) = (pgbench(app, one_row), bearer("acme/single"));
-    let matrix = history::run("", 0, chrono::Utc::now())["jobs"].take();
-    let tags: Vec<String> = matrix.as_array().unwrap().iter().map(|job| job["tags"].to_string()).collect();
-    let ours = load::post(&app.server.url, "/api/v1/runs", CONNECTIONS, 50_000, |n| {
-        let job = format!(r#"{{"name": "job {n}", "status": "passed", "duration_s": 60, "tags": {}}}"#, tags[n % JOBS]);
-        (token.clone(), format!(r#"{{"repo": "acme/single", "id": "1", "jobs": [{job}]}}"#))
-    });
-    against(
-        "One-job uploads into one run, 16 connections",
-        ours.per_second,
-        ("`pgbench`", baseline),
-        String::new(),
-        "0.25",
-        &|share| share >= 0.25,
-    );
-    app.settle().await;
-
-    let (token, template) =
-        (bearer("acme/whole"), history::run("acme/whole", 987_654_321, chrono::Utc::now()).to_string());
-    let (before, after) = template.split_once("\"id\":987654321").unwrap();
-    let (between, after) = after.split_once("\"sha\":\"").unwrap();
-    let ours = load::post(&app.server.url, "/api/v1/runs", 4, usize::MAX, |n| {
-        (token.clone(), format!("{before}\"id\":{n}{between}\"sha\":\"{n}{after}"))
-    });
-    app.settle().await;
-    against(
-        "Whole 372-job runs, in rows",
-        ours.per_second * JOBS as f64,
-        ("`COPY`", copy_rate(app).await),
-        String::new(),
-        "0.3",
-        &|share| share >= 0.3,
-    );
+    (ours, baseline)
 }
 
-/// Copies the rows that the whole runs made back into the same table, on one connection.
-async fn copy_rate(app: &TestApp) -> f64 {
-    let (rows, mut db) =
-        ("jobs where repo_id = (select id from repos where name = 'acme/whole')", app.db.acquire().await.unwrap());
-    let chunks: Vec<_> =
-        db.copy_out_raw(&format!("copy (select * from {rows}) to stdout")).await.unwrap().try_collect().await.unwrap();
+async fn one_by_one(app: &TestApp, round: usize, until: Until) -> Measured {
+    let (token, matrix) = (bearer(app, "acme/single"), history::run("", 0, chrono::Utc::now())["jobs"].take());
+    let tags: Vec<String> = matrix.as_array().unwrap().iter().map(|job| job["tags"].to_string()).collect();
+    let ours = load::post(&app.server.url, "/api/v1/runs", CONNECTIONS, until, |n| {
+        let job = format!(r#"{{"name": "job {n}", "status": "passed", "duration_s": 60, "tags": {}}}"#, tags[n % JOBS]);
+        (token.clone(), format!(r#"{{"repo": "acme/single", "id": "single {round}", "jobs": [{job}]}}"#))
+    });
+    app.settle().await;
+    ours
+}
+
+async fn whole_runs(app: &TestApp, round: usize) -> (Measured, f64) {
+    let repo = format!("acme/whole-{round}");
+    let (token, mut run) = (bearer(app, &repo), history::run(&repo, 0, chrono::Utc::now()));
+    (run["id"], run["sha"]) = (json!("@RUN@"), json!("@RUN@"));
+    let run = run.to_string();
+    let around: Vec<&str> = run.split("@RUN@").collect();
+    let ours = load::post(&app.server.url, "/api/v1/runs", 4, Until::TimeIsUp, |n| {
+        (token.clone(), around.join(&n.to_string()))
+    });
+    app.settle().await;
+    (Measured { per_second: ours.per_second * JOBS as f64, ..ours }, copy_rate(app, &repo).await)
+}
+
+/// Copies a repository's rows back into the same table, on one connection.
+async fn copy_rate(app: &TestApp, repo: &str) -> f64 {
+    let out =
+        format!("copy (select * from jobs where repo_id = (select id from repos where name = '{repo}')) to stdout");
+    let mut db = app.db.acquire().await.unwrap();
+    let chunks: Vec<_> = db.copy_out_raw(&out).await.unwrap().try_collect().await.unwrap();
     let text = String::from_utf8(chunks.concat()).unwrap();
     let for_another_repository: String = text.lines().map(|line| format!("-{line}\n")).collect();
     let started = Instant::now();
@@ -140,44 +162,4 @@ async fn copy_rate(app: &TestApp) -> f64 {
         copy.send(part).await.unwrap();
     }
     copy.finish().await.unwrap() as f64 / started.elapsed().as_secs_f64()
-}
-
-pub async fn comments(app: &TestApp) {
-    for (runs, target) in [(1, 5.0), (20, 45.0)] {
-        let numbers = runs * 100..runs * 101;
-        let mut running = Vec::new();
-        for pr in numbers.clone() {
-            let run = Run::of("ci", &app.github.push(pr, &format!("sha{pr}")));
-            running.push(
-                (0..JOBS)
-                    .fold(run, |run, n| run.job(&format!("build (gcc-{}, {n})", n % 9), "success"))
-                    .play(app)
-                    .await
-                    .finished(),
-            );
-        }
-        let mut last_events = Vec::new();
-        for run in &running {
-            run.store(&app.github);
-            last_events.extend(run.events().pop());
-        }
-        let (started, writes) = (Instant::now(), app.github.writes());
-        futures_util::future::join_all(last_events.into_iter().map(|(event, payload)| app.deliver(event, payload)))
-            .await;
-        until("the comments", async || numbers.clone().all(|pr| app.github.comments(pr).len() == 1)).await;
-        let (seconds, writes) = (started.elapsed().as_secs_f64(), app.github.writes() - writes);
-        let work = if runs == 1 {
-            "A 372-job run's last delivery to its comment"
-        } else {
-            "The same when 20 such runs end at once"
-        };
-        row(
-            work,
-            format!("{seconds:.1} s"),
-            format!("{writes} by then, as an App, of one write a second"),
-            &format!("under {target} s"),
-            seconds < target,
-        );
-        app.settle().await;
-    }
 }

@@ -124,7 +124,10 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 fn describe(args: &Args, leniency: &Leniency) -> Result<Job> {
-    let flatten = |json: String| flatten_tags(serde_json::from_str::<&RawValue>(&json)?).map_err(anyhow::Error::msg);
+    let flatten = |json: String| {
+        let tags = flatten_tags(serde_json::from_str::<&RawValue>(&json)?).map_err(anyhow::Error::msg)?;
+        anyhow::Ok(tags.into_iter().map(|(name, value)| (name.into_owned(), value.into_owned())).collect())
+    };
     let matrix = given(args.matrix.clone()).map_or(Ok(Vec::new()), flatten);
     let matrix = leniency.allow(matrix.context("--matrix"))?.unwrap_or_default();
     let values: Vec<&str> =

@@ -122,8 +122,11 @@ fn read<'a, T: Deserialize<'a>>(
         }
     };
     let mut input = serde_json::Deserializer::from_str(json);
-    let value = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut input, &mut note))
-        .map_err(|error| InputError::from_serde(text::clip(&error.path().to_string(), 200), error.inner()))?;
+    // Keeping track of the path is slow, so only a document with an error is read again for it.
+    let value = serde_ignored::deserialize(&mut input, &mut note).or_else(|_| {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
+            .map_err(|error| InputError::from_serde(text::clip(&error.path().to_string(), 200), error.inner()))
+    })?;
     input.end().map_err(|error| InputError::from_serde(String::new(), &error))?;
     Ok(value)
 }

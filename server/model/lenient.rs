@@ -2,7 +2,7 @@
 
 use super::{Time, limits, text};
 use chrono::{DateTime, Datelike, SubsecRound};
-use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use std::{borrow::Cow, fmt, marker::PhantomData};
 
@@ -17,6 +17,25 @@ pub fn spelling(raw: &RawValue) -> Result<Cow<'_, str>, &'static str> {
         Some(b'n') => Ok("".into()),
         _ => Ok(json.into()),
     }
+}
+
+/// An object's names and values, as they were written.
+pub fn fields(object: &RawValue) -> serde_json::Result<Vec<(&RawValue, &RawValue)>> {
+    struct Fields;
+
+    impl<'de> Visitor<'de> for Fields {
+        type Value = Vec<(&'de RawValue, &'de RawValue)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+
+    object.deserialize_map(Fields)
 }
 
 /// Reads one plain value. Null and the empty string mean that it was not given.

@@ -1,8 +1,7 @@
 use super::{lenient, limits, text};
-use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::value::RawValue;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 pub const PROJECT: &str = "project";
 pub const RUNNER: &str = "runner";
@@ -119,21 +118,23 @@ impl<'de> Deserialize<'de> for Tags {
     }
 }
 
+type Pairs<'a> = Vec<(Cow<'a, str>, Cow<'a, str>)>;
+
 /// Turns a JSON object of matrix values into tags, in the order written.
-pub fn flatten_tags(object: &RawValue) -> Result<Vec<(String, String)>, String> {
+pub fn flatten_tags(object: &RawValue) -> Result<Pairs<'_>, String> {
     let mut tags = Vec::new();
     if object.get().len() > limits::TAGS_PER_JOB * limits::TEXT_BYTES {
         return Err(format!("takes at most {} tags of up to {} bytes", limits::TAGS_PER_JOB, limits::TEXT_BYTES));
     }
     match object.get().as_bytes().first() {
-        Some(b'{') => flatten("", object, 0, &mut tags)?,
+        Some(b'{') => flatten("".into(), object, 0, &mut tags)?,
         Some(b'n') => {}
         _ => return Err("takes an object of tag names and values".into()),
     }
     Ok(tags)
 }
 
-fn flatten(name: &str, raw: &RawValue, depth: usize, tags: &mut Vec<(String, String)>) -> Result<(), String> {
+fn flatten<'a>(name: Cow<'a, str>, raw: &'a RawValue, depth: usize, tags: &mut Pairs<'a>) -> Result<(), String> {
     if depth > limits::TAG_NESTING {
         return Err(format!("takes values nested at most {} deep", limits::TAG_NESTING));
     }
@@ -141,12 +142,12 @@ fn flatten(name: &str, raw: &RawValue, depth: usize, tags: &mut Vec<(String, Str
         return Err(format!("takes tag names of 1 to {} bytes", limits::TAG_NAME_BYTES));
     }
     let unreadable = |_| "takes valid Unicode".to_owned();
+    let word = |raw| lenient::spelling(raw).map(trimmed).map_err(|got| format!("takes text for {name:?}, not {got}"));
     let value = match raw.get().as_bytes().first() {
         Some(b'{') => {
-            for (key, inner) in serde_json::from_str::<IndexMap<String, &RawValue>>(raw.get()).map_err(unreadable)? {
-                let key = text::without_nul(key);
-                let path = if depth == 0 { key } else { format!("{name}.{key}") };
-                flatten(path.trim(), inner, depth + 1, tags)?;
+            for (key, inner) in lenient::fields(raw).map_err(unreadable)? {
+                let path = if depth == 0 { word(key)? } else { format!("{name}.{}", word(key)?).into() };
+                flatten(path, inner, depth + 1, tags)?;
             }
             return Ok(());
         }
@@ -154,21 +155,25 @@ fn flatten(name: &str, raw: &RawValue, depth: usize, tags: &mut Vec<(String, Str
             let mut values = Vec::new();
             for item in serde_json::from_str::<Vec<&RawValue>>(raw.get()).map_err(unreadable)? {
                 let mut inner = Vec::new();
-                flatten(name, item, depth + 1, &mut inner)?;
-                values.extend(inner.into_iter().map(|(_, value)| value));
+                flatten(name.clone(), item, depth + 1, &mut inner)?;
+                values.extend(inner.into_iter().map(|(_, value)| value.into_owned()));
             }
-            if name == RUNNER { Tags::runner_label(values) } else { values.join(",") }
+            if name == RUNNER { Tags::runner_label(values) } else { values.join(",") }.into()
         }
-        _ => lenient::spelling(raw).map_err(|got| format!("takes text for {name:?}, not {got}"))?.trim().to_owned(),
+        _ => word(raw)?,
     };
     if value.len() > limits::TEXT_BYTES {
         return Err(format!("takes values of up to {} bytes, and {name:?} is longer", limits::TEXT_BYTES));
     }
     if !value.is_empty() {
-        tags.push((name.to_owned(), value));
+        tags.push((name, value));
     }
     if tags.len() > limits::TAGS_PER_JOB {
         return Err(format!("takes at most {} tags", limits::TAGS_PER_JOB));
     }
     Ok(())
+}
+
+fn trimmed(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.trim().len() == text.len() { text } else { text.trim().to_owned().into() }
 }

@@ -3,7 +3,7 @@
 use super::{RepoId, Result, RunKey, jobs, queue, repos::Repo};
 use crate::model::{Document, Job, JobSet, Origin, Run, Time};
 use serde::de::DeserializeOwned;
-use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder, types::Json};
+use sqlx::{PgConnection, PgExecutor, PgPool, PgTransaction, Postgres, QueryBuilder, types::Json};
 
 /// Whether a change may lead to a comment.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,6 +18,11 @@ pub struct Merged {
     pub run: Run,
     /// A job failed that had not before.
     pub new_failure: bool,
+}
+
+/// Postgres would plan each statement afresh for its number of jobs, which takes as long as storing a few.
+pub async fn begin_merging(pool: &PgPool) -> Result<PgTransaction<'static>> {
+    Ok(pool.begin_with("begin; set local plan_cache_mode = force_generic_plan").await?)
 }
 
 /// Merges parts of one run, all or none. The lock on the run's row makes concurrent uploads take turns.

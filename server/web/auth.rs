@@ -17,13 +17,9 @@ use crate::{
 };
 use axum::{
     extract::{FromRequestParts, Path},
-    http::{StatusCode, header, request::Parts},
+    http::{header, request::Parts},
 };
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 #[derive(Clone, Default)]
 pub enum Viewer {
@@ -75,12 +71,12 @@ impl App {
         if self.settings.admin_token.as_ref() == Some(hash) {
             return Ok(Some(Grant { role: Role::Admin, repo_id: None, repo_name: None }));
         }
-        let (pool, wanted) = (self.service.pool.clone(), hash.clone());
-        let look_up = move |askers: Vec<()>| {
-            let (pool, wanted) = (pool.clone(), wanted.clone());
-            async move { vec![access::grant(&pool, &wanted).await.map_err(Problem::from); askers.len()] }
-        };
-        self.grants.submit(hash.clone(), (), look_up).await
+        if let Some(grant) = self.grants.get(hash) {
+            return Ok(Some(grant));
+        }
+        let asked_at = Instant::now();
+        let grant = access::grant(&self.service.pool, hash).await?;
+        Ok(grant.inspect(|grant| self.grants.put(hash.clone(), grant.clone(), asked_at)))
     }
 
     async fn bearer(&self, token: &str) -> Result<Viewer> {
@@ -160,34 +156,5 @@ impl FromRequestParts<Arc<App>> for ReadableRun {
         let Readable(repo) = Readable::from_request_parts(parts, app).await?;
         let key = runs::find(&app.service.pool, repo.id, &path_value(parts, "id").await?).await?;
         Ok(Self(repo, key.ok_or_else(Problem::not_found)?))
-    }
-}
-
-/// Requests for each token in the current minute, on this replica.
-pub struct RateLimit {
-    most: u32,
-    window: Mutex<(Instant, HashMap<SecretHash, u32>)>,
-}
-
-impl RateLimit {
-    const WINDOW: Duration = Duration::from_secs(60);
-
-    pub fn new(most: u32) -> Self {
-        Self { most, window: Mutex::new((Instant::now(), HashMap::new())) }
-    }
-
-    fn admit(&self, token: SecretHash) -> Result<()> {
-        let mut window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
-        if window.0.elapsed() >= Self::WINDOW {
-            *window = (Instant::now(), HashMap::new());
-        }
-        let left = Self::WINDOW.saturating_sub(window.0.elapsed());
-        let used = window.1.entry(token).or_default();
-        if *used >= self.most {
-            let detail = format!("A token may make {} requests a minute.", self.most);
-            return Err(Problem::try_again(StatusCode::TOO_MANY_REQUESTS, detail, left.as_secs() + 1));
-        }
-        *used += 1;
-        Ok(())
     }
 }

@@ -1,5 +1,4 @@
-//! Requests that would queue for one lock, or ask the same question, share one trip to the database.
-//! Each is answered by a trip that began after it arrived, and only once that has committed.
+//! Requests that would queue for one lock share a transaction. Each is answered once that has committed.
 
 use super::error::{Problem, Result};
 use crate::store::Database;
@@ -16,23 +15,24 @@ use tracing::Instrument;
 
 const MOST_AT_ONCE: usize = 256;
 
-type Waiting<K, T, O> = HashMap<K, Vec<(T, oneshot::Sender<Result<O>>)>>;
+type Reply = oneshot::Sender<Result<()>>;
+type Waiting<K, T> = HashMap<K, Vec<(T, Reply)>>;
 
 /// A key is in the map for as long as a task is committing its items.
-pub struct Batcher<K, T, O = ()> {
-    waiting: Arc<Mutex<Waiting<K, T, O>>>,
+pub struct Batcher<K, T> {
+    waiting: Arc<Mutex<Waiting<K, T>>>,
     database: Database,
 }
 
-impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static, O: Send + 'static> Batcher<K, T, O> {
+impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
     pub fn new(database: &Database) -> Self {
         Self { waiting: Arc::default(), database: database.clone() }
     }
 
     /// `commit` gives a result for each item, in order.
-    pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<O>
+    pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<()>
     where
-        F: Future<Output = Vec<Result<O>>> + Send + 'static,
+        F: Future<Output = Vec<Result<()>>> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
         let is_first = {
@@ -59,11 +59,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static, O: Send + 'static
     }
 }
 
-#[expect(clippy::type_complexity, reason = "the two halves of `Waiting`'s items")]
-fn next_batch<K: Eq + Hash, T, O>(
-    waiting: &Mutex<Waiting<K, T, O>>,
-    key: &K,
-) -> Option<(Vec<T>, Vec<oneshot::Sender<Result<O>>>)> {
+fn next_batch<K: Eq + Hash, T>(waiting: &Mutex<Waiting<K, T>>, key: &K) -> Option<(Vec<T>, Vec<Reply>)> {
     let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
     let queued = waiting.get_mut(key)?;
     if queued.is_empty() {

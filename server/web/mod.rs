@@ -12,6 +12,7 @@ mod middleware;
 mod operations;
 mod pages;
 mod server;
+mod tokens;
 mod webhook;
 
 pub use api::{admin, backfill};
@@ -21,11 +22,7 @@ use crate::{
     github::{oauth::OAuth, oidc},
     model::Document,
     service::Service,
-    store::{
-        RepoId,
-        access::{Grant, SecretHash},
-        deliveries::NewDelivery,
-    },
+    store::{RepoId, access::SecretHash, deliveries::NewDelivery},
 };
 use axum::{Router, routing::get};
 use batch::Batcher;
@@ -52,10 +49,10 @@ pub struct App {
     oidc: oidc::Verifier,
     uploads: Batcher<(RepoId, String), Document>,
     deliveries: Batcher<i64, NewDelivery>,
-    grants: Batcher<SecretHash, (), Option<Grant>>,
+    grants: tokens::RecentGrants,
     upload_memory: body::Budget,
     webhook_memory: body::Budget,
-    rate: auth::RateLimit,
+    rate: tokens::RateLimit,
     /// Pages and reports take turns, which bounds their memory and leaves connections to uploads.
     readers: Semaphore,
     live: live::Changes,
@@ -70,11 +67,11 @@ pub fn router(service: Arc<Service>, settings: Settings, stop: CancellationToken
         oidc: oidc::Verifier::new(&settings.oidc_issuer, &service.settings.public_url),
         uploads: Batcher::new(&service.database),
         deliveries: Batcher::new(&service.database),
-        grants: Batcher::new(&service.database),
+        grants: tokens::RecentGrants::default(),
         upload_memory: body::Budget::new(128 << 20),
         webhook_memory: body::Budget::new(64 << 20),
         readers: Semaphore::new(service.pool.options().get_max_connections() as usize / 2),
-        rate: auth::RateLimit::new(settings.requests_per_minute),
+        rate: tokens::RateLimit::new(settings.requests_per_minute),
         live: live::Changes::listen(service.database.clone(), settings.event_streams, stop),
         metrics: operations::Metrics::default(),
         service,

@@ -39,9 +39,11 @@ async fn a_token_is_for_one_repository_is_stored_hashed_and_can_be_revoked() {
     assert_eq!(app.status("/api/v1/tokens", Some(&writer)).await, 403);
     assert_eq!(app.count(&format!("tokens where tokens::text like '%{}%'", &writer[4..])).await, 0);
 
+    // It is in use until the moment that it is revoked.
+    assert_eq!(send(&writer, REPO).await, 200);
     app.admin(&["token", "revoke", "1"]);
-    has(&app.admin(&["token", "list"]), &["1\trevoked\tacme/widgets", "2\tread\t"]);
     assert_eq!(send(&writer, REPO).await, 401);
+    has(&app.admin(&["token", "list"]), &["1\trevoked\tacme/widgets", "2\tread\t"]);
     // A new repository of the same name is another one.
     app.admin(&["repo", "delete", REPO]);
     app.upload(json!({"id": "1"})).await;

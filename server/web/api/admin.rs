@@ -16,6 +16,7 @@ use crate::{
         App, State,
         auth::{Readable, Viewer},
         error::{Problem, Result},
+        tokens::RecentGrants,
     },
 };
 use axum::{
@@ -92,6 +93,7 @@ pub(super) async fn delete_repo(app: State, viewer: Viewer, Readable(repo): Read
     let mut tx = app.service.pool.begin().await?;
     repos::delete(&mut tx, repo.id).await?;
     tx.commit().await?;
+    RecentGrants::expired().await;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -148,6 +150,7 @@ pub(super) async fn list_tokens(
 pub(super) async fn revoke_token(app: State, viewer: Viewer, Path(id): Path<i64>) -> Result<StatusCode> {
     viewer.require_admin()?;
     let found = access::revoke_token(&app.service.pool, id).await?;
+    RecentGrants::expired().await;
     found.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "No token has that id."))
 }
 

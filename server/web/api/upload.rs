@@ -86,7 +86,7 @@ async fn by_job(app: &App, job: &JobIdentity, document: &mut Document) -> Result
 
 async fn commit(pool: PgPool, repo: RepoId, parts: Vec<Document>) -> Vec<Result<()>> {
     let merge = async |parts: Vec<Document>| {
-        let mut tx = pool.begin().await?;
+        let mut tx = runs::begin_merging(&pool).await?;
         runs::merge(&mut tx, repo, parts, Announce::Yes).await?;
         store::Result::Ok(tx.commit().await?)
     };
