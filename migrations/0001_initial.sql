@@ -84,6 +84,8 @@ create table runs (
     received_at      timestamptz not null default now(),
     changed_at       timestamptz not null default now(),
     next_job         integer not null default 0,
+    -- The sizes of its jobs, added up.
+    job_bytes        bigint not null default 0,
     -- False while only a backfill has touched it.
     wants_comment    boolean not null default false,
 

@@ -39,7 +39,7 @@ pub async fn measure(app: &TestApp) {
         row(
             work,
             format!("{seconds:.1} s"),
-            format!("{writes} writes, at one a second"),
+            format!("writes, a second apart: {writes}"),
             &format!("under {target} s"),
             seconds < target,
         );

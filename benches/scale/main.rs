@@ -13,7 +13,14 @@ mod writing;
 use support::{Mode, Setup};
 
 fn row(work: &str, measured: String, baseline: String, target: &str, is_met: bool) {
-    println!("| {work} | {measured} | {baseline} | {target} | {} |", if is_met { "met" } else { "missed" });
+    let verdict = if target.is_empty() {
+        ""
+    } else if is_met {
+        "met"
+    } else {
+        "missed"
+    };
+    println!("| {work} | {measured} | {baseline} | {target} | {verdict} |");
 }
 
 fn percentile(values: Vec<f64>, share: f64) -> f64 {

@@ -18,7 +18,7 @@ pub struct Counted {
 pub fn count_once(jobs: Vec<Job>, config: &Config) -> Vec<Counted> {
     let mut jobs = adopt_by_runner_name(jobs);
     jobs.retain(|job| job.origin != Origin::Untrusted && !config.ignores_job(&job.name));
-    jobs.sort_by(|a, b| (a.attempt(), a.key(), &a.id).cmp(&(b.attempt(), b.key(), &b.id)));
+    jobs.sort_unstable_by(|a, b| (a.attempt(), a.key(), &a.id).cmp(&(b.attempt(), b.key(), &b.id)));
 
     let mut counted: Vec<Counted> = Vec::with_capacity(jobs.len());
     let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
@@ -33,6 +33,7 @@ pub fn count_once(jobs: Vec<Job>, config: &Config) -> Vec<Counted> {
             counted.push(Counted { job, earlier: Vec::new() });
         }
     }
+    drop((jobs, by_key));
     for Counted { job, .. } in &mut counted {
         config.apply(job);
     }
@@ -120,5 +121,7 @@ fn adopt_by_runner_name(mut jobs: Vec<Job>) -> Vec<Job> {
             adopted[index] = true;
         }
     }
-    jobs.into_iter().zip(adopted).filter_map(|(job, adopted)| (!adopted).then_some(job)).collect()
+    let mut adopted = adopted.into_iter();
+    jobs.retain(|_| adopted.next() == Some(false));
+    jobs
 }

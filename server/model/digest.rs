@@ -5,7 +5,10 @@
 use super::{Cache, Config, Counted, RUNNER, Run, Status, Tags, Time, seconds_between, signature::Symptom, text};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashMap},
+};
 
 /// How many of a run's step names history keeps, by total time.
 const STEPS_KEPT: usize = 100;
@@ -227,7 +230,7 @@ pub struct Flake {
 
 impl Flake {
     /// The flakes of one run, given the other runs of its commit.
-    pub fn find(digest: &Digest, same_commit: &[PastRun]) -> Vec<Flake> {
+    pub fn find<'a>(digest: &Digest, same_commit: impl IntoIterator<Item = &'a Digest>) -> Vec<Flake> {
         let passed_elsewhere = passed_in(digest, same_commit);
         let mut flakes = Vec::new();
         for (outcome, elsewhere) in digest.outcomes.iter().zip(passed_elsewhere) {
@@ -253,13 +256,10 @@ impl Flake {
 }
 
 /// For each outcome, whether its configuration passed in one of `others`.
-pub fn passed_in(digest: &Digest, others: &[PastRun]) -> Vec<bool> {
+pub fn passed_in<'a>(digest: &Digest, others: impl IntoIterator<Item = &'a Digest>) -> Vec<bool> {
     let mut passed = vec![false; digest.outcomes.len()];
-    if others.is_empty() {
-        return passed;
-    }
-    let counterparts = Counterparts::of(&digest.outcomes);
-    for outcome in others.iter().flat_map(|run| &run.digest.outcomes).filter(|outcome| outcome.passed()) {
+    let counterparts = LazyCell::new(|| Counterparts::of(&digest.outcomes));
+    for outcome in others.into_iter().flat_map(|other| &other.outcomes).filter(|outcome| outcome.passed()) {
         // Among jobs that nothing tells apart, one's pass says nothing of another.
         if let [index] = counterparts.find(outcome) {
             passed[*index] = true;

@@ -95,6 +95,19 @@ impl Job {
         [self.queued_at, self.started_at, self.completed_at].into_iter().flatten().min()
     }
 
+    /// About the memory that its text and its lists take.
+    pub fn bytes(&self) -> usize {
+        let timings = self.steps.iter().chain(&self.targets).map(|timing| [Some(&timing.name), None]);
+        let tests = self.tests.iter().flat_map(|tests| tests.failures.iter().chain(&tests.flakes));
+        let own = [[&self.key, &self.id], [&self.url, &self.runner_name]].into_iter();
+        let own = own
+            .chain(self.error.iter().map(|error| [&error.line, &error.excerpt]))
+            .map(|pair| pair.map(Option::as_ref));
+        let texts = own.chain(timings).chain(tests.map(|test| [Some(&test.name), test.message.as_ref()]));
+        let texts: usize = texts.flatten().flatten().map(|text| size_of::<String>() + text.len()).sum();
+        self.name.len() + texts + self.tags.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
+    }
+
     pub fn failed_tests(&self) -> &[TestFailure] {
         self.tests.as_ref().map_or(&[], |tests| &tests.failures)
     }

@@ -3,6 +3,8 @@
 pub const DOCUMENT_BYTES: usize = 64 << 20;
 /// Every attempt of a job counts.
 pub const JOBS_PER_RUN: usize = 100_000;
+/// A report holds the whole run in memory, however many documents brought it.
+pub const RUN_BYTES: usize = 512 << 20;
 pub const TAGS_PER_JOB: usize = 128;
 pub const TAG_NAME_BYTES: usize = 256;
 pub const TAG_NESTING: usize = 8;

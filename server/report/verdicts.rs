@@ -78,7 +78,7 @@ pub fn judge(matrix: &Matrix, history: &History) -> Vec<Failure> {
             }
         }
     }
-    let passed_elsewhere = passed_in(&matrix.digest, &history.same_commit);
+    let passed_elsewhere = passed_in(&matrix.digest, history.same_commit.iter().map(|run| &run.digest));
 
     let judged = matrix.latest().zip(outcomes).enumerate().filter_map(|(index, (job, outcome))| {
         let symptom = &outcome.broke()?.symptom;

@@ -5,9 +5,9 @@ use crate::{
     model::{Config, Run, digest::Configuration},
     report::{History, Matrix, Report, Totals},
     store::{
-        Result, RunKey,
+        Error, Result, RunKey,
         digests::{self, Digested},
-        history,
+        history, is_outage,
         repos::Repo,
         runs::{self, Filter},
     },
@@ -94,7 +94,7 @@ impl Service {
 
     pub async fn digest_latest(&self, repo: &Repo) -> Result<()> {
         match digests::stale(&self.pool, repo.id, None, 1).await?.pop() {
-            Some(key) => self.digest(key).await,
+            Some(key) => self.digest_for_reader(key).await,
             None => Ok(()),
         }
     }
@@ -107,7 +107,17 @@ impl Service {
             if started.elapsed() > CATCH_UP_FOR {
                 break;
             }
-            self.digest(key).await?;
+            self.digest_for_reader(key).await?;
+        }
+        Ok(())
+    }
+
+    /// A run that cannot be digested shows as a failed task, and must not cost every page of its repository.
+    async fn digest_for_reader(&self, key: RunKey) -> Result<()> {
+        match self.digest(key).await {
+            Err(Error::Database(error)) if is_outage(&error) => return Err(error.into()),
+            Err(error) => tracing::warn!(run = key.run, "a run is left out of the history: {error}"),
+            Ok(()) => {}
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::{RepoId, Result, RunKey, history, queue, queue::Task};
 use crate::model::{
     Run, Time,
-    digest::{Configuration, ConfigurationId, Digest, Flake, PastRun},
+    digest::{Configuration, ConfigurationId, Digest, Flake},
 };
 use serde::Serialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
@@ -79,18 +79,17 @@ pub async fn save<T: Serialize + Sync>(
     let places = (0..).zip(&new.digest.outcomes).map(|(place, outcome)| (outcome.configuration(), place));
     store_configurations(tx, repo, places.collect(), configuration).await?;
 
+    let mut others = history::same_commit(&mut *tx, new.key).await?;
+    let flakes = Flake::find(new.digest, others.iter().map(|(_, other)| &other.digest));
+    store_flakes(tx, new.key, row.created_at, flakes).await?;
     // A pass here may turn a failure in another run of this commit into a flake.
-    let (mut keys, mut runs): (Vec<RunKey>, Vec<PastRun>) =
-        history::same_commit(&mut *tx, new.key).await?.into_iter().unzip();
-    keys.push(new.key);
-    runs.push(PastRun { digest: new.digest.clone(), created_at: row.created_at, ..PastRun::default() });
-    for key in keys {
-        if key == new.key
-            || runs[0].digest.outcomes.iter().any(|outcome| outcome.failure.is_some() || !outcome.retried.is_empty())
-        {
-            store_flakes(tx, key, runs[0].created_at, Flake::find(&runs[0].digest, &runs[1..])).await?;
+    for _ in 0..others.len() {
+        let ((key, run), rest) = (&others[0], others[1..].iter().map(|(_, other)| &other.digest));
+        if run.digest.outcomes.iter().any(|outcome| outcome.failure.is_some() || !outcome.retried.is_empty()) {
+            let flakes = Flake::find(&run.digest, rest.chain([new.digest]));
+            store_flakes(tx, *key, run.created_at, flakes).await?;
         }
-        runs.rotate_left(1);
+        others.rotate_left(1);
     }
 
     // The update takes a lock, so that a roll-up that is being made waits for this digest.

@@ -2,8 +2,9 @@
 
 use super::{RepoId, Result, RunKey};
 use crate::model::{Cache, Job, JobError, Origin, Status, Tags, Tests, Time, Timing, text::fingerprint};
+use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, types::Json};
+use sqlx::{PgConnection, Postgres, postgres::PgArguments, query::QueryAs, types::Json};
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,35 @@ struct Row {
     details: Option<Json<Details>>,
 }
 
+/// Without its tags.
+impl From<Row> for Job {
+    fn from(row: Row) -> Self {
+        let Details { steps, targets, tests, error } = row.details.map(|json| json.0).unwrap_or_default();
+        let cache = row.cache_hits.zip(row.cache_misses);
+        Job {
+            name: row.name,
+            key: row.key,
+            id: row.external_id,
+            attempt: Some(row.attempt),
+            status: row.status,
+            allow_failure: row.allow_failure,
+            url: row.url,
+            tags: Tags::default(),
+            runner_name: row.runner_name,
+            queued_at: row.queued_at,
+            started_at: row.started_at,
+            completed_at: row.completed_at,
+            duration_s: row.duration_s,
+            cache: cache.map(|(hits, misses)| Cache { hits: hits as u64, misses: misses as u64 }),
+            steps,
+            targets,
+            tests,
+            error,
+            origin: row.origin,
+        }
+    }
+}
+
 #[derive(Debug, Deserialize)]
 struct StoredTags(#[serde(deserialize_with = "Tags::stored")] Tags);
 
@@ -54,11 +84,10 @@ fn short_hash(text: &str) -> i32 {
     fingerprint([text]) as i32
 }
 
-pub async fn all(db: &mut PgConnection, key: RunKey) -> Result<Vec<(i32, Job)>> {
-    let query = sqlx::query_as("select * from jobs where repo_id = $1 and run_id = $2");
-    let mut rows: Vec<Row> = query.bind(key.repo).bind(key.run).fetch_all(&mut *db).await?;
-    rows.sort_unstable_by_key(|row| row.number);
-    with_tags(db, key.repo, rows).await
+/// In order of arrival.
+pub async fn all(db: &mut PgConnection, key: RunKey) -> Result<Vec<Job>> {
+    let query = sqlx::query_as("select * from jobs where repo_id = $1 and run_id = $2 order by number");
+    Ok(read(db, key.repo, query.bind(key.repo).bind(key.run)).await?.1)
 }
 
 /// The stored jobs that one of these parts might join.
@@ -79,51 +108,30 @@ pub async fn related(db: &mut PgConnection, key: RunKey, parts: &[&Job]) -> Resu
 
     let query =
         query.bind(key.repo).bind(key.run).bind(distinct(ids)).bind(distinct(keys(true))).bind(distinct(keys(false)));
-    let rows = query.fetch_all(&mut *db).await?;
-    with_tags(db, key.repo, rows).await
+    let (numbers, jobs) = read(db, key.repo, query).await?;
+    Ok(numbers.into_iter().zip(jobs).collect())
 }
 
-async fn with_tags(db: &mut PgConnection, repo: RepoId, rows: Vec<Row>) -> Result<Vec<(i32, Job)>> {
-    if rows.is_empty() {
-        return Ok(Vec::new());
+/// The numbers and the jobs that a query finds. Row by row, so that a large run is in memory only once.
+async fn read(
+    db: &mut PgConnection,
+    repo: RepoId,
+    query: QueryAs<'_, Postgres, Row, PgArguments>,
+) -> Result<(Vec<i32>, Vec<Job>)> {
+    let rows = query.fetch(&mut *db).map_ok(|row| (row.number, row.tags_id, Job::from(row)));
+    let (numbers, tags_ids, mut jobs): (Vec<i32>, Vec<i64>, Vec<Job>) = rows.try_collect().await?;
+    if !jobs.is_empty() {
+        let query = sqlx::query!(
+            r#"select id, tags as "tags: Json<StoredTags>" from tag_sets where repo_id = $1 and id = any($2)"#,
+            repo.0,
+            &distinct(tags_ids.clone()),
+        );
+        let tag_sets: HashMap<i64, Tags> = query.fetch(db).map_ok(|row| (row.id, row.tags.0.0)).try_collect().await?;
+        for (job, id) in jobs.iter_mut().zip(&tags_ids) {
+            job.tags = tag_sets.get(id).cloned().unwrap_or_default();
+        }
     }
-    let ids = distinct(rows.iter().map(|row| row.tags_id).collect());
-    let query = sqlx::query!(
-        r#"select id, tags as "tags: Json<StoredTags>" from tag_sets where repo_id = $1 and id = any($2)"#,
-        repo.0,
-        &ids
-    );
-    let tag_sets = query.map(|row| (row.id, row.tags.0.0)).fetch_all(db).await?;
-    let tag_sets: HashMap<i64, Tags> = tag_sets.into_iter().collect();
-    let job = |row: Row| {
-        let Details { steps, targets, tests, error } = row.details.map(|json| json.0).unwrap_or_default();
-        let job = Job {
-            name: row.name,
-            key: row.key,
-            id: row.external_id,
-            attempt: Some(row.attempt),
-            status: row.status,
-            allow_failure: row.allow_failure,
-            url: row.url,
-            tags: tag_sets.get(&row.tags_id).cloned().unwrap_or_default(),
-            runner_name: row.runner_name,
-            queued_at: row.queued_at,
-            started_at: row.started_at,
-            completed_at: row.completed_at,
-            duration_s: row.duration_s,
-            cache: row
-                .cache_hits
-                .zip(row.cache_misses)
-                .map(|(hits, misses)| Cache { hits: hits as u64, misses: misses as u64 }),
-            steps,
-            targets,
-            tests,
-            error,
-            origin: row.origin,
-        };
-        (row.number, job)
-    };
-    Ok(rows.into_iter().map(job).collect())
+    Ok((numbers, jobs))
 }
 
 pub async fn delete(tx: &mut PgConnection, key: RunKey, jobs: &[(i32, Job)]) -> Result<()> {

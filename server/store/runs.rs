@@ -1,7 +1,7 @@
 //! Runs: merging documents into them, and reading them back.
 
 use super::{RepoId, Result, RunKey, jobs, queue, repos::Repo};
-use crate::model::{Document, Job, JobSet, Origin, Run, Time};
+use crate::model::{Document, InputError, Job, JobSet, Origin, Run, Time, limits};
 use serde::de::DeserializeOwned;
 use sqlx::{PgConnection, PgExecutor, PgPool, PgTransaction, Postgres, QueryBuilder, types::Json};
 
@@ -49,6 +49,13 @@ pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, an
     let (outdated, current) = set.into_changes();
     let failures = |jobs: &[(i32, Job)]| jobs.iter().filter(|(_, job)| job.status().is_failure()).count();
     let new_failure = failures(&current) > failures(&outdated);
+    let bytes = |jobs: &[(i32, Job)]| jobs.iter().map(|(_, job)| job.bytes() as i64).sum::<i64>();
+    let job_bytes = row.job_bytes + bytes(&current) - bytes(&outdated);
+    // What GitHub says is small, and without it the run would never end.
+    if job_bytes > row.job_bytes.max(limits::RUN_BYTES as i64) && blank.origin != Origin::GitHub {
+        let problem = format!("a run takes at most {} bytes, all its documents counted", limits::RUN_BYTES);
+        return Err(InputError::new("jobs", problem).into());
+    }
 
     if is_new || run != before || changed_files.is_some() || !current.is_empty() {
         jobs::delete(tx, key, &outdated).await?;
@@ -58,7 +65,7 @@ pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, an
                  is_baseline = $8, is_fork = $9, workflow = $10, event = $11, sha = $12, branch = $13, pr = $14,
                  earliest_job_at = $15, created_at = coalesce($16, $15, received_at), next_job = $17,
                  wants_comment = wants_comment or $18, version = version + 1, changed_version = version + 1,
-                 stale = true, changed_at = now()
+                 job_bytes = $19, stale = true, changed_at = now()
              where repo_id = $1 and id = $2",
             repo.0,
             key.run,
@@ -77,8 +84,7 @@ pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, an
             earliest,
             run.created_at,
             next_job,
-            announce == Announce::Yes,
-        )
+            announce == Announce::Yes, job_bytes, )
         .execute(&mut *tx)
         .await?;
         if !row.stale {
@@ -93,6 +99,7 @@ struct Locked {
     info: Json<Run>,
     origin: Origin,
     next_job: i32,
+    job_bytes: i64,
     earliest_job_at: Option<Time>,
     stale: bool,
 }
@@ -101,7 +108,7 @@ async fn lock_or_create(tx: &mut PgConnection, repo: RepoId, blank: &Run) -> Res
     loop {
         let existing = sqlx::query_as!(
             Locked,
-            r#"select id, info as "info: _", origin as "origin: _", next_job, earliest_job_at, stale
+            r#"select id, info as "info: _", origin as "origin: _", next_job, job_bytes, earliest_job_at, stale
                from runs where repo_id = $1 and external_id = $2 for no key update"#,
             repo.0,
             blank.id,
@@ -112,7 +119,7 @@ async fn lock_or_create(tx: &mut PgConnection, repo: RepoId, blank: &Run) -> Res
         let created = sqlx::query_as!(
             Locked,
             r#"insert into runs (repo_id, external_id, info, origin) values ($1, $2, $3, $4) on conflict do nothing
-               returning id, info as "info: _", origin as "origin: _", next_job, earliest_job_at, stale"#,
+               returning id, info as "info: _", origin as "origin: _", next_job, job_bytes, earliest_job_at, stale"#,
             repo.0,
             blank.id,
             Json(blank) as _,
@@ -147,7 +154,7 @@ pub async fn info(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<(Run, i
 /// Every attempt of every job, those that wait for GitHub to list them included.
 pub async fn load(db: &mut PgConnection, key: RunKey) -> Result<Option<(Document, i64)>> {
     let Some((run, version)) = info(&mut *db, key).await? else { return Ok(None) };
-    let jobs = jobs::all(db, key).await?.into_iter().map(|(_, job)| job).collect();
+    let jobs = jobs::all(db, key).await?;
     Ok(Some((Document { run, jobs }, version)))
 }
 

@@ -153,9 +153,12 @@ async fn call_github(service: &Service, repo: Repo, task: &Task) -> Result<()> {
 
 async fn digest_all(service: &Service, repo: &Repo) -> Result<()> {
     let stale = digests::stale(&service.pool, repo.id, None, DIGESTS_A_TURN as i64).await?;
+    // One that fails keeps none of the others waiting.
+    let mut outcome = Ok(());
     for key in &stale {
-        service.digest(*key).await?;
+        outcome = outcome.and(service.digest(*key).await);
     }
+    outcome?;
     if stale.len() == DIGESTS_A_TURN { Err(Later(Duration::ZERO).into()) } else { Ok(()) }
 }
 

@@ -702,6 +702,7 @@ CREATE TABLE public.runs (
     received_at timestamp with time zone DEFAULT now() NOT NULL,
     changed_at timestamp with time zone DEFAULT now() NOT NULL,
     next_job integer DEFAULT 0 NOT NULL,
+    job_bytes bigint DEFAULT 0 NOT NULL,
     wants_comment boolean DEFAULT false NOT NULL,
     version bigint DEFAULT 0 NOT NULL,
     changed_version bigint DEFAULT 0 NOT NULL,
@@ -773,12 +774,12 @@ COPY graphile_worker._private_job_queues (id, queue_name, locked_at, locked_by) 
 COPY graphile_worker._private_job_retirements (id) FROM stdin;
 \.
 COPY graphile_worker._private_jobs (id, job_queue_id, task_id, payload, priority, run_at, attempts, max_attempts, last_error, created_at, updated_at, key, locked_at, locked_by, revision, flags) FROM stdin;
-1	1	1	{"repo": 1, "task": "digest_all"}	1	2026-12-25 15:46:38.475314+00	0	40	\N	2026-12-25 15:46:38.475314+00	2026-12-25 15:46:38.475314+00	digest all 1	\N	\N	0	\N
-2	\N	1	{"run": {"run": 1, "repo": 1}, "task": "digest"}	0	2026-12-25 15:46:38.954329+00	0	40	\N	2026-12-25 15:46:38.553329+00	2026-12-25 15:46:38.553329+00	digest 1	\N	\N	0	\N
-3	\N	1	{"run": {"run": 2, "repo": 1}, "task": "digest"}	0	2026-12-25 15:46:38.969033+00	0	40	\N	2026-12-25 15:46:38.569033+00	2026-12-25 15:46:38.569033+00	digest 2	\N	\N	0	\N
-4	2	1	{"repo": 1, "task": "roll_up"}	1	2026-12-25 15:46:48.678171+00	0	40	\N	2026-12-25 15:46:38.678171+00	2026-12-25 15:46:38.678171+00	roll up 1	\N	\N	0	\N
-5	3	1	{"pr": 7, "repo": 1, "task": "publish"}	0	2026-12-25 15:46:38.678171+00	0	40	\N	2026-12-25 15:46:38.678171+00	2026-12-25 15:46:38.678171+00	publish 1 #7	\N	\N	0	\N
-6	4	1	{"task": "apply_deliveries", "github_repo_id": 1}	0	2026-12-25 15:46:38.988098+00	0	40	\N	2026-12-25 15:46:38.788098+00	2026-12-25 15:46:38.788098+00	apply deliveries 1	\N	\N	0	\N
+1	1	1	{"repo": 1, "task": "digest_all"}	1	2026-12-25 16:40:26.370811+00	0	40	\N	2026-12-25 16:40:26.370811+00	2026-12-25 16:40:26.370811+00	digest all 1	\N	\N	0	\N
+2	\N	1	{"run": {"run": 1, "repo": 1}, "task": "digest"}	0	2026-12-25 16:40:26.84198+00	0	40	\N	2026-12-25 16:40:26.44098+00	2026-12-25 16:40:26.44098+00	digest 1	\N	\N	0	\N
+3	\N	1	{"run": {"run": 2, "repo": 1}, "task": "digest"}	0	2026-12-25 16:40:26.856684+00	0	40	\N	2026-12-25 16:40:26.456684+00	2026-12-25 16:40:26.456684+00	digest 2	\N	\N	0	\N
+4	2	1	{"repo": 1, "task": "roll_up"}	1	2026-12-25 16:40:36.552176+00	0	40	\N	2026-12-25 16:40:26.552176+00	2026-12-25 16:40:26.552176+00	roll up 1	\N	\N	0	\N
+5	3	1	{"pr": 7, "repo": 1, "task": "publish"}	0	2026-12-25 16:40:26.552176+00	0	40	\N	2026-12-25 16:40:26.552176+00	2026-12-25 16:40:26.552176+00	publish 1 #7	\N	\N	0	\N
+6	4	1	{"task": "apply_deliveries", "github_repo_id": 1}	0	2026-12-25 16:40:26.845681+00	0	40	\N	2026-12-25 16:40:26.645681+00	2026-12-25 16:40:26.645681+00	apply deliveries 1	\N	\N	0	\N
 \.
 COPY graphile_worker._private_known_crontabs (identifier, known_since, last_execution) FROM stdin;
 \.
@@ -788,45 +789,45 @@ COPY graphile_worker._private_tasks (id, identifier) FROM stdin;
 COPY graphile_worker._private_workers (id, last_heartbeat_at, started_at, metadata) FROM stdin;
 \.
 COPY graphile_worker.migrations (id, ts, breaking) FROM stdin;
-1	2026-12-25 15:46:38.006559+00	t
-2	2026-12-25 15:46:38.057043+00	f
-3	2026-12-25 15:46:38.083244+00	t
-4	2026-12-25 15:46:38.099715+00	f
-5	2026-12-25 15:46:38.108779+00	f
-6	2026-12-25 15:46:38.119163+00	f
-7	2026-12-25 15:46:38.126293+00	f
-8	2026-12-25 15:46:38.132157+00	f
-9	2026-12-25 15:46:38.142209+00	f
-10	2026-12-25 15:46:38.148183+00	f
-11	2026-12-25 15:46:38.150582+00	t
-12	2026-12-25 15:46:38.238206+00	f
-13	2026-12-25 15:46:38.242973+00	t
-14	2026-12-25 15:46:38.250167+00	t
-15	2026-12-25 15:46:38.257017+00	f
-16	2026-12-25 15:46:38.263017+00	t
-17	2026-12-25 15:46:38.288389+00	f
-18	2026-12-25 15:46:38.293514+00	f
-19	2026-12-25 15:46:38.30864+00	f
-20	2026-12-25 15:46:38.315145+00	f
-21	2026-12-25 15:46:38.336726+00	f
-22	2026-12-25 15:46:38.350215+00	f
+1	2026-12-25 16:40:26.040681+00	t
+2	2026-12-25 16:40:26.076913+00	f
+3	2026-12-25 16:40:26.091621+00	t
+4	2026-12-25 16:40:26.102472+00	f
+5	2026-12-25 16:40:26.108102+00	f
+6	2026-12-25 16:40:26.114803+00	f
+7	2026-12-25 16:40:26.119929+00	f
+8	2026-12-25 16:40:26.123809+00	f
+9	2026-12-25 16:40:26.129067+00	f
+10	2026-12-25 16:40:26.131707+00	f
+11	2026-12-25 16:40:26.133293+00	t
+12	2026-12-25 16:40:26.191729+00	f
+13	2026-12-25 16:40:26.194866+00	t
+14	2026-12-25 16:40:26.199488+00	t
+15	2026-12-25 16:40:26.203856+00	f
+16	2026-12-25 16:40:26.207156+00	t
+17	2026-12-25 16:40:26.220121+00	f
+18	2026-12-25 16:40:26.224132+00	f
+19	2026-12-25 16:40:26.230102+00	f
+20	2026-12-25 16:40:26.233714+00	f
+21	2026-12-25 16:40:26.245127+00	f
+22	2026-12-25 16:40:26.253934+00	f
 \.
 COPY public._sqlx_migrations (version, description, installed_on, success, checksum, execution_time) FROM stdin;
-1	initial	2026-12-25 15:46:37.872012+00	t	\\x6f8218914080877eb81dae2d73d89fb38779b307be2d4f5f253f6f8631794a8999bce80f609e7d5aeb298efc96fd8e83	102301789
+1	initial	2026-12-25 16:40:25.94382+00	t	\\xb176ce6cf11179ba45eb0d99e68aac0248afb0372e7b79cb711eede5903518b6974e7da915ed87a3c8a2df2d51967051	72427491
 \.
 COPY public.configurations (repo_id, id, body) FROM stdin;
 1	-5038070072054543346	{"tags": {"os": "windows"}, "workflow": "ci"}
 1	1285706430966932238	{"tags": {"os": "linux"}, "workflow": "ci"}
 \.
 COPY public.deliveries (id, guid, github_repo_id, label, event, received_at, outcome) FROM stdin;
-1	3498354f1ffd234b8f6a64491b3fef30e6c34422e6a463f7e0f55f9ef5744967	1	workflow_job  acme/hooked run 3	\\x7b226b696e64223a22776f726b666c6f775f6a6f62222c22616374696f6e223a6e756c6c2c227265706f7369746f7279223a7b226964223a312c2266756c6c5f6e616d65223a2261636d652f686f6f6b6564222c2270726976617465223a6e756c6c2c2264656661756c745f6272616e6368223a6e756c6c7d2c22696e7374616c6c6174696f6e223a6e756c6c2c22776f726b666c6f775f6a6f62223a7b226964223a322c2272756e5f6964223a332c2272756e5f617474656d7074223a6e756c6c2c226e616d65223a2277616974696e67222c22776f726b666c6f775f6e616d65223a6e756c6c2c22686561645f736861223a6e756c6c2c22686561645f6272616e6368223a6e756c6c2c2268746d6c5f75726c223a6e756c6c2c22737461747573223a6e756c6c2c22636f6e636c7573696f6e223a6e756c6c2c22637265617465645f6174223a6e756c6c2c22737461727465645f6174223a6e756c6c2c22636f6d706c657465645f6174223a6e756c6c2c226c6162656c73223a5b5d2c2272756e6e65725f6964223a6e756c6c2c2272756e6e65725f6e616d65223a6e756c6c2c227374657073223a5b5d7d2c22776f726b666c6f775f72756e223a6e756c6c2c2270756c6c5f72657175657374223a6e756c6c2c226973737565223a6e756c6c2c22636f6d6d656e74223a6e756c6c2c227265706f7369746f72696573223a6e756c6c2c227265706f7369746f726965735f72656d6f766564223a6e756c6c7d	2026-12-25 15:46:38.788098+00	\N
+1	3498354f1ffd234b8f6a64491b3fef30e6c34422e6a463f7e0f55f9ef5744967	1	workflow_job  acme/hooked run 3	\\x7b226b696e64223a22776f726b666c6f775f6a6f62222c22616374696f6e223a6e756c6c2c227265706f7369746f7279223a7b226964223a312c2266756c6c5f6e616d65223a2261636d652f686f6f6b6564222c2270726976617465223a6e756c6c2c2264656661756c745f6272616e6368223a6e756c6c7d2c22696e7374616c6c6174696f6e223a6e756c6c2c22776f726b666c6f775f6a6f62223a7b226964223a322c2272756e5f6964223a332c2272756e5f617474656d7074223a6e756c6c2c226e616d65223a2277616974696e67222c22776f726b666c6f775f6e616d65223a6e756c6c2c22686561645f736861223a6e756c6c2c22686561645f6272616e6368223a6e756c6c2c2268746d6c5f75726c223a6e756c6c2c22737461747573223a6e756c6c2c22636f6e636c7573696f6e223a6e756c6c2c22637265617465645f6174223a6e756c6c2c22737461727465645f6174223a6e756c6c2c22636f6d706c657465645f6174223a6e756c6c2c226c6162656c73223a5b5d2c2272756e6e65725f6964223a6e756c6c2c2272756e6e65725f6e616d65223a6e756c6c2c227374657073223a5b5d7d2c22776f726b666c6f775f72756e223a6e756c6c2c2270756c6c5f72657175657374223a6e756c6c2c226973737565223a6e756c6c2c22636f6d6d656e74223a6e756c6c2c227265706f7369746f72696573223a6e756c6c2c227265706f7369746f726965735f72656d6f766564223a6e756c6c7d	2026-12-25 16:40:26.645681+00	\N
 \.
 COPY public.digests (repo_id, run_id, body) FROM stdin;
 1	2	\\x010e8ca959f62d15ba3914f79d00030000000000000001056275696c6401dfafbde9bfc5d8d730000000000000000000000000
 1	1	\\x020e8ca959f62d15ba3914f79d00030000000000000001056275696c6401dfafbde9bfc5d8d730000000000000000000000e2338df2fbfd711a306fbef0002000100010000f042010000f041010000f0420301000104746573740001dfed88c29fa7e5919601000000b4420108526163652e54776f00000105736d616c6c01054275696c64000000000000594001
 \.
 COPY public.findings (repo_id, kind, history_version, body, made_at) FROM stdin;
-1	flaky 0.1.0	2	[{"workflow":"ci","tags":{"os":"linux"},"name":null,"test":"Race.Two","flakes":1,"runs":1,"wasted_s":90.0,"last_run":"1","last_seen":"2026-01-05T10:00:00Z"}]	2026-12-25 15:46:38.752537+00
+1	flaky 0.1.0	2	[{"workflow":"ci","tags":{"os":"linux"},"name":null,"test":"Race.Two","flakes":1,"runs":1,"wasted_s":90.0,"last_run":"1","last_seen":"2026-01-05T10:00:00Z"}]	2026-12-25 16:40:26.615321+00
 \.
 COPY public.flakes (repo_id, run_id, number, created_at, configuration, symptom, tests, wasted_s) FROM stdin;
 1	1	1	2026-01-05 10:00:00+00	1285706430966932238	{"error": null, "tests": [-5409327403042413424], "infrastructure": false}	{Race.Two}	90
@@ -834,7 +835,7 @@ COPY public.flakes (repo_id, run_id, number, created_at, configuration, symptom,
 COPY public.github_budgets (account, next_write_at, hour_started_at, writes_this_hour) FROM stdin;
 \.
 COPY public.installation (one, started_at) FROM stdin;
-t	2026-12-25 15:46:38.368879+00
+t	2026-12-25 16:40:26.264792+00
 \.
 COPY public.jobs (repo_id, run_id, tags_id, queued_at, started_at, completed_at, duration_s, cache_hits, cache_misses, key_hash, id_hash, number, attempt, origin, status, allow_failure, name, key, external_id, url, runner_name, details) FROM stdin;
 1	1	3890381895906289732	\N	\N	\N	90	\N	\N	-268761437	\N	0	1	0	3	\N	test	\N	\N	\N	\N	{"tests": {"flaky": 0, "failed": 1, "passed": 0, "skipped": 0, "failures": [{"name": "Race.Two", "message": "too late"}]}}
@@ -845,7 +846,7 @@ COPY public.jobs (repo_id, run_id, tags_id, queued_at, started_at, completed_at,
 COPY public.pulls (repo_id, number, head_repo_id, head_branch, base_branch, heads, comment_id, comment_sha, comment_hash, finished_hash, written_at, trouble, trouble_at) FROM stdin;
 \.
 COPY public.repos (id, name, github_id, from_event, sends_events, github_public, admin_public, github_default_branch, admin_default_branch, use_github, installation_id, uninstalled, put_config, github_config, github_config_error, github_checked_at, github_paused_until, check_run_trouble, caught_up_to, history_version, pruned_before, created_at) FROM stdin;
-1	acme/widgets	\N	f	f	f	\N	\N	\N	t	\N	f	[rename.os]\nwin = "windows"	\N	\N	\N	\N	\N	2026-12-25 15:46:38.445096+00	2	\N	2026-12-25 15:46:38.445096+00
+1	acme/widgets	\N	f	f	f	\N	\N	\N	t	\N	f	[rename.os]\nwin = "windows"	\N	\N	\N	\N	\N	2026-12-25 16:40:26.34371+00	2	\N	2026-12-25 16:40:26.34371+00
 \.
 COPY public.rollups (repo_id, default_branch_only, days, start, body) FROM stdin;
 1	f	1	2026-01-06	\\x00010e8ca959f62d15ba00000100000000000000000000000000000000000000000000
@@ -855,12 +856,12 @@ COPY public.rollups (repo_id, default_branch_only, days, start, body) FROM stdin
 1	t	1	2026-01-05	\\x0105736d616c6c020e8ca959f62d15ba000001000000000000000000000000000000000000000e2338df2fbfd711010001000000000000406a4003010000000000003e4001010000f0420101010000f04201054275696c64000000000000594001
 1	t	7	2026-01-05	\\x0105736d616c6c020e8ca959f62d15ba000001000000000000000000000000000000000000000e2338df2fbfd711010001000000000000406a4003010000000000003e4001010000f0420101010000f04201054275696c64000000000000594001
 \.
-COPY public.runs (repo_id, id, external_id, info, changed_files, origin, attempt, finished, is_baseline, is_fork, workflow, event, sha, branch, pr, created_at, earliest_job_at, received_at, changed_at, next_job, wants_comment, version, changed_version, digested_version, stale, digested_day, ignored, totals, wall_s, details_pruned, synced_attempt, synced_at, examined, check_id, check_attempt, check_hash) FROM stdin;
-1	2	2	{"id": "2", "pr": 7, "sha": "bbb", "repo": "acme/widgets", "finished": true, "workflow": "ci", "created_at": "2026-01-06T10:00:00Z"}	{a.c}	0	1	t	f	f	ci	\N	bbb	\N	7	2026-01-06 10:00:00+00	\N	2026-12-25 15:46:38.569033+00	2026-12-25 15:46:38.569033+00	1	t	1	1	1	f	2026-01-06	f	{"jobs": 1, "avg_s": null, "max_s": null, "failed": 1, "passed": 0, "pending": 0, "skipped": 0, "total_s": null, "cancelled": 0, "cache_hits": 0, "cache_misses": 0, "allowed_failures": 0}	\N	f	0	\N	{}	\N	\N	\N
-1	1	1	{"id": "1", "sha": "aaa", "repo": "acme/widgets", "branch": "main", "attempt": 2, "finished": true, "workflow": "ci"}	\N	0	2	t	t	f	ci	\N	aaa	main	\N	2026-01-05 10:00:00+00	2026-01-05 10:00:00+00	2026-12-25 15:46:38.553329+00	2026-12-25 15:46:38.553329+00	3	t	1	1	1	f	2026-01-05	f	{"jobs": 2, "avg_s": 120.0, "max_s": 120.0, "failed": 1, "passed": 1, "pending": 0, "skipped": 0, "total_s": 120.0, "cancelled": 0, "cache_hits": 3, "cache_misses": 1, "allowed_failures": 0}	120	f	0	\N	{}	\N	\N	\N
+COPY public.runs (repo_id, id, external_id, info, changed_files, origin, attempt, finished, is_baseline, is_fork, workflow, event, sha, branch, pr, created_at, earliest_job_at, received_at, changed_at, next_job, job_bytes, wants_comment, version, changed_version, digested_version, stale, digested_day, ignored, totals, wall_s, details_pruned, synced_attempt, synced_at, examined, check_id, check_attempt, check_hash) FROM stdin;
+1	2	2	{"id": "2", "pr": 7, "sha": "bbb", "repo": "acme/widgets", "finished": true, "workflow": "ci", "created_at": "2026-01-06T10:00:00Z"}	{a.c}	0	1	t	f	f	ci	\N	bbb	\N	7	2026-01-06 10:00:00+00	\N	2026-12-25 16:40:26.456684+00	2026-12-25 16:40:26.456684+00	1	81	t	1	1	1	f	2026-01-06	f	{"jobs": 1, "avg_s": null, "max_s": null, "failed": 1, "passed": 0, "pending": 0, "skipped": 0, "total_s": null, "cancelled": 0, "cache_hits": 0, "cache_misses": 0, "allowed_failures": 0}	\N	f	0	\N	{}	\N	\N	\N
+1	1	1	{"id": "1", "sha": "aaa", "repo": "acme/widgets", "branch": "main", "attempt": 2, "finished": true, "workflow": "ci"}	\N	0	2	t	t	f	ci	\N	aaa	main	\N	2026-01-05 10:00:00+00	2026-01-05 10:00:00+00	2026-12-25 16:40:26.44098+00	2026-12-25 16:40:26.44098+00	3	234	t	1	1	1	f	2026-01-05	f	{"jobs": 2, "avg_s": 120.0, "max_s": 120.0, "failed": 1, "passed": 1, "pending": 0, "skipped": 0, "total_s": 120.0, "cancelled": 0, "cache_hits": 3, "cache_misses": 1, "allowed_failures": 0}	120	f	0	\N	{}	\N	\N	\N
 \.
 COPY public.sessions (hash, token_hash, sealed_github_token, github_repo_ids, checked_at, is_link, expires_at) FROM stdin;
-\\x6dcbef317fca7dfcdd93dca310ed3ece65c6c9bf57e1c58079d5af176be18fe3	\\xb6ca0868bca6a2926b70aa1a71592038d9030fe26d4214edcfbd6cf41f2f4654	\N	{}	\N	t	2026-12-26 15:46:38.368879+00
+\\x691243aed080210b31bd61ab8b9f3fe820110fe34c34e9d3292784f73177cdcd	\\xb6ca0868bca6a2926b70aa1a71592038d9030fe26d4214edcfbd6cf41f2f4654	\N	{}	\N	t	2026-12-26 16:40:26.264792+00
 \.
 COPY public.stale_days (repo_id, day) FROM stdin;
 \.
@@ -870,7 +871,7 @@ COPY public.tag_sets (repo_id, id, tags) FROM stdin;
 1	8991195249697143978	{"os":"win"}
 \.
 COPY public.tokens (id, hash, repo_id, role, name, created_at, revoked_at) FROM stdin;
-1	\\x01a1b425bf556baaac95df1cba6fccb1853fb504f453000e625f93b2be6f6106	1	write	ci	2026-12-25 15:46:38.452301+00	\N
+1	\\xf773bfa915a3c566d01a4ff1a08929c59a075a02932d1034372c922d2c397f89	1	write	ci	2026-12-25 16:40:26.349246+00	\N
 \.
 SELECT pg_catalog.setval('graphile_worker.job_queues_id_seq', 4, true);
 SELECT pg_catalog.setval('graphile_worker.jobs_id_seq1', 6, true);

@@ -130,6 +130,23 @@ async fn a_delivery_that_postgres_always_refuses_is_set_aside_and_blocks_no_othe
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_run_that_cannot_be_digested_costs_no_page_and_no_other_run() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    app.sql("alter table runs add constraint picky check (external_id <> 'bad' or digested_version = 0)").await;
+    for id in ["good", "bad"] {
+        app.upload(json!({"id": id, "branch": "main", "finished": true, "jobs": [{"name": "a", "status": "passed"}]}))
+            .await;
+    }
+    for page in ["/", "/r/acme/widgets", "/r/acme/widgets/trends", "/r/acme/widgets/runs/bad"] {
+        app.text(page).await;
+    }
+    app.put_config(REPO, "# a change").await;
+    app.quiet().await;
+    assert_eq!(app.count("runs where stale").await, 1);
+    has(&app.admin(&["status"]), &["acme/widgets digest", "picky"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn comments_catch_up_after_an_outage_of_github() {
     let app = TestApp::start(Mode::Token).await;
     app.github.fail("", usize::MAX, 503, "");

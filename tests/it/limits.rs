@@ -116,6 +116,21 @@ async fn a_run_takes_its_last_jobs_one_by_one_up_to_the_limit() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_run_s_bytes_are_counted_over_all_its_documents() {
+    let app = start(&[]).await;
+    let send = async |name: &str, bytes: usize| {
+        let job = json!({"name": name, "error": {"excerpt": "x".repeat(bytes)}});
+        app.post(ADMIN, json!({"repo": REPO, "id": 1, "jobs": [job]}).to_string()).await.text().await.unwrap()
+    };
+    has(&send("a", 60_000).await, &["/runs/1"]);
+    // As if all but 100 kB of the limit had come before.
+    app.sql("update runs set job_bytes = job_bytes + (512 << 20) - 100000").await;
+    has(&send("b", 60_000).await, &["\"status\":422", "at most 536870912 bytes"]);
+    has(&send("a", 10).await, &["/runs/1"]);
+    has(&send("b", 60_000).await, &["/runs/1"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn slow_clients_event_streams_and_busy_tokens_are_bounded() {
     let app = start(&[("EVENT_STREAMS", "2"), ("REQUESTS_PER_MINUTE", "10")]).await;
     let slow_headers = raw(&app, "GET / HTTP/1.1\r\nho");

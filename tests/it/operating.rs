@@ -96,6 +96,24 @@ async fn a_private_cluster_is_backed_up_while_it_runs_and_restored() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn jobs_can_be_partitioned_as_the_manual_says() {
+    let mut app = TestApp::start(Mode::NoGitHub).await;
+    let run =
+        |repo: &str, status: &str| json!({"repo": repo, "id": 1, "jobs": [{"name": "a", "id": 1, "status": status}]});
+    for repo in [REPO, "acme/second", "acme/third"] {
+        app.upload(run(repo, "running")).await;
+    }
+    let manual = std::fs::read_to_string(path("docs/operating.md")).unwrap();
+    app.server.kill();
+    app.sql(manual.split("```sql").nth(1).unwrap().split("```").next().unwrap()).await;
+    app.restart();
+    app.upload(run(REPO, "passed")).await;
+    app.settle().await;
+    assert_eq!(app.report(1).await["totals"]["passed"], 1);
+    assert_eq!([app.count("jobs").await, app.count("(select distinct tableoid from jobs) used").await], [3, 2]);
+}
+
 /// Each release adds its own dump to `tests/dumps`; CONTRIBUTING.md says how.
 #[tokio::test(flavor = "multi_thread")]
 async fn what_each_release_stored_opens_whole() {
