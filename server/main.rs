@@ -3,5 +3,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // What one large run took goes back to the system before the next one is read.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     matrixlens::cli::main()
 }

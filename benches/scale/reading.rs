@@ -1,4 +1,4 @@
-//! Every page and report, with a year of history: first of 100,000 jobs, then of ten million.
+//! Every page and report, with a year of history: of 100,000 jobs, and of ten million.
 
 use crate::{
     history::{self, JOBS},
@@ -14,35 +14,58 @@ const LEAST_REQUESTS: usize = 40;
 /// A quick page gets more requests, or two slow moments of the machine would be its 95th percentile.
 const LEAST_MS: f64 = 1500.0;
 
-pub async fn measure(app: &TestApp, jobs: usize) {
-    app.admin(&["repo", "set", REPO, "--github", "none"]);
-    app.put_config(REPO, &std::fs::read_to_string(history::CONFIG).unwrap()).await;
-    let (now, between) = (Utc::now().trunc_subsecs(0), TimeDelta::days(365) / RUNS as i32);
-    for number in 0..RUNS {
-        app.upload(history::run(REPO, number, (now - between * (RUNS - number) as i32).trunc_subsecs(0))).await;
-    }
-    let small = times(app).await;
-    multiply(app, jobs.div_ceil(RUNS * JOBS), between).await;
-    let (large, stored) = (times(app).await, app.count("jobs").await);
+struct Timed {
+    path: String,
+    small_ms: f64,
+    large_ms: f64,
+}
 
-    for ((path, small, _), (_, large, first)) in small.iter().zip(&large) {
-        eprintln!("{path}: p95 {small:.1} ms, then {large:.1} ms; the first request {first:.0} ms");
+async fn time(app: &TestApp, path: &str) -> f64 {
+    let started = Instant::now();
+    app.text(path).await;
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
+/// A second server holds the small history. The two are asked in turns, so that they meet the same machine.
+pub async fn measure(app: &TestApp, jobs: usize) {
+    let small = TestApp::start(Mode::NoGitHub).await;
+    let (now, between) = (Utc::now().trunc_subsecs(0), TimeDelta::days(365) / RUNS as i32);
+    for app in [&small, app] {
+        app.admin(&["repo", "set", REPO, "--github", "none"]);
+        app.put_config(REPO, &std::fs::read_to_string(history::CONFIG).unwrap()).await;
+        for number in 0..RUNS {
+            app.upload(history::run(REPO, number, (now - between * (RUNS - number) as i32).trunc_subsecs(0))).await;
+        }
+        app.settle().await;
     }
-    let worst =
-        |measure: &dyn Fn(usize) -> f64| (0..large.len()).max_by(|&a, &b| measure(a).total_cmp(&measure(b))).unwrap();
-    let (slowest, grown) = (worst(&|page| large[page].1), worst(&|page| large[page].1 / small[page].1));
+    multiply(app, jobs.div_ceil(RUNS * JOBS), between).await;
+    for app in [&small, app] {
+        app.text(&format!("/r/{REPO}/trends")).await;
+        app.sql("vacuum analyze").await;
+        app.sql("checkpoint").await;
+    }
+
+    let mut pages = Vec::new();
+    for path in paths(app).await {
+        let (mut with_few, mut with_many) = (Vec::new(), Vec::new());
+        while with_many.len() < LEAST_REQUESTS || with_many.iter().sum::<f64>() < LEAST_MS {
+            with_few.push(time(&small, &path).await);
+            with_many.push(time(app, &path).await);
+        }
+        let page = Timed { path, small_ms: percentile(with_few, 0.95), large_ms: percentile(with_many, 0.95) };
+        eprintln!("{}: p95 {:.1} ms, against {:.1} ms", page.path, page.large_ms, page.small_ms);
+        pages.push(page);
+    }
+    let stored = app.count("jobs").await;
+    let worst = |measure: fn(&Timed) -> f64| pages.iter().max_by(|a, b| measure(a).total_cmp(&measure(b))).unwrap();
+    let (slowest, grown) = (worst(|page| page.large_ms), worst(|page| page.large_ms / page.small_ms));
     for (page, what, target, is_met) in [
-        (slowest, "The slowest", "p95 under 100 ms", large[slowest].1 < 100.0),
-        (grown, "The most grown", "at most twice", large[grown].1 <= 2.0 * small[grown].1),
+        (slowest, "The slowest", "p95 under 100 ms", slowest.large_ms < 100.0),
+        (grown, "The most grown", "at most twice", grown.large_ms <= 2.0 * grown.small_ms),
     ] {
-        let work = format!("{what} of {} pages and reports with {stored} jobs: `{}`", large.len(), large[page].0);
-        row(
-            &work,
-            format!("p95 {:.1} ms", large[page].1),
-            format!("{:.1} ms with 100,000 jobs", small[page].1),
-            target,
-            is_met,
-        );
+        let work = format!("{what} of {} pages and reports with {stored} jobs: `{}`", pages.len(), page.path);
+        let baseline = format!("{:.1} ms with 100,000 jobs", page.small_ms);
+        row(&work, format!("p95 {:.1} ms", page.large_ms), baseline, target, is_met);
     }
     let (path, first) = after_a_new_run(app).await;
     row(
@@ -63,12 +86,7 @@ pub async fn measure(app: &TestApp, jobs: usize) {
     );
 }
 
-/// Each address, its 95th percentile, and its first request, which may have had to work a finding out.
-async fn times(app: &TestApp) -> Vec<(String, f64, f64)> {
-    app.settle().await;
-    app.text(&format!("/r/{REPO}/trends")).await;
-    app.sql("analyze").await;
-    app.sql("checkpoint").await;
+async fn paths(app: &TestApp) -> Vec<String> {
     let failing = (0..RUNS).rfind(|number| number % 3 == 1).unwrap();
     let (run, pull, compare) = (
         format!("/runs/{failing}"),
@@ -104,19 +122,7 @@ async fn times(app: &TestApp) -> Vec<(String, f64, f64)> {
     ];
     let paths = (pages.iter().map(|page| format!("/r/{REPO}{page}")))
         .chain(api.iter().map(|route| format!("/api/v1/repos/{REPO}{route}")));
-
-    let mut results = Vec::new();
-    for path in paths.chain(["/".to_owned()]) {
-        let mut times = Vec::new();
-        while times.len() < LEAST_REQUESTS || times.iter().sum::<f64>() < LEAST_MS {
-            let started = Instant::now();
-            app.text(&path).await;
-            times.push(started.elapsed().as_secs_f64() * 1000.0);
-        }
-        let first = times[0];
-        results.push((path, percentile(times, 0.95), first));
-    }
-    results
+    paths.chain(["/".to_owned()]).collect()
 }
 
 /// Until the worker has renewed the findings, the first reader of each works it out.
@@ -124,9 +130,7 @@ async fn after_a_new_run(app: &TestApp) -> (&'static str, f64) {
     app.upload(history::run(REPO, RUNS.next_multiple_of(3), Utc::now().trunc_subsecs(0))).await;
     let mut slowest = ("", 0.0);
     for page in ["/flaky", "/trends", "/advice"] {
-        let started = Instant::now();
-        app.text(&format!("/r/{REPO}{page}")).await;
-        let ms = started.elapsed().as_secs_f64() * 1000.0;
+        let ms = time(app, &format!("/r/{REPO}{page}")).await;
         if ms > slowest.1 {
             slowest = (page, ms);
         }
