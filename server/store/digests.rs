@@ -25,10 +25,9 @@ pub struct Digested<'a, Totals> {
 
 impl<Totals> Digested<'_, Totals> {
     /// A run counts once no job is pending, or a busy default branch would void the findings every few seconds.
-    fn changes_findings(&self) -> bool {
-        let outcomes = || self.digest.outcomes.iter();
-        let matters = self.run.is_baseline() || outcomes().any(|outcome| !outcome.retried.is_empty());
-        self.run.finished || (matters && outcomes().all(|outcome| outcome.status.is_finished()))
+    fn changes_findings(&self, has_flakes: bool) -> bool {
+        let is_settled = self.digest.outcomes.iter().all(|outcome| outcome.status.is_finished());
+        self.run.finished || (is_settled && (has_flakes || self.run.is_baseline()))
     }
 }
 
@@ -81,12 +80,14 @@ pub async fn save<T: Serialize + Sync>(
 
     let mut others = history::same_commit(&mut *tx, new.key).await?;
     let flakes = Flake::find(new.digest, others.iter().map(|(_, other)| &other.digest));
+    let mut has_flakes = !flakes.is_empty();
     store_flakes(tx, new.key, row.created_at, flakes).await?;
     // A pass here may turn a failure in another run of this commit into a flake.
     for _ in 0..others.len() {
         let ((key, run), rest) = (&others[0], others[1..].iter().map(|(_, other)| &other.digest));
         if run.digest.outcomes.iter().any(|outcome| outcome.failure.is_some() || !outcome.retried.is_empty()) {
             let flakes = Flake::find(&run.digest, rest.chain([new.digest]));
+            has_flakes |= !flakes.is_empty();
             store_flakes(tx, *key, run.created_at, flakes).await?;
         }
         others.rotate_left(1);
@@ -100,7 +101,7 @@ pub async fn save<T: Serialize + Sync>(
          select from pg_notify($4, $5)",
         repo.0,
         &[day, row.digested_day.unwrap_or(day)],
-        new.changes_findings(),
+        new.changes_findings(has_flakes),
         CHANGES_CHANNEL,
         run.to_string(),
     )

@@ -84,7 +84,9 @@ pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, an
             earliest,
             run.created_at,
             next_job,
-            announce == Announce::Yes, job_bytes, )
+            announce == Announce::Yes,
+            job_bytes,
+        )
         .execute(&mut *tx)
         .await?;
         if !row.stale {

@@ -165,4 +165,10 @@ async fn findings_are_worked_out_ahead_and_outlast_a_run_that_is_still_going() {
     app.sql("update findings set made_at = now() - interval '11 minutes'").await;
     app.later().await;
     assert_eq!(flakes().await, 3);
+
+    // A pull request's second run of one commit shows a flake too, though neither has ended.
+    for (id, status) in [(4, "failed"), (5, "passed")] {
+        app.upload(json!({"id": id, "pr": 1, "sha": "aaa", "jobs": [{"name": "a", "status": status}]})).await;
+    }
+    assert_eq!(flakes().await, 4);
 }
