@@ -71,6 +71,12 @@ pub struct Delivery {
     pub outcome: String,
 }
 
+impl Delivery {
+    pub fn is_set_aside(&self) -> bool {
+        self.outcome.starts_with("set aside: ")
+    }
+}
+
 /// Those that are set aside come first, however old they are.
 pub async fn recent(db: impl PgExecutor<'_>) -> Result<Vec<Delivery>> {
     let query = sqlx::query_as!(

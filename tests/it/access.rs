@@ -170,3 +170,14 @@ async fn a_webhook_needs_its_signature_and_an_allowed_owner() {
     let refused = app.delivery("ping", "1", b"{}".to_vec()).send().await.unwrap();
     has(&refused.text().await.unwrap(), &["\"status\":403", "MATRIXLENS_GITHUB_WEBHOOK_SECRET"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_status_page_offers_to_try_a_delivery_again_once_one_is_set_aside() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    let link = app.server.greeting.split(&app.server.url).nth(1).unwrap().trim();
+    let session = cookie(&get(&app, link, "").await);
+    let offers = async || get(&app, "/status", &session).await.text().await.unwrap().contains("/status/retry");
+    assert!(!offers().await);
+    app.sql("insert into deliveries (guid, github_repo_id, label, event, outcome) values ('a', 1, 'x', '', 'set aside: why')").await;
+    assert!(offers().await);
+}

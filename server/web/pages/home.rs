@@ -8,6 +8,7 @@ use crate::{
     demo,
     report::Totals,
     store::{
+        deliveries::Delivery,
         repos,
         runs::{self, Filter},
     },
@@ -70,7 +71,8 @@ struct Status<'a> {
     troubles: &'a Table,
     tasks: &'a Table,
     deliveries: &'a Table,
-    csrf: Option<&'a str>,
+    /// For the form, if there is anything to try again.
+    retry_token: Option<&'a str>,
 }
 
 pub async fn status(app: State, page: Page) -> Result<Response> {
@@ -120,12 +122,13 @@ pub async fn status(app: State, page: Page) -> Result<Response> {
         deliveries,
     )
     .or_say("None has arrived. Check the webhook's address in GitHub's settings.");
+    let has_failures = !found.failed_tasks.is_empty() || found.deliveries.iter().any(Delivery::is_set_aside);
     let body = Status {
         setup: &found.setup,
         troubles: &troubles,
         tasks: &tasks,
         deliveries: &deliveries,
-        csrf: page.csrf.as_deref(),
+        retry_token: page.csrf.as_deref().filter(|_| has_failures),
     };
     page.show("Status", None, body, &[&troubles, &tasks, &deliveries])
 }
