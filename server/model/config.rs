@@ -155,7 +155,9 @@ impl Config {
     pub(super) fn apply(&self, job: &mut Job) {
         let derived =
             self.tags_by_rules(job).or_else(|| (!job.tags.describe_the_job()).then(|| infer::tags(&job.name)));
-        derived.iter().for_each(|derived| job.tags.underlay(derived));
+        if let Some(derived) = &derived {
+            job.tags.underlay(derived);
+        }
         for (tag, names) in &self.rename {
             if let Some(renamed) = job.tags.get(tag).and_then(|value| names.get(value)) {
                 job.tags.set(tag, &storable(renamed));
@@ -198,5 +200,15 @@ impl Config {
 }
 
 fn storable(value: &str) -> String {
-    text::without_nul(text::clip(value.trim(), limits::TEXT_BYTES))
+    text::clip(&text::without_nul(value.trim().to_owned()), limits::TEXT_BYTES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replacing_nul_does_not_take_a_rule_s_value_past_the_limit() {
+        assert!(storable(&"\0".repeat(limits::TEXT_BYTES)).len() <= limits::TEXT_BYTES);
+    }
 }

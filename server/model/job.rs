@@ -97,14 +97,13 @@ impl Job {
 
     /// About the memory that its text and its lists take.
     pub fn bytes(&self) -> usize {
-        let timings = self.steps.iter().chain(&self.targets).map(|timing| [Some(&timing.name), None]);
+        let own = [&self.key, &self.id, &self.url, &self.runner_name].into_iter().flatten();
+        let error = self.error.iter().flat_map(|error| error.line.iter().chain(&error.excerpt));
+        let timings = self.steps.iter().chain(&self.targets).map(|timing| &timing.name);
         let tests = self.tests.iter().flat_map(|tests| tests.failures.iter().chain(&tests.flakes));
-        let own = [[&self.key, &self.id], [&self.url, &self.runner_name]].into_iter();
-        let own = own
-            .chain(self.error.iter().map(|error| [&error.line, &error.excerpt]))
-            .map(|pair| pair.map(Option::as_ref));
-        let texts = own.chain(timings).chain(tests.map(|test| [Some(&test.name), test.message.as_ref()]));
-        let texts: usize = texts.flatten().flatten().map(|text| size_of::<String>() + text.len()).sum();
+        let tests = tests.flat_map(|test| [&test.name].into_iter().chain(&test.message));
+        let texts: usize =
+            own.chain(error).chain(timings).chain(tests).map(|text| size_of::<String>() + text.len()).sum();
         self.name.len() + texts + self.tags.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
     }
 

@@ -105,7 +105,6 @@ pub async fn related(db: &mut PgConnection, key: RunKey, parts: &[&Job]) -> Resu
          union all select found.* from unnest($5) hash, lateral
              (select * from jobs where repo_id = $1 and run_id = $2 and key_hash = hash offset 0) found",
     );
-
     let query =
         query.bind(key.repo).bind(key.run).bind(distinct(ids)).bind(distinct(keys(true))).bind(distinct(keys(false)));
     let (numbers, jobs) = read(db, key.repo, query).await?;
@@ -206,8 +205,8 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<(i32, Job)
         column(&jobs, |job| job.duration_s) as _,
         column(&jobs, |job| job.cache.map(|cache| cache.hits as i64)) as _,
         column(&jobs, |job| job.cache.map(|cache| cache.misses as i64)) as _,
- &tag_sets.into_keys().collect::<Vec<_>>(),
- &tag_texts,
+        &tag_sets.into_keys().collect::<Vec<_>>(),
+        &tag_texts,
     )
     .execute(tx)
     .await?;

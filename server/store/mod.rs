@@ -6,7 +6,6 @@ pub mod cluster;
 mod connections;
 pub mod deliveries;
 pub mod digests;
-
 pub mod history;
 mod jobs;
 pub mod prune;
