@@ -6,7 +6,7 @@ run:
 
 test:
 	@scripts/install-prerequisites test
-	cargo test --locked
+	cargo test --locked -- --test-threads 5
 
 bench:
 	@scripts/install-prerequisites

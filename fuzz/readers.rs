@@ -4,18 +4,37 @@
 use matrixlens::{
     formats::{cache, junit, log, ninja},
     github::{artifact, event::Event, listing},
-    model::{Config, Document, Style, signature, text::decode},
+    model::{Config, Document, Parsed, Style, signature, text::decode},
     render,
     report::{History, Matrix, Report},
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = decode(bytes);
-    let _ = (cache::read(&text), ninja::read(&text), junit::read(&text, &mut Default::default()), log::read(bytes, &[]));
-    let _ = (Event::parse("workflow_job", bytes), artifact::jobs(bytes, "1"), signature::normalise(&text));
+    let _ = (
+        cache::read(&text),
+        ninja::read(&text),
+        junit::read(&text, &mut Default::default()),
+        log::read(bytes, &[]),
+    );
+    let _ = (
+        Event::parse("workflow_job", bytes),
+        artifact::jobs(bytes, &"1".into()),
+        signature::normalise(&text),
+    );
     let config = Config::parse(&text).unwrap_or_default();
-    for (document, _) in Document::parse(bytes).into_iter().chain(listing::read(bytes).and_then(Result::ok)) {
-        let report = Report::build(&Matrix::new(document, &config), &config, &History::default());
-        assert!(render::markdown(&report, Style::Full, None, render::COMMENT_BYTES).len() <= render::COMMENT_BYTES);
+    for Parsed { document, .. } in Document::parse(bytes)
+        .into_iter()
+        .chain(listing::read(bytes).and_then(Result::ok))
+    {
+        let report = Report::build(
+            &Matrix::new(document, &config),
+            &config,
+            &History::default(),
+        );
+        assert!(
+            render::markdown(&report, Style::Full, None, render::COMMENT_BYTES).len()
+                <= render::COMMENT_BYTES
+        );
     }
 });

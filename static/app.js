@@ -13,11 +13,18 @@ function offerTheme() {
   };
 }
 
+// Whether the reader is in the middle of a form.
+function isInUse(form) {
+  const isChanged = (field) =>
+    field.options ? [...field.options].some((option) => option.defaultSelected && !option.selected) : field.value !== field.defaultValue;
+  return form.contains(document.activeElement) || [...form.querySelectorAll("input, select")].some(isChanged);
+}
+
 // Makes `old` like `fresh` in place, so that scroll positions, focus, open sections and typed text all stay.
 function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.tagName === "FORM" && old.contains(document.activeElement)) return;
+  if (old.tagName === "FORM" && isInUse(old)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open") continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
@@ -30,6 +37,7 @@ function morph(old, fresh) {
   for (const child of [...fresh.childNodes]) {
     const match = child.id ? byId.get(child.id) : next?.nodeName === child.nodeName && !next.id ? next : null;
     if (match && match === next) next = next.nextSibling;
+    else if (match && old.moveBefore) old.moveBefore(match, next);
     else old.insertBefore(match ?? child, next);
     if (match) morph(match, child);
   }
@@ -40,31 +48,66 @@ function morph(old, fresh) {
   }
 }
 
-function follow(run) {
-  const events = new EventSource(run.dataset.events);
-  let isBusy = false;
-  let isBehind = false;
-  async function refresh() {
-    isBehind = true;
-    if (isBusy) return;
-    isBusy = true;
-    while (isBehind) {
-      isBehind = false;
-      const reply = await fetch(location.href).catch(() => null);
-      const fresh = reply?.ok && new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("run");
-      if (fresh) morph(run, fresh);
-      await new Promise((resolve) => setTimeout(resolve, 1000));
-    }
-    isBusy = false;
-  }
-  // Something may have changed before the stream opened.
-  events.onopen = events.onmessage = refresh;
-  // The browser gives up after an error status, such as that of a restarting proxy.
-  events.onerror = () => events.readyState === EventSource.CLOSED && setTimeout(follow, 15000, run);
+const ASK_EVERY_MS = 2000;
+const ASK_WHEN_IDLE_MS = 15000;
+// Other runs change verdicts too, which the run's version does not show.
+const FETCH_AT_LEAST_EVERY_MS = 60000;
+
+async function textAt(address) {
+  const reply = await fetch(address, { signal: AbortSignal.timeout(20000) });
+  if (!reply.ok) throw reply.status;
+  return reply.text();
 }
+
+// `why` is the id of the message to show, or nothing.
+function sayStale(why) {
+  const notice = document.getElementById("stale");
+  notice.hidden = !why;
+  for (const message of notice.children) message.hidden = message.id !== why;
+}
+
+// Asks instead of listening: a stream would hold one of the browser's six connections, and a proxy may hold it back.
+async function follow(run) {
+  const address = run.dataset.live;
+  let { version } = run.dataset;
+  let fetchedAt = Date.now();
+  let wake;
+  document.addEventListener("visibilitychange", () => wake());
+  addEventListener("online", () => wake());
+  for (;;) {
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, document.hidden || !run.dataset.live ? ASK_WHEN_IDLE_MS : ASK_EVERY_MS);
+    });
+    try {
+      const latest = await textAt(address);
+      if (latest !== version || (run.dataset.live && Date.now() - fetchedAt > FETCH_AT_LEAST_EVERY_MS)) {
+        const fresh = new DOMParser().parseFromString(await textAt(location.href), "text/html").getElementById("run");
+        // A proxy's own sign-in page, as a rule.
+        if (!fresh) throw 401;
+        morph(run, fresh);
+        [version, fetchedAt] = [latest, Date.now()];
+      }
+      sayStale();
+    } catch (error) {
+      sayStale([401, 403, 404].includes(error) ? "signed-out" : "offline");
+    }
+  }
+}
+
+// The server never sees the part of an address after the #.
+function keepPlaceThroughSignIn() {
+  for (const link of document.querySelectorAll('a[href^="/login?next="]')) {
+    link.setAttribute("href", link.getAttribute("href") + encodeURIComponent(location.hash));
+  }
+}
+
+// A browser may keep a page for its Back button in spite of no-store, and the reader may have signed out since.
+addEventListener("pageshow", (event) => event.persisted && document.querySelector("[action='/logout']") && location.reload());
 
 addEventListener("DOMContentLoaded", () => {
   offerTheme();
+  keepPlaceThroughSignIn();
   const run = document.querySelector("[data-live]");
   if (run) follow(run);
 });

@@ -15,7 +15,9 @@ pub async fn measure(app: &TestApp) {
             let run = Run::of("ci", &app.github.push(pr, &format!("sha{pr}")));
             running.push(
                 (0..JOBS)
-                    .fold(run, |run, n| run.job(&format!("build (gcc-{}, {n})", n % 9), "success"))
+                    .fold(run, |run, n| {
+                        run.job(&format!("build (gcc-{}, {n})", n % 9), "success")
+                    })
                     .play(app)
                     .await
                     .finished(),
@@ -27,10 +29,20 @@ pub async fn measure(app: &TestApp) {
             last_events.extend(run.events().pop());
         }
         let (started, writes) = (Instant::now(), app.github.writes());
-        futures_util::future::join_all(last_events.into_iter().map(|(event, payload)| app.deliver(event, payload)))
-            .await;
-        until("the comments", async || numbers.clone().all(|pr| app.github.comments(pr).len() == 1)).await;
-        let (seconds, writes) = (started.elapsed().as_secs_f64(), app.github.writes() - writes);
+        futures_util::future::join_all(
+            last_events
+                .into_iter()
+                .map(|(event, payload)| app.deliver(event, payload)),
+        )
+        .await;
+        until("the comments", async || {
+            numbers.clone().all(|pr| app.github.comments(pr).len() == 1)
+        })
+        .await;
+        let (seconds, writes) = (
+            started.elapsed().as_secs_f64(),
+            app.github.writes() - writes,
+        );
         let work = if runs == 1 {
             "A 372-job run's last delivery to its comment"
         } else {

@@ -1,4 +1,5 @@
-//! A load generator that costs about as little as `pgbench` does, since both share the cores with what they measure.
+//! A load generator that costs about as little as `pgbench` does, since both share the cores with
+//! what they measure.
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -31,7 +32,8 @@ pub fn post(
 ) -> Measured {
     let (next, started) = (AtomicUsize::new(0), Instant::now());
     let client = || {
-        let mut socket = BufReader::new(TcpStream::connect(url.trim_start_matches("http://")).unwrap());
+        let mut socket =
+            BufReader::new(TcpStream::connect(url.trim_start_matches("http://")).unwrap());
         socket.get_ref().set_nodelay(true).unwrap();
         let mut times = Vec::new();
         let goes_on = |number: &usize| match until {
@@ -41,15 +43,23 @@ pub fn post(
         while let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(goes_on) {
             let (headers, body) = request(number);
             let message = format!(
-                "POST {path} HTTP/1.1\r\nhost: bench\r\ncontent-length: {}\r\n{headers}\r\n\r\n{body}",
+                "POST {path} HTTP/1.1\r\nhost: bench\r\ncontent-length: \
+                 {}\r\n{headers}\r\n\r\n{body}",
                 body.len()
             );
             let sent = Instant::now();
             socket.get_mut().write_all(message.as_bytes()).unwrap();
-            let head: Vec<String> =
-                socket.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<String> = socket
+                .by_ref()
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
             assert!(head[0].starts_with("HTTP/1.1 20"), "{head:?}");
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
+            let length = head
+                .iter()
+                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+                .unwrap();
             socket.read_exact(&mut vec![0; length]).unwrap();
             times.push(sent.elapsed().as_secs_f64() * 1000.0);
         }
@@ -57,7 +67,10 @@ pub fn post(
     };
     let times: Vec<f64> = std::thread::scope(|scope| {
         let clients: Vec<_> = (0..connections).map(|_| scope.spawn(client)).collect();
-        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+        clients
+            .into_iter()
+            .flat_map(|client| client.join().unwrap())
+            .collect()
     });
     Measured {
         per_second: times.len() as f64 / started.elapsed().as_secs_f64(),

@@ -1,8 +1,11 @@
-//! `make bench`: measures the figures of `docs/performance.md` on loopback, each beside its baseline.
+//! `make bench`: measures the figures of `docs/performance.md` on loopback, each beside its
+//! baseline.
 
 mod comments;
+mod day;
 mod history;
 mod load;
+mod neighbours;
 mod offline;
 mod reading;
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -30,7 +33,17 @@ fn percentile(values: Vec<f64>, share: f64) -> f64 {
 /// The most memory that a process has held, in megabytes. It takes Linux's `/proc`.
 fn peak_megabytes(pid: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+    Some(
+        status
+            .split("VmHWM:")
+            .nth(1)?
+            .split_whitespace()
+            .next()?
+            .parse::<f64>()
+            .ok()?
+            * 1024.0
+            / 1e6,
+    )
 }
 
 #[tokio::main(flavor = "multi_thread", worker_threads = 1)]
@@ -42,10 +55,17 @@ async fn main() {
     if wanted("offline") {
         offline::measure();
     }
+    if wanted("neighbours") {
+        neighbours::measure().await;
+    }
+    if wanted("day") {
+        day::measure().await;
+    }
     let mut setup = Setup::new(Mode::App).await;
     setup.set(&[("POOL_SIZE", "16")]);
     let app = setup.start();
-    let durability = "pg_settings where name in ('fsync', 'synchronous_commit', 'full_page_writes') and setting = 'on'";
+    let durability = "pg_settings where name in ('fsync', 'synchronous_commit', \
+                      'full_page_writes') and setting = 'on'";
     assert_eq!(app.count(durability).await, 3, "durability must be on");
     if wanted("comments") {
         comments::measure(&app).await;
@@ -57,6 +77,12 @@ async fn main() {
         writing::measure(&app).await;
     }
     if let Some(peak) = peak_megabytes(app.server.process.id()) {
-        row("Server memory, at its peak", format!("{peak:.0} MB"), String::new(), "under 150 MB", peak < 150.0);
+        row(
+            "Server memory, at its peak",
+            format!("{peak:.0} MB"),
+            String::new(),
+            "under 150 MB",
+            peak < 150.0,
+        );
     }
 }

@@ -9,9 +9,19 @@ use nix::sys::{
     resource::{UsageWho, getrusage},
     time::TimeValLike,
 };
-use std::{io::Write, process::Stdio, time::Instant};
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+    time::Instant,
+};
 
 pub fn measure() {
+    summarize();
+    culprits();
+    large_log();
+}
+
+fn summarize() {
     let cpu_ms = |args: &[&str]| {
         let used = || {
             getrusage(UsageWho::RUSAGE_CHILDREN)
@@ -22,7 +32,10 @@ pub fn measure() {
         (0..50).for_each(|_| drop(stdout(cli(args, &[], b""))));
         (used() - before) as f64 / 50_000.0
     };
-    let (ours, start) = (cpu_ms(&["summarize", history::CCCL, "--config", history::CONFIG]), cpu_ms(&["--version"]));
+    let (ours, start) = (
+        cpu_ms(&["summarize", history::CCCL, "--config", history::CONFIG]),
+        cpu_ms(&["--version"]),
+    );
     row(
         "`summarize` of the 372-job run",
         format!("{ours:.1} ms of CPU"),
@@ -30,7 +43,9 @@ pub fn measure() {
         "under 25 ms",
         ours < 25.0,
     );
+}
 
+fn culprits() {
     let matrix = |jobs: usize, has_ids: bool| {
         let job = |n: usize| {
             let axes = [
@@ -44,26 +59,51 @@ pub fn measure() {
             let fails = (n % 5 == 1 && n / 5 % 12 < 4)
                 || (n / 60 % 4 == 2 && n / 240 % 5 == 3 && !n.is_multiple_of(9))
                 || n.is_multiple_of(101);
-            let tags = axes.into_iter().map(|(tag, value)| (tag, format!("v{value}"))).collect();
+            let tags = axes
+                .into_iter()
+                .map(|(tag, value)| (tag, format!("v{value}")))
+                .collect();
             Job {
                 name: n.to_string(),
                 tags,
-                status: Some(if fails { Status::Failed } else { Status::Passed }),
+                status: Some(if fails {
+                    Status::Failed
+                } else {
+                    Status::Passed
+                }),
                 ..Job::default()
             }
         };
-        Matrix::new(Document { jobs: (0..jobs).map(job).collect(), ..Document::default() }, &Config::default())
+        Matrix::new(
+            Document {
+                jobs: (0..jobs).map(job).collect(),
+                ..Document::default()
+            },
+            &Config::default(),
+        )
     };
     let matrices = [matrix(1200, false), matrix(5000, true), matrix(5000, false)];
     let time = |matrix: &Matrix| {
         let started = Instant::now();
-        assert!(Report::build(matrix, &Config::default(), &History::default()).culprits.len() >= 2);
+        assert!(
+            Report::build(matrix, &Config::default(), &History::default())
+                .culprits
+                .len()
+                >= 2
+        );
         started.elapsed().as_secs_f64() * 1000.0
     };
     // In turns, so that a slow moment of the machine falls on all three.
     let times: Vec<[f64; 3]> = (0..20).map(|_| matrices.each_ref().map(time)).collect();
-    let [plain, with, without] = [0, 1, 2].map(|which| percentile(times.iter().map(|turn| turn[which]).collect(), 0.5));
-    row("The report of 1,200 jobs with culprits", format!("{plain:.1} ms"), String::new(), "under 50 ms", plain < 50.0);
+    let [plain, with, without] =
+        [0, 1, 2].map(|which| percentile(times.iter().map(|turn| turn[which]).collect(), 0.5));
+    row(
+        "The report of 1,200 jobs with culprits",
+        format!("{plain:.1} ms"),
+        String::new(),
+        "under 50 ms",
+        plain < 50.0,
+    );
 
     let work = "The same of 5,000 jobs, one tag having 2,500 values";
     row(
@@ -73,29 +113,52 @@ pub fn measure() {
         "at most twice",
         with <= 2.0 * without,
     );
+}
 
-    let mut report = command(BINARY);
-    report.args(["report", "--repo", "a/b", "--run", "1", "--name", "a", "--log", "-", "--output", "-"]);
-    let (mut report, started) = (report.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap(), Instant::now());
-    let (mut log, lines) = (
-        report.stdin.take().unwrap(),
-        format!("{:<99}\n", "2026-01-05T10:00:00.1234567Z [12/900] Building CUDA object cub/test/reduce.cu.o")
-            .repeat(10_000),
-    );
+/// Pipes 1 GB of log into a program. Gives its seconds, and its memory after 10 MB and at the end.
+fn feed_large_log(program: &mut Command) -> Option<Fed> {
+    let line = "2026-01-05T10:00:00.1234567Z [12/900] Building CUDA object cub/test/reduce.cu.o";
+    let megabyte = format!("{line:<99}\n").repeat(10_000);
+    let started = Instant::now();
+    program.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut program = program.spawn().unwrap();
+    let mut log = program.stdin.take().unwrap();
     let mut after = |megabytes: usize| {
-        (0..megabytes).for_each(|_| log.write_all(lines.as_bytes()).unwrap());
-        peak_megabytes(report.id())
+        (0..megabytes).for_each(|_| log.write_all(megabyte.as_bytes()).unwrap());
+        peak_megabytes(program.id())
     };
-    if let Some((early, late)) = after(10).zip(after(990)) {
-        let measured = format!("{:.1} s, {late:.0} MB", started.elapsed().as_secs_f64());
+    let (early_megabytes, late_megabytes) = (after(10), after(990));
+    drop(log);
+    program.wait_with_output().unwrap();
+    Some(Fed {
+        seconds: started.elapsed().as_secs_f64(),
+        early_megabytes: early_megabytes?,
+        late_megabytes: late_megabytes?,
+    })
+}
+
+struct Fed {
+    seconds: f64,
+    early_megabytes: f64,
+    late_megabytes: f64,
+}
+
+fn large_log() {
+    let ours = feed_large_log(command(BINARY).args([
+        "report", "--repo", "a/b", "--run", "1", "--name", "a", "--log", "-", "--output", "-",
+    ]));
+    let words = "rror|ERROR|FAIL|Fail|fail|fatal|not ok|undefined |No space|Killed|signal|imed out";
+    let grep = feed_large_log(command("grep").env("LC_ALL", "C").args(["-cE", words]));
+    if let Some((ours, grep)) = ours.zip(grep) {
         row(
             "`report --log` of 1 GB",
-            measured,
-            format!("{early:.0} MB after 10 MB"),
+            format!("{:.1} s, {:.0} MB", ours.seconds, ours.late_megabytes),
+            format!(
+                "`grep -c`, {:.1} s; {:.0} MB after 10 MB",
+                grep.seconds, ours.early_megabytes
+            ),
             "constant memory",
-            late < early + 2.0,
+            ours.late_megabytes < ours.early_megabytes + 2.0,
         );
     }
-    drop(log);
-    report.wait().unwrap();
 }

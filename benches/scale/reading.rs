@@ -11,7 +11,8 @@ use std::time::Instant;
 const REPO: &str = "acme/large";
 const RUNS: usize = 100_000_usize.div_ceil(JOBS);
 const LEAST_REQUESTS: usize = 40;
-/// A quick page gets more requests, or two slow moments of the machine would be its 95th percentile.
+/// A quick page gets more requests, or two slow moments of the machine would be its 95th
+/// percentile.
 const LEAST_MS: f64 = 1500.0;
 
 struct Timed {
@@ -26,25 +27,38 @@ async fn time(app: &TestApp, path: &str) -> f64 {
     started.elapsed().as_secs_f64() * 1000.0
 }
 
-/// A second server holds the small history. The two are asked in turns, so that they meet the same machine.
-pub async fn measure(app: &TestApp, jobs: usize) {
-    let small = TestApp::start(Mode::NoGitHub).await;
-    let (now, between) = (Utc::now().trunc_subsecs(0), TimeDelta::days(365) / RUNS as i32);
-    for app in [&small, app] {
+async fn fill(small: &TestApp, app: &TestApp, jobs: usize) {
+    let (now, between) = (
+        Utc::now().trunc_subsecs(0),
+        TimeDelta::days(365) / RUNS as i32,
+    );
+    for app in [small, app] {
         app.admin(&["repo", "set", REPO, "--github", "none"]);
-        app.put_config(REPO, &std::fs::read_to_string(history::CONFIG).unwrap()).await;
+        app.put_config(REPO, &std::fs::read_to_string(history::CONFIG).unwrap())
+            .await;
         for number in 0..RUNS {
-            app.upload(history::run(REPO, number, (now - between * (RUNS - number) as i32).trunc_subsecs(0))).await;
+            app.upload(history::run(
+                REPO,
+                number,
+                (now - between * (RUNS - number) as i32).trunc_subsecs(0),
+            ))
+            .await;
         }
         app.settle().await;
     }
     multiply(app, jobs.div_ceil(RUNS * JOBS), between).await;
-    for app in [&small, app] {
+    for app in [small, app] {
         app.text(&format!("/r/{REPO}/trends")).await;
         app.sql("vacuum analyze").await;
         app.sql("checkpoint").await;
     }
+}
 
+/// A second server holds the small history. The two are asked in turns, so that they meet the same
+/// machine.
+pub async fn measure(app: &TestApp, jobs: usize) {
+    let small = TestApp::start(Mode::NoGitHub).await;
+    fill(&small, app, jobs).await;
     let mut pages = Vec::new();
     for path in paths(app).await {
         let (mut with_few, mut with_many) = (Vec::new(), Vec::new());
@@ -52,31 +66,112 @@ pub async fn measure(app: &TestApp, jobs: usize) {
             with_few.push(time(&small, &path).await);
             with_many.push(time(app, &path).await);
         }
-        let page = Timed { path, small_ms: percentile(with_few, 0.95), large_ms: percentile(with_many, 0.95) };
-        eprintln!("{}: p95 {:.1} ms, against {:.1} ms", page.path, page.large_ms, page.small_ms);
+        let page = Timed {
+            path,
+            small_ms: percentile(with_few, 0.95),
+            large_ms: percentile(with_many, 0.95),
+        };
+        eprintln!(
+            "{}: p95 {:.1} ms, against {:.1} ms",
+            page.path, page.large_ms, page.small_ms
+        );
         pages.push(page);
     }
     let stored = app.count("jobs").await;
-    let worst = |measure: fn(&Timed) -> f64| pages.iter().max_by(|a, b| measure(a).total_cmp(&measure(b))).unwrap();
-    let (slowest, grown) = (worst(|page| page.large_ms), worst(|page| page.large_ms / page.small_ms));
+    let worst = |measure: fn(&Timed) -> f64| {
+        pages
+            .iter()
+            .max_by(|a, b| measure(a).total_cmp(&measure(b)))
+            .unwrap()
+    };
+    let (slowest, grown) = (
+        worst(|page| page.large_ms),
+        worst(|page| page.large_ms / page.small_ms),
+    );
     for (page, what, target, is_met) in [
-        (slowest, "The slowest", "p95 under 100 ms", slowest.large_ms < 100.0),
-        (grown, "The most grown", "at most twice", grown.large_ms <= 2.0 * grown.small_ms),
+        (
+            slowest,
+            "The slowest",
+            "p95 under 100 ms",
+            slowest.large_ms < 100.0,
+        ),
+        (
+            grown,
+            "The most grown",
+            "at most twice",
+            grown.large_ms <= 2.0 * grown.small_ms,
+        ),
     ] {
-        let work = format!("{what} of {} pages and reports with {stored} jobs: `{}`", pages.len(), page.path);
+        let work = format!(
+            "{what} of {} pages and reports with {stored} jobs: `{}`",
+            pages.len(),
+            page.path
+        );
         let baseline = format!("{:.1} ms with 100,000 jobs", page.small_ms);
-        row(&work, format!("p95 {:.1} ms", page.large_ms), baseline, target, is_met);
+        row(
+            &work,
+            format!("p95 {:.1} ms", page.large_ms),
+            baseline,
+            target,
+            is_met,
+        );
     }
+    search(app).await;
     let (path, first) = after_a_new_run(app).await;
     row(
         &format!("The slowest request just after a run has ended: `{path}`"),
         format!("{first:.0} ms"),
         String::new(),
-        "",
-        true,
+        "under 100 ms",
+        first < 100.0,
     );
-    let bytes: i64 =
-        sqlx::query_scalar("select pg_database_size(current_database())").fetch_one(&app.db).await.unwrap();
+    disk(app, stored).await;
+}
+
+/// From one run's error to a word that nearly all have, and the test that fails most.
+async fn search(app: &TestApp) {
+    let by_test = format!("test={}", history::FLAKY_TEST);
+    let queries = [
+        "q=lane_130",
+        "q=dispatch_12.cuh",
+        "q=was+not+declared",
+        "q=error",
+        "q=never+seen",
+        "q=error&branch=main",
+        "",
+        &by_test,
+    ];
+    let mut slowest = (String::new(), 0.0);
+    for path in queries.iter().flat_map(|query| {
+        ["/r", "/api/v1/repos"].map(|root| format!("{root}/{REPO}/failures?{query}"))
+    }) {
+        let mut times = Vec::new();
+        for _ in 0..LEAST_REQUESTS {
+            times.push(time(app, &path).await);
+        }
+        let ms = percentile(times, 0.95);
+        eprintln!("{path}: p95 {ms:.1} ms");
+        if ms > slowest.1 {
+            slowest = (path, ms);
+        }
+    }
+    let (path, ms) = slowest;
+    let failed = app.count("jobs where status = 3").await;
+    let work = format!("The slowest search or test's page, with {failed} failed jobs: `{path}`");
+    row(
+        &work,
+        format!("p95 {ms:.1} ms"),
+        String::new(),
+        "under 100 ms",
+        ms < 100.0,
+    );
+}
+
+async fn disk(app: &TestApp, stored: i64) {
+    let bytes: i64 = sqlx::query_scalar("select pg_database_size(current_database())")
+        .fetch_one(&app.db)
+        .await
+        .unwrap();
     row(
         "Disk, the whole database",
         format!("{} bytes a job", bytes / stored),
@@ -94,7 +189,11 @@ async fn paths(app: &TestApp) -> Vec<String> {
         format!("/compare?base={}&head={failing}", failing - 1),
     );
     let page = app.text(&format!("/r/{REPO}{run}")).await;
-    let job = page.split('"').find(|part| part.contains("/jobs/")).unwrap().replace(&format!("/r/{REPO}"), "");
+    let job = page
+        .split('"')
+        .find(|part| part.contains("/jobs/"))
+        .unwrap()
+        .replace(&format!("/r/{REPO}"), "");
     let pages = [
         "",
         "?group=*",
@@ -109,6 +208,8 @@ async fn paths(app: &TestApp) -> Vec<String> {
         "/slow",
         "/advice",
         "/badge.svg",
+        "/incidents",
+        "/machines",
     ];
     let api = [
         "/runs",
@@ -120,16 +221,23 @@ async fn paths(app: &TestApp) -> Vec<String> {
         "/flaky",
         "/advice",
     ];
-    let paths = (pages.iter().map(|page| format!("/r/{REPO}{page}")))
-        .chain(api.iter().map(|route| format!("/api/v1/repos/{REPO}{route}")));
+    let paths = (pages.iter().map(|page| format!("/r/{REPO}{page}"))).chain(
+        api.iter()
+            .map(|route| format!("/api/v1/repos/{REPO}{route}")),
+    );
     paths.chain(["/".to_owned()]).collect()
 }
 
-/// Until the worker has renewed the findings, the first reader of each works it out.
+/// Before the worker has digested it or renewed the findings.
 async fn after_a_new_run(app: &TestApp) -> (&'static str, f64) {
-    app.upload(history::run(REPO, RUNS.next_multiple_of(3), Utc::now().trunc_subsecs(0))).await;
+    app.upload(history::run(
+        REPO,
+        RUNS.next_multiple_of(3),
+        Utc::now().trunc_subsecs(0),
+    ))
+    .await;
     let mut slowest = ("", 0.0);
-    for page in ["/flaky", "/trends", "/advice"] {
+    for page in ["/trends", "/flaky", "/advice"] {
         let ms = time(app, &format!("/r/{REPO}{page}")).await;
         if ms > slowest.1 {
             slowest = (page, ms);
@@ -138,29 +246,54 @@ async fn after_a_new_run(app: &TestApp) -> (&'static str, f64) {
     slowest
 }
 
-/// Fills the time between the uploaded runs with copies of them, made in SQL, which takes minutes and not an hour.
+/// Fills the time between the uploaded runs with copies of them, made in SQL, which takes minutes
+/// and not an hour.
 async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
     let columns = async |table: &str, except: &str| -> String {
-        let query = "select string_agg(column_name, ', ') from information_schema.columns where table_schema = 'public' and table_name = $1 and column_name <> all(string_to_array($2, ' '))";
-        sqlx::query_scalar(query).bind(table).bind(except).fetch_one(&app.db).await.unwrap()
+        let query = "select string_agg(column_name, ', ') from information_schema.columns
+                     where table_schema = 'public' and table_name = $1
+                         and column_name <> all(string_to_array($2, ' '))";
+        sqlx::query_scalar(query)
+            .bind(table)
+            .bind(except)
+            .fetch_one(&app.db)
+            .await
+            .unwrap()
     };
-    let (run, job) =
-        (columns("runs", "id external_id sha pr created_at digested_day").await, columns("jobs", "run_id").await);
+    let (run, job) = (
+        columns("runs", "id external_id sha pr created_at digested_day").await,
+        columns("jobs", "run_id").await,
+    );
+    let failure = columns("failures", "run_id created_at pr").await;
     let own = format!("repo_id = (select id from repos where name = '{REPO}')");
     for copy in 1..copies {
-        let (shift, offset) = (between.num_seconds() as usize * copy / copies, copy * 1_000_000);
-        let (at, originals) = (format!("created_at - interval '{shift} seconds'"), "between 0 and 999999");
+        let (shift, offset) = (
+            between.num_seconds() as usize * copy / copies,
+            copy * 1_000_000,
+        );
+        let (at, originals) = (
+            format!("created_at - interval '{shift} seconds'"),
+            "between 0 and 999999",
+        );
         app.sql(&format!(
-            "insert into runs (id, external_id, sha, pr, created_at, digested_day, {run}) overriding system value
-                 select id + {offset}, external_id || '-{copy}', sha || '{copy}', pr + {offset}, {at}, ({at})::date, {run} from runs where {own} and id {originals};
-             insert into jobs (run_id, {job}) select run_id + {offset}, {job} from jobs where {own} and run_id {originals};
-             insert into digests select repo_id, run_id + {offset}, body from digests where {own} and run_id {originals}"
+            "insert into runs (id, external_id, sha, pr, created_at, digested_day,
+             {run}) overriding system value
+                 select id + {offset}, external_id || '-{copy}', sha || '{copy}', pr + {offset},
+                     {at}, ({at})::date, {run} from runs where {own} and id {originals};
+             insert into jobs (run_id, {job}) select run_id + {offset}, {job} from jobs
+                 where {own} and run_id {originals};
+             insert into failures (run_id, created_at, pr, {failure})
+             select run_id + {offset}, {at}, pr + {offset}, {failure} from failures where {own} and run_id {originals};
+             insert into digests select repo_id, run_id + {offset}, body from digests
+                 where {own} and run_id {originals}"
         ))
         .await;
     }
     app.sql(&format!(
-        "insert into stale_days select distinct repo_id, digested_day from runs where {own} on conflict do nothing"
+        "insert into stale_days select distinct repo_id, digested_day from runs where {own}
+         on conflict do nothing"
     ))
     .await;
-    app.sql("update repos set history_version = history_version + 1").await;
+    app.sql("update repos set history_version = history_version + 1")
+        .await;
 }

@@ -16,7 +16,13 @@ const ROUNDS: usize = 3;
 
 /// Transactions a second for one statement.
 fn pgbench(app: &TestApp, statement: &str) -> f64 {
-    let mut pgbench = command(matrixlens::cluster::programs(None).unwrap().join("pgbench").to_str().unwrap());
+    let mut pgbench = command(
+        matrixlens::cluster::programs(None)
+            .unwrap()
+            .join("pgbench")
+            .to_str()
+            .unwrap(),
+    );
     pgbench.args([
         "-n",
         "-M",
@@ -28,15 +34,39 @@ fn pgbench(app: &TestApp, statement: &str) -> f64 {
         "-T",
         &load::LASTS.as_secs().to_string(),
     ]);
-    let output =
-        stdout(pgbench.args(["-f", &app.file("pgbench.sql", statement), &app.variables[0].1]).output().unwrap());
-    output.split("tps = ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
+    let output = stdout(
+        pgbench
+            .args([
+                "-f",
+                &app.file("pgbench.sql", statement),
+                &app.variables[0].1,
+            ])
+            .output()
+            .unwrap(),
+    );
+    output
+        .split("tps = ")
+        .nth(1)
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 pub async fn measure(app: &TestApp) {
     let hooks = rounds(async |round| webhooks(app, round).await).await;
-    let p99_ms = hooks.iter().map(|(ours, _)| ours.p99_ms).fold(0.0, f64::max);
-    against("Webhook acknowledgements, 16 connections", &hooks, "`pgbench`", 0.4);
+    let p99_ms = hooks
+        .iter()
+        .map(|(ours, _)| ours.p99_ms)
+        .fold(0.0, f64::max);
+    against(
+        "Webhook acknowledgements, 16 connections",
+        &hooks,
+        "`pgbench`",
+        0.45,
+    );
     row(
         "Their 99th percentile, in the worst round",
         format!("{p99_ms:.0} ms"),
@@ -45,13 +75,29 @@ pub async fn measure(app: &TestApp) {
         p99_ms < 50.0,
     );
 
-    let one_row = "insert into jobs (repo_id, run_id, tags_id, key_hash, number, attempt, origin, status, name, duration_s) \
-                   values (-1, 1, 1, (random() * 2e9)::int, (random() * 2e9)::int, 1, 0, 2, 'cub / GCC13 C++17', 60)";
-    let singles = rounds(async |round| (one_by_one(app, round, Until::TimeIsUp).await, pgbench(app, one_row))).await;
-    against("One-job uploads into one run, 16 connections", &singles, "`pgbench`", 0.25);
+    let one_row = "insert into jobs (repo_id, run_id, tags_id, key_hash, number, attempt,
+                   origin, status, name, duration_s) \
+                   values (-1, 1, 1, (random() * 2e9)::int, (random() * 2e9)::int, 1, 0, 2,
+                       'cub / GCC13 C++17', 60)";
+    let singles = rounds(async |round| {
+        (
+            one_by_one(app, round, Until::TimeIsUp).await,
+            pgbench(app, one_row),
+        )
+    })
+    .await;
+    against(
+        "One-job uploads into one run, 16 connections",
+        &singles,
+        "`pgbench`",
+        0.25,
+    );
     let long = one_by_one(app, ROUNDS, Until::Sent(50_000)).await;
-    let stored =
-        app.count(&format!("jobs where run_id = (select id from runs where external_id = 'single {ROUNDS}')")).await;
+    let stored = app
+        .count(&format!(
+            "jobs where run_id = (select id from runs where external_id = 'single {ROUNDS}')"
+        ))
+        .await;
     row(
         "The same until the run has 50,000 jobs",
         format!("{:.0} a second", long.per_second),
@@ -60,7 +106,12 @@ pub async fn measure(app: &TestApp) {
         stored == 50_000,
     );
 
-    against("Whole 372-job runs, in rows", &rounds(async |round| whole_runs(app, round).await).await, "`COPY`", 0.3);
+    against(
+        "Whole 372-job runs, in rows",
+        &rounds(async |round| whole_runs(app, round).await).await,
+        "`COPY`",
+        0.3,
+    );
 }
 
 /// Each with its baseline, in order of their ratio.
@@ -78,21 +129,48 @@ fn share((ours, baseline): &(Measured, f64)) -> f64 {
 }
 
 fn against(work: &str, rounds: &[(Measured, f64)], tool: &str, target: f64) {
-    let (middle, least, most) = (&rounds[ROUNDS / 2], share(&rounds[0]), share(&rounds[ROUNDS - 1]));
-    let measured = format!("{:.0} a second: {:.2} ({least:.2} to {most:.2})", middle.0.per_second, share(middle));
-    row(work, measured, format!("{tool}, {:.0} a second", middle.1), &target.to_string(), share(middle) >= target);
+    let (middle, least, most) = (
+        &rounds[ROUNDS / 2],
+        share(&rounds[0]),
+        share(&rounds[ROUNDS - 1]),
+    );
+    let measured = format!(
+        "{:.0} a second: {:.2} ({least:.2} to {most:.2})",
+        middle.0.per_second,
+        share(middle)
+    );
+    row(
+        work,
+        measured,
+        format!("{tool}, {:.0} a second", middle.1),
+        &target.to_string(),
+        share(middle) >= target,
+    );
 }
 
 fn bearer(app: &TestApp, repo: &str) -> String {
-    format!("authorization: Bearer {}", app.admin(&["token", "create", repo]).trim())
+    format!(
+        "authorization: Bearer {}",
+        app.admin(&["token", "create", repo]).trim()
+    )
 }
 
 async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
     // GitHub's job events are about 10 kB, most of it fields that we pass over. A run has 400 jobs.
-    let mut event =
-        app.github.envelope(Run::on_branch("ci", "load", "@SHA@").job("build (@JOB@)", "success").events().remove(2).1);
+    let mut event = app.github.envelope(
+        Run::on_branch("ci", "load", "@SHA@")
+            .job("build (@JOB@)", "success")
+            .events()
+            .remove(2)
+            .1,
+    );
     event["organization"] = (0..120)
-        .map(|n| (format!("field_{n}_url"), json!("https://api.github.com/repos/acme/widgets/something{/id}")))
+        .map(|n| {
+            (
+                format!("field_{n}_url"),
+                json!("https://api.github.com/repos/acme/widgets/something{/id}"),
+            )
+        })
         .collect();
     let stored = Event::parse("workflow_job", event.to_string().as_bytes()).unwrap();
     let stored = hex::encode(serde_json::to_vec(&stored).unwrap());
@@ -100,36 +178,62 @@ async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
         app,
         &format!(
             "insert into deliveries (guid, github_repo_id, label, event) \
-             values (gen_random_uuid(), -1, 'workflow_job completed acme/widgets run 1', decode('{stored}', 'hex'))"
+             values (gen_random_uuid(), -1, 'workflow_job completed acme/widgets run 1',
+                 decode('{stored}', 'hex'))"
         ),
     );
     app.sql("truncate deliveries").await;
 
-    (event["workflow_job"]["id"], event["workflow_job"]["run_id"]) = (json!("@ID@"), json!("@RUN@"));
+    (event["workflow_job"]["id"], event["workflow_job"]["run_id"]) =
+        (json!("@ID@"), json!("@RUN@"));
     let event = event.to_string();
     let (envelope, job) = event.split_at(event.find("\"workflow_job\"").unwrap());
-    let ours = load::post(&app.server.url, "/webhooks/github", CONNECTIONS, Until::TimeIsUp, |n| {
-        let (id, run) = (n.to_string(), (round * 1_000_000 + n / 400).to_string());
-        let job = job.replace("\"@ID@\"", &id).replace("\"@RUN@\"", &run).replace("@SHA@", &run);
-        let body = format!("{envelope}{}", job.replace("@JOB@", &(n % 400).to_string()));
-        let (guid, signature) = (rand::random::<u128>(), signature(body.as_bytes()));
-        (
-            format!(
-                "x-github-event: workflow_job\r\nx-github-delivery: {guid:032x}\r\nx-hub-signature-256: {signature}"
-            ),
-            body,
-        )
-    });
+    let ours = load::post(
+        &app.server.url,
+        "/webhooks/github",
+        CONNECTIONS,
+        Until::TimeIsUp,
+        |n| {
+            let (id, run) = (n.to_string(), (round * 1_000_000 + n / 400).to_string());
+            let job = job
+                .replace("\"@ID@\"", &id)
+                .replace("\"@RUN@\"", &run)
+                .replace("@SHA@", &run);
+            let body = format!("{envelope}{}", job.replace("@JOB@", &(n % 400).to_string()));
+            let (guid, signature) = (rand::random::<u128>(), signature(body.as_bytes()));
+            (
+                format!(
+                    "x-github-event: workflow_job\r\nx-github-delivery: \
+                     {guid:032x}\r\nx-hub-signature-256: {signature}"
+                ),
+                body,
+            )
+        },
+    );
     app.settle().await;
     (ours, baseline)
 }
 
 async fn one_by_one(app: &TestApp, round: usize, until: Until) -> Measured {
-    let (token, matrix) = (bearer(app, "acme/single"), history::run("", 0, chrono::Utc::now())["jobs"].take());
-    let tags: Vec<String> = matrix.as_array().unwrap().iter().map(|job| job["tags"].to_string()).collect();
+    let (token, matrix) = (
+        bearer(app, "acme/single"),
+        history::run("", 0, chrono::Utc::now())["jobs"].take(),
+    );
+    let tags: Vec<String> = matrix
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|job| job["tags"].to_string())
+        .collect();
     let ours = load::post(&app.server.url, "/api/v1/runs", CONNECTIONS, until, |n| {
-        let job = format!(r#"{{"name": "job {n}", "status": "passed", "duration_s": 60, "tags": {}}}"#, tags[n % JOBS]);
-        (token.clone(), format!(r#"{{"repo": "acme/single", "id": "single {round}", "jobs": [{job}]}}"#))
+        let job = format!(
+            r#"{{"name": "job {n}", "status": "passed", "duration_s": 60, "tags": {}}}"#,
+            tags[n % JOBS]
+        );
+        (
+            token.clone(),
+            format!(r#"{{"repo": "acme/single", "id": "single {round}", "jobs": [{job}]}}"#),
+        )
     });
     app.settle().await;
     ours
@@ -137,7 +241,10 @@ async fn one_by_one(app: &TestApp, round: usize, until: Until) -> Measured {
 
 async fn whole_runs(app: &TestApp, round: usize) -> (Measured, f64) {
     let repo = format!("acme/whole-{round}");
-    let (token, mut run) = (bearer(app, &repo), history::run(&repo, 0, chrono::Utc::now()));
+    let (token, mut run) = (
+        bearer(app, &repo),
+        history::run(&repo, 0, chrono::Utc::now()),
+    );
     (run["id"], run["sha"]) = (json!("@RUN@"), json!("@RUN@"));
     let run = run.to_string();
     let around: Vec<&str> = run.split("@RUN@").collect();
@@ -145,15 +252,29 @@ async fn whole_runs(app: &TestApp, round: usize) -> (Measured, f64) {
         (token.clone(), around.join(&n.to_string()))
     });
     app.settle().await;
-    (Measured { per_second: ours.per_second * JOBS as f64, ..ours }, copy_rate(app, &repo).await)
+    (
+        Measured {
+            per_second: ours.per_second * JOBS as f64,
+            ..ours
+        },
+        copy_rate(app, &repo).await,
+    )
 }
 
 /// Copies a repository's rows back into the same table, on one connection.
 async fn copy_rate(app: &TestApp, repo: &str) -> f64 {
-    let out =
-        format!("copy (select * from jobs where repo_id = (select id from repos where name = '{repo}')) to stdout");
+    let out = format!(
+        "copy (select * from jobs where repo_id = (select id from repos where name = '{repo}')) \
+         to stdout"
+    );
     let mut db = app.db.acquire().await.unwrap();
-    let chunks: Vec<_> = db.copy_out_raw(&out).await.unwrap().try_collect().await.unwrap();
+    let chunks: Vec<_> = db
+        .copy_out_raw(&out)
+        .await
+        .unwrap()
+        .try_collect()
+        .await
+        .unwrap();
     let text = String::from_utf8(chunks.concat()).unwrap();
     let for_another_repository: String = text.lines().map(|line| format!("-{line}\n")).collect();
     let started = Instant::now();

@@ -1,8 +1,9 @@
 //! Which run and which job this is: from flags, else from the environment of GitHub Actions.
 
-use super::given;
-use crate::model::{RepoName, Run, limits, text};
+use super::io::given;
+use crate::model::{CommitSha, PullLink, PullNumber, RepoName, Run, limits, text};
 use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde_json::Value;
 
 /// GitHub cuts the name of a matrix job to this many characters.
@@ -42,71 +43,150 @@ pub fn actions(name: &str) -> Option<String> {
 
 impl RunFlags {
     pub fn resolve(self) -> Result<Run> {
-        let event = actions("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
-        let event: Value = event.and_then(|json| serde_json::from_str(&text::decode(&json)).ok()).unwrap_or_default();
-        let in_event = |pointer: &str| event.pointer(pointer)?.as_str().map(str::to_owned);
-        let event_name = actions("GITHUB_EVENT_NAME");
-        let is_for_pull = event_name.as_ref().is_some_and(|name| name.starts_with("pull_request"))
-            || event["pull_request"].is_object();
-
+        let found = Workflow::read().run();
         let repo = self
             .repo
             .or_else(|| actions("GITHUB_REPOSITORY")?.parse().ok())
             .context("which repository? Give --repo")?;
-        let id = given(self.run).or_else(|| actions("GITHUB_RUN_ID")).context("which run? Give --run")?;
-        let reference = actions("GITHUB_REF").unwrap_or_default();
-        let branch = actions("GITHUB_HEAD_REF").or_else(|| in_event("/pull_request/head/ref"));
-        let branch = branch
-            .or_else(|| actions("GITHUB_REF_NAME"))
-            .or_else(|| reference.strip_prefix("refs/heads/").map(str::to_owned));
-        let named =
-            Run::pull_in_branch(event_name.as_deref().unwrap_or_default(), branch.as_deref().unwrap_or_default());
-        let pr = match given(self.pr).filter(|pr| pr != "false") {
-            Some(pr) => Some(
-                pr.trim_start_matches('#')
-                    .parse()
-                    .ok()
-                    .filter(|pr| *pr > 0)
-                    .context("--pr takes a pull request's number")?,
-            ),
-            None => (event["pull_request"]["number"].as_i64().and_then(|number| number.try_into().ok()))
-                .or_else(|| reference.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok())
-                .or(named.as_ref().map(|(number, _)| *number)),
-        };
-        let repo_of = |side: &str| {
-            event.pointer(&format!("/pull_request/{side}/repo")).map(|repo| (&repo["id"], &repo["full_name"]))
-        };
+        let id = given(self.run)
+            .or_else(|| actions("GITHUB_RUN_ID"))
+            .context("which run? Give --run")?;
+        let page =
+            actions("GITHUB_SERVER_URL").map(|server| format!("{server}/{repo}/actions/runs/{id}"));
         Ok(Run {
-            attempt: self.attempt.or_else(|| actions("GITHUB_RUN_ATTEMPT")?.parse().ok()),
-            workflow: given(self.workflow).or_else(|| actions("GITHUB_WORKFLOW")),
-            // On a pull request GITHUB_SHA is the merge commit, which is not the run's.
-            sha: given(self.sha)
-                .or_else(|| if is_for_pull { in_event("/pull_request/head/sha") } else { actions("GITHUB_SHA") }),
-            branch: given(self.branch).or(branch),
-            base_branch: (given(self.base_branch).or_else(|| actions("GITHUB_BASE_REF")))
-                .or_else(|| in_event("/pull_request/base/ref"))
-                .or(named.and_then(|(_, base)| base)),
-            fork: repo_of("head").zip(repo_of("base")).map(|(head, base)| head != base),
-            title: in_event("/pull_request/title"),
-            url: given(self.url)
-                .or_else(|| Some(format!("{}/{repo}/actions/runs/{id}", actions("GITHUB_SERVER_URL")?))),
-            event: event_name,
-            pr,
             repo,
-            id,
-            ..Run::default()
+            id: id.into(),
+            attempt: self.attempt.or(found.attempt),
+            workflow: given(self.workflow).or(found.workflow),
+            sha: given(self.sha).map(CommitSha::from).or(found.sha),
+            branch: given(self.branch).or(found.branch),
+            base_branch: given(self.base_branch).or(found.base_branch),
+            pr: pull_number(self.pr)?.or(found.pr),
+            url: given(self.url).or(page),
+            ..found
         })
     }
 }
 
-/// The name that GitHub gives a matrix leg by default, and, if it had to be cut, the whole of it as a key.
-/// `GITHUB_JOB` alone is the same for every leg.
-pub fn default_name(values: &[&str]) -> Option<(String, Option<String>)> {
-    let job = actions("GITHUB_JOB")?;
-    let whole = if values.is_empty() { job } else { format!("{job} ({})", values.join(", ")) };
-    if whole.chars().count() <= LONGEST_JOB_NAME {
-        return Some((whole, None));
+fn pull_number(flag: Option<String>) -> Result<Option<PullNumber>> {
+    let Some(text) = given(flag).filter(|text| text != "false") else {
+        return Ok(None);
+    };
+    let number = text
+        .trim_start_matches('#')
+        .parse()
+        .ok()
+        .and_then(PullNumber::valid);
+    Ok(Some(number.context("--pr takes a pull request's number")?))
+}
+
+/// What GitHub Actions tells a job of its run. Elsewhere it is empty.
+struct Workflow {
+    event_name: Option<String>,
+    /// The event's pull request, or null.
+    pull: Value,
+    reference: String,
+}
+
+impl Workflow {
+    fn read() -> Self {
+        let file = actions("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+        let event: Value =
+            serde_json::from_str(&text::decode(&file.unwrap_or_default())).unwrap_or_default();
+        Self {
+            event_name: actions("GITHUB_EVENT_NAME"),
+            pull: event["pull_request"].clone(),
+            reference: actions("GITHUB_REF").unwrap_or_default(),
+        }
     }
-    let cut: String = whole.chars().take(LONGEST_JOB_NAME - 3).chain("...".chars()).collect();
-    Some((cut, Some(text::clip(&whole, limits::TEXT_BYTES))))
+
+    fn run(self) -> Run {
+        let branch = actions("GITHUB_HEAD_REF")
+            .or_else(|| self.in_pull("/head/ref"))
+            .or_else(|| actions("GITHUB_REF_NAME"))
+            .or_else(|| {
+                self.reference
+                    .strip_prefix("refs/heads/")
+                    .map(str::to_owned)
+            });
+        let event_name = self.event_name.as_deref().unwrap_or_default();
+        let named = PullLink::in_branch(event_name, branch.as_deref().unwrap_or_default());
+        // On a pull request GITHUB_SHA is the merge commit, which is not the run's.
+        let is_for_pull = event_name.starts_with("pull_request") || self.pull.is_object();
+        let sha = if is_for_pull {
+            self.in_pull("/head/sha")
+        } else {
+            actions("GITHUB_SHA")
+        };
+        Run {
+            attempt: actions("GITHUB_RUN_ATTEMPT").and_then(|attempt| attempt.parse().ok()),
+            workflow: actions("GITHUB_WORKFLOW"),
+            sha: sha.map(CommitSha::from),
+            branch,
+            pr: self
+                .pull_number()
+                .or(named.as_ref().map(|named| named.number)),
+            base_branch: actions("GITHUB_BASE_REF")
+                .or_else(|| self.in_pull("/base/ref"))
+                .or(named.and_then(|named| named.base_branch)),
+            fork: self.is_from_a_fork(),
+            title: self.in_pull("/title"),
+            event: self.event_name,
+            ..Run::default()
+        }
+    }
+
+    fn in_pull(&self, pointer: &str) -> Option<String> {
+        self.pull.pointer(pointer)?.as_str().map(str::to_owned)
+    }
+
+    fn pull_number(&self) -> Option<PullNumber> {
+        let in_event = PullNumber::deserialize(&self.pull["number"]).ok();
+        in_event.or_else(|| {
+            self.reference
+                .strip_prefix("refs/pull/")?
+                .split('/')
+                .next()?
+                .parse()
+                .ok()
+        })
+    }
+
+    fn is_from_a_fork(&self) -> Option<bool> {
+        let head = self.pull.pointer("/head/repo")?;
+        let base = self.pull.pointer("/base/repo")?;
+        Some(head["id"] != base["id"] || head["full_name"] != base["full_name"])
+    }
+}
+
+pub struct JobName {
+    pub name: String,
+    /// The whole name, if GitHub cuts it.
+    pub key: Option<String>,
+}
+
+/// The name that GitHub gives a matrix leg by default.
+/// `GITHUB_JOB` alone is the same for every leg.
+pub fn default_name(values: &[&str]) -> Option<JobName> {
+    let job = actions("GITHUB_JOB")?;
+    let whole = if values.is_empty() {
+        job
+    } else {
+        format!("{job} ({})", values.join(", "))
+    };
+    if whole.chars().count() <= LONGEST_JOB_NAME {
+        return Some(JobName {
+            name: whole,
+            key: None,
+        });
+    }
+    let cut: String = whole
+        .chars()
+        .take(LONGEST_JOB_NAME - 3)
+        .chain("...".chars())
+        .collect();
+    Some(JobName {
+        name: cut,
+        key: Some(text::clip(&whole, limits::TEXT_BYTES)),
+    })
 }

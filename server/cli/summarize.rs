@@ -1,6 +1,7 @@
+use super::io;
 use crate::{
     github::listing,
-    model::{Config, Document, Style, limits},
+    model::{Config, Document, Parsed, Style, limits},
     render::{self, Format},
     report::{History, Matrix, Report},
 };
@@ -23,17 +24,30 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let config = args.config.as_deref().map_or_else(|| Ok(Config::default()), super::read_config)?;
-    let bytes = super::read(&args.file, limits::DOCUMENT_BYTES)?;
-    let parsed = Document::parse(&bytes).or_else(|error| listing::read(&bytes).unwrap_or(Err(error)));
-    let (document, warnings) = parsed.with_context(|| args.file.display().to_string())?;
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let config = args
+        .config
+        .as_deref()
+        .map_or_else(|| Ok(Config::default()), io::read_config)?;
+    let bytes = io::read(&args.file, limits::DOCUMENT_BYTES)?;
+    let parsed =
+        Document::parse(&bytes).or_else(|error| listing::read(&bytes).unwrap_or(Err(error)));
+    let Parsed { document, warnings } = parsed.with_context(|| args.file.display().to_string())?;
+    warnings
+        .iter()
+        .for_each(|warning| eprintln!("warning: {warning}"));
 
-    let report = Report::build(&Matrix::new(document.merged()?, &config), &config, &History::default());
-    super::print(&match args.format {
-        Format::Json => serde_json::to_string_pretty(&report)?,
-        Format::Md => {
-            render::markdown(&report, args.style.unwrap_or(config.comment.style), None, render::SUMMARY_BYTES)
-        }
+    let report = Report::build(
+        &Matrix::new(document.merged()?, &config),
+        &config,
+        &History::default(),
+    );
+    io::print(&match args.format {
+        Format::Json => serde_json::to_string_pretty(&render::with_reasons(report))?,
+        Format::Md => render::markdown(
+            &report,
+            args.style.unwrap_or(config.comment.style),
+            None,
+            render::SUMMARY_BYTES,
+        ),
     })
 }

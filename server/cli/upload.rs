@@ -1,10 +1,11 @@
 use super::{
     client::{Client, Connection},
     identity::RunFlags,
+    io,
 };
 use crate::{
     model::{Document, Run, limits},
-    service::encoded,
+    wire::encoded,
 };
 use anyhow::{Context, Result};
 use reqwest::Method;
@@ -27,18 +28,27 @@ pub async fn run(args: Args) -> Result<()> {
     let mut failed = 0;
     for file in &args.files {
         let send = async {
-            client.upload(super::read(file, limits::DOCUMENT_BYTES)?).await.with_context(|| file.display().to_string())
+            client
+                .upload(io::read(file, limits::DOCUMENT_BYTES)?)
+                .await
+                .with_context(|| file.display().to_string())
         };
         match send.await {
-            Ok(url) => super::print(&url)?,
-            Err(error) if args.files.len() == 1 || error.is::<reqwest::Error>() => return Err(error),
+            Ok(url) => io::print(&url)?,
+            Err(error) if args.files.len() == 1 || error.is::<reqwest::Error>() => {
+                return Err(error);
+            }
             Err(error) => {
                 eprintln!("error: {error:#}");
                 failed += 1;
             }
         }
     }
-    anyhow::ensure!(failed == 0, "{failed} of {} files were not stored", args.files.len());
+    anyhow::ensure!(
+        failed == 0,
+        "{failed} of {} files were not stored",
+        args.files.len()
+    );
     Ok(())
 }
 
@@ -51,14 +61,31 @@ pub struct FinishArgs {
 }
 
 pub async fn finish(args: FinishArgs) -> Result<()> {
-    let mut run = Run { finished: true, ..args.run.resolve()? };
+    let mut run = Run {
+        finished: true,
+        ..args.run.resolve()?
+    };
     let client = Client::connect(args.connection, PATIENCE).await?;
     if run.attempt.is_none() {
-        // It is the current attempt that ends. A run that the server does not know yet is in its first.
+        // It is the current attempt that ends. A run that the server does not know yet is in its
+        // first.
         let stored = client
-            .call::<serde_json::Value>(Method::GET, &format!("/repos/{}/runs/{}", run.repo, encoded(&run.id)), None)
+            .call::<serde_json::Value>(
+                Method::GET,
+                &format!("/repos/{}/runs/{}", run.repo, encoded(&run.id)),
+                None,
+            )
             .await;
-        run.attempt = stored.ok().and_then(|stored| stored["attempt"].as_i64()?.try_into().ok());
+        run.attempt = stored
+            .ok()
+            .and_then(|stored| stored["attempt"].as_i64()?.try_into().ok());
     }
-    super::print(&client.upload(serde_json::to_vec(&Document { run, jobs: Vec::new() })?).await?)
+    io::print(
+        &client
+            .upload(serde_json::to_vec(&Document {
+                run,
+                jobs: Vec::new(),
+            })?)
+            .await?,
+    )
 }

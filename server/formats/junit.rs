@@ -44,7 +44,11 @@ pub fn read(xml: &str, tests: &mut Tests) -> Result<(), FormatError> {
     }
     for case in cases {
         let (count, names) = match case {
-            Case { failed: true, may_fail: false, .. } => (&mut tests.failed, Some(&mut tests.failures)),
+            Case {
+                failed: true,
+                may_fail: false,
+                ..
+            } => (&mut tests.failed, Some(&mut tests.failures)),
             Case { skipped: true, .. } => (&mut tests.skipped, None),
             Case { flaky: true, .. } => {
                 tests.passed += 1;
@@ -64,8 +68,7 @@ fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let (mut cases, mut dialect, mut open) = (Vec::<Case>::new(), Dialect::default(), Vec::<String>::new());
-    let mut has_root = false;
+    let mut tree = Tree::default();
     loop {
         let event = reader.read_event().map_err(|error| {
             FormatError(format!(
@@ -76,65 +79,165 @@ fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
         })?;
         let text = match event {
             Event::Start(element) => {
-                let name = element.local_name().as_ref().to_ascii_lowercase();
-                if open.is_empty() && !matches!(name.as_str(), "testsuites" | "testsuite") {
-                    return Err(FormatError(format!("not JUnit XML: the root element is <{}>", clip(&name, 60))));
-                }
-                if open.len() > 100 {
-                    return Err(FormatError("elements are nested more than 100 deep".into()));
-                }
-                has_root = true;
-                match (name.as_str(), cases.last_mut()) {
-                    ("testcase", _) => cases.push(Case::start(&element)),
-                    ("testsuite", _) => dialect.pytest |= attribute(&element, "name") == "pytest",
-                    ("property", _) => dialect.catch2 |= attribute(&element, "name") == "random-seed",
-                    (_, Some(case)) if open.last().is_some_and(|parent| parent == "testcase") => {
-                        case.note(&name, &element)
-                    }
-                    _ => {}
-                }
-                open.push(name);
+                tree.start(&element)?;
                 continue;
             }
             Event::End(_) => {
-                open.pop();
+                tree.end();
                 continue;
             }
             Event::Text(text) => text.xml10_content().into_owned(),
             Event::CData(text) => text.xml10_content().into_owned(),
             Event::GeneralRef(entity) => {
-                quick_xml::escape::unescape(&format!("&{};", entity.xml10_content())).unwrap_or_default().into_owned()
+                quick_xml::escape::unescape(&format!("&{};", entity.xml10_content()))
+                    .unwrap_or_default()
+                    .into_owned()
             }
             Event::Eof => break,
             _ => continue,
         };
-        if let ([.., parent, element], Some(case)) = (&open[..], cases.last_mut())
-            && parent == "testcase"
+        tree.add_text(&text);
+    }
+    match tree.open.last() {
+        Some(element) => Err(FormatError(format!(
+            "not well-formed XML: it is cut off inside <{}>",
+            clip(element, 60)
+        ))),
+        None if tree.has_root => Ok((tree.cases, tree.dialect)),
+        None if xml.trim().is_empty() => Err(FormatError("the file is empty".into())),
+        None => Err(FormatError(
+            "not JUnit XML: there is no <testsuites> or <testsuite>".into(),
+        )),
+    }
+}
+
+/// What has been read so far.
+#[derive(Default)]
+struct Tree {
+    cases: Vec<Case>,
+    dialect: Dialect,
+    /// The names of the elements that we are in, the innermost last.
+    open: Vec<String>,
+    suites: Vec<Suite>,
+    has_root: bool,
+}
+
+impl Tree {
+    fn start(&mut self, element: &BytesStart) -> Result<(), FormatError> {
+        let name = element.local_name().as_ref().to_ascii_lowercase();
+        if self.open.is_empty() && !matches!(name.as_str(), "testsuites" | "testsuite") {
+            return Err(FormatError(format!(
+                "not JUnit XML: the root element is <{}>",
+                clip(&name, 60)
+            )));
+        }
+        if self.open.len() > 100 {
+            return Err(FormatError("elements are nested more than 100 deep".into()));
+        }
+        self.has_root = true;
+        let parent = self.open.last().map_or("", String::as_str);
+        match (name.as_str(), self.cases.last_mut()) {
+            ("testcase", _) => self.cases.push(Case::start(element)),
+            ("testsuite", _) => {
+                self.dialect.pytest |= attribute(element, "name") == "pytest";
+                self.suites.push(Suite::start(element, self.cases.len()));
+            }
+            ("property", _) => self.dialect.catch2 |= attribute(element, "name") == "random-seed",
+            ("error" | "failure", _) if parent.starts_with("testsuite") => {
+                let suite = self.suites.last().map(|suite| suite.name.clone());
+                self.cases.push(Case::of_suite(
+                    suite.unwrap_or_default(),
+                    attribute(element, "message"),
+                ));
+            }
+            (_, Some(case)) if parent == "testcase" => case.note(&name, element),
+            _ => {}
+        }
+        self.open.push(name);
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        if self.open.pop().is_some_and(|name| name == "testsuite")
+            && let Some(suite) = self.suites.pop()
         {
-            case.add_text(element, &text);
+            self.cases.extend(suite.unexplained_error(self.cases.len()));
         }
     }
-    match open.last() {
-        Some(element) => Err(FormatError(format!("not well-formed XML: it is cut off inside <{}>", clip(element, 60)))),
-        None if has_root => Ok((cases, dialect)),
-        None if xml.trim().is_empty() => Err(FormatError("the file is empty".into())),
-        None => Err(FormatError("not JUnit XML: there is no <testsuites> or <testsuite>".into())),
+
+    fn add_text(&mut self, text: &str) {
+        if let ([.., parent, element], Some(case)) = (&self.open[..], self.cases.last_mut())
+            && (parent == "testcase"
+                || (parent.starts_with("testsuite") && element != "system-out"))
+        {
+            case.add_text(element, text);
+        }
     }
 }
 
 fn attribute(element: &BytesStart, name: &str) -> String {
-    let Ok(Some(found)) = element.try_get_attribute(name) else { return String::new() };
-    found.normalized_value(XmlVersion::Implicit1_0).unwrap_or(found.value.clone()).trim().to_owned()
+    let Ok(Some(found)) = element.try_get_attribute(name) else {
+        return String::new();
+    };
+    found
+        .normalized_value(XmlVersion::Implicit1_0)
+        .unwrap_or(found.value.clone())
+        .trim()
+        .to_owned()
+}
+
+/// A suite that is being read.
+struct Suite {
+    name: String,
+    says_it_failed: bool,
+    cases_before: usize,
+}
+
+impl Suite {
+    fn start(element: &BytesStart, cases_before: usize) -> Self {
+        let counts_some = |name| {
+            attribute(element, name)
+                .parse::<u64>()
+                .is_ok_and(|count| count > 0)
+        };
+        Self {
+            name: attribute(element, "name"),
+            // A summary whose cases were left out counts failures too, but beside its tests.
+            says_it_failed: counts_some("errors")
+                || (counts_some("failures") && !counts_some("tests")),
+            cases_before,
+        }
+    }
+
+    /// A suite that could not run has no case, and may only count its error.
+    fn unexplained_error(self, cases_now: usize) -> Option<Case> {
+        (self.says_it_failed && cases_now == self.cases_before)
+            .then(|| Case::of_suite(self.name, String::new()))
+    }
 }
 
 impl Case {
+    /// The error of a suite itself counts as one failed test.
+    fn of_suite(name: String, message: String) -> Self {
+        Self {
+            name,
+            message,
+            failed: true,
+            ..Self::default()
+        }
+    }
     fn start(element: &BytesStart) -> Self {
         let (class, name) = (attribute(element, "classname"), attribute(element, "name"));
         let status = attribute(element, "status").to_ascii_lowercase();
         Self {
             name: match () {
                 () if name.is_empty() => class,
-                () if class.is_empty() || name.starts_with(&format!("{class}.")) || name == class => name,
+                () if class.is_empty()
+                    || name.starts_with(&format!("{class}."))
+                    || name == class =>
+                {
+                    name
+                }
                 () => format!("{class}.{name}"),
             },
             skipped: matches!(status.as_str(), "disabled" | "notrun" | "skipped"),
@@ -149,7 +252,9 @@ impl Case {
             "failure" | "error" => self.failed = true,
             "flakyfailure" | "flakyerror" => self.flaky = true,
             // ctest fails a test that it could not start, but writes it as skipped.
-            "skipped" if ["Unable to find executable", "Required Files Missing"].contains(&&*message) => {
+            "skipped"
+                if ["Unable to find executable", "Required Files Missing"].contains(&&*message) =>
+            {
                 self.failed = true;
             }
             "skipped" => {
@@ -177,16 +282,30 @@ impl Case {
 
     fn into_failure(self) -> TestFailure {
         let says_more = |text: &&String| !matches!(text.trim(), "" | "Failed" | "failed");
-        let message = [&self.message, &self.body, &self.output].into_iter().find(says_more).unwrap_or(&self.message);
-        let message = message.trim().lines().map(plain_line).collect::<Vec<_>>().join("\n");
+        let message = [&self.message, &self.body, &self.output]
+            .into_iter()
+            .find(says_more)
+            .unwrap_or(&self.message);
+        let message = message
+            .trim()
+            .lines()
+            .map(plain_line)
+            .collect::<Vec<_>>()
+            .join("\n");
         TestFailure {
-            name: if self.name.is_empty() { "(unnamed test)".to_owned() } else { clip(&self.name, MESSAGE_BYTES) },
-            message: (!message.is_empty()).then(|| super::redact::clip_words(&message, MESSAGE_BYTES)),
+            name: if self.name.is_empty() {
+                "(unnamed test)".to_owned()
+            } else {
+                clip(&self.name, MESSAGE_BYTES)
+            },
+            message: (!message.is_empty())
+                .then(|| super::redact::clip_words(&message, MESSAGE_BYTES)),
         }
     }
 }
 
-/// pytest writes each rerun as a bare case before the real one, and a teardown error as a second case.
+/// pytest writes each rerun as a bare case before the real one, and a teardown error as a second
+/// case.
 fn last_of_each_name(cases: Vec<Case>) -> Vec<Case> {
     let mut last: IndexMap<String, Case> = IndexMap::new();
     for mut case in cases {
@@ -199,15 +318,28 @@ fn last_of_each_name(cases: Vec<Case>) -> Vec<Case> {
     last.into_values().collect()
 }
 
-/// Catch2 writes a test and each of its sections as cases; the test looks passed whatever its sections did.
+/// Catch2 writes a test and each of its sections as cases; the test looks passed whatever its
+/// sections did.
 fn drop_parents_of_sections(cases: &mut Vec<Case>) {
     let names: HashSet<String> = cases.iter().map(|case| case.name.clone()).collect();
     let test_of = |case: &Case| {
-        let mut prefixes = case.name.match_indices('/').take(20).map(|(at, _)| &case.name[..at]);
-        prefixes.find(|prefix| names.contains(*prefix)).map(str::to_owned)
+        let mut prefixes = case
+            .name
+            .match_indices('/')
+            .take(20)
+            .map(|(at, _)| &case.name[..at]);
+        prefixes
+            .find(|prefix| names.contains(*prefix))
+            .map(str::to_owned)
     };
-    let failed_tests: HashSet<String> = cases.iter().filter(|case| case.failed).filter_map(test_of).collect();
-    cases.retain(|case| case.failed || !(test_of(case).is_some() || failed_tests.contains(&case.name)));
+    let failed_tests: HashSet<String> = cases
+        .iter()
+        .filter(|case| case.failed)
+        .filter_map(test_of)
+        .collect();
+    cases.retain(|case| {
+        case.failed || !(test_of(case).is_some() || failed_tests.contains(&case.name))
+    });
 }
 
 #[cfg(test)]
@@ -228,8 +360,17 @@ mod tests {
             </testsuite></testsuites>"#,
         )
         .unwrap();
-        assert_eq!((found.passed, found.failed, found.skipped, found.flaky), (1, 2, 1, 1));
-        assert_eq!(found.failures[0], TestFailure { name: "A.x".into(), message: Some("1 < 0".into()) });
+        assert_eq!(
+            (found.passed, found.failed, found.skipped, found.flaky),
+            (1, 2, 1, 1)
+        );
+        assert_eq!(
+            found.failures[0],
+            TestFailure {
+                name: "A.x".into(),
+                message: Some("1 < 0".into())
+            }
+        );
     }
 
     #[test]
@@ -244,7 +385,11 @@ mod tests {
 
     #[test]
     fn an_unreadable_file_names_its_cause() {
-        for (xml, cause) in [("", "empty"), ("<html/>", "<html>"), ("<testsuite><testcase>", "cut off")] {
+        for (xml, cause) in [
+            ("", "empty"),
+            ("<html/>", "<html>"),
+            ("<testsuite><testcase>", "cut off"),
+        ] {
             assert!(tests(xml).unwrap_err().0.contains(cause), "{xml}");
         }
     }

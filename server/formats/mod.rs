@@ -3,7 +3,7 @@
 pub mod cache;
 pub mod junit;
 pub mod log;
-mod log_rules;
+
 pub mod ninja;
 pub(crate) mod redact;
 
@@ -23,10 +23,14 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// A line without the timestamp and colour codes that a CI log wraps around it.
 fn plain_line(line: &str) -> Cow<'_, str> {
-    static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?-u)^\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?"));
-    static COLOUR: LazyLock<Regex> =
-        LazyLock::new(|| built_in(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)"));
+    static TIMESTAMP: LazyLock<Regex> =
+        LazyLock::new(|| built_in(r"(?-u)^\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?"));
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+        built_in(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)")
+    });
     let line = line.trim_start_matches('\u{feff}').trim_end();
-    let line = TIMESTAMP.find(line).map_or(line, |stamp| &line[stamp.end()..]);
+    let line = TIMESTAMP
+        .find(line)
+        .map_or(line, |stamp| &line[stamp.end()..]);
     COLOUR.replace_all(line, "")
 }

@@ -2,39 +2,120 @@
 
 use super::FormatError;
 use crate::model::{Timing, limits, text::clip};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const TARGETS_KEPT: usize = 50;
+/// One job may run ninja several times, with its tests between.
+const PAUSE_BETWEEN_JOBS_S: f64 = 3600.0;
+
+/// One run of one command, which has a line for each of its outputs.
+#[derive(PartialEq, Eq, Hash)]
+struct Step<'a> {
+    start_ms: u32,
+    end_ms: u32,
+    command_hash: &'a str,
+}
+
+struct Entry<'a> {
+    output: &'a str,
+    /// When the output was written, in seconds since some epoch.
+    written_s: Option<f64>,
+    step: Step<'a>,
+}
+
+impl<'a> Entry<'a> {
+    fn read(line: &'a str) -> Option<Self> {
+        let [start, end, written, output, command_hash] = line.split('\t').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        // In nanoseconds, in tenths of microseconds on Windows, and in seconds from an old ninja.
+        let written_s = match written.parse::<u64>().unwrap_or_default() as f64 {
+            ticks @ 1e17.. => Some(ticks / 1e9),
+            ticks @ 1e14.. => Some(ticks / 1e7),
+            ticks @ 1e8..1e11 => Some(ticks),
+            _ => None,
+        };
+        let step = Step {
+            start_ms: start.parse().ok()?,
+            end_ms: end.parse().ok()?,
+            command_hash,
+        };
+        (!output.is_empty()).then_some(Self {
+            output,
+            written_s,
+            step,
+        })
+    }
+}
+
+/// A build folder that is kept holds earlier jobs' builds too. They end where everything before is
+/// much older than everything after. Time alone would not do: a copied file keeps its old one.
+fn start_of_this_job(entries: &[Entry]) -> usize {
+    let mut newest_before = vec![f64::NEG_INFINITY];
+    for entry in entries {
+        newest_before.push(
+            newest_before[newest_before.len() - 1]
+                .max(entry.written_s.unwrap_or(f64::NEG_INFINITY)),
+        );
+    }
+    let mut first_start = f64::INFINITY;
+    for (position, entry) in entries.iter().enumerate().rev() {
+        let Some(written_s) = entry.written_s else {
+            continue;
+        };
+        first_start = first_start.min(written_s - f64::from(entry.step.end_ms) / 1000.0);
+        if newest_before[position].is_finite()
+            && first_start - newest_before[position] > PAUSE_BETWEEN_JOBS_S
+        {
+            return position;
+        }
+    }
+    0
+}
 
 /// The slowest build steps, each named after its first output.
 pub fn read(text: &str) -> Result<Vec<Timing>, FormatError> {
     let mut lines = super::lines(text).map(str::trim);
-    let version = lines.find_map(|line| line.to_lowercase().strip_prefix("# ninja log v").map(str::to_owned));
+    let version = lines.find_map(|line| {
+        line.to_lowercase()
+            .strip_prefix("# ninja log v")
+            .map(str::to_owned)
+    });
     match version.as_deref() {
         Some("5" | "6" | "7") => {}
-        Some(other) => return Err(FormatError(format!("ninja log version {} is not 5, 6 or 7", clip(other, 20)))),
-        None => return Err(FormatError("not a ninja log: there is no \"# ninja log v\" line".into())),
-    }
-
-    // Ninja appends, so an output's last entry is its current one. A line that an interrupted build cut is passed over.
-    let mut latest = HashMap::new();
-    for (position, line) in lines.enumerate() {
-        if let [start, end, _, output, command] = line.split('\t').collect::<Vec<_>>()[..]
-            && let (Ok(start), Ok(end)) = (start.parse::<u32>(), end.parse::<u32>())
-            && !output.is_empty()
-        {
-            latest.insert(output, ((start, end, command), position));
+        Some(other) => {
+            return Err(FormatError(format!(
+                "ninja log version {} is not 5, 6 or 7",
+                clip(other, 20)
+            )));
+        }
+        None => {
+            return Err(FormatError(
+                "not a ninja log: there is no \"# ninja log v\" line".into(),
+            ));
         }
     }
-    let mut steps = HashMap::new();
-    for (output, (step, position)) in latest {
-        let first = steps.entry(step).or_insert((position, output));
-        *first = (position, output).min(*first);
+
+    // A line that an interrupted build cut is passed over.
+    let entries: Vec<Entry> = lines.filter_map(Entry::read).collect();
+    // Ninja appends, so an output's last entry is its current one.
+    let mut latest = HashMap::new();
+    for (position, entry) in entries.iter().enumerate().skip(start_of_this_job(&entries)) {
+        latest.insert(entry.output, (position, &entry.step));
     }
-    let timing = |((start, end, _), (_, output)): ((u32, u32, &str), (usize, &str))| {
-        Timing::new(clip(output, limits::ID_BYTES), f64::from(end.saturating_sub(start)) / 1000.0)
-    };
-    let mut targets = Timing::longest_first(steps.into_iter().map(timing).collect());
+    let mut entries: Vec<_> = latest.into_iter().collect();
+    entries.sort_by_key(|(_, (position, _))| *position);
+
+    let mut seen = HashSet::new();
+    let mut targets = Vec::new();
+    for (output, (_, step)) in entries {
+        let seconds = f64::from(step.end_ms.saturating_sub(step.start_ms)) / 1000.0;
+        if seen.insert(step) {
+            targets.push(Timing::new(clip(output, limits::ID_BYTES), seconds));
+        }
+    }
+    let mut targets = Timing::longest_first(targets);
     targets.truncate(TARGETS_KEPT);
     Ok(targets)
 }
@@ -46,8 +127,16 @@ mod tests {
     #[test]
     fn a_target_counts_by_its_latest_entry_and_a_step_once() {
         let log = "# ninja log v6\r\n0\t9000\t1\ta.o\tf1\r\n0\t700\t1\tp.h\tf2\r\n0\t700\t1\tp.cc\tf2\r\n\r\n5\t305\t2\ta.o\tf1\r\n9\t";
-        assert_eq!(read(log).unwrap(), [Timing::new("p.h", 0.7), Timing::new("a.o", 0.3)]);
+        assert_eq!(
+            read(log).unwrap(),
+            [Timing::new("p.h", 0.7), Timing::new("a.o", 0.3)]
+        );
         assert_eq!(read(&log.replace('\n', "")), read(log));
-        assert!(read("# ninja log v4\n").unwrap_err().0.contains("version 4"));
+        assert!(
+            read("# ninja log v4\n")
+                .unwrap_err()
+                .0
+                .contains("version 4")
+        );
     }
 }

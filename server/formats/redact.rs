@@ -5,20 +5,26 @@ use regex::Regex;
 use std::sync::LazyLock;
 
 const MASK: &str = "***";
-const SECRET_WORDS: [&str; 12] = [
+/// A variable whose name holds one of these is a secret.
+const SECRET_WORDS: &[&str] = &[
     "TOKEN",
     "SECRET",
     "PASSW",
     "PASSPHRASE",
     "CREDENTIAL",
     "APIKEY",
-    "_KEY",
-    "_PASS",
+    "_API_KEY",
+    "_ACCESS_KEY",
+    "_PRIVATE_KEY",
     "_PAT_",
-    "_PWD",
-    "_AUTH_",
     "_DSN",
 ];
+/// With one of these it may be a secret, or a setting such as `CACHE_KEY` or `OPT_PASS`.
+const DOUBTFUL_WORDS: &[&str] = &["_KEY", "_PASS", "_PWD", "_AUTH_"];
+/// Shorter values would mask ordinary words.
+const SHORTEST_MASKED: usize = 6;
+/// A test's password, such as `postgres`, is often a word of the matrix too.
+const SHORTEST_MASKED_IN_NAMES: usize = 12;
 
 /// Group 1 is context, which stays.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,31 +42,76 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-#[derive(Default)]
 pub struct Redactor {
     /// Longest first, so that no secret is left half visible by a shorter one inside it.
-    values: Vec<String>,
+    secrets: Vec<Secret>,
+}
+
+struct Secret {
+    value: String,
+    is_certain: bool,
 }
 
 impl Redactor {
     pub fn new(environment: impl IntoIterator<Item = (String, String)>) -> Self {
-        let mut values = Vec::new();
+        let mut secrets = Vec::new();
         for (name, value) in environment {
             let name = format!("_{}_", name.to_uppercase());
-            let is_a_setting = matches!(name.as_str(), "_PWD_" | "_SSH_AUTH_SOCK_") || name.contains("TOKENIZER");
-            if !is_a_setting && SECRET_WORDS.iter().any(|word| name.contains(word)) {
-                // Logs are read by line. Very short values would mask ordinary words.
-                values.extend(value.lines().map(str::trim).filter(|line| line.len() >= 6).map(str::to_owned));
+            let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+            let is_a_setting =
+                matches!(name.as_str(), "_PWD_" | "_SSH_AUTH_SOCK_") || name.contains("TOKENIZER");
+            if is_a_setting || !(has(SECRET_WORDS) || has(DOUBTFUL_WORDS)) {
+                continue;
+            }
+            // Logs are read by line.
+            for line in value
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= SHORTEST_MASKED)
+            {
+                let is_certain = has(SECRET_WORDS) && line.len() >= SHORTEST_MASKED_IN_NAMES;
+                secrets.push(Secret {
+                    value: line.to_owned(),
+                    is_certain,
+                });
             }
         }
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        Self { values }
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        Self { secrets }
     }
 
+    /// For what a job printed: masks whatever may be a secret.
     pub fn redact(&self, text: &str) -> String {
-        let text = self.values.iter().fold(text.to_owned(), |text, value| text.replace(value, MASK));
-        SHAPES.replace_all(&text, format!("${{1}}${{2}}${{4}}{MASK}${{3}}")).into_owned()
+        mask(text, self.secrets.iter())
     }
+
+    /// For what says which job it is. Masking that makes it another job, so only certain secrets
+    /// go.
+    pub fn redact_name(&self, text: &str) -> String {
+        // Alone on a line, a SHA-256 looks like a line of a private key.
+        if text.len() == 64
+            && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && !self.knows(text)
+        {
+            return text.to_owned();
+        }
+        mask(text, self.secrets.iter().filter(|secret| secret.is_certain))
+    }
+
+    fn knows(&self, text: &str) -> bool {
+        self.secrets
+            .iter()
+            .any(|secret| secret.is_certain && text.contains(&secret.value))
+    }
+}
+
+fn mask<'a>(text: &str, secrets: impl Iterator<Item = &'a Secret>) -> String {
+    let text = secrets.fold(text.to_owned(), |text, secret| {
+        text.replace(&secret.value, MASK)
+    });
+    SHAPES
+        .replace_all(&text, format!("${{1}}${{2}}${{4}}{MASK}${{3}}"))
+        .into_owned()
 }
 
 /// Shortens between words only: half a secret would no longer be recognised.
@@ -78,11 +129,18 @@ mod tests {
 
     #[test]
     fn secret_values_and_token_shapes_are_masked() {
-        let variables = [("DEPLOY_PASSWORD", "tr0ub4dor"), ("PWD", "/src/app"), ("PATH", "/usr/bin")];
-        let redactor = Redactor::new(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let variables = [
+            ("DEPLOY_PASSWORD", "tr0ub4dor"),
+            ("PWD", "/src/app"),
+            ("PATH", "/usr/bin"),
+        ];
+        let redactor =
+            Redactor::new(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let token = format!("ghs_42_{}.{}", "a".repeat(30), "b".repeat(30));
         assert_eq!(
-            redactor.redact(&format!("/src/app /usr/bin tr0ub4dor {token} https://me:pw@host/x?sig=abc&y=1")),
+            redactor.redact(&format!(
+                "/src/app /usr/bin tr0ub4dor {token} https://me:pw@host/x?sig=abc&y=1"
+            )),
             "/src/app /usr/bin *** *** https://me:***@host/x?sig=***&y=1"
         );
     }

@@ -1,14 +1,18 @@
-//! GitHub: the client, its payloads, and their translation to our model.
+//! GitHub: its payloads and their translation to our model, and for the server the client.
 
-mod api;
-pub mod artifact;
-mod client;
-pub mod event;
 pub mod listing;
-pub(crate) mod oauth;
-pub(crate) mod oidc;
 pub(crate) mod payloads;
 mod translate;
 
-pub(crate) use api::{Annotation, CheckRun, RepoApi};
-pub(crate) use client::{Credentials, Error, GitHub};
+#[cfg(feature = "server")]
+pub mod artifact;
+#[cfg(feature = "server")]
+pub mod event;
+#[cfg(feature = "server")]
+mod rest;
+
+#[cfg(feature = "server")]
+pub(crate) use rest::{
+    Annotation, CheckResult, CheckRun, Credentials, Error, GitHub, IssueChange, JobIdentity, Look,
+    Meter, OAuth, RepoApi, Verifier, VisibleRepo, unless_missing, unless_refused,
+};

@@ -1,10 +1,11 @@
 //! The repository config, and what it does to a job.
 
 use super::{
-    ErrorKind, InputError, Job, RUNNER, Tags, infer, limits,
+    ErrorKind, InputError, Job, RUNNER, Tags, limits,
     pattern::{self, Expression, Globs, NamePattern},
     text,
 };
+use crate::model::{JobError, Run};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use toml::Spanned;
@@ -13,6 +14,9 @@ use toml::Spanned;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub comment: Comment,
+    pub alerts: Alerts,
+    pub retry: Retry,
+    pub check: Check,
     jobs: Jobs,
     workflows: Workflows,
     history: History,
@@ -22,6 +26,9 @@ pub struct Config {
     pub errors: Vec<ErrorRule>,
     /// Money for a minute, by runner label.
     pub prices: BTreeMap<String, Price>,
+    /// Not from the file: the tags whose values the server has found never to recur.
+    #[serde(skip)]
+    pub one_off_tags: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -31,7 +38,57 @@ pub struct Comment {
     pub mode: CommentMode,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Alerts {
+    pub issues: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    attempts: Retries,
+}
+
+impl Retry {
+    /// Whoever asked for the attempts so far, they all count.
+    pub fn allows_one_after(&self, attempt: i32) -> bool {
+        attempt <= self.attempts.0
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(try_from = "i64")]
+struct Retries(i32);
+
+impl TryFrom<i64> for Retries {
+    type Error = &'static str;
+
+    fn try_from(count: i64) -> Result<Self, Self::Error> {
+        match count {
+            0..=50 => Ok(Self(count as i32)),
+            _ => Err("takes a number from 0 to 50, which is as often as GitHub re-runs"),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Check {
+    pub blocking: bool,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Style {
     #[default]
@@ -56,6 +113,8 @@ pub enum CommentMode {
 struct Jobs {
     ignore: Vec<NamePattern>,
     allow_failure: Vec<NamePattern>,
+    gates: Vec<NamePattern>,
+    infer_tags: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -112,29 +171,56 @@ impl TryFrom<f64> for Price {
     type Error = &'static str;
 
     fn try_from(price: f64) -> Result<Self, Self::Error> {
-        (0.0..=1e6).contains(&price).then_some(Self(price)).ok_or("takes a price from 0 to 1000000")
+        (0.0..=1e6)
+            .contains(&price)
+            .then_some(Self(price))
+            .ok_or("takes a price from 0 to 1000000")
     }
 }
 
 impl Config {
     pub fn parse(source: &str) -> Result<Self, InputError> {
         if source.len() > limits::CONFIG_BYTES {
-            return Err(InputError::new("config", format!("takes at most {} bytes", limits::CONFIG_BYTES)));
+            return Err(InputError::new(
+                "config",
+                format!("takes at most {} bytes", limits::CONFIG_BYTES),
+            ));
         }
-        let at = |offset: usize, problem: &str| {
-            let line = source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-            InputError::new(format!("line {line}"), text::without_nul(text::clip(problem, 600)))
+        let at = |offset: usize, reason: &str| {
+            let line = source
+                .bytes()
+                .take(offset)
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1;
+            InputError::new(
+                format!("line {line}"),
+                text::without_nul(text::clip(reason, 600)),
+            )
         };
         pattern::start_config();
-        let config: Self =
-            toml::from_str(source).map_err(|error| at(error.span().unwrap_or_default().start, error.message()))?;
+        let config: Self = toml::from_str(source)
+            .map_err(|error| at(error.span().unwrap_or_default().start, error.message()))?;
         let mut ids = HashSet::new();
-        if let Some(twice) = config.projects.iter().find(|project| !ids.insert(project.id.get_ref())) {
-            return Err(at(twice.id.span().start, &format!("two projects have the id {:?}", twice.id.get_ref())));
+        if let Some(twice) = config
+            .projects
+            .iter()
+            .find(|project| !ids.insert(project.id.get_ref()))
+        {
+            return Err(at(
+                twice.id.span().start,
+                &format!("two projects have the id {:?}", twice.id.get_ref()),
+            ));
         }
-        let mut dependencies = config.projects.iter().flat_map(|project| &project.depends_on);
+        let mut dependencies = config
+            .projects
+            .iter()
+            .flat_map(|project| &project.depends_on);
         if let Some(unknown) = dependencies.find(|id| !ids.contains(id.get_ref())) {
-            return Err(at(unknown.span().start, &format!("no project has the id {:?}", unknown.get_ref())));
+            return Err(at(
+                unknown.span().start,
+                &format!("no project has the id {:?}", unknown.get_ref()),
+            ));
         }
         Ok(config)
     }
@@ -147,41 +233,101 @@ impl Config {
         NamePattern::any(&self.workflows.ignore, name)
     }
 
-    /// Whether this tag helps to identify a configuration from run to run.
-    pub fn identifies(&self, tag: &str) -> bool {
-        self.history.tags.as_ref().map_or(tag != RUNNER, |tags| tags.iter().any(|name| name == tag))
+    pub fn ignores_run(&self, run: &Run) -> bool {
+        self.ignores_workflow(run.workflow()) || self.ignores_workflow(run.workflow_name())
     }
 
-    pub(super) fn apply(&self, job: &mut Job) {
-        let derived =
-            self.tags_by_rules(job).or_else(|| (!job.tags.describe_the_job()).then(|| infer::tags(&job.name)));
-        if let Some(derived) = &derived {
-            job.tags.underlay(derived);
+    /// Whether this tag helps to identify a configuration from run to run.
+    pub fn identifies(&self, tag: &str) -> bool {
+        match &self.history.tags {
+            Some(named) => named.iter().any(|name| name == tag),
+            None => tag != RUNNER && !self.one_off_tags.iter().any(|name| name == tag),
         }
+    }
+
+    pub fn names_identifying_tags(&self) -> bool {
+        self.history.tags.is_some()
+    }
+
+    pub(super) fn infers_tags(&self) -> bool {
+        self.jobs.infer_tags != Some(false)
+    }
+
+    pub(super) fn rename(&self, tags: &mut Tags) {
         for (tag, names) in &self.rename {
-            if let Some(renamed) = job.tags.get(tag).and_then(|value| names.get(value)) {
-                job.tags.set(tag, &storable(renamed));
+            if let Some(renamed) = tags.get(tag).and_then(|value| names.get(value)) {
+                tags.set(tag, &storable(renamed));
             }
         }
+    }
+
+    /// All but the tags, which depend on the run's other jobs too.
+    pub(super) fn apply(&self, job: &mut Job) {
         if NamePattern::any(&self.jobs.allow_failure, &job.name) {
             job.allow_failure = Some(true);
         }
+        if job.gate.is_none() && NamePattern::any(&self.jobs.gates, &job.name) {
+            job.gate = Some(true);
+        }
+        self.apply_error_rules(job);
+    }
+
+    /// The log is gone, so the rules see what is kept of it: the errors and their excerpts.
+    pub(super) fn apply_error_rules(&self, job: &mut Job) {
+        let matched = |error: &JobError, line: &str| {
+            let rule = self
+                .errors
+                .iter()
+                .find(|rule| rule.pattern.0.is_match(line))?;
+            let line = Some(line.trim().to_owned());
+            Some(JobError {
+                line,
+                excerpt: error.excerpt.clone(),
+                kind: Some(rule.kind),
+                guess: false,
+            })
+        };
+        let in_lines = job
+            .all_errors()
+            .find_map(|error| matched(error, error.line.as_deref()?));
+        let in_excerpt = |error: &JobError| {
+            error
+                .excerpt
+                .as_deref()?
+                .lines()
+                .find_map(|line| matched(error, line))
+        };
+        let Some(first) = in_lines.or_else(|| job.all_errors().find_map(in_excerpt)) else {
+            return;
+        };
+        let stays = |error: &&JobError| {
+            first.kind == Some(ErrorKind::Code) && !error.guess && error.line != first.line
+        };
+        job.errors = job.all_errors().filter(stays).cloned().collect();
+        job.error = Some(first);
     }
 
     /// `None` if no rule matched.
-    fn tags_by_rules(&self, job: &Job) -> Option<Tags> {
+    pub(super) fn tags_by_rules(&self, job: &Job) -> Option<Tags> {
         let mut derived: Option<BTreeMap<String, String>> = None;
         for rule in &self.tags {
             let subject = match &rule.from {
                 None => Some(job.name.as_str()),
-                Some(tag) => job.tags.get(tag).or_else(|| derived.as_ref()?.get(tag).map(String::as_str)),
+                Some(tag) => job
+                    .tags
+                    .get(tag)
+                    .or_else(|| derived.as_ref()?.get(tag).map(String::as_str)),
             };
-            let Some(subject) = subject.map(str::to_owned) else { continue };
-            let Some(groups) = rule.pattern.0.captures(&subject) else { continue };
+            let Some(subject) = subject.map(str::to_owned) else {
+                continue;
+            };
+            let Some(groups) = rule.pattern.0.captures(&subject) else {
+                continue;
+            };
             let tags = derived.get_or_insert_default();
             let mut set = |name: &str, value: &str| {
-                let fits =
-                    tags.len() < limits::TAGS_PER_JOB && (1..=limits::TAG_NAME_BYTES).contains(&name.trim().len());
+                let fits = tags.len() < limits::TAGS_PER_JOB
+                    && (1..=limits::TAG_NAME_BYTES).contains(&name.trim().len());
                 if fits && !value.trim().is_empty() {
                     tags.insert(storable(name), storable(value));
                 }
@@ -200,7 +346,10 @@ impl Config {
 }
 
 fn storable(value: &str) -> String {
-    text::clip(&text::without_nul(value.trim().to_owned()), limits::TEXT_BYTES)
+    text::clip(
+        &text::without_nul(value.trim().to_owned()),
+        limits::TEXT_BYTES,
+    )
 }
 
 #[cfg(test)]

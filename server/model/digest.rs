@@ -1,100 +1,188 @@
-//! What history needs of a run, in some forty bytes a job. Reading forty runs back is then forty rows.
+//! What history needs of a run, in some forty bytes a job. Reading forty runs back is then forty
+//! rows.
 //!
-//! These types are stored with postcard, which knows fields by position: a change needs a migration.
+//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
 
-use super::{Cache, Config, Counted, RUNNER, Run, Status, Tags, Time, seconds_between, signature::Symptom, text};
+use super::{
+    Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Job, RUNNER, Run, RunId,
+    Status, Symptom, Tags, TestFailure, Time,
+    gates::{self, Gate, Troubles},
+    seconds_between, text,
+};
+use crate::model::PullNumber;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::{
-    cell::LazyCell,
     collections::{BTreeMap, HashMap},
+    sync::Arc,
 };
 
 /// How many of a run's step names history keeps, by total time.
 const STEPS_KEPT: usize = 100;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ConfigurationId(#[serde(with = "postcard::fixint::le")] pub i64);
-
-/// What stays the same about a job from run to run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Configuration {
-    pub workflow: Option<String>,
-    #[serde(deserialize_with = "Tags::stored")]
-    pub tags: Tags,
-    /// Only where the tags don't tell it from its siblings.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Digest {
     /// In the order of the run's counted jobs.
     pub outcomes: Vec<Outcome>,
     pub runners: Vec<String>,
-    /// By name: the total seconds, and how many jobs have the step.
-    pub steps: Vec<(String, f64, u32)>,
+    /// The longest first.
+    pub steps: Vec<StepTotal>,
+}
+
+/// The steps of one name, summed over jobs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepTotal {
+    pub name: String,
+    pub total_s: f64,
+    pub jobs: u32,
+}
+
+/// Adds steps up by name.
+#[derive(Default)]
+pub struct StepSums(BTreeMap<String, StepTotal>);
+
+impl StepSums {
+    pub fn add(&mut self, name: &str, total_s: f64, jobs: u32) {
+        if let Some(sum) = self.0.get_mut(name) {
+            sum.total_s += total_s;
+            sum.jobs = sum.jobs.saturating_add(jobs);
+        } else {
+            let first = StepTotal {
+                name: name.to_owned(),
+                total_s,
+                jobs,
+            };
+            self.0.insert(name.to_owned(), first);
+        }
+    }
+
+    pub fn longest(self, count: usize) -> Vec<StepTotal> {
+        let mut steps: Vec<StepTotal> = self.0.into_values().collect();
+        steps.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
+        steps.truncate(count);
+        steps
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
-    /// The workflow and the identifying tags.
-    family: ConfigurationId,
+    /// Stands for the workflow and the identifying tags.
+    pub(crate) family: ConfigurationId,
+    /// Stands for the identifying tags alone.
     #[serde(with = "postcard::fixint::le")]
-    name: i32,
-    needs_name: bool,
+    pub(crate) tags_hash: i32,
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) key_hash: i32,
+    /// Its tags don't tell it from its siblings.
+    pub(crate) needs_name: bool,
     pub status: Status,
     pub allowed_to_fail: bool,
+    pub gate: Option<Gate>,
+    pub machine: Option<MachineId>,
     /// An index into the digest's `runners`.
     pub runner: Option<u32>,
     pub duration_s: Option<f32>,
+    /// The runner time of its other attempts, and of this one if it was cancelled.
+    pub other_s: Option<f32>,
     pub queue_s: Option<f32>,
     /// From the first start in its attempt to its end.
     pub end_s: Option<f32>,
     pub hits: u64,
     pub misses: u64,
-    pub failure: Option<Box<Failure>>,
+    pub failure: Option<Box<FailedAttempt>>,
     /// Earlier attempts that failed.
-    pub retried: Vec<Failure>,
+    pub retried: Vec<FailedAttempt>,
     pub passed_earlier: bool,
     pub flaky_tests: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailedAttempt {
     pub job: String,
     pub symptom: Symptom,
     pub duration_s: f32,
     /// The first few.
     pub tests: Vec<String>,
+    pub machine: Option<MachineId>,
+    /// It is a gate's, and only passes on the failure of another job.
+    pub only_follows: bool,
 }
 
-impl Failure {
-    fn of(job: &super::Job) -> Option<Self> {
+/// A hash of a machine's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MachineId(#[serde(with = "postcard::fixint::le")] pub i32);
+
+impl MachineId {
+    pub fn named(name: &str) -> Self {
+        Self(text::fingerprint([name]) as i32)
+    }
+
+    fn of(job: &Job) -> Option<Self> {
+        job.runner_name.as_deref().map(Self::named)
+    }
+}
+
+impl FailedAttempt {
+    fn of(job: &Job, gate: Option<Gate>, troubles: &Troubles) -> Option<Self> {
         job.status().is_failure().then(|| Self {
             job: job.name.clone(),
             symptom: Symptom::of(job),
             duration_s: job.duration().unwrap_or_default() as f32,
             tests: first_names(job.failed_tests()),
+            machine: MachineId::of(job),
+            only_follows: gate.is_some_and(|gate| troubles.are_passed_on_by(job, gate)),
         })
     }
 }
 
-fn first_names(tests: &[super::TestFailure]) -> Vec<String> {
-    tests.iter().take(10).map(|test| text::clip(&test.name, 500)).collect()
+fn first_names(tests: &[TestFailure]) -> Vec<String> {
+    tests
+        .iter()
+        .take(10)
+        .map(|test| text::clip(&test.name, 500))
+        .collect()
 }
 
 impl Outcome {
     pub fn configuration(&self) -> ConfigurationId {
-        if self.needs_name { self.named() } else { self.family }
+        if self.needs_name {
+            self.named()
+        } else {
+            self.family
+        }
     }
 
-    fn named(&self) -> ConfigurationId {
-        ConfigurationId(self.family.0 ^ i64::from(self.name).wrapping_mul(0x2545_f491_4f6c_dd1d))
+    /// The configuration that this outcome of `job` belongs to.
+    pub fn describe(&self, run: &Run, job: &Job, config: &Config) -> Configuration {
+        // A name in prose identifies a job by more than the tags that we show of it.
+        let tags_say_it_all =
+            ConfigurationId::of_family(run.workflow(), &job.tags, config) == self.family;
+        Configuration {
+            workflow: run.workflow_id.clone().or(run.workflow.clone()),
+            tags: job.tags.only(|name| config.identifies(name)),
+            name: (self.needs_name || !tags_say_it_all).then(|| job.name.clone()),
+        }
     }
 
-    pub fn broke(&self) -> Option<&Failure> {
-        self.failure.as_deref().filter(|_| !self.allowed_to_fail)
+    pub(super) fn named(&self) -> ConfigurationId {
+        self.family.with_name(self.key_hash)
+    }
+
+    /// What a later run may know its job by: its tags if they are enough, and its name.
+    pub fn identities(&self) -> impl Iterator<Item = ConfigurationId> + use<> {
+        let by_tags = (!self.needs_name).then_some(self.family);
+        by_tags.into_iter().chain([self.named()])
+    }
+
+    /// Its failure, unless that is allowed or only follows another job's.
+    pub fn broke(&self) -> Option<&FailedAttempt> {
+        let failure = self.failure.as_deref()?;
+        (!self.allowed_to_fail && !failure.only_follows).then_some(failure)
+    }
+
+    /// Oldest first.
+    pub fn failed_attempts(&self) -> impl Iterator<Item = &FailedAttempt> {
+        self.retried.iter().chain(self.failure.as_deref())
     }
 
     pub fn passed(&self) -> bool {
@@ -102,168 +190,156 @@ impl Outcome {
     }
 
     pub fn miss_rate(&self) -> Option<f64> {
-        Cache { hits: self.hits, misses: self.misses }.miss_rate()
+        Cache {
+            hits: self.hits,
+            misses: self.misses,
+        }
+        .miss_rate()
     }
 }
 
 impl Digest {
     pub fn of(run: &Run, jobs: &[Counted], config: &Config) -> Self {
-        let family = |tags: &Tags| {
-            let identifying = tags.iter().filter(|(name, _)| config.identifies(name));
-            let words = identifying.flat_map(|(name, value)| [name, value]);
-            ConfigurationId(text::fingerprint([run.workflow()].into_iter().chain(words)))
-        };
-        let families: Vec<_> = jobs.iter().map(|counted| family(&counted.job.tags)).collect();
-        let untagged = family(&Tags::default());
-        let mut siblings: HashMap<ConfigurationId, usize> = HashMap::new();
-        let mut first_start: HashMap<i32, Time> = HashMap::new();
-        let mut steps: BTreeMap<&str, (f64, u32)> = BTreeMap::new();
-        for (Counted { job, .. }, family) in jobs.iter().zip(&families) {
-            *siblings.entry(*family).or_default() += 1;
-            if let Some((start, _)) = job.span() {
-                first_start.entry(job.attempt()).and_modify(|first| *first = start.min(*first)).or_insert(start);
-            }
-            for step in &job.steps {
-                let total = steps.entry(&step.name).or_default();
-                *total = (total.0 + step.duration_s, total.1 + 1);
-            }
+        let family_of = |tags: &Tags| ConfigurationId::of_family(run.workflow(), tags, config);
+        let families: Vec<_> = jobs
+            .iter()
+            .map(|counted| family_of(&counted.identity))
+            .collect();
+        let untagged = family_of(&Tags::default());
+        let mut family_sizes: HashMap<ConfigurationId, usize> = HashMap::new();
+        for family in &families {
+            *family_sizes.entry(*family).or_default() += 1;
         }
+        let first_starts = first_start_of_each_attempt(jobs);
 
+        let gates = gates::find(jobs);
+        let troubles = Troubles::of(jobs, &gates);
         let mut runners = IndexSet::new();
-        let outcomes = jobs.iter().zip(families).map(|(Counted { job, earlier }, family)| {
-            let end = job.span().zip(first_start.get(&job.attempt())).map(|(span, at)| seconds_between(*at, span.1));
-            Outcome {
+        let mut steps = StepSums::default();
+        let mut outcomes = Vec::with_capacity(jobs.len());
+        for (
+            (
+                Counted {
+                    job,
+                    earlier,
+                    identity,
+                },
                 family,
-                name: text::fingerprint([job.key()]) as i32,
-                needs_name: family == untagged || siblings[&family] > 1,
+            ),
+            gate,
+        ) in jobs.iter().zip(families).zip(gates)
+        {
+            let failed_attempt = |job| FailedAttempt::of(job, gate, &troubles);
+            for step in &job.steps {
+                steps.add(&step.name, step.duration_s, 1);
+            }
+            let end_s = job
+                .span()
+                .map(|span| seconds_between(first_starts[&job.attempt()], span.end));
+            let cache = job.cache.unwrap_or_default();
+            outcomes.push(Outcome {
+                family,
+                tags_hash: ConfigurationId::of_family("", identity, config).0 as i32,
+                gate,
+                machine: MachineId::of(job),
+                key_hash: text::fingerprint([job.key()]) as i32,
+                needs_name: family == untagged || family_sizes[&family] > 1,
                 status: job.status(),
                 allowed_to_fail: job.allow_failure == Some(true),
-                runner: job.tags.get(RUNNER).map(|label| runners.insert_full(label).0 as u32),
+                runner: job
+                    .tags
+                    .get(RUNNER)
+                    .map(|label| runners.insert_full(label).0 as u32),
                 duration_s: job.duration().map(|seconds| seconds as f32),
+                other_s: other_seconds(job, earlier),
                 queue_s: job.queue_seconds().map(|seconds| seconds as f32),
-                end_s: end.map(|seconds| seconds as f32),
-                hits: job.cache.unwrap_or_default().hits,
-                misses: job.cache.unwrap_or_default().misses,
-                failure: Failure::of(job).map(Box::new),
-                retried: earlier.iter().filter_map(Failure::of).collect(),
-                passed_earlier: earlier.iter().any(super::Job::passed),
-                flaky_tests: job.tests.as_ref().map(|tests| first_names(&tests.flakes)).unwrap_or_default(),
-            }
-        });
-        let outcomes = outcomes.collect();
+                end_s: end_s.map(|seconds| seconds as f32),
+                hits: cache.hits,
+                misses: cache.misses,
+                failure: failed_attempt(job).map(Box::new),
+                retried: earlier.iter().filter_map(failed_attempt).collect(),
+                passed_earlier: earlier.iter().any(Job::passed),
+                flaky_tests: job
+                    .tests
+                    .as_ref()
+                    .map(|tests| first_names(&tests.flakes))
+                    .unwrap_or_default(),
+            });
+        }
+        Self {
+            outcomes,
+            runners: runners.into_iter().map(str::to_owned).collect(),
+            steps: steps.longest(STEPS_KEPT),
+        }
+    }
 
-        let mut steps: Vec<_> = steps.into_iter().map(|(name, (total, jobs))| (name.to_owned(), total, jobs)).collect();
-        steps.sort_by(|a, b| b.1.total_cmp(&a.1));
-        steps.truncate(STEPS_KEPT);
-        Self { outcomes, runners: runners.into_iter().map(str::to_owned).collect(), steps }
+    /// The machines on which a job broke, each once.
+    pub fn failed_machines(&self) -> Vec<MachineId> {
+        let attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
+        let machines = attempts
+            .filter(|attempt| !attempt.only_follows)
+            .filter_map(|attempt| attempt.machine);
+        machines.collect::<IndexSet<_>>().into_iter().collect()
     }
 
     pub fn runner(&self, outcome: &Outcome) -> Option<&str> {
-        self.runners.get(outcome.runner? as usize).map(String::as_str)
+        self.runners
+            .get(outcome.runner? as usize)
+            .map(String::as_str)
     }
 }
 
-impl Configuration {
-    pub fn of(run: &Run, job: &super::Job, outcome: &Outcome, config: &Config) -> Self {
-        Self {
-            workflow: run.workflow.clone(),
-            tags: job.tags.only(|name| config.identifies(name)),
-            name: outcome.needs_name.then(|| job.name.clone()),
+fn other_seconds(job: &Job, earlier: &[Job]) -> Option<f32> {
+    let without_result = Some(job).filter(|job| !job.status().is_result());
+    let seconds: f64 = earlier
+        .iter()
+        .chain(without_result)
+        .map(Job::seconds_spent)
+        .sum();
+    (seconds > 0.0).then_some(seconds as f32)
+}
+
+fn first_start_of_each_attempt(jobs: &[Counted]) -> HashMap<i32, Time> {
+    let mut first_starts = HashMap::new();
+    for Counted { job, .. } in jobs {
+        if let Some(span) = job.span() {
+            let first = first_starts.entry(job.attempt()).or_insert(span.start);
+            *first = span.start.min(*first);
         }
     }
-
-    /// The name if it has one, else its tags' values.
-    pub fn label(&self) -> String {
-        let project = self.tags.get(super::PROJECT);
-        let rest = self.tags.iter().filter(|(name, _)| *name != super::PROJECT).map(|(_, value)| value);
-        self.name.clone().unwrap_or_else(|| project.into_iter().chain(rest).collect::<Vec<_>>().join(" · "))
-    }
-}
-
-/// Finds which of one run's outcomes an outcome of another run continues.
-///
-/// A name that is needed in a run with siblings is not needed in a run without them, so both ways are tried.
-pub struct Counterparts {
-    by_name: HashMap<ConfigurationId, Vec<usize>>,
-    by_family: HashMap<ConfigurationId, usize>,
-}
-
-impl Counterparts {
-    pub fn of(outcomes: &[Outcome]) -> Self {
-        let mut found = Self { by_name: HashMap::new(), by_family: HashMap::new() };
-        for (index, outcome) in outcomes.iter().enumerate() {
-            found.by_name.entry(outcome.named()).or_default().push(index);
-            if !outcome.needs_name {
-                found.by_family.insert(outcome.family, index);
-            }
-        }
-        found
-    }
-
-    /// Several only for jobs with the same name and the same tags.
-    pub fn find(&self, other: &Outcome) -> &[usize] {
-        let by_family = || self.by_family.get(&other.family).filter(|_| !other.needs_name).map(std::slice::from_ref);
-        by_family().or_else(|| self.by_name.get(&other.named()).map(Vec::as_slice)).unwrap_or_default()
-    }
+    first_starts
 }
 
 /// A run as history sees it.
 #[derive(Clone, Debug, Default)]
 pub struct PastRun {
-    pub id: String,
+    pub id: RunId,
     pub workflow: Option<String>,
-    pub sha: Option<String>,
+    pub sha: Option<CommitSha>,
     pub created_at: Time,
+    /// Counts up as runs reach us.
+    pub arrival: i64,
     pub is_baseline: bool,
+    pub branch: Option<String>,
+    pub pr: Option<PullNumber>,
+    pub base_branch: Option<String>,
+    pub finished: bool,
     pub wall_s: Option<f64>,
-    pub digest: Digest,
+    pub digest: Arc<Digest>,
 }
 
-/// A failure that went away on the same commit.
-#[derive(Clone, Debug)]
-pub struct Flake {
-    pub configuration: ConfigurationId,
-    pub symptom: Symptom,
-    pub tests: Vec<String>,
-    pub wasted_s: f64,
+/// Orders runs, even those that began in the same second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment {
+    pub created_at: Time,
+    pub arrival: i64,
 }
 
-impl Flake {
-    /// The flakes of one run, given the other runs of its commit.
-    pub fn find<'a>(digest: &Digest, same_commit: impl IntoIterator<Item = &'a Digest>) -> Vec<Flake> {
-        let passed_elsewhere = passed_in(digest, same_commit);
-        let mut flakes = Vec::new();
-        for (outcome, elsewhere) in digest.outcomes.iter().zip(passed_elsewhere) {
-            let configuration = outcome.configuration();
-            if outcome.passed() || outcome.passed_earlier || elsewhere {
-                flakes.extend(outcome.retried.iter().chain(outcome.failure.as_deref()).map(|failure| Flake {
-                    configuration,
-                    symptom: failure.symptom.clone(),
-                    tests: failure.tests.clone(),
-                    wasted_s: failure.duration_s.into(),
-                }));
-            }
-            // The test runner retried these by itself, so no job was lost.
-            flakes.extend(outcome.flaky_tests.iter().map(|test| Flake {
-                configuration,
-                symptom: Symptom { tests: vec![text::fingerprint([test.as_str()])], ..Symptom::default() },
-                tests: vec![test.clone()],
-                wasted_s: 0.0,
-            }));
-        }
-        flakes
-    }
-}
-
-/// For each outcome, whether its configuration passed in one of `others`.
-pub fn passed_in<'a>(digest: &Digest, others: impl IntoIterator<Item = &'a Digest>) -> Vec<bool> {
-    let mut passed = vec![false; digest.outcomes.len()];
-    let counterparts = LazyCell::new(|| Counterparts::of(&digest.outcomes));
-    for outcome in others.into_iter().flat_map(|other| &other.outcomes).filter(|outcome| outcome.passed()) {
-        // Among jobs that nothing tells apart, one's pass says nothing of another.
-        if let [index] = counterparts.find(outcome) {
-            passed[*index] = true;
+impl PastRun {
+    pub fn moment(&self) -> Moment {
+        Moment {
+            created_at: self.created_at,
+            arrival: self.arrival,
         }
     }
-    passed
 }

@@ -1,6 +1,7 @@
 //! The run document: reading one, and what makes it invalid.
 
-use super::{Config, Job, JobSet, Origin, Run, Time, lenient, limits, text};
+use super::{Config, InputError, Job, JobSet, Origin, Run, Time, lenient, limits, text};
+use super::{dating, tagging};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -14,54 +15,54 @@ pub struct Document {
     pub jobs: Vec<Job>,
 }
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct InputError {
-    /// Such as `jobs[17].status`.
-    pub field: String,
-    pub problem: String,
+/// A document as it was read.
+#[derive(Debug)]
+pub struct Parsed {
+    pub document: Document,
+    /// About what was ignored.
+    pub warnings: Vec<String>,
 }
 
-impl InputError {
-    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { field: field.into(), problem: problem.into() }
-    }
-
-    fn from_serde(path: String, error: &serde_json::Error) -> Self {
-        let message = error.to_string();
-        let mut field = if matches!(path.as_str(), "." | "?") { String::new() } else { path };
-        let problem = if !error.is_data() {
-            format!("is not valid JSON: {message}")
-        } else if let Some(missing) = message.strip_prefix("missing field `").and_then(|rest| rest.split('`').next()) {
-            field = format!("{field}.{missing}").trim_start_matches('.').to_owned();
-            "is required".to_owned()
-        } else {
-            message
-        };
-        Self::new(if field.is_empty() { "document".to_owned() } else { field }, text::clip(&problem, 400))
+/// serde's error in our words. `path` is where in the document it arose.
+fn refusal(path: &str, error: &serde_json::Error) -> InputError {
+    let message = text::clip(&error.to_string(), 400);
+    let path = if matches!(path, "." | "?") { "" } else { path };
+    let missing = message
+        .strip_prefix("missing field `")
+        .and_then(|rest| rest.split('`').next());
+    let field = if path.is_empty() { "document" } else { path };
+    match missing {
+        _ if !error.is_data() => InputError::new(field, format!("is not valid JSON: {message}")),
+        Some(missing) if path.is_empty() => InputError::new(missing, "is required"),
+        Some(missing) => InputError::new(format!("{path}.{missing}"), "is required"),
+        None => InputError::new(field, message),
     }
 }
 
 #[derive(Deserialize)]
 struct Jobs {
-    #[serde(default, deserialize_with = "lenient::list::<_, _, { limits::JOBS_PER_RUN }>")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::list::<_, _, { limits::JOBS_PER_RUN }>"
+    )]
     jobs: Option<Vec<Job>>,
 }
 
 impl Document {
-    /// Gives the document, and warnings about the fields that were ignored.
-    pub fn parse(bytes: &[u8]) -> Result<(Self, Vec<String>), InputError> {
+    pub fn parse(bytes: &[u8]) -> Result<Parsed, InputError> {
         let json = text::decode(bytes);
         let mut warnings = Vec::new();
         // Two passes, because serde's `flatten` would lose the spelling of numbers.
         let run: Run = read(&json, |path| path != "jobs", &mut warnings)?;
-        let jobs = read::<Jobs>(&json, |path| path.starts_with("jobs["), &mut warnings)?.jobs.unwrap_or_default();
+        let jobs = read::<Jobs>(&json, |path| path.starts_with("jobs["), &mut warnings)?
+            .jobs
+            .unwrap_or_default();
         let mut document = Self { run, jobs };
         for job in &mut document.jobs {
             job.attempt = job.attempt.or(document.run.attempt);
         }
         document.refuse_twins()?;
-        Ok((document, warnings))
+        Ok(Parsed { document, warnings })
     }
 
     /// Marks every part with who sent it.
@@ -71,25 +72,39 @@ impl Document {
         self
     }
 
-    pub fn earliest_time(&self) -> Option<Time> {
-        self.jobs.iter().filter_map(Job::earliest_time).min()
+    /// When the run began, as far as this document tells.
+    pub fn date(&self) -> Option<Time> {
+        let given = self.run.created_at.filter(|time| dating::is_set(*time));
+        given.or_else(|| dating::by_jobs(&self.jobs, None))
     }
 
     /// The run as a server would hold it after receiving only this document.
     pub fn merged(self) -> Result<Self, InputError> {
-        let run = self.run.clone().with_defaults(self.earliest_time());
+        let run = self.run.clone().with_defaults(self.date());
         let mut jobs = JobSet::default();
         jobs.merge_all(self.jobs)?;
-        Ok(Self { run, jobs: jobs.into_changes().1.into_iter().map(|(_, job)| job).collect() })
+        Ok(Self {
+            run,
+            jobs: jobs.into_jobs(),
+        })
     }
 
-    /// As the API gives it. GitHub sends no tags, so its jobs get those of the config or of their names.
+    /// As the API gives it. GitHub sends no tags, so its jobs get those of the config or of their
+    /// names.
     pub fn published(mut self, config: &Config) -> Self {
         self.jobs.retain(|job| job.origin != Origin::Untrusted);
+        let listed = self
+            .jobs
+            .iter_mut()
+            .filter(|job| job.origin == Origin::GitHub);
+        tagging::tag(&mut listed.collect::<Vec<_>>(), config);
         for job in &mut self.jobs {
             job.status = Some(job.status());
             if job.origin == Origin::GitHub {
                 config.apply(job);
+            }
+            if job.attempt() == self.run.attempt() && self.run.continued_past(job) {
+                job.allow_failure = Some(true);
             }
         }
         self
@@ -97,11 +112,19 @@ impl Document {
 
     fn refuse_twins(&self) -> Result<(), InputError> {
         let mut seen = HashMap::new();
-        for (index, job) in self.jobs.iter().enumerate().filter(|(_, job)| job.id.is_none()) {
+        for (index, job) in self
+            .jobs
+            .iter()
+            .enumerate()
+            .filter(|(_, job)| job.id.is_none())
+        {
             if let Some(first) = seen.insert((job.key(), job.attempt()), index) {
                 let key = text::clip(job.key(), 200);
-                let problem = format!("jobs[{first}] and jobs[{index}] are both {key:?}; give each its own key or id");
-                return Err(InputError::new(format!("jobs[{index}].key"), problem));
+                let reason = format!(
+                    "jobs[{first}] and jobs[{index}] are both {key:?}; \
+                     give each its own key or id"
+                );
+                return Err(InputError::new(format!("jobs[{index}].key"), reason));
             }
         }
         Ok(())
@@ -117,7 +140,10 @@ fn read<'a, T: Deserialize<'a>>(
         if warnings.len() < MOST_WARNINGS {
             let path = spell(&path);
             if is_mine(&path) {
-                warnings.push(format!("{}: unknown field, ignored", text::clip(&path, 200)));
+                warnings.push(format!(
+                    "{}: unknown field, ignored",
+                    text::clip(&path, 200)
+                ));
             }
         }
     };
@@ -125,9 +151,9 @@ fn read<'a, T: Deserialize<'a>>(
     // Keeping track of the path is slow, so only a document with an error is read again for it.
     let value = serde_ignored::deserialize(&mut input, &mut note).or_else(|_| {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
-            .map_err(|error| InputError::from_serde(text::clip(&error.path().to_string(), 200), error.inner()))
+            .map_err(|error| refusal(&text::clip(&error.path().to_string(), 200), error.inner()))
     })?;
-    input.end().map_err(|error| InputError::from_serde(String::new(), &error))?;
+    input.end().map_err(|error| refusal("", &error))?;
     Ok(value)
 }
 
@@ -136,8 +162,13 @@ fn spell(path: &serde_ignored::Path) -> String {
     match path {
         Path::Root => String::new(),
         Path::Seq { parent, index } => format!("{}[{index}]", spell(parent)),
-        Path::Map { parent: Path::Root, key } => key.clone(),
+        Path::Map {
+            parent: Path::Root,
+            key,
+        } => key.clone(),
         Path::Map { parent, key } => format!("{}.{key}", spell(parent)),
-        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => spell(parent),
+        Path::Some { parent }
+        | Path::NewtypeStruct { parent }
+        | Path::NewtypeVariant { parent } => spell(parent),
     }
 }

@@ -1,6 +1,8 @@
-//! Readers for the fields of a run document, as people write them. Each error says what the field takes.
+//! Readers for the fields of a run document, as people write them. Each error says what the field
+//! takes.
 
-use super::{Time, limits, text};
+use super::{PullNumber, Time, limits, text};
+use chrono::FixedOffset;
 use chrono::{DateTime, Datelike, SubsecRound};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -11,7 +13,9 @@ pub fn spelling(raw: &RawValue) -> Result<Cow<'_, str>, &'static str> {
     let json = raw.get();
     match json.as_bytes().first() {
         Some(b'"') if !json.contains('\\') => Ok(json[1..json.len() - 1].into()),
-        Some(b'"') => serde_json::from_str(json).map(|s| text::without_nul(s).into()).or(Err("broken Unicode")),
+        Some(b'"') => serde_json::from_str(json)
+            .map(|s| text::without_nul(s).into())
+            .or(Err("broken Unicode")),
         Some(b'[') => Err("a list"),
         Some(b'{') => Err("an object"),
         Some(b'n') => Ok("".into()),
@@ -47,15 +51,21 @@ pub fn scalar<'de, D: Deserializer<'de>, T>(
     let refuse = |got: &str| D::Error::custom(format!("takes {takes}, not {got}"));
     match spelling(<&RawValue>::deserialize(input)?).map_err(refuse)? {
         word if word.is_empty() => Ok(None),
-        word => parse(&word).map(Some).ok_or_else(|| refuse(&format!("{:?}", text::clip(&word, 40)))),
+        word => parse(&word)
+            .map(Some)
+            .ok_or_else(|| refuse(&format!("{:?}", text::clip(&word, 40)))),
     }
 }
 
 fn bounded<'de, D: Deserializer<'de>>(input: D, bytes: usize) -> Result<Option<String>, D::Error> {
-    scalar(input, format_args!("a string of up to {bytes} bytes"), |s| (s.len() <= bytes).then(|| s.to_owned()))
+    scalar(
+        input,
+        format_args!("a string of up to {bytes} bytes"),
+        |s| (s.len() <= bytes).then(|| s.to_owned()),
+    )
 }
 
-fn required<E: Error>(value: Option<String>) -> Result<String, E> {
+fn required<T, E: Error>(value: Option<T>) -> Result<T, E> {
     value.ok_or_else(|| E::custom("is required, and takes a string that is not empty"))
 }
 
@@ -67,11 +77,11 @@ pub fn name<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     required(text(input)?)
 }
 
-pub fn id<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    bounded(input, limits::ID_BYTES)
+pub fn id<'de, D: Deserializer<'de>, T: From<String>>(input: D) -> Result<Option<T>, D::Error> {
+    Ok(bounded(input, limits::ID_BYTES)?.map(T::from))
 }
 
-pub fn required_id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+pub fn required_id<'de, D: Deserializer<'de>, T: From<String>>(input: D) -> Result<T, D::Error> {
     required(id(input)?)
 }
 
@@ -80,18 +90,29 @@ pub fn message<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D:
 }
 
 pub fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Error> {
-    scalar(input, "true or false", |word| word.trim().to_ascii_lowercase().parse().ok())
+    scalar(input, "true or false", |word| {
+        word.trim().to_ascii_lowercase().parse().ok()
+    })
 }
 
 pub fn flag_or_false<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
     flag(input).map(Option::unwrap_or_default)
 }
 
-fn whole<'de, D: Deserializer<'de>>(input: D, least: u64, most: u64) -> Result<Option<u64>, D::Error> {
-    scalar(input, format_args!("a whole number from {least} to {most}"), |word| {
-        let number = word.trim().parse::<f64>().ok()?;
-        (number.fract() == 0.0 && (least as f64..=most as f64).contains(&number)).then_some(number as u64)
-    })
+fn whole<'de, D: Deserializer<'de>>(
+    input: D,
+    least: u64,
+    most: u64,
+) -> Result<Option<u64>, D::Error> {
+    scalar(
+        input,
+        format_args!("a whole number from {least} to {most}"),
+        |word| {
+            let number = word.trim().parse::<f64>().ok()?;
+            (number.fract() == 0.0 && (least as f64..=most as f64).contains(&number))
+                .then_some(number as u64)
+        },
+    )
 }
 
 pub fn count<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
@@ -102,26 +123,38 @@ pub fn attempt<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i32>, D::Er
     Ok(whole(input, 1, limits::ATTEMPT)?.map(|number| number as i32))
 }
 
-pub fn pull_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i32>, D::Error> {
-    Ok(whole(input, 1, i32::MAX as u64)?.map(|number| number as i32))
+pub fn pull_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<PullNumber>, D::Error> {
+    Ok(whole(input, 1, i32::MAX as u64)?.map(|number| PullNumber(number as i32)))
 }
 
 pub fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
-    scalar(input, format_args!("a number of seconds from 0 to {}", limits::SECONDS), |word| {
-        word.trim().parse().ok().filter(|seconds| (0.0..=limits::SECONDS).contains(seconds))
-    })
+    scalar(
+        input,
+        format_args!("a number of seconds from 0 to {}", limits::SECONDS),
+        |word| {
+            word.trim()
+                .parse()
+                .ok()
+                .filter(|seconds| (0.0..=limits::SECONDS).contains(seconds))
+        },
+    )
 }
 
 pub fn seconds_or_zero<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
     seconds(input).map(Option::unwrap_or_default)
 }
 
+/// Programs write the year 1 or the start of 1970 for a time that they don't have.
 pub fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
-    scalar(input, "an RFC 3339 time with an offset, from 1970 on, such as 2024-10-17T21:00:00Z", |word| {
-        let time = DateTime::parse_from_rfc3339(word.trim()).ok()?.to_utc();
-        // Microseconds are what Postgres keeps.
-        (1970..=9998).contains(&time.year()).then(|| time.trunc_subsecs(6))
-    })
+    let takes = "an RFC 3339 time with an offset, such as 2024-10-17T21:00:00Z";
+    let time = scalar(input, takes, |word| {
+        let time = word.trim().parse::<DateTime<FixedOffset>>().ok()?.to_utc();
+        (time.year() <= 9998).then_some(time)
+    })?;
+    // Microseconds are what Postgres keeps.
+    Ok(time
+        .filter(|time| !super::dating::is_zero(*time))
+        .map(|time| time.trunc_subsecs(6)))
 }
 
 pub fn paths<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
@@ -131,7 +164,9 @@ pub fn paths<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>,
     Ok(paths.map(|paths| paths.into_iter().filter_map(|path| path.0).collect()))
 }
 
-pub fn details<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
+pub fn details<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
     list::<D, T, { limits::DETAILS_PER_JOB }>(input).map(Option::unwrap_or_default)
 }
 

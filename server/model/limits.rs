@@ -13,7 +13,7 @@ pub const ID_BYTES: usize = 1024;
 pub const TEXT_BYTES: usize = 4096;
 /// Error lines, excerpts and test messages.
 pub const MESSAGE_BYTES: usize = 64 << 10;
-/// Steps, targets or failed tests of one job.
+/// Steps, targets, further errors or failed tests of one job.
 pub const DETAILS_PER_JOB: usize = 10_000;
 pub const CHANGED_FILES: usize = 200_000;
 pub const ATTEMPT: u64 = 10_000;
@@ -24,3 +24,8 @@ pub const CONFIG_BYTES: usize = 256 << 10;
 pub const CONFIG_PATTERNS: usize = 1000;
 pub const COMPILED_PATTERN_BYTES: usize = 1 << 20;
 pub const CONFIG_GLOBS: usize = 5000;
+
+/// Of one repository.
+pub const KNOWN_ISSUES: usize = 200;
+/// What a known issue matches, and what a search looks for. Stored lines are no longer.
+pub const SOUGHT_BYTES: usize = 2000;

@@ -1,17 +1,28 @@
 //! How the parts of a run come together, in any order and any number of times.
 
-use super::{InputError, Job, Origin, Run, Status, limits, text};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use super::{Job, Origin, Run, Status};
 
-/// Takes a given value if it may overwrite, or if there was none.
-fn take<T>(stored: &mut Option<T>, given: Option<T>, overwrite: bool) {
-    if given.is_some() && (overwrite || stored.is_none()) {
+/// Which value stays where both the stored and the given part have one.
+#[derive(Clone, Copy, PartialEq)]
+enum Prefer {
+    Given,
+    Stored,
+}
+
+impl Prefer {
+    fn given_if(condition: bool) -> Self {
+        if condition { Self::Given } else { Self::Stored }
+    }
+}
+
+fn take<T>(stored: &mut Option<T>, given: Option<T>, prefer: Prefer) {
+    if given.is_some() && (prefer == Prefer::Given || stored.is_none()) {
         *stored = given;
     }
 }
 
-fn take_list<T>(stored: &mut Vec<T>, given: Vec<T>, overwrite: bool) {
-    if !given.is_empty() && (overwrite || stored.is_empty()) {
+fn take_list<T>(stored: &mut Vec<T>, given: Vec<T>, prefer: Prefer) {
+    if !given.is_empty() && (prefer == Prefer::Given || stored.is_empty()) {
         *stored = given;
     }
 }
@@ -22,31 +33,60 @@ impl Run {
             return;
         }
         let outranked = self.origin == Origin::GitHub && part.origin != Origin::GitHub;
+        // Of GitHub's events, only the run's own say whether it is a fork's.
+        let is_job_event = part.origin == Origin::GitHub && part.fork.is_none();
         if part.origin == Origin::GitHub && self.origin != Origin::GitHub {
             // What an upload claimed must not survive where GitHub says "none".
-            (self.attempt, self.finished, self.conclusion, self.pr, self.fork) = (None, false, None, None, None);
+            self.start_attempt(None);
+            self.pr = None;
+            self.fork = None;
         }
         if !outranked {
             self.origin = part.origin;
             if part.attempt() > self.attempt() {
-                (self.attempt, self.finished, self.conclusion) = (part.attempt, false, None);
+                self.start_attempt(part.attempt);
             }
             if part.attempt() == self.attempt() {
                 self.finished |= part.finished;
-                take(&mut self.conclusion, part.conclusion, true);
+                if !is_job_event {
+                    self.awaits_approval = part.awaits_approval;
+                }
+                self.awaits_approval &= !self.finished;
+                take(&mut self.conclusion, part.conclusion, Prefer::Given);
             }
-            take(&mut self.pr, part.pr, true);
-            take(&mut self.fork, part.fork, true);
-            take(&mut self.event, part.event, true);
+            take(&mut self.pr, part.pr, Prefer::Given);
+            take(&mut self.fork, part.fork, Prefer::Given);
+            take(&mut self.event, part.event, Prefer::Given);
         }
-        take(&mut self.sha, part.sha, !outranked);
-        take(&mut self.branch, part.branch, !outranked);
-        take(&mut self.base_branch, part.base_branch, !outranked);
-        take(&mut self.created_at, part.created_at, !outranked);
-        take(&mut self.workflow, part.workflow, !outranked);
-        take(&mut self.title, part.title, !outranked);
-        take(&mut self.url, part.url, !outranked);
-        take(&mut self.changed_files, part.changed_files, true);
+        let by_rank = Prefer::given_if(!outranked);
+        take(&mut self.sha, part.sha, by_rank);
+        take(&mut self.base_sha, part.base_sha, by_rank);
+        take(&mut self.branch, part.branch, by_rank);
+        take(&mut self.base_branch, part.base_branch, by_rank);
+        take(&mut self.created_at, part.created_at, by_rank);
+        // With `run-name:`, a job's event gives the run's title as the workflow's name.
+        let names_the_workflow = part.workflow.is_some() && !outranked && !is_job_event;
+        if names_the_workflow && part.origin == Origin::GitHub {
+            self.workflow_id = None;
+        }
+        if !outranked {
+            take(&mut self.workflow_id, part.workflow_id, Prefer::Given);
+        }
+        take(
+            &mut self.workflow,
+            part.workflow,
+            Prefer::given_if(names_the_workflow),
+        );
+        take(&mut self.title, part.title, by_rank);
+        take(&mut self.url, part.url, by_rank);
+        take(&mut self.changed_files, part.changed_files, Prefer::Given);
+    }
+
+    fn start_attempt(&mut self, attempt: Option<i32>) {
+        self.attempt = attempt;
+        self.finished = false;
+        self.conclusion = None;
+        self.awaits_approval = false;
     }
 }
 
@@ -56,23 +96,33 @@ impl Job {
             // GitHub's record becomes the base, exactly as if it had come first.
             std::mem::swap(self, &mut part);
         }
-        let behind = self.status.zip(part.status).is_some_and(|(stored, given)| given.stage() < stored.stage());
+        let is_behind = self
+            .status
+            .zip(part.status)
+            .is_some_and(|(stored, given)| given.stage() < stored.stage());
         let speaks_for_the_job = part.origin == self.origin || self.origin == Origin::Untrusted;
-        let overwrite = !(behind && speaks_for_the_job);
+        let is_late = is_behind && speaks_for_the_job;
+        let unless_late = Prefer::given_if(!is_late);
 
         if part.origin == Origin::GitHub {
             self.tags.underlay(&part.tags);
         } else {
             self.tags.overlay(&part.tags);
         }
-        take(&mut self.id, part.id, false);
-        take(&mut self.allow_failure, part.allow_failure, true);
-        take(&mut self.cache, part.cache, overwrite);
-        take(&mut self.tests, part.tests, overwrite);
+        take(&mut self.id, part.id, Prefer::Stored);
+        take(&mut self.allow_failure, part.allow_failure, Prefer::Given);
+        take(&mut self.gate, part.gate, Prefer::Given);
+        take(&mut self.cache, part.cache, unless_late);
+
         // The job's own reading of its log is better than ours of GitHub's copy.
-        take(&mut self.error, part.error, overwrite && part.origin != Origin::GitHub);
-        take_list(&mut self.targets, part.targets, overwrite);
-        take_list(&mut self.steps, part.steps, overwrite && speaks_for_the_job);
+        let unless_from_github = Prefer::given_if(!is_late && part.origin != Origin::GitHub);
+        take(&mut self.tests, part.tests, unless_from_github);
+        take(&mut self.error, part.error, unless_from_github);
+        take_list(&mut self.errors, part.errors, unless_from_github);
+        take_list(&mut self.targets, part.targets, unless_late);
+        let if_it_speaks = Prefer::given_if(!is_late && speaks_for_the_job);
+        take_list(&mut self.steps, part.steps, if_it_speaks);
+        take(&mut self.failed_step, part.failed_step, if_it_speaks);
         if !speaks_for_the_job {
             return;
         }
@@ -80,158 +130,109 @@ impl Job {
         // GitHub lists a timed-out job as cancelled; only its annotations told us better.
         let knows_better = self.origin == Origin::GitHub
             && (self.status, part.status) == (Some(Status::TimedOut), Some(Status::Cancelled));
-        if behind && self.origin == Origin::GitHub {
+        if is_behind && self.origin == Origin::GitHub {
             return;
         }
-        (self.origin, self.name) = (part.origin, part.name);
-        take(&mut self.key, part.key, true);
-        take(&mut self.url, part.url, true);
-        take(&mut self.runner_name, part.runner_name, true);
-        take(&mut self.status, part.status, overwrite && !knows_better);
-        take(&mut self.queued_at, part.queued_at, overwrite);
-        take(&mut self.started_at, part.started_at, overwrite);
-        take(&mut self.completed_at, part.completed_at, overwrite);
-        take(&mut self.duration_s, part.duration_s, overwrite);
+        self.origin = part.origin;
+        self.name = part.name;
+        take(&mut self.key, part.key, Prefer::Given);
+        take(&mut self.url, part.url, Prefer::Given);
+        take(&mut self.runner_name, part.runner_name, Prefer::Given);
+        take(
+            &mut self.status,
+            part.status,
+            Prefer::given_if(!is_late && !knows_better),
+        );
+        take(&mut self.queued_at, part.queued_at, unless_late);
+        take(&mut self.started_at, part.started_at, unless_late);
+        take(&mut self.completed_at, part.completed_at, unless_late);
+        take(&mut self.duration_s, part.duration_s, unless_late);
     }
 
     /// What is left of a part that may only add to a job that GitHub lists.
-    fn only_additions(self) -> Job {
-        let Job { name, key, id, attempt, tags, runner_name, cache, targets, tests, error, origin, .. } = self;
-        Job { name, key, id, attempt, tags, runner_name, cache, targets, tests, error, origin, ..Job::default() }
-    }
-}
-
-/// A job's number within its run, in order of arrival.
-pub type JobNumber = i32;
-
-/// The jobs of a run that new parts might join.
-#[derive(Clone, Default)]
-pub struct JobSet {
-    jobs: HashMap<JobNumber, Job>,
-    by_id: HashMap<String, BTreeMap<i32, JobNumber>>,
-    by_key: HashMap<(String, i32), Namesakes>,
-    /// Stored jobs that a part has touched, as they were.
-    before: BTreeMap<JobNumber, Job>,
-    first_new: JobNumber,
-    next: JobNumber,
-}
-
-/// The jobs with one key in one attempt.
-#[derive(Clone, Default)]
-struct Namesakes {
-    without_id: Option<JobNumber>,
-    with_id: BTreeSet<JobNumber>,
-}
-
-impl JobSet {
-    /// `stored` must hold every job that shares an id or a key with a coming part; `next` is the run's next number.
-    pub fn new(stored: Vec<(JobNumber, Job)>, next: JobNumber) -> Self {
-        let mut set = Self { first_new: next, next, ..Self::default() };
-        stored.into_iter().for_each(|(number, job)| set.put(number, job));
-        set
-    }
-
-    pub fn next_number(&self) -> JobNumber {
-        self.next
-    }
-
-    /// After an error the set is half merged, and must be dropped.
-    pub fn merge_all(&mut self, parts: Vec<Job>) -> Result<(), InputError> {
-        self.jobs.reserve(parts.len());
-        self.by_key.reserve(parts.len());
-        for (index, part) in parts.into_iter().enumerate() {
-            self.merge(part).map_err(|problem| InputError::new(format!("jobs[{index}]"), problem))?;
+    pub(super) fn only_additions(self) -> Job {
+        Job {
+            status: None,
+            allow_failure: None,
+            gate: None,
+            url: None,
+            queued_at: None,
+            started_at: None,
+            completed_at: None,
+            duration_s: None,
+            steps: Vec::new(),
+            ..self
         }
-        Ok(())
     }
+}
 
-    /// The stored jobs that are outdated, as they were, and the jobs to write.
-    #[expect(clippy::type_complexity, reason = "a pair of equal lists")]
-    pub fn into_changes(mut self) -> (Vec<(JobNumber, Job)>, Vec<(JobNumber, Job)>) {
-        self.before.retain(|number, old| self.jobs.get(number) != Some(old));
-        let changed = self.before.keys().copied().chain(self.first_new..self.next);
-        let current = changed.filter_map(|number| Some((number, self.jobs.remove(&number)?))).collect();
-        (self.before.into_iter().collect(), current)
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn merge(&mut self, mut part: Job) -> Result<(), String> {
-        if part.origin == Origin::Untrusted {
-            part = part.only_additions();
+    fn part(origin: Origin, json: &str) -> Job {
+        Job {
+            origin,
+            ..serde_json::from_str(json).unwrap()
         }
-        let joined = self.find(&mut part)?.and_then(|number| Some((number, self.remove(number)?)));
-        let (number, mut job) = match joined {
-            Some((number, mut job)) => {
-                job.merge(part);
-                (number, job)
-            }
-            None if self.next as usize >= limits::JOBS_PER_RUN => {
-                return Err(format!("a run takes at most {} jobs, all attempts counted", limits::JOBS_PER_RUN));
-            }
-            None => {
-                self.next += 1;
-                (self.next - 1, Job { attempt: Some(part.attempt()), ..part })
-            }
+    }
+
+    /// The result of both orders, which must be the same.
+    fn merged(one: &Job, other: &Job) -> Job {
+        let mut forwards = one.clone();
+        forwards.merge(other.clone());
+        let mut backwards = other.clone();
+        backwards.merge(one.clone());
+        assert_eq!(forwards, backwards);
+        forwards
+    }
+
+    #[test]
+    fn a_late_part_adds_but_takes_nothing_back() {
+        let ended = part(
+            Origin::Upload,
+            r#"{"name": "a", "status": "failed", "duration_s": 9}"#,
+        );
+        let late = part(
+            Origin::Upload,
+            r#"{"name": "a", "status": "running", "duration_s": 1, "tags": {"os": "x"}}"#,
+        );
+        let job = merged(&ended, &late);
+        assert_eq!(job.status, Some(Status::Failed));
+        assert_eq!(job.duration_s, Some(9.0));
+        assert_eq!(job.tags.get("os"), Some("x"));
+    }
+
+    #[test]
+    fn github_wins_on_the_result_and_the_step_and_the_job_on_its_errors() {
+        let listed = part(
+            Origin::GitHub,
+            r#"{"name": "a", "status": "failed", "failed_step": "Test", "errors": [{"line": "ours"}]}"#,
+        );
+        let sent = part(
+            Origin::Upload,
+            r#"{"name": "a", "status": "passed", "failed_step": "Lint", "errors": [{"line": "its own"}]}"#,
+        );
+        let job = merged(&listed, &sent);
+        assert_eq!(job.status, Some(Status::Failed));
+        assert_eq!(job.failed_step.as_deref(), Some("Test"));
+        assert_eq!(job.errors, sent.errors);
+    }
+
+    #[test]
+    fn a_higher_attempt_reopens_a_run_and_a_lower_one_cannot_end_it() {
+        let ended = Run {
+            finished: true,
+            base_sha: Some("abc".into()),
+            ..Run::default()
         };
-        // The part may have given an id and a key that so far belonged to two halves of one job.
-        let other_half = self.namesakes(&job).and_then(|namesakes| namesakes.without_id);
-        if let Some(mut half) = other_half.and_then(|number| self.remove(number)) {
-            half.merge(job);
-            job = half;
-        }
-        if job.tags.count() > limits::TAGS_PER_JOB + usize::from(job.origin == Origin::GitHub) {
-            return Err(format!("a job takes at most {} tags, all its parts counted", limits::TAGS_PER_JOB));
-        }
-        self.put(number, job);
-        Ok(())
-    }
-
-    fn find(&self, part: &mut Job) -> Result<Option<JobNumber>, String> {
-        if let Some(attempts) = part.id.as_ref().and_then(|id| self.by_id.get(id)) {
-            let unstated = attempts.values().next().filter(|_| part.attempt.is_none());
-            if let Some(number) = attempts.get(&part.attempt()).or(unstated) {
-                return Ok(Some(*number));
-            }
-        }
-        let Some(namesakes) = self.namesakes(part) else { return Ok(None) };
-        if part.id.is_some() || namesakes.without_id.is_some() {
-            return Ok(namesakes.without_id);
-        }
-        match (namesakes.with_id.len(), &part.runner_name) {
-            (0 | 1, _) => Ok(namesakes.with_id.first().copied()),
-            (_, Some(runner)) => {
-                // Kept apart; `count_once` gives it to the job that ran on this machine.
-                part.key = Some(format!("{} @ {runner}", part.key()));
-                Ok(self.namesakes(part).and_then(|namesakes| namesakes.without_id))
-            }
-            (count, None) => Err(format!("{count} jobs are {:?}; give this one's id", text::clip(part.key(), 200))),
-        }
-    }
-
-    fn namesakes(&self, job: &Job) -> Option<&Namesakes> {
-        self.by_key.get(&(job.key().to_owned(), job.attempt()))
-    }
-
-    fn put(&mut self, number: JobNumber, job: Job) {
-        let namesakes = self.by_key.entry((job.key().to_owned(), job.attempt())).or_default();
-        match &job.id {
-            Some(id) => {
-                namesakes.with_id.insert(number);
-                self.by_id.entry(id.clone()).or_default().insert(job.attempt(), number);
-            }
-            None => namesakes.without_id = Some(number),
-        }
-        self.jobs.insert(number, job);
-    }
-
-    /// Leaves `by_id` alone: a job never loses its id, and `put` writes the entry again.
-    fn remove(&mut self, number: JobNumber) -> Option<Job> {
-        let job = self.jobs.remove(&number)?;
-        let namesakes = self.by_key.get_mut(&(job.key().to_owned(), job.attempt()))?;
-        namesakes.with_id.remove(&number);
-        namesakes.without_id.take_if(|other| *other == number);
-        if number < self.first_new {
-            self.before.entry(number).or_insert_with(|| job.clone());
-        }
-        Some(job)
+        let mut run = ended.clone();
+        run.merge(Run {
+            attempt: Some(2),
+            ..Run::default()
+        });
+        run.merge(ended);
+        assert!(!run.finished);
+        assert_eq!(run.base_sha.as_deref(), Some("abc"));
     }
 }

@@ -2,32 +2,69 @@
 
 mod attempts;
 mod config;
-pub mod digest;
+mod configuration;
+pub(crate) mod dating;
+pub(crate) mod default_branch;
+mod details;
+mod digest;
 mod document;
+mod failure;
+mod flake;
+mod gates;
+mod github_ids;
+mod ids;
 mod infer;
+mod input_error;
 mod job;
+mod job_set;
+mod known_issue;
 mod lenient;
 pub(crate) mod limits;
 mod merge;
 mod pattern;
+mod quota;
+mod remains;
 mod repo_name;
+mod rerun;
 pub(crate) mod rollup;
 mod run;
 pub mod signature;
+mod status;
+pub(crate) mod superseding;
+mod tagging;
 mod tags;
 pub mod text;
+mod time;
+mod totals;
+mod versions;
 
 pub use attempts::{Counted, count_once};
 pub use config::{CommentMode, Config, ErrorRule, Project, Style};
-pub use document::{Document, InputError};
-pub use job::{Cache, ErrorKind, Job, JobError, Origin, Status, TestFailure, Tests, Timing};
-pub use merge::JobSet;
+pub use configuration::{Configuration, ConfigurationId, Configurations};
+pub use details::{Cache, ErrorKind, JobError, TestFailure, Tests, Timing};
+mod counterparts;
+pub use counterparts::Counterparts;
+pub use digest::{Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal};
+pub use document::{Document, Parsed};
+pub use failure::{Failure, Likeness, Symptom};
+pub use flake::{Flake, PastFlake, passed_in};
+pub use gates::Gate;
+pub use github_ids::{
+    Account, AppId, ArtifactId, CheckRunId, CommentId, GitHubJobId, GitHubRepoId, GitHubRunId,
+    InstallationId, IssueNumber,
+};
+pub(crate) use ids::number_id;
+pub use ids::{CommitSha, IncidentId, JobId, KnownIssueId, PullNumber, RunId};
+pub use input_error::InputError;
+pub use job::{Job, Origin};
+pub use job_set::{JobNumber, JobSet, NumberedJob};
+pub use known_issue::{KnownIssue, Recogniser};
+pub use quota::{Purpose, Quota};
 pub use repo_name::RepoName;
-pub use run::Run;
+pub use rerun::{Asker, Rerun, RerunState, Via};
+pub use run::{PullLink, Run};
+pub use status::Status;
 pub use tags::{PROJECT, RUNNER, Tags, flatten_tags};
-
-pub type Time = chrono::DateTime<chrono::Utc>;
-
-pub fn seconds_between(from: Time, to: Time) -> f64 {
-    (to - from).as_seconds_f64()
-}
+pub use time::{Time, TimeSpan, seconds_between};
+pub use totals::{Standing, Totals};
+pub use versions::{ANALYSIS_VERSION, SIGNATURE_VERSION};

@@ -2,10 +2,14 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
 /// `owner/name`, safe to put in a URL's path as it is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String")]
-#[sqlx(transparent)]
-#[schema(value_type = String, example = "acme/widgets", pattern = "^[A-Za-z0-9._-]{1,100}/[A-Za-z0-9._-]{1,140}$")]
+#[cfg_attr(feature = "server", derive(sqlx::Type), sqlx(transparent))]
+#[schema(
+    value_type = String,
+    example = "acme/widgets",
+    pattern = "^[A-Za-z0-9._-]{1,100}/[A-Za-z0-9._-]{1,140}$"
+)]
 pub struct RepoName(String);
 
 impl RepoName {
@@ -33,10 +37,14 @@ impl FromStr for RepoName {
         let valid = |part: &str, longest| {
             (1..=longest).contains(&part.len())
                 && !matches!(part, "." | "..")
-                && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
         };
         match name.trim().split_once('/') {
-            Some((owner, repo)) if valid(owner, 100) && valid(repo, 140) => Ok(Self(name.trim().to_owned())),
+            Some((owner, repo)) if valid(owner, 100) && valid(repo, 140) => {
+                Ok(Self(name.trim().to_owned()))
+            }
             _ => Err("takes owner/name, each made of letters, digits, '.', '_' and '-'"),
         }
     }

@@ -1,14 +1,16 @@
 //! A day or a week of runs, summed by configuration and runner. Roll-ups outlive their runs.
 //!
-//! These types are stored with postcard, which knows fields by position: a change needs a migration.
+//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
 
-use super::digest::{ConfigurationId, Outcome, PastRun};
+use super::{ConfigurationId, Outcome, PastRun, StepSums, StepTotal};
+use chrono::NaiveDate;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 /// How many step names a roll-up keeps, by total time.
 const STEPS_KEPT: usize = 200;
-/// How many runs, evenly spread, keep each job's end. The wall time of a filtered chart comes from these.
+/// How many runs, evenly spread, keep each job's end. The wall time of a filtered chart comes from
+/// these.
 const SAMPLED_RUNS: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,9 +19,23 @@ pub struct Rollup {
     pub cells: Vec<Cell>,
     /// The wall time of every run.
     pub walls: Vec<f32>,
-    /// Of a few runs: a cell's index, and when its job ended.
-    pub sampled_ends: Vec<Vec<(u32, f32)>>,
-    pub steps: Vec<(String, f64, u32)>,
+    /// For each of a few runs, when its jobs ended.
+    pub sampled_ends: Vec<Vec<JobEnd>>,
+    pub steps: Vec<StepTotal>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct JobEnd {
+    /// An index into the roll-up's cells.
+    pub cell: u32,
+    pub end_s: f32,
+}
+
+/// A roll-up, and the day or the Monday with which it starts.
+#[derive(Clone, Debug)]
+pub struct DatedRollup {
+    pub start: NaiveDate,
+    pub rollup: Rollup,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,11 +58,12 @@ pub struct Sums {
 
 impl Sums {
     fn of(outcome: &Outcome) -> Self {
-        let retried: f32 = outcome.retried.iter().map(|failure| failure.duration_s).sum();
         Self {
             passed: outcome.passed().into(),
-            failed: outcome.broke().is_some().into(),
-            seconds: f64::from(outcome.duration_s.unwrap_or_default() + retried),
+            failed: (outcome.status.is_failure() && !outcome.allowed_to_fail).into(),
+            seconds: f64::from(
+                outcome.duration_s.unwrap_or_default() + outcome.other_s.unwrap_or_default(),
+            ),
             hits: outcome.hits,
             misses: outcome.misses,
             queue_seconds: outcome.queue_s.unwrap_or_default().into(),
@@ -68,14 +85,30 @@ impl Sums {
 impl Rollup {
     pub fn of_run(run: PastRun) -> Self {
         let outcomes = &run.digest.outcomes;
-        let cell = |o: &Outcome| Cell { configuration: o.configuration(), runner: o.runner, sums: Sums::of(o) };
-        let ends: Vec<_> = (0..).zip(outcomes).filter_map(|(index, outcome)| Some((index, outcome.end_s?))).collect();
+        let cell = |o: &Outcome| Cell {
+            configuration: o.configuration(),
+            runner: o.runner,
+            sums: Sums::of(o),
+        };
+        let ends: Vec<_> = (0..)
+            .zip(outcomes)
+            .filter_map(|(cell, outcome)| {
+                Some(JobEnd {
+                    cell,
+                    end_s: outcome.end_s?,
+                })
+            })
+            .collect();
         Self {
             cells: outcomes.iter().map(cell).collect(),
             walls: run.wall_s.map(|wall| wall as f32).into_iter().collect(),
-            sampled_ends: if run.wall_s.is_some() { vec![ends] } else { Vec::new() },
-            runners: run.digest.runners,
-            steps: run.digest.steps,
+            sampled_ends: if run.wall_s.is_some() {
+                vec![ends]
+            } else {
+                Vec::new()
+            },
+            runners: run.digest.runners.clone(),
+            steps: run.digest.steps.clone(),
         }
     }
 
@@ -89,9 +122,9 @@ impl Rollup {
 pub struct RollupSum {
     runners: IndexSet<String>,
     cells: IndexMap<(ConfigurationId, Option<u32>), Sums>,
-    steps: IndexMap<String, (f64, u32)>,
+    steps: StepSums,
     walls: Vec<f32>,
-    sampled_ends: Vec<Vec<(u32, f32)>>,
+    sampled_ends: Vec<Vec<JobEnd>>,
     samples_seen: usize,
     /// One sample in two to this power is kept.
     thinning: u32,
@@ -99,43 +132,57 @@ pub struct RollupSum {
 
 impl RollupSum {
     pub fn add(&mut self, part: Rollup) {
-        let runners: Vec<u32> = part.runners.into_iter().map(|name| self.runners.insert_full(name).0 as u32).collect();
-        let mut places = Vec::with_capacity(part.cells.len());
+        let runners: Vec<u32> = part
+            .runners
+            .into_iter()
+            .map(|name| self.runners.insert_full(name).0 as u32)
+            .collect();
+        let mut new_indexes = Vec::with_capacity(part.cells.len());
         for cell in part.cells {
-            let runner = cell.runner.and_then(|index| runners.get(index as usize).copied());
+            let runner = cell
+                .runner
+                .and_then(|index| runners.get(index as usize).copied());
             let entry = self.cells.entry((cell.configuration, runner));
-            places.push(entry.index() as u32);
+            new_indexes.push(entry.index() as u32);
             entry.or_default().add(&cell.sums);
         }
-        for (name, seconds, jobs) in part.steps {
-            let total = self.steps.entry(name).or_default();
-            *total = (total.0 + seconds, total.1.saturating_add(jobs));
+        for step in part.steps {
+            self.steps.add(&step.name, step.total_s, step.jobs);
         }
         self.walls.extend(part.walls);
         for ends in part.sampled_ends {
             if self.samples_seen.is_multiple_of(1 << self.thinning) {
-                let moved = ends.into_iter().filter_map(|(cell, end)| Some((*places.get(cell as usize)?, end)));
+                let moved = ends.into_iter().filter_map(|end| {
+                    Some(JobEnd {
+                        cell: *new_indexes.get(end.cell as usize)?,
+                        ..end
+                    })
+                });
                 self.sampled_ends.push(moved.collect());
             }
             self.samples_seen += 1;
             if self.sampled_ends.len() > SAMPLED_RUNS {
-                self.sampled_ends = std::mem::take(&mut self.sampled_ends).into_iter().step_by(2).collect();
+                self.sampled_ends = std::mem::take(&mut self.sampled_ends)
+                    .into_iter()
+                    .step_by(2)
+                    .collect();
                 self.thinning += 1;
             }
         }
     }
 
     pub fn finish(self) -> Rollup {
-        let mut steps: Vec<_> = self.steps.into_iter().map(|(name, (seconds, jobs))| (name, seconds, jobs)).collect();
-        steps.sort_by(|a, b| b.1.total_cmp(&a.1));
-        steps.truncate(STEPS_KEPT);
-        let cell = |((configuration, runner), sums)| Cell { configuration, runner, sums };
+        let cell = |((configuration, runner), sums)| Cell {
+            configuration,
+            runner,
+            sums,
+        };
         Rollup {
             runners: self.runners.into_iter().collect(),
             cells: self.cells.into_iter().map(cell).collect(),
             walls: self.walls,
             sampled_ends: self.sampled_ends,
-            steps,
+            steps: self.steps.longest(STEPS_KEPT),
         }
     }
 }

@@ -1,4 +1,5 @@
-use super::{Origin, RepoName, Status, Time, lenient};
+use super::{CommitSha, Origin, PullNumber, RepoName, RunId, Status, Time, lenient};
+use crate::model::Job;
 use serde::{Deserialize, Serialize};
 
 /// A run's own fields, or the part of them that a document gives.
@@ -7,36 +8,110 @@ use serde::{Deserialize, Serialize};
 pub struct Run {
     pub repo: RepoName,
     #[serde(deserialize_with = "lenient::required_id")]
-    pub id: String,
-    #[serde(default, deserialize_with = "lenient::attempt", skip_serializing_if = "Option::is_none")]
+    pub id: RunId,
+    #[serde(
+        default,
+        deserialize_with = "lenient::attempt",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub attempt: Option<i32>,
     #[serde(default, deserialize_with = "lenient::flag_or_false")]
     pub finished: bool,
     /// How the CI system says the run ended, which matters when no job shows it.
-    #[serde(default, deserialize_with = "Status::read", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "Status::read",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub conclusion: Option<Status>,
-    #[serde(default, deserialize_with = "lenient::text", skip_serializing_if = "Option::is_none")]
+    /// It will not start until a maintainer allows it.
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag_or_false",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub awaits_approval: bool,
+    #[serde(
+        default,
+        deserialize_with = "lenient::text",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub event: Option<String>,
-    #[serde(default, deserialize_with = "lenient::flag", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub fork: Option<bool>,
-    #[serde(default, deserialize_with = "lenient::time", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::time",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub created_at: Option<Time>,
-    #[serde(default, deserialize_with = "lenient::id", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub workflow: Option<String>,
-    #[serde(default, deserialize_with = "lenient::id", skip_serializing_if = "Option::is_none")]
-    pub sha: Option<String>,
-    #[serde(default, deserialize_with = "lenient::id", skip_serializing_if = "Option::is_none")]
+    /// What history knows the workflow by, where that is not its name: it has been renamed, or
+    /// another has the same name.
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub workflow_id: Option<String>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub sha: Option<CommitSha>,
+    /// The commit of the base branch that this run was built on.
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub base_sha: Option<CommitSha>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub branch: Option<String>,
-    #[serde(default, deserialize_with = "lenient::id", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub base_branch: Option<String>,
-    #[serde(default, deserialize_with = "lenient::pull_number", skip_serializing_if = "Option::is_none")]
-    pub pr: Option<i32>,
-    #[serde(default, deserialize_with = "lenient::text", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::pull_number",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub pr: Option<PullNumber>,
+    #[serde(
+        default,
+        deserialize_with = "lenient::text",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub title: Option<String>,
-    #[serde(default, deserialize_with = "lenient::text", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::text",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub url: Option<String>,
-    #[serde(default, deserialize_with = "lenient::paths", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::paths",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub changed_files: Option<Vec<String>>,
     #[serde(skip)]
     pub origin: Origin,
@@ -47,26 +122,39 @@ impl Run {
         self.attempt.unwrap_or(1)
     }
 
+    /// The workflow's identity, which stays when its name changes.
     pub fn workflow(&self) -> &str {
+        self.workflow_id.as_deref().unwrap_or(self.workflow_name())
+    }
+
+    pub fn workflow_name(&self) -> &str {
         self.workflow.as_deref().unwrap_or_default()
+    }
+
+    /// Its name, with its file's where another workflow has the same.
+    pub fn workflow_label(&self) -> Option<&str> {
+        let name = self.workflow.as_deref()?;
+        let with_file = self
+            .workflow_id
+            .as_deref()
+            .filter(|id| id.starts_with(&format!("{name} (")));
+        with_file.or(Some(name))
+    }
+
+    /// GitHub runs a pull request's workflow on a merge with the base branch as it is then.
+    pub fn tests_a_merge(&self) -> bool {
+        let event = self.event.as_deref().unwrap_or_default();
+        self.origin == Origin::GitHub && event.starts_with("pull_request")
+    }
+
+    /// GitHub shows `continue-on-error` only by a run that succeeds though the job failed.
+    pub fn continued_past(&self, job: &Job) -> bool {
+        let is_githubs_word = self.origin == Origin::GitHub && job.origin == Origin::GitHub;
+        is_githubs_word && self.conclusion == Some(Status::Passed) && job.status() == Status::Failed
     }
 
     pub fn is_merge_queue(&self) -> bool {
         self.event.as_deref() == Some("merge_group")
-    }
-
-    /// The pull request that a merge queue's or a gate's branch is named after, and the base branch if it tells.
-    pub fn pull_in_branch(event: &str, branch: &str) -> Option<(i32, Option<String>)> {
-        let branch = branch.trim_start_matches("refs/heads/");
-        let (number, base) = match event {
-            "merge_group" => {
-                let (base, entry) = branch.strip_prefix("gh-readonly-queue/")?.rsplit_once("/pr-")?;
-                (entry.split('-').next()?, Some(base.to_owned()))
-            }
-            "push" => (branch.strip_prefix("pull-request/")?, None),
-            _ => return None,
-        };
-        Some((number.parse().ok().filter(|number| *number > 0)?, base))
     }
 
     /// Whether its results say how its branch itself is doing.
@@ -74,7 +162,10 @@ impl Run {
         let event = self.event.as_deref().unwrap_or_default();
         // These events may name the default branch while they test someone's change.
         let tests_a_change = event.starts_with("pull_request")
-            || matches!(event, "merge_group" | "merge_request_event" | "issue_comment" | "workflow_run");
+            || matches!(
+                event,
+                "merge_group" | "merge_request_event" | "issue_comment" | "workflow_run"
+            );
         let own_commit = match self.origin {
             // Job events alone don't say whether the branch is a fork's.
             Origin::GitHub => self.fork == Some(false) && (self.pr.is_none() || event == "push"),
@@ -85,10 +176,38 @@ impl Run {
     }
 
     /// Fills in what a reader of the stored run should not have to assume.
-    pub fn with_defaults(mut self, first_seen: Option<Time>) -> Self {
+    pub fn with_defaults(mut self, date: Option<Time>) -> Self {
         self.attempt = Some(self.attempt());
         self.fork = Some(self.fork.unwrap_or_default());
-        self.created_at = self.created_at.or(first_seen);
+        self.created_at = date.or(self.created_at);
         self
+    }
+}
+
+/// The pull request that a run is for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PullLink {
+    pub number: PullNumber,
+    pub base_branch: Option<String>,
+}
+
+impl PullLink {
+    /// From the name of a merge queue's branch, or of a branch that a bot copies a fork's work to.
+    pub fn in_branch(event: &str, branch: &str) -> Option<Self> {
+        let branch = branch.trim_start_matches("refs/heads/");
+        let (number, base_branch) = match event {
+            "merge_group" => {
+                let (base, entry) = branch
+                    .strip_prefix("gh-readonly-queue/")?
+                    .rsplit_once("/pr-")?;
+                (entry.split('-').next()?, Some(base.to_owned()))
+            }
+            "push" => (branch.strip_prefix("pull-request/")?, None),
+            _ => return None,
+        };
+        Some(Self {
+            number: number.parse::<PullNumber>().ok()?.valid()?,
+            base_branch,
+        })
     }
 }

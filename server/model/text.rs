@@ -10,7 +10,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Postgres cannot store NUL in text.
 pub fn without_nul(text: String) -> String {
-    if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }
+    if text.contains('\0') {
+        text.replace('\0', "\u{fffd}")
+    } else {
+        text
+    }
 }
 
 /// At most `bytes` long, ending in an ellipsis if something was cut.
@@ -18,14 +22,19 @@ pub fn clip(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
-    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
+    format!(
+        "{}…",
+        &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))]
+    )
 }
 
 /// Orders `Clang9` before `clang10`: digits by value, the rest ignoring case.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
     // The names of one matrix mostly start alike. A number is only ever compared whole.
     let alike = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
-    let alike = a[..alike].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let alike = a[..alike]
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .len();
     let (mut left, mut right) = (&a[alike..], &b[alike..]);
     while !left.is_empty() || !right.is_empty() {
         let (left_word, left_number) = take_word_and_number(&mut left);
@@ -42,16 +51,29 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
 
 /// The number comes as its length and digits, which order by value at any size.
 fn take_word_and_number<'a>(text: &mut &'a str) -> (&'a str, Option<(usize, &'a str)>) {
-    let (word, rest) = text.split_at(text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len()));
-    let (digits, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let (word, rest) = text.split_at(
+        text.find(|c: char| c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
+    let (digits, rest) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(rest.len()),
+    );
     *text = rest;
     let significant = digits.trim_start_matches('0');
-    (word, (!digits.is_empty()).then_some((significant.len(), significant)))
+    (
+        word,
+        (!digits.is_empty()).then_some((significant.len(), significant)),
+    )
 }
 
-/// Compiles one of our own expressions. Its classes are ASCII, which compiles many times faster than Unicode.
+/// Compiles one of our own expressions. Its classes are ASCII, which compiles many times faster
+/// than Unicode.
 pub fn built_in(pattern: &str) -> regex::Regex {
-    let ascii = pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)");
+    let ascii = pattern
+        .replace(r"\w", "[[:word:]]")
+        .replace(r"\d", "[0-9]")
+        .replace(r"\b", r"(?-u:\b)");
     regex::Regex::new(&ascii).expect("a valid expression")
 }
 
@@ -62,7 +84,10 @@ pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> i64 {
         hash.update(part);
         hash.update([0xff]); // never occurs in UTF-8
     }
-    hash.finalize().iter().take(8).fold(0, |id, byte| id << 8 | i64::from(*byte))
+    hash.finalize()
+        .iter()
+        .take(8)
+        .fold(0, |id, byte| id << 8 | i64::from(*byte))
 }
 
 #[cfg(test)]
@@ -71,7 +96,17 @@ mod tests {
 
     #[test]
     fn numbers_order_by_value_and_letters_ignore_case() {
-        let sorted = ["9", "12.2", "12.10", "Clang", "clang9", "Clang10", "gcc6", "MSVC14.9", "MSVC14.16"];
+        let sorted = [
+            "9",
+            "12.2",
+            "12.10",
+            "Clang",
+            "clang9",
+            "Clang10",
+            "gcc6",
+            "MSVC14.9",
+            "MSVC14.16",
+        ];
         let mut values = sorted;
         values.reverse();
         values.sort_by(|a, b| natural_order(a, b));

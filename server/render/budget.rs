@@ -1,4 +1,5 @@
-//! A document made of whole blocks, which shrinks by swapping blocks for shorter ones and so stays well-formed.
+//! A document made of whole blocks, which shrinks by swapping blocks for shorter ones and so stays
+//! well-formed.
 
 use super::inert;
 
@@ -8,7 +9,7 @@ pub enum Worth {
     GreenTable,
     GreenProject,
     GreenRows,
-    ExcusedJob,
+
     Runners,
     Changes,
     FoldedJob,
@@ -17,15 +18,21 @@ pub enum Worth {
     Excerpt,
     GreenWorkflow,
     Job,
-    Finding,
+    Conclusion,
     Workflow,
 }
 
 #[derive(Default)]
 pub struct Draft {
     blocks: Vec<String>,
-    /// A block's index, and the shorter text that it may become.
-    cuts: Vec<(Worth, usize, String)>,
+    cuts: Vec<Cut>,
+}
+
+/// The shorter text that a block may become.
+struct Cut {
+    worth: Worth,
+    block: usize,
+    shorter: String,
 }
 
 impl Draft {
@@ -39,28 +46,66 @@ impl Draft {
     }
 
     pub fn shrinking(&mut self, text: String, shorter: impl IntoIterator<Item = (Worth, String)>) {
-        self.cuts.extend(shorter.into_iter().map(|(worth, text)| (worth, self.blocks.len(), text)));
+        let block = self.blocks.len();
+        self.cuts
+            .extend(shorter.into_iter().map(|(worth, shorter)| Cut {
+                worth,
+                block,
+                shorter,
+            }));
         self.blocks.push(text);
+    }
+
+    pub fn lines(&self) -> usize {
+        self.blocks
+            .iter()
+            .map(|block| block.matches('\n').count())
+            .sum()
+    }
+
+    pub fn append(&mut self, other: Draft) {
+        let offset = self.blocks.len();
+        self.cuts.extend(other.cuts.into_iter().map(|cut| Cut {
+            block: cut.block + offset,
+            ..cut
+        }));
+        self.blocks.extend(other.blocks);
     }
 
     pub fn fit(mut self, bytes: usize, page: Option<&str>) -> String {
         let mut size: usize = self.blocks.iter().map(String::len).sum();
         if size > bytes {
-            let whole =
-                page.map_or(String::new(), |page| format!(" {}.", inert::link("See the full report", Some(page))));
+            let whole = page.map_or(String::new(), |page| {
+                format!(" {}.", inert::link("See the full report", Some(page)))
+            });
             let notice = format!("\n✂️ Some detail is left out to fit the size limit.{whole}\n");
             size += notice.len();
             self.blocks.push(notice);
             // Within one worth, what stands last goes first.
-            self.cuts.sort_by_key(|(worth, index, _)| (*worth, std::cmp::Reverse(*index)));
-            for (_, index, shorter) in self.cuts {
+            self.cuts
+                .sort_by_key(|cut| (cut.worth, std::cmp::Reverse(cut.block)));
+            for Cut { block, shorter, .. } in self.cuts {
                 if size <= bytes {
                     break;
                 }
-                size = size - self.blocks[index].len() + shorter.len();
-                self.blocks[index] = shorter;
+                size = size - self.blocks[block].len() + shorter.len();
+                self.blocks[block] = shorter;
             }
         }
         self.blocks.concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_worth_least_goes_first_and_the_cut_is_announced() {
+        let mut draft = Draft::default();
+        draft.optional(Worth::GreenTable, "green ".repeat(100));
+        draft.optional(Worth::Job, "a failed job".to_owned());
+        let text = draft.fit(200, None);
+        assert!(text.starts_with("a failed job\n✂️"), "{text}");
     }
 }

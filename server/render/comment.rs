@@ -1,110 +1,82 @@
 //! A pull request's one comment, over all the workflows of a commit.
 
 use super::{
-    COMMENT_BYTES,
-    budget::{Draft, Worth},
-    inert::{self, code, link},
-    words,
+    budget::Draft,
+    inert::{code, link},
+    links::Links,
+    markdown::{self, COMMENT_BYTES},
+    reruns, words,
 };
 use crate::{
-    model::Style,
-    report::{Report, Standing},
+    model::{CommitSha, Style},
+    report::CommitSummary,
 };
 
 /// The first line of our comment, by which we find it again.
 pub const MARKER: &str = "<!-- matrixlens -->";
-/// Further workflows get one line each.
-const WORKFLOWS_IN_FULL: usize = 10;
 
 pub struct Comment<'a> {
-    /// Each with the address of its run's page.
-    pub reports: Vec<(&'a Report, String)>,
+    pub summary: &'a CommitSummary<'a>,
     pub style: Style,
-    pub sha: Option<&'a str>,
-    pub head_sha: &'a str,
+    /// The commit that the reports are for.
+    pub sha: Option<&'a CommitSha>,
+    pub head_sha: Option<&'a CommitSha>,
     pub config_error: Option<&'a str>,
-    /// The pull request's page.
-    pub page: &'a str,
+    /// Its page is the pull request's.
+    pub links: Links<'a>,
 }
 
 impl Comment<'_> {
-    pub fn render(mut self) -> String {
+    pub fn render(&self) -> String {
         let mut draft = Draft::default();
         draft.fixed(format!("{MARKER}\n"));
-        let commit = |sha: &str| code(&words::short_sha(sha));
-        let moved_on = self.sha.filter(|sha| !self.head_sha.starts_with(sha));
-        if let Some(sha) = moved_on {
-            let (sha, head) = (commit(sha), commit(self.head_sha));
-            draft.fixed(format!("> These results are for commit {sha}. The pull request is now at {head}.\n\n"));
+        let commit = |sha: &str| link(&code(&words::short_sha(sha)), self.links.page);
+        let mut notices = Vec::new();
+        if let Some((sha, head)) = self.sha.zip(self.head_sha)
+            && !head.starts_with(sha.as_str())
+        {
+            let (sha, head) = (commit(sha), commit(head));
+            notices.push(format!(
+                "These results are for commit {sha}. The pull request is now at {head}."
+            ));
         }
         if let Some(error) = self.config_error {
-            let problem = "⚠️ `.github/matrixlens.toml` has an error, so its last good version is in force";
-            draft.fixed(format!("> {problem}: {}\n\n", code(error)));
+            let notice =
+                "⚠️ `.github/matrixlens.toml` has an error, so its last good version is in force";
+            notices.push(format!("{notice}: {}", code(error)));
+        }
+        let workflow = |run: &_| self.links.workflow(run);
+        notices.extend(
+            reruns::sentences(self.summary, code, workflow)
+                .into_iter()
+                .map(|sentence| format!("🔁 {sentence}")),
+        );
+        if !notices.is_empty() {
+            draft.fixed(format!("> {}\n\n", notices.join(" ")));
         }
 
-        let page = if let [(report, page)] = &self.reports[..] {
-            draft.fixed(if report.run.is_merge_queue() { "In the merge queue:\n\n" } else { "" });
-            super::write(&mut draft, report, self.style, Some(page));
-            page.clone()
-        } else {
-            self.workflows(&mut draft);
-            self.page.to_owned()
-        };
-        let about = self.sha.map_or(String::new(), |sha| format!("Commit {} · ", commit(sha)));
-        draft.fixed(format!("\n<sub>{about}{}</sub>\n", link("matrixlens", Some(self.page))));
-        draft.fit(COMMENT_BYTES, Some(&page))
-    }
-
-    fn workflows(&mut self, draft: &mut Draft) {
-        let rank = |standing| {
-            [Standing::Failed, Standing::Mixed, Standing::Running, Standing::NoResult]
-                .iter()
-                .position(|s| *s == standing)
-                .unwrap_or(4)
-        };
-        self.reports.sort_by_key(|(report, _)| (rank(report.standing()), report.run.workflow()));
-        let reports = || self.reports.iter().map(|(report, _)| *report);
-        let (jobs, failed) =
-            reports().fold((0, 0), |sum, report| (sum.0 + report.totals.jobs, sum.1 + report.totals.failed));
-        let standing = match reports().next().map(Report::standing) {
-            Some(Standing::Failed) if reports().any(|report| report.totals.passed > 0) => Standing::Mixed,
-            // A workflow whose jobs were all skipped spoils nothing.
-            Some(Standing::NoResult) if reports().all(is_fine) && reports().any(|r| r.totals.passed > 0) => {
-                Standing::Passed
-            }
-            worst => worst.unwrap_or(Standing::NoResult),
-        };
-        let progress = if reports().all(|report| report.run.finished) { "CI finished" } else { "CI is still running" };
-        let (jobs, workflows) = (words::count(jobs, "job"), self.reports.len());
-        let tally = if failed > 0 { format!("{failed} of {jobs} failed") } else { format!("{jobs}, none failed") };
-        draft.fixed(format!("## {} {progress}: {tally}, in {workflows} workflows\n\n", words::mark(standing)));
-
-        for (place, (report, page)) in self.reports.iter().enumerate() {
-            let name = code(report.run.workflow.as_deref().unwrap_or(&report.run.id));
-            let name = format!(
-                "{}{}",
-                link(&name, Some(page)),
-                if report.run.is_merge_queue() { " in the merge queue" } else { "" }
-            );
-            if place < WORKFLOWS_IN_FULL
-                && !(self.style == Style::Brief && is_fine(report) && report.slowdowns.is_empty())
-            {
-                draft.fixed(format!("---\n\n**Workflow** {name}\n\n"));
-                super::write(draft, report, self.style, None);
-                draft.fixed("\n");
+        let mut run_page = None;
+        if let [report] = self.summary.reports[..] {
+            draft.fixed(if report.run.is_merge_queue() {
+                "In the merge queue:\n\n"
             } else {
-                let line = format!(
-                    "{} {name}: {}\n\n",
-                    words::mark(report.standing()),
-                    inert::one_line(&words::headline(report))
-                );
-                draft.optional(if is_fine(report) { Worth::GreenWorkflow } else { Worth::Workflow }, line);
-            }
+                ""
+            });
+            run_page = self.links.run(&report.run.id);
         }
-    }
-}
+        let links = Links {
+            page: run_page.as_deref().or(self.links.page),
+            ..self.links
+        };
+        markdown::write(&mut draft, self.summary, self.style, links);
 
-fn is_fine(report: &Report) -> bool {
-    let all_skipped = report.run.finished && report.totals.skipped == report.totals.jobs && report.totals.jobs > 0;
-    report.standing() == Standing::Passed || all_skipped
+        let about = self
+            .sha
+            .map_or(String::new(), |sha| format!("Commit {} · ", commit(sha)));
+        draft.fixed(format!(
+            "\n<sub>{about}{}</sub>\n",
+            link("matrixlens", self.links.page)
+        ));
+        draft.fit(COMMENT_BYTES, links.page)
+    }
 }

@@ -1,4 +1,5 @@
-//! Keeps users' text inert in GitHub's Markdown. Escaping does not disarm mentions and references; only code does.
+//! Keeps users' text inert in GitHub's Markdown. Escaping does not disarm mentions and references;
+//! only code does.
 
 use crate::model::text::clip;
 
@@ -6,12 +7,17 @@ const NAME_BYTES: usize = 300;
 const URL_BYTES: usize = 4000;
 
 pub fn one_line(text: &str) -> String {
-    let breaks = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let breaks =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     clip(&text.replace(breaks, " "), NAME_BYTES)
 }
 
 fn backticks_beyond(text: &str, least: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     "`".repeat(least.max(longest + 1))
 }
 
@@ -23,7 +29,11 @@ fn without_long_runs(text: &str) -> String {
 pub fn code(text: &str) -> String {
     let text = without_long_runs(&one_line(text));
     let ticks = backticks_beyond(&text, 1);
-    let pad = if text.contains('`') || text.is_empty() { " " } else { "" };
+    let pad = if text.contains('`') || text.is_empty() {
+        " "
+    } else {
+        ""
+    };
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
@@ -33,7 +43,8 @@ pub fn code_cell(text: &str) -> String {
 }
 
 pub fn fenced(text: &str) -> String {
-    let text = without_long_runs(&text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""));
+    let text =
+        without_long_runs(&text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""));
     let fence = backticks_beyond(&text, 3);
     format!("{fence}\n{}\n{fence}\n", text.trim_end_matches('\n'))
 }
@@ -41,20 +52,23 @@ pub fn fenced(text: &str) -> String {
 /// Whether GitHub would show it exactly as it is.
 fn is_plain(text: &str) -> bool {
     let lower = text.to_lowercase();
-    text.chars().all(|c| c.is_alphanumeric() || " _-+.,;'/()".contains(c))
-        && !lower.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word.starts_with('_'))
-        && !lower.match_indices("gh-").any(|(at, _)| lower[at + 3..].starts_with(|c: char| c.is_ascii_digit()))
+    text.chars()
+        .all(|c| c.is_alphanumeric() || " _-+.,;'/()".contains(c))
+        && !lower
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| word.starts_with('_'))
+        && !lower
+            .match_indices("gh-")
+            .any(|(at, _)| lower[at + 3..].starts_with(|c: char| c.is_ascii_digit()))
         && !lower.contains("www.")
 }
 
 pub fn cell(text: &str) -> String {
-    if is_plain(text) { one_line(text) } else { code_cell(text) }
-}
-
-/// For a sentence of ours with users' words in it.
-pub fn sentence(text: &str) -> String {
-    let word = |word: &str| if is_plain(word) { one_line(word) } else { code(word) };
-    clip(text, 2 * NAME_BYTES).split_whitespace().map(word).collect::<Vec<_>>().join(" ")
+    if is_plain(text) {
+        one_line(text)
+    } else {
+        code_cell(text)
+    }
 }
 
 /// For the inside of `<summary>`, where Markdown is not read.
@@ -63,17 +77,52 @@ pub fn html(text: &str) -> String {
     if is_plain(text) {
         return line;
     }
-    format!("<code>{}</code>", line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+    format!(
+        "<code>{}</code>",
+        line.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+    )
 }
 
 /// The address in its normal form, if it is an http or https one.
 pub fn web_url(url: &str) -> Option<String> {
-    url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
+    url::Url::parse(url)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .map(String::from)
 }
 
 /// `label` must already be inert.
 pub fn link(label: &str, url: Option<&str>) -> String {
-    let Some(url) = url.and_then(web_url).filter(|url| url.len() <= URL_BYTES) else { return label.to_owned() };
-    let safe = |c: char| if "()<>`\\| \"".contains(c) { format!("%{:02X}", c as u32) } else { c.to_string() };
+    let Some(url) = url.and_then(web_url).filter(|url| url.len() <= URL_BYTES) else {
+        return label.to_owned();
+    };
+    let safe = |c: char| {
+        if "()<>`\\| \"".contains(c) {
+            format!("%{:02X}", c as u32)
+        } else {
+            c.to_string()
+        }
+    };
     format!("[{label}]({})", url.chars().map(safe).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_cannot_be_closed_from_inside() {
+        assert_eq!(code("a` @all\nb"), "`` a` @all b ``");
+    }
+
+    #[test]
+    fn only_a_web_address_becomes_a_link() {
+        assert_eq!(link("log", Some("javascript:alert(1)")), "log");
+        assert_eq!(
+            link("log", Some("https://ci.example/a)b")),
+            "[log](https://ci.example/a%29b)"
+        );
+    }
 }

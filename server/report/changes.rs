@@ -4,42 +4,106 @@ use crate::model::Project;
 use globset::Candidate;
 use std::collections::HashMap;
 
-#[derive(Clone, Debug, serde::Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
 pub struct Change {
     pub name: String,
     pub modified: bool,
     pub affected: bool,
 }
 
+/// The file that an error names. A compiler gives the path from the disk's root, or from the folder
+/// that it ran in.
+pub fn changed_file<'a>(printed: &str, changed_files: &'a [String]) -> Option<&'a String> {
+    let path = format!(
+        "/{}",
+        printed.replace('\\', "/").trim_start_matches(['.', '/'])
+    );
+    let from_root = changed_files
+        .iter()
+        .filter(|file| path.ends_with(&format!("/{file}")));
+    if let Some(file) = from_root.max_by_key(|file| file.len()) {
+        return Some(file);
+    }
+    match changed_files
+        .iter()
+        .filter(|file| file.ends_with(&path))
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
 pub fn find(projects: &[Project], changed_files: Option<&[String]>) -> Vec<Change> {
-    let Some(files) = changed_files else { return Vec::new() };
+    let Some(files) = changed_files else {
+        return Vec::new();
+    };
     let mut modified = vec![false; projects.len()];
     for file in files {
         let file = file.replace('\\', "/");
         let path = Candidate::new(file.trim_start_matches("./"));
         let excludes = |project: &Project| project.exclude.0.is_match_candidate(&path);
-        let claims = |project: &Project| project.paths.0.is_match_candidate(&path) && !excludes(project);
+        let claims =
+            |project: &Project| project.paths.0.is_match_candidate(&path) && !excludes(project);
         let unclaimed = !projects.iter().any(claims);
         for (project, modified) in projects.iter().zip(&mut modified) {
-            *modified = *modified || claims(project) || (project.other_files && unclaimed && !excludes(project));
+            *modified = *modified
+                || claims(project)
+                || (project.other_files && unclaimed && !excludes(project));
         }
     }
 
     let mut dependents: HashMap<&String, Vec<usize>> = HashMap::new();
     for (index, project) in projects.iter().enumerate() {
-        project.depends_on.iter().for_each(|id| dependents.entry(id.get_ref()).or_default().push(index));
+        project
+            .depends_on
+            .iter()
+            .for_each(|id| dependents.entry(id.get_ref()).or_default().push(index));
     }
     let mut affected = vec![false; projects.len()];
-    let mut reached: Vec<usize> = (0..projects.len()).filter(|&index| modified[index]).collect();
+    let mut reached: Vec<usize> = (0..projects.len())
+        .filter(|&index| modified[index])
+        .collect();
     while let Some(index) = reached.pop() {
         affected[index] = true;
-        reached.extend(dependents.remove(projects[index].id.get_ref()).unwrap_or_default());
+        reached.extend(
+            dependents
+                .remove(projects[index].id.get_ref())
+                .unwrap_or_default(),
+        );
     }
 
     let change = |(index, project): (usize, &Project)| Change {
-        name: project.name.as_ref().unwrap_or(project.id.get_ref()).clone(),
+        name: project
+            .name
+            .as_ref()
+            .unwrap_or(project.id.get_ref())
+            .clone(),
         modified: modified[index],
         affected: affected[index],
     };
     projects.iter().enumerate().map(change).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Config;
+
+    #[test]
+    fn a_change_affects_the_projects_that_depend_on_it() {
+        let config = Config::parse(
+            "projects = [
+                {id = 'core', paths = ['core/']},
+                {id = 'app', depends_on = ['core']},
+                {id = 'rest', other_files = true},
+            ]",
+        );
+        let changes = find(&config.unwrap().projects, Some(&["core/a.h".to_owned()]));
+        let marks: Vec<_> = changes
+            .iter()
+            .map(|change| [change.modified, change.affected])
+            .collect();
+        assert_eq!(marks, [[true, true], [false, true], [false, false]]);
+    }
 }

@@ -1,13 +1,15 @@
 //! What changed between two runs.
 
-use super::{Matrix, Totals};
-use crate::model::{Job, Timing, digest::Counterparts, text::natural_order};
+use super::Matrix;
+use crate::model::{Counterparts, Job, Timing, Totals, text::natural_order};
 use std::collections::{BTreeMap, HashMap};
 
-/// The lists hold places in the later run, but `gone` those in the earlier one.
+/// The lists hold indexes into the later run, but `gone` into the earlier one.
 #[derive(Default)]
 pub struct Comparison {
     pub newly_failing: Vec<usize>,
+    /// They fail, and had neither passed nor failed.
+    pub failing_untested_before: Vec<usize>,
     pub fixed: Vec<usize>,
     pub still_failing: Vec<usize>,
     pub added: Vec<usize>,
@@ -25,6 +27,12 @@ pub struct TagChange {
     pub after: Totals,
 }
 
+/// One configuration's job in two runs.
+pub struct JobPair<'a> {
+    pub before: &'a Job,
+    pub after: &'a Job,
+}
+
 /// A step or a target, summed over jobs. A side is `None` if no job lists it there.
 pub struct Delta {
     pub name: String,
@@ -33,18 +41,25 @@ pub struct Delta {
 }
 
 impl Delta {
-    pub fn change_s(&self) -> f64 {
+    /// `None` unless both sides are recorded.
+    pub fn change_s(&self) -> Option<f64> {
+        Some(self.after_s? - self.before_s?)
+    }
+
+    /// How much time it may have added. What the earlier side does not list took little or none.
+    pub fn growth_s(&self) -> f64 {
         self.after_s.unwrap_or_default() - self.before_s.unwrap_or_default()
     }
 }
 
 impl Comparison {
     pub fn of(before: &Matrix, after: &Matrix) -> Self {
-        let counterparts = Counterparts::of(&before.digest.outcomes);
+        let counterparts = Counterparts::of(&before.digest.outcomes).pair(&after.digest.outcomes);
         let mut paired = vec![false; before.jobs.len()];
-        let (mut comparison, mut both_passed) = (Self::default(), Vec::new());
-        for (index, (job, outcome)) in after.latest().zip(&after.digest.outcomes).enumerate() {
-            let Some(&earlier) = counterparts.find(outcome).iter().find(|&&earlier| !paired[earlier]) else {
+        let mut comparison = Self::default();
+        let mut both_passed = Vec::new();
+        for (index, (job, earlier)) in after.latest().zip(counterparts).enumerate() {
+            let Some(earlier) = earlier else {
                 comparison.added.push(index);
                 continue;
             };
@@ -52,9 +67,13 @@ impl Comparison {
             let earlier = &before.jobs[earlier].job;
             match (earlier.broke(), job.broke()) {
                 (true, true) => comparison.still_failing.push(index),
-                (false, true) => comparison.newly_failing.push(index),
+                (false, true) if earlier.passed() => comparison.newly_failing.push(index),
+                (false, true) => comparison.failing_untested_before.push(index),
                 (true, false) if job.passed() => comparison.fixed.push(index),
-                _ if earlier.passed() && job.passed() => both_passed.push((earlier, job)),
+                _ if earlier.passed() && job.passed() => both_passed.push(JobPair {
+                    before: earlier,
+                    after: job,
+                }),
                 _ => {}
             }
         }
@@ -66,39 +85,97 @@ impl Comparison {
     }
 }
 
-fn tag_changes(pairs: &[(&Job, &Job)]) -> Vec<TagChange> {
-    let mut totals: HashMap<(&str, &str), (Totals, Totals)> = HashMap::new();
-    for (before, after) in pairs {
-        for tag in after.tags.iter() {
-            let both = totals.entry(tag).or_default();
-            both.0.add(before);
-            both.1.add(after);
+fn tag_changes(pairs: &[JobPair]) -> Vec<TagChange> {
+    let mut changes: HashMap<(&str, &str), TagChange> = HashMap::new();
+    for JobPair { before, after } in pairs {
+        for (tag, value) in after.tags.iter() {
+            let change = changes.entry((tag, value)).or_insert_with(|| TagChange {
+                tag: tag.to_owned(),
+                value: value.to_owned(),
+                before: Totals::default(),
+                after: Totals::default(),
+            });
+            change.before.add(before);
+            change.after.add(after);
         }
     }
-    let change = |((tag, value), (before, after)): ((&str, &str), _)| TagChange {
-        tag: tag.into(),
-        value: value.into(),
-        before,
-        after,
-    };
-    let mut changes: Vec<TagChange> = totals.into_iter().map(change).collect();
-    changes.sort_by(|a, b| a.tag.cmp(&b.tag).then_with(|| natural_order(&a.value, &b.value)));
+    let mut changes: Vec<TagChange> = changes.into_values().collect();
+    changes.sort_by(|a, b| {
+        a.tag
+            .cmp(&b.tag)
+            .then_with(|| natural_order(&a.value, &b.value))
+    });
     changes
 }
 
-/// The largest changes first, either way. A pair counts only if both its jobs have such timings.
-pub fn deltas(pairs: &[(&Job, &Job)], timings: fn(&Job) -> &[Timing]) -> Vec<Delta> {
-    let mut sums: BTreeMap<&str, [Option<f64>; 2]> = BTreeMap::new();
-    for (before, after) in pairs.iter().filter(|(a, b)| !timings(a).is_empty() && !timings(b).is_empty()) {
+/// The largest changes first, either way, and then what only one side has. A job lists only its
+/// slowest targets, so a name is summed over the pairs that have it on both sides, if any has.
+pub fn deltas(pairs: &[JobPair], timings: fn(&Job) -> &[Timing]) -> Vec<Delta> {
+    let mut on_both: BTreeMap<&str, [Option<f64>; 2]> = BTreeMap::new();
+    let mut on_one = on_both.clone();
+    for JobPair { before, after } in pairs {
+        if timings(before).is_empty() || timings(after).is_empty() {
+            continue;
+        }
+        let mut of_pair: BTreeMap<&str, [Option<f64>; 2]> = BTreeMap::new();
         for (side, job) in [before, after].into_iter().enumerate() {
             for timing in timings(job) {
-                *sums.entry(&timing.name).or_default()[side].get_or_insert(0.0) += timing.duration_s;
+                *of_pair.entry(&timing.name).or_default()[side].get_or_insert(0.0) +=
+                    timing.duration_s;
+            }
+        }
+        for (name, seconds) in of_pair {
+            let sums = if seconds.contains(&None) {
+                &mut on_one
+            } else {
+                &mut on_both
+            };
+            for (sum, seconds) in sums.entry(name).or_default().iter_mut().zip(seconds) {
+                *sum = seconds
+                    .map(|seconds| seconds + sum.unwrap_or_default())
+                    .or(*sum);
             }
         }
     }
-    let delta =
-        |(name, [before_s, after_s]): (&str, [Option<f64>; 2])| Delta { name: name.to_owned(), before_s, after_s };
-    let mut deltas: Vec<Delta> = sums.into_iter().map(delta).collect();
-    deltas.sort_by(|a, b| b.change_s().abs().total_cmp(&a.change_s().abs()));
+    // Different jobs' times are no comparison, so only the later side stays.
+    for [before_s, after_s] in on_one.values_mut() {
+        *before_s = before_s.filter(|_| after_s.is_none());
+    }
+    on_one.extend(on_both);
+    let delta = |(name, [before_s, after_s]): (&str, [Option<f64>; 2])| Delta {
+        name: name.to_owned(),
+        before_s,
+        after_s,
+    };
+    let mut deltas: Vec<Delta> = on_one.into_iter().map(delta).collect();
+    deltas.sort_by(|a, b| {
+        let by_size = b.growth_s().abs().total_cmp(&a.growth_s().abs());
+        a.change_s()
+            .is_none()
+            .cmp(&b.change_s().is_none())
+            .then(by_size)
+    });
     deltas
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Status,
+        report::examples::{failed, matrix, passed},
+    };
+
+    #[test]
+    fn a_job_that_was_skipped_is_not_fixed() {
+        let skipped = Job {
+            status: Some(Status::Skipped),
+            ..passed("c")
+        };
+        let before = matrix([failed("a", ""), passed("b"), failed("c", ""), passed("old")]);
+        let comparison = Comparison::of(&before, &matrix([passed("a"), failed("b", ""), skipped]));
+        assert_eq!(comparison.fixed, [0]);
+        assert_eq!(comparison.newly_failing, [1]);
+        assert_eq!(comparison.gone, [3]);
+    }
 }

@@ -1,17 +1,16 @@
-//! Which jobs were slower or faster than their history at equal cache warmth, and which only had a cold cache.
+//! Which jobs were slower or faster than their history at equal cache warmth, and which only had a
+//! cold cache.
 
 use super::{
-    Condition, History, Matrix,
-    compare::{Delta, deltas},
-    condition::explain,
+    Condition, History, Matrix, Ranges,
+    compare::{Delta, JobPair, deltas},
+    condition::{Subject, explain},
     duration_model::{DurationModel, LEAST_EXCESS, LEAST_SAMPLES, Reading, Sample},
-    median,
+    stats::median,
 };
-use crate::model::{
-    Job, Tags, Timing,
-    digest::{Counterparts, Outcome, PastRun},
-};
+use crate::model::{Counterparts, Job, Outcome, PastRun, Tags, Timing};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 /// A job that changed by less is noise, whatever the ratio.
@@ -21,6 +20,12 @@ const GROUP_ERRORS: f64 = 5.0;
 const SINGLE_ERRORS: f64 = 6.0;
 const SINGLE_RATIO: f64 = 1.25;
 const COLD_RATIO: f64 = 1.25;
+const MOST_SINGLES: usize = 5;
+/// The base branch shows a change too if it has this share of it.
+const SHARE_ON_BASE: f64 = 0.7;
+/// The share of the lost time that a step, or a target, must hold to be named.
+const SHARE_IN_STEP: f64 = 0.5;
+const SHARE_IN_TARGET: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -31,9 +36,10 @@ pub enum Cause {
     Faster,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Slowdown {
     pub when: Condition,
+    pub ranges: Ranges,
     pub cause: Cause,
     pub ratio: f64,
     /// How many jobs.
@@ -46,8 +52,14 @@ pub struct Slowdown {
     pub step: Option<String>,
     /// The targets that grew most.
     pub targets: Vec<String>,
-    #[serde(skip)]
-    pub members: Vec<usize>,
+    /// The position of each job among the run's jobs.
+    pub indexes: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct SpeedChanges {
+    pub slowdowns: Vec<Slowdown>,
+    pub speedups: Vec<Slowdown>,
 }
 
 impl Cause {
@@ -60,131 +72,250 @@ impl Cause {
             }
     }
 
-    /// What it took because of this cause, and what it would have taken without.
-    fn with_and_without(self, reading: &Reading) -> (f64, f64) {
-        match self {
-            Self::Slower | Self::Faster => (reading.seconds, reading.expected_s),
-            Self::ColdCache if reading.is_slower() => (reading.expected_s, reading.usual_s),
-            Self::ColdCache => (reading.seconds, reading.usual_s),
+    /// What it took with this cause.
+    fn seconds_with(self, reading: &Reading) -> f64 {
+        // What the cache does not account for is a slowdown of its own.
+        if self == Self::ColdCache && reading.is_slower() {
+            reading.expected_s
+        } else {
+            reading.seconds
+        }
+    }
+
+    fn seconds_without(self, reading: &Reading) -> f64 {
+        if self == Self::ColdCache {
+            reading.usual_s
+        } else {
+            reading.expected_s
         }
     }
 
     pub(super) fn excess(self, reading: &Reading) -> f64 {
-        let (with, without) = self.with_and_without(reading);
-        (with / without).ln()
+        (self.seconds_with(reading) / self.seconds_without(reading)).ln()
     }
 
     fn lost_seconds(self, reading: &Reading) -> f64 {
-        let (with, without) = self.with_and_without(reading);
-        with - without
+        self.seconds_with(reading) - self.seconds_without(reading)
     }
 }
 
-/// The conditions under which the marked readings stand out. `members` are indexes into `jobs`.
-pub(super) fn name(cause: Cause, jobs: &[(&Tags, Reading, bool)]) -> Vec<Slowdown> {
-    let slowdown = |when: Condition, members: Vec<usize>| {
-        let readings = || members.iter().map(|&member| &jobs[member].1);
-        let excess = median(readings().map(|reading| cause.excess(reading)))?;
-        let spread = median(readings().map(|reading| reading.spread))?;
-        let least = match members.len() {
-            1 => SINGLE_RATIO.ln().max(SINGLE_ERRORS * spread),
-            count => LEAST_EXCESS.max(GROUP_ERRORS * spread / (count as f64).sqrt()),
-        };
-        let lost_s = readings().map(|reading| cause.lost_seconds(reading)).sum::<f64>().round();
-        let (ratio, jobs) = ((excess.exp() * 1000.0).round() / 1000.0, members.len());
-        let (on_base, step, targets) = (false, None, Vec::new());
-        (excess.abs() >= least).then_some(Slowdown {
-            when,
-            cause,
-            ratio,
-            jobs,
-            lost_s,
-            on_base,
-            step,
-            targets,
-            members,
+/// A job's duration against its history.
+pub(super) struct Timed<'a> {
+    /// The caller's number for it, which comes back in a slowdown's `indexes`.
+    pub index: usize,
+    pub tags: &'a Tags,
+    pub reading: Reading,
+    pub stands_out: bool,
+}
+
+/// The conditions under which jobs stand out, the largest change first.
+pub(super) fn group(cause: Cause, jobs: &[Timed]) -> Vec<Slowdown> {
+    let subjects: Vec<_> = jobs
+        .iter()
+        .map(|job| Subject {
+            tags: job.tags,
+            is_hit: job.stands_out,
         })
-    };
-    let marked: Vec<_> = jobs.iter().map(|(tags, _, marked)| (*tags, *marked)).collect();
-    let mut found: Vec<Slowdown> = explain(&marked).into_iter().filter_map(|e| slowdown(e.when, e.members)).collect();
+        .collect();
+    let mut found = Vec::new();
+    for explanation in explain(&subjects) {
+        let members: Vec<&Timed> = explanation
+            .members
+            .iter()
+            .map(|&member| &jobs[member])
+            .collect();
+        found.extend(measure(
+            cause,
+            explanation.when,
+            explanation.ranges,
+            &members,
+        ));
+    }
 
     // A job that stands out alone is named by its own tags, if they select no other.
-    let mut alone: Vec<usize> = (0..jobs.len()).filter(|&index| jobs[index].2).collect();
-    alone.retain(|&index| !found.iter().any(|group| group.when.selects(jobs[index].0)));
-    alone.sort_by(|&a, &b| cause.lost_seconds(&jobs[b].1).abs().total_cmp(&cause.lost_seconds(&jobs[a].1).abs()));
-    for index in alone.into_iter().take(5) {
-        let when = Condition::exactly(jobs[index].0);
-        if jobs.iter().filter(|job| when.selects(job.0)).count() == 1 {
-            found.extend(slowdown(when, vec![index]));
+    let is_alone =
+        |job: &&Timed| job.stands_out && !found.iter().any(|group| group.when.selects(job.tags));
+    let mut alone: Vec<&Timed> = jobs.iter().filter(is_alone).collect();
+    let change_s = |job: &Timed| cause.lost_seconds(&job.reading).abs();
+    alone.sort_by(|a, b| change_s(b).total_cmp(&change_s(a)));
+    for job in alone.into_iter().take(MOST_SINGLES) {
+        let when = Condition::exactly(job.tags);
+        if jobs.iter().filter(|other| when.selects(other.tags)).count() == 1 {
+            found.extend(measure(cause, when, Ranges::default(), &[job]));
         }
     }
     found.sort_by(|a, b| b.lost_s.abs().total_cmp(&a.lost_s.abs()));
     found
 }
 
-/// The slowdowns and the speed-ups.
-pub fn find(matrix: &Matrix, history: &History) -> (Vec<Slowdown>, Vec<Slowdown>) {
-    if history.baseline.len() < LEAST_SAMPLES {
-        return Default::default();
-    }
-    let outcomes = &matrix.digest.outcomes;
+/// `None` if the change is within the noise of so many jobs.
+fn measure(cause: Cause, when: Condition, ranges: Ranges, members: &[&Timed]) -> Option<Slowdown> {
+    let readings = || members.iter().map(|job| &job.reading);
+    let excess = median(readings().map(|reading| cause.excess(reading)))?;
+    let spread = median(readings().map(|reading| reading.spread))?;
+    let least = match members.len() {
+        1 => SINGLE_RATIO.ln().max(SINGLE_ERRORS * spread),
+        count => LEAST_EXCESS.max(GROUP_ERRORS * spread / (count as f64).sqrt()),
+    };
+    (excess.abs() >= least).then(|| Slowdown {
+        when,
+        ranges,
+        cause,
+        ratio: rounded_ratio(excess),
+        jobs: members.len(),
+        lost_s: readings()
+            .map(|reading| cause.lost_seconds(reading))
+            .sum::<f64>()
+            .round(),
+        on_base: false,
+        step: None,
+        targets: Vec::new(),
+        indexes: members.iter().map(|job| job.index).collect(),
+    })
+}
+
+pub(super) fn rounded_ratio(excess: f64) -> f64 {
+    (excess.exp() * 1000.0).round() / 1000.0
+}
+
+/// A job in this run, and in its last run on the base branch.
+struct Readings {
+    now: Reading,
+    on_base: Reading,
+}
+
+/// By index, for each job that has enough history.
+fn readings(outcomes: &[Outcome], baseline: &[PastRun]) -> BTreeMap<usize, Readings> {
     let counterparts = Counterparts::of(outcomes);
     let mut samples: Vec<Vec<Sample>> = vec![Vec::new(); outcomes.len()];
-    for past in history.baseline.iter().rev().flat_map(|run| &run.digest.outcomes) {
+    for past in baseline.iter().rev().flat_map(|run| &run.digest.outcomes) {
         if let [index] = counterparts.find(past) {
             samples[*index].extend(Sample::of(past));
         }
     }
-    // For each job that has a model: its place, its reading, and that of its last run on the base branch.
-    let read = |(index, outcome): (usize, &Outcome)| {
-        let (sample, model) = (Sample::of(outcome)?, DurationModel::fit(&samples[index])?);
-        Some((index, model.read(sample), model.read(*samples[index].last()?)))
+    let read = |index: usize| {
+        let now = Sample::of(&outcomes[index])?;
+        let model = DurationModel::fit(&samples[index])?;
+        Some(Readings {
+            now: model.read(now),
+            on_base: model.read(*samples[index].last()?),
+        })
     };
-    let readings: Vec<_> = outcomes.iter().enumerate().filter_map(read).collect();
+    (0..outcomes.len())
+        .filter_map(|index| Some((index, read(index)?)))
+        .collect()
+}
 
-    let of = |cause: Cause| {
-        let mark =
-            |(index, now, _): &(usize, Reading, Reading)| (&matrix.jobs[*index].job.tags, *now, cause.shows_in(now));
-        let mut found = name(cause, &readings.iter().map(mark).collect::<Vec<_>>());
+pub fn find(matrix: &Matrix, history: &History) -> SpeedChanges {
+    if history.baseline.len() < LEAST_SAMPLES {
+        return SpeedChanges::default();
+    }
+    let readings = readings(&matrix.digest.outcomes, &history.baseline);
+    let caused_by = |cause: Cause| {
+        let timed = readings.iter().map(|(&index, Readings { now, .. })| Timed {
+            index,
+            tags: &matrix.jobs[index].job.tags,
+            reading: *now,
+            stands_out: cause.shows_in(now),
+        });
+        let mut found = group(cause, &timed.collect::<Vec<_>>());
         for slowdown in &mut found {
-            let before = slowdown.members.iter().map(|&member| cause.excess(&readings[member].2));
-            slowdown.on_base = median(before).is_some_and(|before| before / slowdown.ratio.ln() > 0.7);
-            slowdown.members.iter_mut().for_each(|member| *member = readings[*member].0);
+            let on_base = slowdown
+                .indexes
+                .iter()
+                .map(|index| cause.excess(&readings[index].on_base));
+            slowdown.on_base =
+                median(on_base).is_some_and(|excess| excess / slowdown.ratio.ln() > SHARE_ON_BASE);
         }
         found
     };
-    ([of(Cause::Slower), of(Cause::ColdCache)].concat(), of(Cause::Faster))
+    SpeedChanges {
+        slowdowns: [caused_by(Cause::Slower), caused_by(Cause::ColdCache)].concat(),
+        speedups: caused_by(Cause::Faster),
+    }
 }
 
-/// Of the recent runs in which the slower jobs were still quick, the one whose cache was most like this run's.
-pub fn reference<'h>(slowdowns: &[Slowdown], matrix: &Matrix, history: &'h History) -> Option<&'h PastRun> {
-    let slower = slowdowns.iter().find(|slowdown| slowdown.cause == Cause::Slower)?;
-    let ours: Vec<Outcome> = slower.members.iter().map(|&index| matrix.digest.outcomes[index].clone()).collect();
+/// Of the recent runs in which the slower jobs were still quick, the one whose cache was most like
+/// this run's.
+pub fn reference<'h>(
+    slowdowns: &[Slowdown],
+    matrix: &Matrix,
+    history: &'h History,
+) -> Option<&'h PastRun> {
+    let slower = slowdowns
+        .iter()
+        .find(|slowdown| slowdown.cause == Cause::Slower)?;
+    let ours: Vec<Outcome> = slower
+        .indexes
+        .iter()
+        .map(|&index| matrix.digest.outcomes[index].clone())
+        .collect();
     let counterparts = Counterparts::of(&ours);
     let distance = |run: &PastRun| {
         median(run.digest.outcomes.iter().filter_map(|past| {
             let now = Sample::of(&ours[*counterparts.find(past).first()?])?;
-            Some((Sample::of(past)?.seconds * slower.ratio / now.seconds).ln().abs())
+            Some(
+                (Sample::of(past)?.seconds * slower.ratio / now.seconds)
+                    .ln()
+                    .abs(),
+            )
         }))
     };
-    let runs = history.baseline.iter().filter_map(|run| Some((distance(run)?, run)));
-    runs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, run)| run)
+    let runs = history
+        .baseline
+        .iter()
+        .filter_map(|run| Some((distance(run)?, run)));
+    runs.min_by(|(a, _), (b, _)| a.total_cmp(b))
+        .map(|(_, run)| run)
 }
 
+/// Names the step and the targets in which the slower jobs lost their time against `reference`.
 pub fn locate(slowdowns: &mut [Slowdown], matrix: &Matrix, reference: &Matrix) {
     let counterparts = Counterparts::of(&reference.digest.outcomes);
-    for slowdown in slowdowns.iter_mut().filter(|slowdown| slowdown.cause == Cause::Slower) {
+    for slowdown in slowdowns
+        .iter_mut()
+        .filter(|slowdown| slowdown.cause == Cause::Slower)
+    {
         let pair = |&index: &usize| {
-            let before = &reference.jobs[*counterparts.find(&matrix.digest.outcomes[index]).first()?].job;
-            before.passed().then_some((before, &matrix.jobs[index].job))
+            let before =
+                &reference.jobs[*counterparts.find(&matrix.digest.outcomes[index]).first()?].job;
+            before.passed().then_some(JobPair {
+                before,
+                after: &matrix.jobs[index].job,
+            })
         };
-        let pairs: Vec<(&Job, &Job)> = slowdown.members.iter().filter_map(pair).collect();
-        let lost: f64 = pairs.iter().filter_map(|(before, now)| Some(now.duration()? - before.duration()?)).sum();
+        let pairs: Vec<JobPair> = slowdown.indexes.iter().filter_map(pair).collect();
+        let lost: f64 = pairs
+            .iter()
+            .filter_map(|pair| Some(pair.after.duration()? - pair.before.duration()?))
+            .sum();
         let grown = |part: fn(&Job) -> &[Timing], share: f64| {
-            let grew = move |delta: &Delta| lost > 0.0 && delta.change_s() >= share * lost;
-            deltas(&pairs, part).into_iter().filter(grew).map(|delta| delta.name)
+            let grew = move |delta: &Delta| lost > 0.0 && delta.growth_s() >= share * lost;
+            deltas(&pairs, part)
+                .into_iter()
+                .filter(grew)
+                .map(|delta| delta.name)
         };
-        slowdown.step = grown(|job| &job.steps, 0.5).next();
-        slowdown.targets = grown(|job| &job.targets, 0.2).take(3).collect();
+        slowdown.step = grown(|job| &job.steps, SHARE_IN_STEP).next();
+        slowdown.targets = grown(|job| &job.targets, SHARE_IN_TARGET).take(3).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::examples::{grid, history, lasting, matrix, past};
+
+    #[test]
+    fn jobs_that_slow_down_together_are_named_by_their_tag() {
+        let usual = || past("c", grid(|name| lasting(name, 600.0)));
+        let now = grid(|name| lasting(name, if name.ends_with("os2") { 900.0 } else { 600.0 }));
+        let changes = find(&matrix(now), &history((0..LEAST_SAMPLES).map(|_| usual())));
+        let [slowdown] = &changes.slowdowns[..] else {
+            panic!("not one slowdown")
+        };
+        assert_eq!(slowdown.when.0[0].values, ["os2"]);
+        assert_eq!([slowdown.ratio, slowdown.lost_s], [1.5, 1800.0]);
+        assert!(!slowdown.on_base && changes.speedups.is_empty());
     }
 }

@@ -1,8 +1,10 @@
 //! Tokens and sessions. Only hashes of their secrets are stored.
 
 use super::{RepoId, Result};
-use crate::model::{RepoName, Time};
-use serde::{Deserialize, Serialize};
+use crate::{
+    model::{GitHubRepoId, RepoName, Time},
+    wire::{CreatedToken, Role, Token, TokenId},
+};
 use sha2::{Digest, Sha256};
 use sqlx::PgExecutor;
 
@@ -20,59 +22,45 @@ pub fn new_secret() -> String {
     format!("mxl_{}", hex::encode(rand::random::<[u8; 24]>()))
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[sqlx(type_name = "text", rename_all = "lowercase")]
-pub enum Role {
-    Read,
-    #[default]
-    Write,
-    Admin,
-}
-
 /// What a token allows.
 #[derive(Clone, Debug)]
 pub struct Grant {
+    /// `None` for the token in the settings.
+    pub id: Option<TokenId>,
     pub role: Role,
     /// `None`: every repository.
     pub repo_id: Option<RepoId>,
     pub repo_name: Option<RepoName>,
 }
 
-#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Token {
-    pub id: String,
-    pub repo: Option<String>,
-    pub role: Role,
-    pub name: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Time,
-    pub revoked: bool,
-}
-
-/// Gives the token's id and its secret.
 pub async fn create_token(
     db: impl PgExecutor<'_>,
     repo: Option<RepoId>,
     role: Role,
     name: &str,
-) -> Result<(i64, String)> {
-    let secret = new_secret();
+) -> Result<CreatedToken> {
+    let token = new_secret();
     let query = sqlx::query_scalar!(
         "insert into tokens (hash, repo_id, role, name) values ($1, $2, $3, $4) returning id",
-        SecretHash::of(&secret).0,
+        SecretHash::of(&token).0,
         repo.map(|repo| repo.0),
         role as Role,
         name,
     );
-    Ok((query.fetch_one(db).await?, secret))
+    Ok(CreatedToken {
+        repo_is_new: false,
+        id: query.fetch_one(db).await?.to_string(),
+        token,
+    })
 }
 
 pub async fn grant(db: impl PgExecutor<'_>, hash: &SecretHash) -> Result<Option<Grant>> {
     let query = sqlx::query_as!(
         Grant,
-        r#"select role as "role: Role", repo_id as "repo_id: RepoId", repos.name as "repo_name?: RepoName"
-           from tokens left join repos on repos.id = repo_id where hash = $1 and revoked_at is null"#,
+        r#"select tokens.id as "id?: TokenId", role as "role: Role", repo_id as "repo_id: RepoId", repos.name
+           as "repo_name?: RepoName"
+           from tokens left join repos on repos.id = repo_id where hash = $1
+               and revoked_at is null"#,
         hash.0,
     );
     Ok(query.fetch_optional(db).await?)
@@ -81,32 +69,39 @@ pub async fn grant(db: impl PgExecutor<'_>, hash: &SecretHash) -> Result<Option<
 pub async fn tokens(db: impl PgExecutor<'_>) -> Result<Vec<Token>> {
     let query = sqlx::query_as!(
         Token,
-        r#"select tokens.id::text as "id!", repos.name as "repo?", role as "role: Role", tokens.name, tokens.created_at,
+        r#"select tokens.id::text as "id!", repos.name as "repo?", role as "role: Role",
+           tokens.name, tokens.created_at,
                   revoked_at is not null as "revoked!"
            from tokens left join repos on repos.id = repo_id order by tokens.id"#,
     );
     Ok(query.fetch_all(db).await?)
 }
 
-pub async fn revoke_token(db: impl PgExecutor<'_>, id: i64) -> Result<bool> {
-    let query = sqlx::query!("update tokens set revoked_at = coalesce(revoked_at, now()) where id = $1", id);
+pub async fn revoke_token(db: impl PgExecutor<'_>, id: TokenId) -> Result<bool> {
+    let query = sqlx::query!(
+        "update tokens set revoked_at = coalesce(revoked_at, now()) where id = $1",
+        id.0
+    );
     Ok(query.execute(db).await?.rows_affected() > 0)
 }
 
 pub async fn has_admin_token(db: impl PgExecutor<'_>) -> Result<bool> {
     let query = sqlx::query_scalar!(
-        r#"select exists (select from tokens where role = 'admin' and revoked_at is null) as "found!""#
+        r#"select exists (select from tokens where role = 'admin' and revoked_at is null)
+           as "found!""#
     );
     Ok(query.fetch_one(db).await?)
 }
 
 /// True for exactly one start of one replica.
 pub async fn claim_first_start(db: impl PgExecutor<'_>) -> Result<bool> {
-    Ok(sqlx::query!("insert into installation default values on conflict do nothing")
-        .execute(db)
-        .await?
-        .rows_affected()
-        > 0)
+    Ok(
+        sqlx::query!("insert into installation default values on conflict do nothing")
+            .execute(db)
+            .await?
+            .rows_affected()
+            > 0,
+    )
 }
 
 #[derive(Default)]
@@ -114,19 +109,33 @@ pub struct Session {
     pub token_hash: Option<Vec<u8>>,
     pub sealed_github_token: Option<Vec<u8>>,
     /// The private repositories that GitHub last said the user may see.
-    pub github_repo_ids: Vec<i64>,
+    pub github_repo_ids: Vec<GitHubRepoId>,
+    /// Their names, in lower case.
+    pub github_repo_names: Vec<String>,
     pub checked_at: Option<Time>,
-    pub is_link: bool,
 }
 
-pub async fn open_session(db: impl PgExecutor<'_>, secret: &str, session: &Session, hours: i32) -> Result<()> {
+/// A sign-in link is a session that can only be exchanged, once, for a real one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SessionKind {
+    Cookie,
+    Link,
+}
+
+pub async fn open_session(
+    db: impl PgExecutor<'_>,
+    secret: &str,
+    session: &Session,
+    kind: SessionKind,
+    hours: i32,
+) -> Result<()> {
     sqlx::query!(
         "insert into sessions (hash, token_hash, sealed_github_token, is_link, expires_at)
          values ($1, $2, $3, $4, now() + make_interval(hours => $5))",
         SecretHash::of(secret).0,
         session.token_hash,
         session.sealed_github_token,
-        session.is_link,
+        kind == SessionKind::Link,
         hours,
     )
     .execute(db)
@@ -137,30 +146,43 @@ pub async fn open_session(db: impl PgExecutor<'_>, secret: &str, session: &Sessi
 pub async fn session(db: impl PgExecutor<'_>, secret: &str) -> Result<Option<Session>> {
     let query = sqlx::query_as!(
         Session,
-        "select token_hash, sealed_github_token, github_repo_ids, checked_at, is_link
-         from sessions where hash = $1 and not is_link and expires_at > now()",
+        r#"select token_hash, sealed_github_token, github_repo_ids as "github_repo_ids: _",
+           github_repo_names, checked_at
+           from sessions where hash = $1 and not is_link and expires_at > now()"#,
         SecretHash::of(secret).0,
     );
     Ok(query.fetch_optional(db).await?)
 }
 
 /// Ends a session or uses up a sign-in link, and gives it if it was still good.
-pub async fn take_session(db: impl PgExecutor<'_>, secret: &str, is_link: bool) -> Result<Option<Session>> {
+pub async fn take_session(
+    db: impl PgExecutor<'_>,
+    secret: &str,
+    kind: SessionKind,
+) -> Result<Option<Session>> {
     let query = sqlx::query_as!(
         Session,
-        "delete from sessions where hash = $1 and is_link = $2 and expires_at > now()
-         returning token_hash, sealed_github_token, github_repo_ids, checked_at, is_link",
+        r#"delete from sessions where hash = $1 and is_link = $2 and expires_at > now()
+           returning token_hash, sealed_github_token, github_repo_ids as "github_repo_ids: _",
+               github_repo_names, checked_at"#,
         SecretHash::of(secret).0,
-        is_link,
+        kind == SessionKind::Link,
     );
     Ok(query.fetch_optional(db).await?)
 }
 
-pub async fn set_visible_repos(db: impl PgExecutor<'_>, secret: &str, github_ids: &[i64]) -> Result<()> {
+pub async fn set_visible_repos(
+    db: impl PgExecutor<'_>,
+    secret: &str,
+    github_ids: &[GitHubRepoId],
+    names: &[String],
+) -> Result<()> {
     sqlx::query!(
-        "update sessions set github_repo_ids = $2, checked_at = now() where hash = $1",
+        "update sessions set github_repo_ids = $2, github_repo_names = $3, checked_at = now()
+         where hash = $1",
         SecretHash::of(secret).0,
-        github_ids
+        github_ids as _,
+        names,
     )
     .execute(db)
     .await?;

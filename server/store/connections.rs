@@ -1,8 +1,9 @@
-//! Pools, and a watch on Postgres. A host that freezes or drops off the network closes no connection, so whoever
-//! waits for it must be told.
+//! Pools, and a watch on Postgres. A host that freezes or drops off the network closes no
+//! connection, so whoever waits for it must be told.
 
+use super::Error;
 use sqlx::{
-    Connection, Executor, PgConnection, PgPool,
+    AssertSqlSafe, Connection, Executor, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use std::time::{Duration, Instant};
@@ -11,8 +12,9 @@ use tokio::sync::watch;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 const PING_EVERY: Duration = Duration::from_secs(1);
 const PING_TIMEOUT: Duration = Duration::from_secs(4);
-/// No query of ours repays compiling. The timeout frees the locks of a replica that has vanished.
-const SESSION_SETTINGS: &str = "set jit = off; set idle_in_transaction_session_timeout = '2min'";
+/// A transaction that is idle for so long belongs to a replica that has frozen or vanished, and
+/// others wait for its locks.
+const IDLE_TRANSACTION: Duration = Duration::from_secs(60);
 
 const SILENT: sqlx::Error = sqlx::Error::PoolTimedOut;
 
@@ -31,21 +33,40 @@ impl Database {
     }
 
     pub fn pool(&self, size: u32) -> PgPool {
+        self.pool_with_patience(size, IDLE_TRANSACTION)
+    }
+
+    /// Postgres ends a transaction that is idle for longer than `patience`.
+    pub fn pool_with_patience(&self, size: u32, patience: Duration) -> PgPool {
+        // No query of ours repays compiling.
+        let settings = format!(
+            "set jit = off; set idle_in_transaction_session_timeout = {}",
+            patience.as_millis()
+        );
         let silence = self.silence.clone();
-        let predates_silence = move |age: Duration| silence.borrow().is_some_and(|at| at.elapsed() < age);
+        let predates_silence =
+            move |age: Duration| silence.borrow().is_some_and(|at| at.elapsed() < age);
         let on_release = predates_silence.clone();
         PgPoolOptions::new()
             .max_connections(size)
             .acquire_timeout(ACQUIRE_TIMEOUT)
-            .after_connect(|connection, _| Box::pin(async { connection.execute(SESSION_SETTINGS).await.map(drop) }))
+            .after_connect(move |connection, _| {
+                let settings = AssertSqlSafe(settings.clone());
+                Box::pin(async { connection.execute(settings).await.map(drop) })
+            })
             // A connection that was just in use needs no round trip to prove that it lives.
             .test_before_acquire(false)
             .before_acquire(move |connection, used| {
                 let is_trusted = used.idle_for < Duration::from_secs(1);
-                // Those from before a silence are dropped at once, or each would cost a request its whole wait.
+                // Those from before a silence are dropped at once, or each would cost a request its
+                // whole wait.
                 let is_suspect = predates_silence(used.age);
                 Box::pin(async move {
-                    if is_suspect { Err(SILENT) } else { Ok(is_trusted || connection.ping().await.is_ok()) }
+                    if is_suspect {
+                        Err(SILENT)
+                    } else {
+                        Ok(is_trusted || connection.ping().await.is_ok())
+                    }
                 })
             })
             // The pool would wait for ever for the reply that its last user gave up on.
@@ -56,7 +77,8 @@ impl Database {
             .connect_lazy_with(self.options.clone())
     }
 
-    /// Gives up on `work` if Postgres falls silent meanwhile. It may take as long as it likes otherwise.
+    /// Gives up on `work` if Postgres falls silent meanwhile. It may take as long as it likes
+    /// otherwise.
     pub async fn unless_silent<T>(&self, work: impl Future<Output = T>) -> Result<T, sqlx::Error> {
         let mut silence = self.silence.clone();
         silence.mark_unchanged();
@@ -88,4 +110,9 @@ async fn keep_watch(options: PgConnectOptions, alarm: watch::Sender<Option<Insta
         }
         tokio::time::sleep(PING_EVERY).await;
     }
+}
+
+pub async fn ping(pool: &PgPool) -> Result<(), Error> {
+    sqlx::query("select 1").execute(pool).await?;
+    Ok(())
 }

@@ -1,189 +1,215 @@
-//! Writing down what history needs of a run.
+//! Writing digests, and which runs need a new one.
 
-use super::{RepoId, Result, RunKey, history, queue, queue::Task};
-use crate::model::{
-    Run, Time,
-    digest::{Configuration, ConfigurationId, Digest, Flake},
-};
-use serde::Serialize;
+use super::{Error, RepoId, Result, RunKey, RunNumber, locks, packed};
+use crate::model::{ANALYSIS_VERSION, Digest, MachineId, Time, Totals};
+use chrono::NaiveDate;
 use sqlx::{PgConnection, PgExecutor, types::Json};
-use std::collections::BTreeMap;
 
 /// Postgres tells every replica which run changed on this channel.
 pub const CHANGES_CHANNEL: &str = "matrixlens_runs";
 
-pub struct Digested<'a, Totals> {
-    pub key: RunKey,
-    /// The version of the run that it was made from.
-    pub version: i64,
-    pub run: &'a Run,
-    pub digest: &'a Digest,
-    pub totals: Totals,
-    pub wall_s: Option<f64>,
-    pub ignored: bool,
-}
-
-impl<Totals> Digested<'_, Totals> {
-    /// A run counts once no job is pending, or a busy default branch would void the findings every few seconds.
-    fn changes_findings(&self, has_flakes: bool) -> bool {
-        let is_settled = self.digest.outcomes.iter().all(|outcome| outcome.status.is_finished());
-        self.run.finished || (is_settled && (has_flakes || self.run.is_baseline()))
-    }
-}
-
 /// Newest first. With `for_run`, only other runs that have ended or that say how a branch is doing.
-pub async fn stale(db: impl PgExecutor<'_>, repo: RepoId, for_run: Option<RunKey>, limit: i64) -> Result<Vec<RunKey>> {
-    let query = sqlx::query_scalar!(
-        "select id from runs where repo_id = $1 and stale and ($2::bigint is null or (id <> $2 and (finished or is_baseline)))
-         order by created_at desc limit $3",
-        repo.0,
-        for_run.map(|key| key.run),
-        limit,
-    );
-    Ok(query.fetch_all(db).await?.into_iter().map(|run| RunKey { repo, run }).collect())
-}
-
-pub async fn is_stale(db: impl PgExecutor<'_>, key: RunKey) -> Result<bool> {
-    let query = sqlx::query_scalar!("select stale from runs where repo_id = $1 and id = $2", key.repo.0, key.run);
-    Ok(query.fetch_optional(db).await?.unwrap_or_default())
-}
-
-/// Stores a digest unless a newer one is there, and starts what follows from it.
-/// `configuration` describes the job at a place in the digest.
-pub async fn save<T: Serialize + Sync>(
-    tx: &mut PgConnection,
-    new: Digested<'_, T>,
-    configuration: impl Fn(usize) -> Configuration,
-) -> Result<()> {
-    let RunKey { repo, run } = new.key;
-    super::lock(tx, "digests", repo).await?;
-    let row = sqlx::query!(
-        r#"select created_at, digested_day, wants_comment and changed_version > digested_version as "wants_comment!"
-           from runs where repo_id = $1 and id = $2 and digested_version < $3"#,
-        repo.0,
-        run,
-        new.version,
-    );
-    let Some(row) = row.fetch_optional(&mut *tx).await? else { return Ok(()) };
-    let day = row.created_at.date_naive();
-
-    sqlx::query!(
-        "insert into digests values ($1, $2, $3) on conflict (repo_id, run_id) do update set body = excluded.body",
-        repo.0,
-        run,
-        postcard::to_stdvec(new.digest)?,
-    )
-    .execute(&mut *tx)
-    .await?;
-    let places = (0..).zip(&new.digest.outcomes).map(|(place, outcome)| (outcome.configuration(), place));
-    store_configurations(tx, repo, places.collect(), configuration).await?;
-
-    let mut others = history::same_commit(&mut *tx, new.key).await?;
-    let flakes = Flake::find(new.digest, others.iter().map(|(_, other)| &other.digest));
-    let mut has_flakes = !flakes.is_empty();
-    store_flakes(tx, new.key, row.created_at, flakes).await?;
-    // A pass here may turn a failure in another run of this commit into a flake.
-    for _ in 0..others.len() {
-        let ((key, run), rest) = (&others[0], others[1..].iter().map(|(_, other)| &other.digest));
-        if run.digest.outcomes.iter().any(|outcome| outcome.failure.is_some() || !outcome.retried.is_empty()) {
-            let flakes = Flake::find(&run.digest, rest.chain([new.digest]));
-            has_flakes |= !flakes.is_empty();
-            store_flakes(tx, *key, run.created_at, flakes).await?;
-        }
-        others.rotate_left(1);
-    }
-
-    // The update takes a lock, so that a roll-up that is being made waits for this digest.
-    sqlx::query!(
-        "with days as (insert into stale_days select distinct $1::bigint, day from unnest($2::date[]) day order by day
-                       on conflict (repo_id, day) do update set day = excluded.day),
-              history as (update repos set history_version = history_version + 1 where id = $1 and $3)
-         select from pg_notify($4, $5)",
-        repo.0,
-        &[day, row.digested_day.unwrap_or(day)],
-        new.changes_findings(has_flakes),
-        CHANGES_CHANNEL,
-        run.to_string(),
-    )
-    .execute(&mut *tx)
-    .await?;
-
-    // Last, since uploads to this run wait from here until the commit.
-    let is_behind = sqlx::query_scalar!(
-        "update runs set digested_version = $3, stale = version > $3, totals = $4, wall_s = $5, ignored = $6, digested_day = $7
-         where repo_id = $1 and id = $2 returning stale",
-        repo.0,
-        run,
-        new.version,
-        Json(&new.totals) as _,
-        new.wall_s,
-        new.ignored,
-        day,
-    );
-    let is_behind = is_behind.fetch_one(&mut *tx).await?;
-    queue::add(&mut *tx, &Task::RollUp { repo }).await?;
-    if is_behind {
-        queue::add_digest(&mut *tx, new.key, new.digest.outcomes.len()).await?;
-    }
-    match new.run.pr.filter(|_| row.wants_comment) {
-        Some(pr) => queue::add(tx, &Task::Publish { repo, pr }).await,
-        None => Ok(()),
-    }
-}
-
-async fn store_configurations(
-    tx: &mut PgConnection,
+pub async fn stale(
+    db: impl PgExecutor<'_>,
     repo: RepoId,
-    places: BTreeMap<ConfigurationId, usize>,
-    configuration: impl Fn(usize) -> Configuration,
-) -> Result<()> {
+    for_run: Option<RunKey>,
+    limit: usize,
+) -> Result<Vec<RunKey>> {
     let query = sqlx::query_scalar!(
-        r#"select wanted as "id!" from unnest($2::bigint[]) wanted
-           where not exists (select from configurations where repo_id = $1 and id = wanted offset 0)"#,
+        r#"select id as "id: RunNumber" from runs
+           where repo_id = $1 and stale and ($2::bigint is null or (id <> $2 and (finished
+               or is_baseline)))
+           order by created_at desc limit $3"#,
         repo.0,
-        &places.keys().map(|id| id.0).collect::<Vec<_>>(),
+        for_run.map(|key| key.run.0),
+        limit as i64,
     );
-    let new = query.fetch_all(&mut *tx).await?;
-    if !new.is_empty() {
-        let bodies: Vec<_> = new.iter().map(|id| Json(configuration(places[&ConfigurationId(*id)]))).collect();
-        sqlx::query!(
-            "insert into configurations select $1, * from unnest($2::bigint[], $3::jsonb[])",
-            repo.0,
-            &new,
-            bodies as _
-        )
-        .execute(tx)
-        .await?;
-    }
-    Ok(())
+    Ok(query
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .map(|run| RunKey { repo, run })
+        .collect())
 }
 
-async fn store_flakes(tx: &mut PgConnection, key: RunKey, created_at: Time, flakes: Vec<Flake>) -> Result<()> {
-    sqlx::query!("delete from flakes where repo_id = $1 and run_id = $2", key.repo.0, key.run)
-        .execute(&mut *tx)
-        .await?;
-    if !flakes.is_empty() {
-        let row =
-            |flake: &Flake| serde_json::json!([flake.configuration.0, flake.symptom, flake.tests, flake.wasted_s]);
-        sqlx::query!(
-            "insert into flakes select $1, $2, number, $3, (flake->>0)::bigint, flake->1,
-                                       array(select jsonb_array_elements_text(flake->2)), (flake->>3)::float8
-             from jsonb_array_elements($4) with ordinality found (flake, number)",
-            key.repo.0,
-            key.run,
-            created_at,
-            flakes.iter().map(row).collect::<serde_json::Value>(),
-        )
-        .execute(tx)
-        .await?;
-    }
+/// Runs of any repository that an older analysis has digested, newest first.
+pub async fn outdated(db: impl PgExecutor<'_>, limit: usize) -> Result<Vec<RunKey>> {
+    let query = sqlx::query_as!(
+        RunKey,
+        "select repo_id as repo, id as run from runs where analysis_version < $1 and not stale
+         order by analysis_version desc, created_at desc limit $2",
+        ANALYSIS_VERSION,
+        limit as i64,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+pub async fn is_stale_or_outdated(db: impl PgExecutor<'_>, key: RunKey) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        "select stale or analysis_version < $3 from runs where repo_id = $1 and id = $2",
+        key.repo.0,
+        key.run.0,
+        ANALYSIS_VERSION,
+    );
+    Ok(query
+        .fetch_optional(db)
+        .await?
+        .flatten()
+        .unwrap_or_default())
+}
+
+/// Changes whenever one of the repository's digests is saved or deleted.
+pub async fn version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64> {
+    let query = sqlx::query_scalar!("select digests_version from repos where id = $1", repo.0);
+    query.fetch_optional(db).await?.ok_or(Error::Gone)
+}
+
+pub async fn raise_version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
+    sqlx::query!(
+        "update repos set digests_version = digests_version + 1 where id = $1",
+        repo.0
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
 /// Repositories with runs whose digest no task has brought up to date.
 pub async fn overdue_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
     let query = sqlx::query_scalar!(
-        "select distinct repo_id from runs where stale and changed_at < now() - interval '1 minute'"
+        r#"select distinct repo_id as "id: RepoId" from runs
+           where stale and changed_at < now() - interval '1 minute'"#
     );
-    Ok(query.fetch_all(db).await?.into_iter().map(RepoId).collect())
+    Ok(query.fetch_all(db).await?)
+}
+
+/// One run of a repository, or all of them.
+pub async fn mark_stale(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    only: Option<RunNumber>,
+) -> Result<()> {
+    sqlx::query!(
+        "update runs set version = version + 1, stale = true
+         where repo_id = $1 and ($2::bigint is null or id = $2)",
+        repo.0,
+        only as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// How a run stood before its new digest.
+pub struct Before {
+    /// The day whose roll-up holds it.
+    pub digested_day: Option<NaiveDate>,
+    /// It has changed, and not only through a backfill or a new config.
+    pub has_news: bool,
+}
+
+/// Takes the repository's turn to save a digest. `None` if one as good as this version's is there.
+pub async fn begin_saving(
+    tx: &mut PgConnection,
+    key: RunKey,
+    version: i64,
+) -> Result<Option<Before>> {
+    locks::digests(tx, key.repo).await?;
+    let query = sqlx::query_as!(
+        Before,
+        r#"select digested_day, wants_comment and changed_version > digested_version
+           as "has_news!"
+           from runs where repo_id = $1 and id = $2
+            and (digested_version < $3 or (digested_version = $3 and analysis_version < $4))"#,
+        key.repo.0,
+        key.run.0,
+        version,
+        ANALYSIS_VERSION,
+    );
+    Ok(query.fetch_optional(tx).await?)
+}
+
+/// Open pages hear of it at the commit.
+pub async fn save(tx: &mut PgConnection, key: RunKey, digest: &Digest) -> Result<()> {
+    sqlx::query!(
+        "with saved as (insert into digests values ($1, $2, $3)
+                        on conflict (repo_id, run_id) do update set body = excluded.body)
+         select from pg_notify($4, $2::text)",
+        key.repo.0,
+        key.run.0,
+        packed::pack(digest)?,
+        CHANGES_CHANNEL,
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// What a run's row repeats of its digest.
+pub struct Digested {
+    /// The version of the run that the digest was made from.
+    pub version: i64,
+    pub created_at: Time,
+    pub failed_machines: Vec<MachineId>,
+    pub totals: Totals,
+    pub wall_s: Option<f64>,
+    pub ignored: bool,
+}
+
+#[derive(PartialEq)]
+pub enum Freshness {
+    Current,
+    /// The run has changed again meanwhile.
+    Stale,
+}
+
+/// Uploads to the run wait from here until the commit.
+pub async fn finish_saving(
+    tx: &mut PgConnection,
+    key: RunKey,
+    digested: &Digested,
+) -> Result<Freshness> {
+    let query = sqlx::query_scalar!(
+        "update runs set digested_version = $3, stale = version > $3, analysis_version = $4,
+                         totals = $5, wall_s = $6, ignored = $7, digested_day = $8,
+            created_at = case when version = $3 then $9 else created_at end,
+            earliest_job_at = case when version = $3 and earliest_job_at is not null then $9
+                else earliest_job_at end,
+            failed_machines = $10
+         where repo_id = $1 and id = $2 returning stale",
+        key.repo.0,
+        key.run.0,
+        digested.version,
+        ANALYSIS_VERSION,
+        Json(&digested.totals) as _,
+        digested.wall_s,
+        digested.ignored,
+        digested.created_at.date_naive(),
+        digested.created_at,
+        &digested
+            .failed_machines
+            .iter()
+            .map(|machine| machine.0)
+            .collect::<Vec<_>>(),
+    );
+    let is_stale = query.fetch_optional(tx).await?.ok_or(Error::Gone)?;
+    Ok(if is_stale {
+        Freshness::Stale
+    } else {
+        Freshness::Current
+    })
+}
+
+/// The run's digest from just before retention deleted its details, if it has.
+pub async fn remains(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<Digest>> {
+    let query = sqlx::query_scalar!(
+        "select body from remains where repo_id = $1 and run_id = $2",
+        key.repo.0,
+        key.run.0
+    );
+    query
+        .fetch_optional(db)
+        .await?
+        .map(|body| packed::digest(&body))
+        .transpose()
 }

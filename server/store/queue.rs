@@ -1,98 +1,97 @@
-//! Durable background tasks, in graphile_worker's tables. A task is added in the transaction that makes it necessary.
+//! Durable background tasks, in graphile_worker's tables. A task is added in the transaction that
+//! makes it necessary.
 
-use super::{RepoId, Result, RunKey};
-use crate::model::Time;
-use serde::{Deserialize, Serialize};
+use super::Result;
+use crate::wire::FailedTask;
+use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
-use std::time::Duration;
+use std::{fmt::Debug, time::Duration};
 
-pub const IDENTIFIER: &str = "matrixlens";
-/// The waits between tries grow up to ten minutes, so the last comes about six hours after the first.
+/// The waits between tries grow up to ten minutes, so the last comes about six hours after the
+/// first.
 const TRIES: i32 = 40;
 
-/// Stored as JSON, so a later release must still read these.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "task", rename_all = "snake_case")]
-pub enum Task {
-    ApplyDeliveries { github_repo_id: i64 },
-    Digest { run: RunKey },
-    DigestAll { repo: RepoId },
-    RollUp { repo: RepoId },
-    SyncRepo { repo: RepoId },
-    SyncRun { run: RunKey },
-    Examine { run: RunKey },
-    CatchUp { repo: RepoId },
-    Publish { repo: RepoId, pr: i32 },
-    Sweep,
-}
+/// What the queue needs to know of a kind of task. It is stored as JSON, so a later release must
+/// still read its `KIND` and its fields.
+pub trait Task: Serialize + DeserializeOwned + Debug + Send + Sync + 'static {
+    const KIND: &'static str;
+    const PRIORITY: Priority;
+    const CREW: Crew;
 
-impl Task {
-    pub fn repo(&self) -> Option<RepoId> {
-        match self {
-            Self::ApplyDeliveries { .. } | Self::Sweep => None,
-            Self::Digest { run } | Self::SyncRun { run } | Self::Examine { run } => Some(run.repo),
-            Self::DigestAll { repo }
-            | Self::RollUp { repo }
-            | Self::SyncRepo { repo }
-            | Self::CatchUp { repo }
-            | Self::Publish { repo, .. } => Some(*repo),
-        }
-    }
+    /// Tasks that wait with one key are one task. A key keeps none from starting while another
+    /// runs.
+    fn key(&self) -> String;
 
-    /// Tasks with one key are one task, and never run at the same time.
-    fn key(&self) -> String {
-        match self {
-            Self::ApplyDeliveries { github_repo_id } => format!("apply deliveries {github_repo_id}"),
-            Self::Digest { run } => format!("digest {}", run.run),
-            Self::DigestAll { repo } => format!("digest all {}", repo.0),
-            Self::RollUp { repo } => format!("roll up {}", repo.0),
-            Self::SyncRepo { repo } => format!("sync repo {}", repo.0),
-            Self::SyncRun { run } => format!("sync run {}", run.run),
-            Self::Examine { run } => format!("examine {}", run.run),
-            Self::CatchUp { repo } => format!("catch up {}", repo.0),
-            Self::Publish { repo, pr } => format!("publish {} #{pr}", repo.0),
-            Self::Sweep => "sweep".to_owned(),
-        }
+    /// A queue's tasks take turns, unless one's worker has been given up for dead and lives on.
+    fn queue(&self) -> Option<String> {
+        Some(self.key())
     }
 
     /// A short wait lets a burst of changes share one run of the task.
     fn debounce(&self) -> Duration {
-        Duration::from_millis(match self {
-            Self::ApplyDeliveries { .. } => 200,
-            Self::Examine { .. } => 300,
-            Self::RollUp { .. } => 10_000,
-            _ => 0,
-        })
-    }
-
-    /// Lower goes first. What a comment waits for comes before upkeep.
-    fn priority(&self) -> i32 {
-        i32::from(matches!(self, Self::DigestAll { .. } | Self::RollUp { .. } | Self::CatchUp { .. } | Self::Sweep))
+        Duration::ZERO
     }
 }
 
-pub async fn add(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
+/// Each has slots of its own, so that waiting for GitHub holds up nothing else.
+#[derive(Clone, Copy)]
+pub enum Crew {
+    Database,
+    GitHub,
+}
+
+impl Crew {
+    /// What its tasks are stored under, and the channel that wakes it.
+    pub const fn identifier(self) -> &'static str {
+        match self {
+            Self::Database => "matrixlens",
+            Self::GitHub => "matrixlens_github",
+        }
+    }
+}
+
+/// Lower goes first.
+#[derive(Clone, Copy)]
+pub enum Priority {
+    /// A comment may be waiting for it.
+    Prompt = 0,
+    Upkeep = 1,
+    /// Only when nothing else is due.
+    Idle = 2,
+}
+
+#[derive(Serialize)]
+struct Payload<'a, T> {
+    task: &'static str,
+    #[serde(flatten)]
+    fields: &'a T,
+}
+
+pub async fn add(db: impl PgExecutor<'_>, task: &impl Task) -> Result<()> {
     add_with(db, task, QueryBuilder::default()).await
 }
 
 /// `change` is a `with` clause. It and the task are one statement, which commits in one round trip.
-pub(super) async fn add_with(db: impl PgExecutor<'_>, task: &Task, change: QueryBuilder<Postgres>) -> Result<()> {
+pub(super) async fn add_with(
+    db: impl PgExecutor<'_>,
+    task: &impl Task,
+    change: QueryBuilder<Postgres>,
+) -> Result<()> {
     schedule(db, task, When::Soon(task.debounce()), change).await
 }
 
-/// A digest reads the whole run, so a large one that is still arriving is digested less often.
-pub async fn add_digest(db: impl PgExecutor<'_>, run: RunKey, jobs: usize) -> Result<()> {
-    let wait = Duration::from_millis((400 + jobs as u64 / 2).min(2500));
-    schedule(db, &Task::Digest { run }, When::Soon(wait), QueryBuilder::default()).await
+/// As `add`, with another wait than the task's own.
+pub async fn add_after(db: impl PgExecutor<'_>, task: &impl Task, wait: Duration) -> Result<()> {
+    schedule(db, task, When::Soon(wait), QueryBuilder::default()).await
 }
 
-/// For a clock, which must not start a failing task's tries afresh at every tick.
-pub async fn add_unless_waiting(db: impl PgExecutor<'_>, task: &Task) -> Result<()> {
+/// For a clock, which must not start a task that fails or was put off afresh at every tick.
+pub async fn add_unless_waiting(db: impl PgExecutor<'_>, task: &impl Task) -> Result<()> {
     schedule(db, task, When::UnlessWaiting, QueryBuilder::default()).await
 }
 
 /// Runs the task after `wait`, without holding back a run that `add` asks for sooner.
-pub async fn add_later(db: impl PgExecutor<'_>, task: &Task, wait: Duration) -> Result<()> {
+pub async fn add_later(db: impl PgExecutor<'_>, task: &impl Task, wait: Duration) -> Result<()> {
     schedule(db, task, When::Later(wait), QueryBuilder::default()).await
 }
 
@@ -102,48 +101,83 @@ enum When {
     UnlessWaiting,
 }
 
-async fn schedule(db: impl PgExecutor<'_>, task: &Task, when: When, mut query: QueryBuilder<Postgres>) -> Result<()> {
+async fn schedule<T: Task>(
+    db: impl PgExecutor<'_>,
+    task: &T,
+    when: When,
+    mut query: QueryBuilder<Postgres>,
+) -> Result<()> {
+    let later_key = format!("{} later", task.key());
     let (key, wait, mode) = match when {
         When::Soon(wait) => (task.key(), wait, "preserve_run_at"),
-        When::Later(wait) => (format!("{} later", task.key()), wait, "replace"),
+        When::Later(wait) => (later_key.clone(), wait, "replace"),
         When::UnlessWaiting => (task.key(), Duration::ZERO, "unsafe_dedupe"),
     };
-    // A digest guards itself by the run's version, and needs no queue of its own.
-    let queue = Some(task.key()).filter(|_| !matches!(task, Task::Digest { .. }));
-    query.push(" select from graphile_worker.add_job(").push_bind(IDENTIFIER);
-    query.push(", payload => ").push_bind(Json(task)).push("::json");
-    query.push(", queue_name => ").push_bind(queue);
-    query.push(", run_at => now() + make_interval(secs => ").push_bind(wait.as_secs_f64()).push(")");
+    let payload = Payload {
+        task: T::KIND,
+        fields: task,
+    };
+    query.push(" select");
+    // A task that is due later is found by a poll.
+    if wait.is_zero() {
+        query
+            .push(" pg_notify(")
+            .push_bind(T::CREW.identifier())
+            .push(", '')");
+    }
+    query
+        .push(" from graphile_worker.add_job(")
+        .push_bind(T::CREW.identifier());
+    query
+        .push(", payload => ")
+        .push_bind(Json(payload))
+        .push("::json");
+    query.push(", queue_name => ").push_bind(task.queue());
+    query
+        .push(", run_at => now() + make_interval(secs => ")
+        .push_bind(wait.as_secs_f64())
+        .push(")");
     query.push(", max_attempts => ").push_bind(TRIES);
-    query.push(", priority => ").push_bind(task.priority());
+    query.push(", priority => ").push_bind(T::PRIORITY as i32);
     query.push(", job_key => ").push_bind(&key);
     query.push(", job_key_mode => ").push_bind(mode).push(")");
     if !matches!(when, When::Later(_)) {
-        // Adding wakes every worker, so a task that already waits is only kept from starting before we commit.
-        query.push(" where not exists (select from graphile_worker._private_jobs where key = ").push_bind(&key);
+        // Adding costs more, so a task that already waits is only kept from starting before we
+        // commit.
+        query
+            .push(" where not exists (select from graphile_worker._private_jobs where key = ")
+            .push_bind(&key);
         query.push(" and locked_at is null and attempts = 0 for share)");
+    }
+    if matches!(when, When::UnlessWaiting) {
+        query
+            .push(" and not exists (select from graphile_worker._private_jobs where key = ")
+            .push_bind(later_key);
+        query.push(" and attempts < max_attempts)");
     }
     query.build().execute(db).await?;
     Ok(())
 }
 
-#[derive(Debug, Serialize, Deserialize, sqlx::FromRow, utoipa::ToSchema)]
-pub struct FailedTask {
-    pub id: String,
-    pub task: String,
-    pub repo: Option<String>,
-    pub tries: i16,
-    /// It has used up its tries, and runs again only if the administrator says so.
-    pub set_aside: bool,
-    pub error: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub failed_at: Time,
+/// Wakes the crew if a task is due in the queue with this id.
+pub async fn wake_if_due(db: impl PgExecutor<'_>, crew: Crew, queue: Option<i32>) -> Result<()> {
+    sqlx::query(
+        "select pg_notify($1, '') where exists (select from graphile_worker._private_jobs
+             where job_queue_id = $2 and is_available and run_at <= now())",
+    )
+    .bind(crew.identifier())
+    .bind(queue)
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 pub async fn failed(db: impl PgExecutor<'_>) -> Result<Vec<FailedTask>> {
     let query = sqlx::query_as(
-        "select jobs.id::text, key as task, repos.name as repo, attempts as tries, attempts >= max_attempts as set_aside,
-                replace(regexp_replace(last_error, '^TaskError\\(\"..(.*)..\"\\)$', '\\1'), '\\', '') as error,
+        "select jobs.id::text, key as task, repos.name as repo, attempts as tries,
+         attempts >= max_attempts as set_aside,
+                replace(regexp_replace(last_error, '^TaskError\\(\"..(.*)..\"\\)$', '\\1'),
+                    '\\', '') as error,
                  jobs.updated_at as failed_at
          from graphile_worker._private_jobs jobs
          left join repos on repos.id::text = coalesce(payload->>'repo', payload->'run'->>'repo')
@@ -155,7 +189,8 @@ pub async fn failed(db: impl PgExecutor<'_>) -> Result<Vec<FailedTask>> {
 pub async fn retry_failed(db: impl PgExecutor<'_>) -> Result<()> {
     sqlx::query(
         "select from graphile_worker.reschedule_jobs(
-             array(select id from graphile_worker.jobs where last_error is not null and key is not null), now(), null, 0)",
+             array(select id from graphile_worker.jobs where last_error is not null
+                 and key is not null), now(), null, 0)",
     )
     .execute(db)
     .await?;
@@ -172,14 +207,17 @@ pub struct Depth {
 pub async fn depth(db: impl PgExecutor<'_>) -> Result<Depth> {
     let query = sqlx::query_as(
         "select count(*) filter (where attempts < max_attempts and run_at <= now()) as due,
-                count(*) filter (where attempts >= max_attempts and key is not null and locked_at is null) as set_aside,
-                greatest(extract(epoch from now() - min(run_at) filter (where attempts < max_attempts)), 0)::float8 as oldest_due_s
+                count(*) filter (where attempts >= max_attempts and key is not null
+                    and locked_at is null) as set_aside,
+                greatest(extract(epoch from now() - min(run_at) filter (where attempts <
+                    max_attempts)), 0)::float8 as oldest_due_s
          from graphile_worker.jobs",
     );
     Ok(query.fetch_one(db).await?)
 }
 
-/// Shortens long waits between tries, and drops replaced tasks and the queues of runs that are over.
+/// Shortens long waits between tries, and drops replaced tasks and the queues of runs that are
+/// over.
 pub async fn tidy(db: &mut sqlx::PgConnection) -> Result<()> {
     sqlx::query(
         "select from graphile_worker.reschedule_jobs(
@@ -188,7 +226,8 @@ pub async fn tidy(db: &mut sqlx::PgConnection) -> Result<()> {
     )
     .execute(&mut *db)
     .await?;
-    let replaced = "delete from graphile_worker._private_jobs where key is null and locked_at is null and attempts >= max_attempts";
+    let replaced = "delete from graphile_worker._private_jobs where key is null
+                    and locked_at is null and attempts >= max_attempts";
     sqlx::query(replaced).execute(&mut *db).await?;
     // With the table locked, no transaction is about to add a task to a queue that looks empty.
     let mut tx = sqlx::Connection::begin(db).await?;
@@ -199,7 +238,8 @@ pub async fn tidy(db: &mut sqlx::PgConnection) -> Result<()> {
     {
         sqlx::query(
             "delete from graphile_worker._private_job_queues queues
-             where locked_at is null and not exists (select from graphile_worker._private_jobs where job_queue_id = queues.id)",
+             where locked_at is null and not exists (select from graphile_worker._private_jobs
+                 where job_queue_id = queues.id)",
         )
         .execute(&mut *tx)
         .await?;

@@ -1,233 +1,304 @@
-//! Runs: merging documents into them, and reading them back.
+//! Reading runs back.
 
-use super::{RepoId, Result, RunKey, jobs, queue, repos::Repo};
-use crate::model::{Document, InputError, Job, JobSet, Origin, Run, Time, limits};
-use serde::de::DeserializeOwned;
-use sqlx::{PgConnection, PgExecutor, PgPool, PgTransaction, Postgres, QueryBuilder, types::Json};
+use super::{Error, RepoId, Result, RunKey, RunNumber, jobs, repos::Repo};
+use crate::model::{Document, Origin, PullNumber, RepoName, Run, RunId, Time, Totals};
+use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder, types::Json};
 
-/// Whether a change may lead to a comment.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Announce {
-    Yes,
-    No,
+pub async fn find(db: impl PgExecutor<'_>, repo: RepoId, id: &RunId) -> Result<Option<RunKey>> {
+    let query = sqlx::query_as!(
+        RunKey,
+        "select repo_id as repo, id as run from runs where repo_id = $1 and external_id = $2",
+        repo.0,
+        id.as_str(),
+    );
+    Ok(query.fetch_optional(db).await?)
 }
 
-pub struct Merged {
-    pub key: RunKey,
-    pub before: Option<Run>,
+pub struct StoredRun {
     pub run: Run,
-    /// A job failed that had not before.
-    pub new_failure: bool,
+    /// Jobs that are read afterwards are at least as new as this.
+    pub version: i64,
 }
 
-/// Postgres would plan each statement afresh for its number of jobs, which takes as long as storing a few.
-pub async fn begin_merging(pool: &PgPool) -> Result<PgTransaction<'static>> {
-    Ok(pool.begin_with("begin; set local plan_cache_mode = force_generic_plan").await?)
-}
-
-/// Merges parts of one run, all or none. The lock on the run's row makes concurrent uploads take turns.
-pub async fn merge(tx: &mut PgConnection, repo: RepoId, parts: Vec<Document>, announce: Announce) -> Result<Merged> {
-    let first = &parts.first().ok_or(sqlx::Error::RowNotFound)?.run;
-    let blank = Run { repo: first.repo.clone(), id: first.id.clone(), origin: first.origin, ..Run::default() };
-    let (row, is_new) = lock_or_create(tx, repo, &blank).await?;
-    let key = RunKey { repo, run: row.id };
-    let before = Run { origin: row.origin, ..row.info.0 };
-
-    let mut set = JobSet::new(Vec::new(), row.next_job);
-    let new_jobs: Vec<&Job> = parts.iter().flat_map(|part| &part.jobs).collect();
-    if row.next_job > 0 && !new_jobs.is_empty() {
-        set = JobSet::new(jobs::related(tx, key, &new_jobs).await?, row.next_job);
-    }
-    let earliest = parts.iter().filter_map(Document::earliest_time).chain(row.earliest_job_at).min();
-    let mut run = before.clone();
-    for part in parts {
-        run.merge(part.run);
-        set.merge_all(part.jobs)?;
-    }
-    let changed_files = run.changed_files.take();
-    let next_job = set.next_number();
-    let (outdated, current) = set.into_changes();
-    let failures = |jobs: &[(i32, Job)]| jobs.iter().filter(|(_, job)| job.status().is_failure()).count();
-    let new_failure = failures(&current) > failures(&outdated);
-    let bytes = |jobs: &[(i32, Job)]| jobs.iter().map(|(_, job)| job.bytes() as i64).sum::<i64>();
-    let job_bytes = row.job_bytes + bytes(&current) - bytes(&outdated);
-    // What GitHub says is small, and without it the run would never end.
-    if job_bytes > row.job_bytes.max(limits::RUN_BYTES as i64) && blank.origin != Origin::GitHub {
-        let problem = format!("a run takes at most {} bytes, all its documents counted", limits::RUN_BYTES);
-        return Err(InputError::new("jobs", problem).into());
-    }
-
-    if is_new || run != before || changed_files.is_some() || !current.is_empty() {
-        jobs::delete(tx, key, &outdated).await?;
-        jobs::insert(tx, key, current).await?;
-        sqlx::query!(
-            "update runs set info = $3, changed_files = coalesce($4, changed_files), origin = $5, attempt = $6, finished = $7,
-                 is_baseline = $8, is_fork = $9, workflow = $10, event = $11, sha = $12, branch = $13, pr = $14,
-                 earliest_job_at = $15, created_at = coalesce($16, $15, received_at), next_job = $17,
-                 wants_comment = wants_comment or $18, version = version + 1, changed_version = version + 1,
-                 job_bytes = $19, stale = true, changed_at = now()
-             where repo_id = $1 and id = $2",
-            repo.0,
-            key.run,
-            Json(&run) as _,
-            changed_files.as_deref(),
-            run.origin as i16,
-            run.attempt(),
-            run.finished,
-            run.is_baseline(),
-            run.fork == Some(true),
-            run.workflow(),
-            run.event,
-            run.sha,
-            run.branch,
-            run.pr,
-            earliest,
-            run.created_at,
-            next_job,
-            announce == Announce::Yes,
-            job_bytes,
-        )
-        .execute(&mut *tx)
-        .await?;
-        if !row.stale {
-            queue::add_digest(tx, key, next_job as usize).await?;
-        }
-    }
-    Ok(Merged { key, before: (!is_new).then_some(before), run, new_failure })
-}
-
-struct Locked {
-    id: i64,
-    info: Json<Run>,
-    origin: Origin,
-    next_job: i32,
-    job_bytes: i64,
-    earliest_job_at: Option<Time>,
-    stale: bool,
-}
-
-async fn lock_or_create(tx: &mut PgConnection, repo: RepoId, blank: &Run) -> Result<(Locked, bool)> {
-    loop {
-        let existing = sqlx::query_as!(
-            Locked,
-            r#"select id, info as "info: _", origin as "origin: _", next_job, job_bytes, earliest_job_at, stale
-               from runs where repo_id = $1 and external_id = $2 for no key update"#,
-            repo.0,
-            blank.id,
-        );
-        if let Some(row) = existing.fetch_optional(&mut *tx).await? {
-            return Ok((row, false));
-        }
-        let created = sqlx::query_as!(
-            Locked,
-            r#"insert into runs (repo_id, external_id, info, origin) values ($1, $2, $3, $4) on conflict do nothing
-               returning id, info as "info: _", origin as "origin: _", next_job, job_bytes, earliest_job_at, stale"#,
-            repo.0,
-            blank.id,
-            Json(blank) as _,
-            blank.origin as i16,
-        );
-        if let Some(row) = created.fetch_optional(&mut *tx).await? {
-            return Ok((row, true));
-        }
-    }
-}
-
-pub async fn find(db: impl PgExecutor<'_>, repo: RepoId, id: &str) -> Result<Option<RunKey>> {
-    let query = sqlx::query_scalar!("select id from runs where repo_id = $1 and external_id = $2", repo.0, id);
-    Ok(query.fetch_optional(db).await?.map(|run| RunKey { repo, run }))
-}
-
-/// The run's own fields, and the version that they and any jobs read afterwards have at least.
-pub async fn info(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<(Run, i64)>> {
+pub async fn get(db: impl PgExecutor<'_>, key: RunKey) -> Result<StoredRun> {
     let query = sqlx::query!(
-        r#"select info as "info: Json<Run>", origin as "origin: Origin", changed_files, runs.created_at, version,
-                  repos.name as "repo: crate::model::RepoName"
+        r#"select info as "info: Json<Run>", origin as "origin: Origin", changed_files,
+                  runs.created_at, version, repos.name as "repo: RepoName"
            from runs join repos on repos.id = repo_id where repo_id = $1 and runs.id = $2"#,
         key.repo.0,
-        key.run,
+        key.run.0,
     );
-    Ok(query.fetch_optional(db).await?.map(|row| {
-        let run = Run { repo: row.repo, origin: row.origin, changed_files: row.changed_files, ..row.info.0 };
-        (run.with_defaults(Some(row.created_at)), row.version)
-    }))
+    let row = query.fetch_optional(db).await?.ok_or(Error::Gone)?;
+    let run = Run {
+        repo: row.repo,
+        origin: row.origin,
+        changed_files: row.changed_files,
+        ..row.info.0
+    };
+    Ok(StoredRun {
+        run: run.with_defaults(Some(row.created_at)),
+        version: row.version,
+    })
 }
 
-/// Every attempt of every job, those that wait for GitHub to list them included.
-pub async fn load(db: &mut PgConnection, key: RunKey) -> Result<Option<(Document, i64)>> {
-    let Some((run, version)) = info(&mut *db, key).await? else { return Ok(None) };
+/// It goes up with every change to the run.
+pub async fn version(db: impl PgExecutor<'_>, key: RunKey) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        "select version from runs where repo_id = $1 and id = $2",
+        key.repo.0,
+        key.run.0
+    );
+    query.fetch_optional(db).await?.ok_or(Error::Gone)
+}
+
+pub struct Loaded {
+    /// Every attempt of every job, those that wait for GitHub to list them included.
+    pub document: Document,
+    pub version: i64,
+}
+
+pub async fn load(db: &mut PgConnection, key: RunKey) -> Result<Loaded> {
+    let StoredRun { run, version } = get(&mut *db, key).await?;
     let jobs = jobs::all(db, key).await?;
-    Ok(Some((Document { run, jobs }, version)))
+    Ok(Loaded {
+        document: Document { run, jobs },
+        version,
+    })
 }
 
-#[derive(Default)]
+/// Where a run stands in the order of runs.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub struct Position {
+    pub created_at: Time,
+    pub run: RunNumber,
+}
+
+impl Position {
+    /// After every run that began at this time.
+    pub fn just_after(created_at: Time) -> Self {
+        Self {
+            created_at,
+            run: RunNumber(i64::MAX),
+        }
+    }
+    pub fn next(self) -> Self {
+        Self {
+            run: RunNumber(self.run.0.saturating_add(1)),
+            ..self
+        }
+    }
+
+    pub fn as_cursor(self) -> String {
+        format!("{}_{}", self.created_at.timestamp_micros(), self.run)
+    }
+
+    pub fn from_cursor(cursor: &str) -> Option<Self> {
+        let (micros, run) = cursor.split_once('_')?;
+        let micros = micros.parse().ok().filter(|micros| *micros >= 0)?;
+        Some(Self {
+            created_at: Time::from_timestamp_micros(micros)?,
+            run: run.parse().ok()?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    NewestFirst,
+    OldestFirst,
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Filter<'a> {
     pub branch: Option<&'a str>,
-    pub pr: Option<i32>,
+    pub pr: Option<PullNumber>,
+    /// Its identity.
     pub workflow: Option<&'a str>,
+    /// As a user gives it: its name or its identity.
+    pub workflow_named: Option<&'a str>,
+    pub only_pulls: bool,
+    pub without_forks: bool,
     pub only_failed: bool,
     pub only_finished: bool,
     /// Only runs that say how their branch itself is doing.
     pub only_baseline: bool,
     pub since: Option<Time>,
-    /// Only runs before the one with this time and number.
-    pub before: Option<(Time, i64)>,
+    pub before: Option<Position>,
+    pub after: Option<Position>,
+    /// Which end of the matching runs is wanted.
+    pub order: Order,
 }
 
 impl<'a> Filter<'a> {
     pub fn baseline(branch: &'a str, workflow: &'a str) -> Self {
-        Self { branch: Some(branch), workflow: Some(workflow), only_baseline: true, ..Self::default() }
+        Self {
+            branch: Some(branch),
+            workflow: Some(workflow),
+            only_baseline: true,
+            ..Self::default()
+        }
     }
 
-    /// Newest first. `select` ends in a condition. Built piece by piece, so that each filter gets its own index.
+    /// `select` ends in a condition. Built piece by piece, so that each filter gets its own index.
     pub(super) fn query(&self, select: &str, repo: RepoId, limit: usize) -> QueryBuilder<Postgres> {
         let mut query = QueryBuilder::new(select);
         query.push(" and repo_id = ").push_bind(repo);
-        self.branch.map(|branch| query.push(" and branch = ").push_bind(branch));
-        self.pr.map(|pr| query.push(" and pr = ").push_bind(pr));
-        self.workflow.map(|workflow| query.push(" and workflow = ").push_bind(workflow));
-        self.since.map(|since| query.push(" and created_at >= ").push_bind(since));
-        self.before
-            .map(|(at, id)| query.push(" and (created_at, id) < (").push_bind(at).push(", ").push_bind(id).push(")"));
-        query.push(if self.only_failed { " and (totals->>'failed')::bigint > 0" } else { "" });
-        query.push(if self.only_finished { " and finished" } else { "" });
-        query.push(if self.only_baseline { " and is_baseline" } else { "" });
-        query.push(" order by created_at desc, id desc limit ").push_bind(limit as i64);
+        if let Some(branch) = self.branch {
+            query.push(" and branch = ").push_bind(branch);
+        }
+        if let Some(pr) = self.pr {
+            query.push(" and pr = ").push_bind(pr);
+        }
+        if let Some(workflow) = self.workflow {
+            query.push(" and workflow = ").push_bind(workflow);
+        }
+        if let Some(name) = self.workflow_named {
+            query
+                .push(" and workflow = any(array(select key from workflows where repo_id = ")
+                .push_bind(repo);
+            query
+                .push(" and name = ")
+                .push_bind(name)
+                .push(") || ")
+                .push_bind(name)
+                .push(")");
+        }
+        if let Some(since) = self.since {
+            query.push(" and created_at >= ").push_bind(since);
+        }
+        for (comparison, bound) in [("<", self.before), (">", self.after)] {
+            if let Some(Position { created_at, run }) = bound {
+                query
+                    .push(format!(" and (created_at, id) {comparison} ("))
+                    .push_bind(created_at);
+                query.push(", ").push_bind(run).push(")");
+            }
+        }
+        let conditions = [
+            (
+                self.only_failed,
+                " and (totals->'failed' > '0' or totals ? 'failed_runs')",
+            ),
+            (self.only_finished, " and finished"),
+            (self.only_baseline, " and is_baseline"),
+            (self.only_pulls, " and pr is not null"),
+            (self.without_forks, " and not is_fork"),
+        ];
+        for (_, condition) in conditions.iter().filter(|(is_wanted, _)| *is_wanted) {
+            query.push(condition);
+        }
+        query.push(match self.order {
+            Order::NewestFirst => " order by created_at desc, id desc limit ",
+            Order::OldestFirst => " order by created_at, id limit ",
+        });
+        query.push_bind(limit as i64);
         query
     }
 }
 
-pub struct Listed<Totals> {
+pub struct Listed {
     pub key: RunKey,
+    /// Without `changed_files`.
     pub run: Run,
     pub created_at: Time,
     pub totals: Totals,
     pub wall_s: Option<f64>,
 }
 
-/// Newest first, without `changed_files`.
-pub async fn list<T>(db: impl PgExecutor<'_>, repo: &Repo, filter: &Filter<'_>, limit: usize) -> Result<Vec<Listed<T>>>
-where
-    T: DeserializeOwned + Send + Unpin + 'static,
-{
+impl Listed {
+    pub fn position(&self) -> Position {
+        Position {
+            created_at: self.created_at,
+            run: self.key.run,
+        }
+    }
+}
+
+/// Newest first.
+pub async fn list(
+    db: impl PgExecutor<'_>,
+    repo: &Repo,
+    filter: &Filter<'_>,
+    limit: usize,
+) -> Result<Vec<Listed>> {
+    #[derive(sqlx::FromRow)]
+    struct Row {
+        id: RunNumber,
+        info: Json<Run>,
+        origin: Origin,
+        created_at: Time,
+        totals: Json<Totals>,
+        wall_s: Option<f64>,
+    }
     let select = "select id, info, origin, created_at, totals, wall_s from runs where not ignored";
-    let mut query = filter.query(select, repo.id, limit);
-    let listed =
-        |(id, info, origin, created_at, totals, wall_s): (i64, Json<Run>, Origin, Time, Json<T>, Option<f64>)| Listed {
-            key: RunKey { repo: repo.id, run: id },
-            run: Run { repo: repo.name.clone(), origin, ..info.0 }.with_defaults(Some(created_at)),
-            created_at,
-            totals: totals.0,
-            wall_s,
+    let rows: Vec<Row> = filter
+        .query(select, repo.id, limit)
+        .build_query_as()
+        .fetch_all(db)
+        .await?;
+    let listed = rows.into_iter().map(|row| {
+        let run = Run {
+            repo: repo.name.clone(),
+            origin: row.origin,
+            ..row.info.0
         };
-    Ok(query.build_query_as().fetch_all(db).await?.into_iter().map(listed).collect())
+        Listed {
+            key: RunKey {
+                repo: repo.id,
+                run: row.id,
+            },
+            run: run.with_defaults(Some(row.created_at)),
+            created_at: row.created_at,
+            totals: row.totals.0,
+            wall_s: row.wall_s,
+        }
+    });
+    Ok(listed.collect())
 }
 
 /// History counts back from here.
 pub async fn latest_time(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Time> {
     let query = sqlx::query_scalar!(
-        r#"select coalesce(max(created_at), now()) as "latest!" from runs where repo_id = $1 and created_at < now() + interval '7 days'"#,
+        r#"select coalesce(max(created_at), now()) as "latest!" from runs
+           where repo_id = $1 and created_at < now() + interval '7 days'"#,
         repo.0
     );
     Ok(query.fetch_one(db).await?)
+}
+
+/// When the commit that the run was built on was made, if we know.
+pub async fn base_committed_at(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<Time>> {
+    let query = sqlx::query_scalar!(
+        "select base_committed_at from runs where repo_id = $1 and id = $2",
+        key.repo.0,
+        key.run.0
+    );
+    Ok(query.fetch_optional(db).await?.flatten())
+}
+
+pub async fn set_base_committed_at(db: impl PgExecutor<'_>, key: RunKey, time: Time) -> Result<()> {
+    sqlx::query!(
+        "update runs set base_committed_at = $3 where repo_id = $1 and id = $2",
+        key.repo.0,
+        key.run.0,
+        time
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The names of the machines that took jobs of these runs.
+pub async fn machine_names(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    runs: &[RunNumber],
+) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        r#"select distinct runner_name as "name!" from jobs where repo_id = $1 and run_id = any($2) and runner_name is not null"#,
+        repo.0,
+        runs as _,
+    );
+    Ok(query.fetch_all(db).await?)
 }

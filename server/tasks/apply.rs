@@ -1,190 +1,289 @@
 //! Applies stored deliveries. It never calls GitHub, so an outage there delays nothing here.
 
-use super::Later;
+use super::{
+    perform::{Outcome, Perform},
+    pull_links, rerun_requests,
+};
 use crate::{
     github::{
-        event::Event,
-        payloads::{PullRequest, Repository, WorkflowRun},
+        event::{Action, CommentEvent, Envelope, Event, InstallationEvent, PullEvent},
+        payloads::{Id, Repository},
     },
-    model::Document,
-    service::Service,
+    model::{GitHubRunId, InstallationId, PullNumber},
+    service::{
+        self, Service, ingest, repo_changes, retrying,
+        task_kinds::{ApplyDeliveries, CatchUp, Examine, Publish, SyncRepo, SyncRun},
+    },
     store::{
-        self, deliveries,
-        pulls::{self, PullHead},
-        queue::{self, Task},
-        repos::{self, GitHubRepo, Repo},
-        runs::{self, Announce},
+        DeliveryId, Error, RepoId, Result, comments,
+        deliveries::{self, Waiting},
+        merging::{Announce, Merged},
+        queue, refuses_content,
+        repos::{self, AppAccess, GitHubRepo, Repo, Source},
     },
 };
-use anyhow::Result;
+use chrono::Utc;
 use indexmap::IndexMap;
 use sqlx::PgConnection;
 use std::time::Duration;
 
 const BATCH: usize = 500;
 
-pub async fn deliveries(service: &Service, github_repo_id: i64) -> Result<()> {
-    let waiting = deliveries::waiting(&service.pool, github_repo_id, BATCH as i64).await?;
-    let is_full = waiting.len() == BATCH;
-    // The events of one run go in one transaction, and any other event in its own.
-    let mut by_run: IndexMap<_, Vec<(i64, Event)>> = IndexMap::new();
-    for (id, json) in waiting {
-        match serde_json::from_slice::<Event>(&json) {
-            Ok(event) => by_run.entry(event.run_id().ok_or(id)).or_default().push((id, event)),
-            Err(_) => deliveries::set_aside(&service.pool, id, "it cannot be read back").await?,
+struct Delivered {
+    id: DeliveryId,
+    event: Event,
+}
+
+/// The events of one run go in one transaction, and any other event in its own.
+#[derive(PartialEq, Eq, Hash)]
+enum Transaction {
+    OfRun(GitHubRunId),
+    Alone(DeliveryId),
+}
+
+impl Perform for ApplyDeliveries {
+    async fn run(&self, service: &Service) -> service::Result<Outcome> {
+        let waiting = deliveries::waiting(&service.pool, self.github_repo_id, BATCH).await?;
+        let is_full = waiting.len() == BATCH;
+        let mut groups: IndexMap<Transaction, Vec<Delivered>> = IndexMap::new();
+        for Waiting { id, event } in waiting {
+            let Ok(event) = serde_json::from_slice::<Event>(&event) else {
+                deliveries::set_aside(&service.pool, id, "it cannot be read back").await?;
+                continue;
+            };
+            let transaction = event
+                .run_id()
+                .map_or(Transaction::Alone(id), Transaction::OfRun);
+            groups
+                .entry(transaction)
+                .or_default()
+                .push(Delivered { id, event });
         }
-    }
-    for events in by_run.values() {
-        if refusal(apply(service, events).await)?.is_some() {
-            // One bad event must not cost the others.
-            for event in events {
-                if let Some(why) = refusal(apply(service, std::slice::from_ref(event)).await)? {
-                    tracing::warn!(delivery = event.0, "a delivery is set aside: {why}");
-                    deliveries::set_aside(&service.pool, event.0, &why).await?;
-                }
+        for group in groups.values() {
+            if refusal(apply(service, group).await)?.is_some() {
+                apply_one_by_one(service, group).await?;
             }
         }
+        if is_full {
+            // While deliveries pour in, they have added this task already, with its wait. That one
+            // stands, which leaves most of the time to acknowledging them.
+            queue::add_after(&service.pool, self, Duration::ZERO).await?;
+        }
+        Ok(Outcome::Done)
     }
-    if is_full { Err(Later(Duration::ZERO).into()) } else { Ok(()) }
+}
+
+/// One bad event must not cost the others.
+async fn apply_one_by_one(service: &Service, group: &[Delivered]) -> Result<()> {
+    for delivered in group {
+        if let Some(why) = refusal(apply(service, std::slice::from_ref(delivered)).await)? {
+            tracing::warn!(delivery = delivered.id.0, "a delivery is set aside: {why}");
+            deliveries::set_aside(&service.pool, delivered.id, &why).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Why the content was refused, as opposed to an error that a retry may overcome.
-fn refusal(result: store::Result<()>) -> store::Result<Option<String>> {
+fn refusal(result: Result<()>) -> Result<Option<String>> {
     match result {
-        Err(store::Error::Input(error)) => Ok(Some(error.problem)),
-        Err(store::Error::Database(error)) if store::refuses_content(&error) => Ok(Some(error.to_string())),
+        Err(Error::Input(error)) => Ok(Some(error.reason)),
+        Err(Error::Database(error)) if refuses_content(&error) => Ok(Some(error.to_string())),
         other => other.map(|()| None),
     }
 }
 
-async fn apply(service: &Service, events: &[(i64, Event)]) -> store::Result<()> {
-    let Some((_, latest)) = events.last() else { return Ok(()) };
-    let repo = match &latest.repository {
-        Some(repository) => Some(observe(service, repository, latest).await?),
-        None => None,
+async fn apply(service: &Service, group: &[Delivered]) -> Result<()> {
+    let Some(Delivered { event: latest, .. }) = group.last() else {
+        return Ok(());
     };
-    let mut tx = service.pool.begin().await?;
-    match &repo {
-        Some(repo) if latest.run_id().is_some() => run_events(&mut tx, repo, events).await?,
-        Some(repo) => repo_event(&mut tx, repo, latest).await?,
-        None => installation_event(service, &mut tx, latest).await?,
+    if let Event::Installation(event) = latest
+        && event.action == Action::NewPermissionsAccepted
+    {
+        let repos = installed(&mut *service.pool.acquire().await?, event).await?;
+        let ids: Vec<RepoId> = repos.iter().map(|repo| repo.id).collect();
+        retrying::retry_refused(&service.pool, &ids).await?;
     }
-    deliveries::mark_applied(&mut *tx, &events.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?;
+    let repo = observe(service, latest).await?;
+    let repo = || repo.as_ref().ok_or(Error::Gone);
+    let mut tx = service.pool.begin().await?;
+    match latest {
+        Event::WorkflowJob(_) | Event::WorkflowRun(_) => {
+            run_events(&mut tx, repo()?, group).await?
+        }
+        Event::PullRequest(event) => pull_event(&mut tx, repo()?.id, event).await?,
+        Event::IssueComment(event) => comment_event(&mut tx, repo()?.id, event).await?,
+        Event::CheckRun(_) | Event::CheckSuite(_) => {
+            rerun_requests::from_check(&mut tx, repo()?.id, latest).await?
+        }
+        Event::Repository(_) => queue::add(&mut *tx, &SyncRepo { repo: repo()?.id }).await?,
+        Event::Installation(event) | Event::InstallationRepositories(event) => {
+            installation_event(service, &mut tx, event).await?;
+        }
+        // That renames all its repositories, which the REST API then tells us.
+        Event::InstallationTarget(event) => {
+            for repo in installed(&mut tx, event).await? {
+                queue::add(&mut *tx, &SyncRepo { repo: repo.id }).await?;
+            }
+        }
+    }
+    let ids: Vec<DeliveryId> = group.iter().map(|delivered| delivered.id).collect();
+    deliveries::mark_applied(&mut *tx, &ids).await?;
     Ok(tx.commit().await?)
 }
 
-fn seen<'a>(repository: &'a Repository, event: &Event) -> GitHubRepo<'a> {
+fn seen(repository: &Repository, installation: Option<Id<InstallationId>>) -> GitHubRepo<'_> {
     GitHubRepo {
         id: repository.id,
         name: &repository.full_name,
-        private: if matches!(event.action(), "privatized" | "deleted") && event.kind == "repository" {
-            Some(true)
-        } else {
-            repository.private
-        },
+        private: repository.private,
         default_branch: repository.default_branch.as_deref(),
-        installation_id: event.installation.map(|installation| installation.id),
-        confirmed: false,
+        installation_id: installation.map(|installation| installation.id),
+        source: Source::Event,
     }
 }
 
-async fn observe(service: &Service, repository: &Repository, event: &Event) -> store::Result<Repo> {
+/// The repository that the event is about, if any. In a transaction of its own, which holds the
+/// lock on all names only briefly.
+async fn observe(service: &Service, event: &Event) -> Result<Option<Repo>> {
+    let Some(Envelope {
+        action,
+        repository,
+        installation,
+    }) = event.envelope()
+    else {
+        return Ok(None);
+    };
+    let mut seen = seen(repository, installation);
+    if matches!(event, Event::Repository(_))
+        && matches!(action, Action::Privatized | Action::Deleted)
+    {
+        seen.private = Some(true);
+    }
+    if let Some(repo) = repos::by_github_id(&service.pool, seen.id).await?
+        && !seen.is_news_to(&repo)
+        && repo.github_checked_at.is_some()
+    {
+        return Ok(Some(repo));
+    }
     let mut tx = service.pool.begin().await?;
-    let repo = repos::observe(&mut tx, seen(repository, event)).await?;
+    let repo = repo_changes::observe(&mut tx, seen).await?;
     if repo.github_checked_at.is_none() {
-        queue::add(&mut *tx, &Task::SyncRepo { repo: repo.id }).await?;
+        queue::add(&mut *tx, &SyncRepo { repo: repo.id }).await?;
     }
     tx.commit().await?;
-    Ok(repo)
+    Ok(Some(repo))
 }
 
-async fn run_events(tx: &mut PgConnection, repo: &Repo, events: &[(i64, Event)]) -> store::Result<()> {
-    let (mut parts, mut has_run_event) = (Vec::new(), false);
-    for (_, event) in events {
-        parts.extend(event.workflow_job.as_ref().map(|job| job.document(&repo.name)));
-        if let Some(run) = &event.workflow_run {
-            parts.push(run_document(tx, repo, run).await?);
+async fn run_events(tx: &mut PgConnection, repo: &Repo, group: &[Delivered]) -> Result<()> {
+    let mut parts = Vec::new();
+    let mut has_run_event = false;
+    for Delivered { event, .. } in group {
+        if let Event::WorkflowJob(event) = event {
+            parts.push(event.workflow_job.document(&repo.name));
+        } else if let Event::WorkflowRun(event) = event {
+            let name = event
+                .workflow
+                .as_ref()
+                .and_then(|workflow| workflow.name.as_deref());
+            parts.push(pull_links::run_document(tx, repo, &event.workflow_run, name).await?);
             has_run_event = true;
         }
     }
-    let merged = runs::merge(tx, repo.id, parts, Announce::Yes).await?;
-    let is_news = merged.before.as_ref().is_none_or(|before| {
-        (before.origin, before.attempt(), before.finished)
-            != (merged.run.origin, merged.run.attempt(), merged.run.finished)
+    let Merged {
+        key,
+        before,
+        run,
+        new_failure,
+        ..
+    } = ingest::merge(tx, repo.id, parts, Announce::Yes).await?;
+    let has_moved_on = before.is_none_or(|before| {
+        before.origin != run.origin
+            || before.attempt() != run.attempt()
+            || before.finished != run.finished
     });
-    if is_news || (has_run_event && merged.run.pr.is_none() && !merged.run.is_baseline()) {
-        queue::add(&mut *tx, &Task::SyncRun { run: merged.key }).await?;
+    let may_have_a_pull = has_run_event && run.pr.is_none() && !run.is_baseline();
+    if has_moved_on || may_have_a_pull {
+        queue::add(&mut *tx, &SyncRun { run: key }).await?;
     }
-    if merged.new_failure {
-        queue::add(tx, &Task::Examine { run: merged.key }).await?;
-    }
-    Ok(())
-}
-
-/// The run's own fields, with its pull request if the run or our index of heads names it.
-pub(super) async fn run_document(db: &mut PgConnection, repo: &Repo, run: &WorkflowRun) -> store::Result<Document> {
-    let mut document = run.document(&repo.name, repo.github_id.unwrap_or_default(), &repo.default_branch);
-    if document.run.pr.is_none()
-        && run.is_for_a_pull_request()
-        && let (Some(head), Some(branch), Some(sha)) = (&run.head_repository, &run.head_branch, &run.head_sha)
-        && let Some((number, base_branch)) = pulls::pull_with_head(db, repo.id, (head.id, branch, sha)).await?
-    {
-        (document.run.pr, document.run.base_branch) = (Some(number), base_branch);
-    }
-    Ok(document)
-}
-
-pub(super) fn head_of(pull: &PullRequest) -> PullHead<'_> {
-    PullHead {
-        number: pull.number,
-        repo_id: pull.head.repo_id(),
-        branch: pull.head.branch.as_deref().unwrap_or_default(),
-        sha: pull.head.sha.as_deref().unwrap_or_default(),
-        base_branch: pull.base.branch.as_deref().unwrap_or_default(),
-    }
-}
-
-async fn repo_event(tx: &mut PgConnection, repo: &Repo, event: &Event) -> store::Result<()> {
-    let pr = match (&event.pull_request, &event.issue) {
-        (Some(pull), _) => {
-            pulls::note_pull(&mut *tx, repo.id, head_of(pull), false).await?;
-            Some(pull.number).filter(|_| matches!(event.action(), "synchronize" | "unlocked" | "reopened"))
-        }
-        (_, Some(issue)) => {
-            let ours = pulls::pull(&mut *tx, repo.id, issue.number).await?.comment_id;
-            Some(issue.number).filter(|_| ours.is_some() && ours == event.comment.map(|comment| comment.id))
-        }
-        _ => return queue::add(tx, &Task::SyncRepo { repo: repo.id }).await,
-    };
-    if let Some(pr) = pr {
-        pulls::look_again(&mut *tx, repo.id, pr).await?;
-        queue::add(tx, &Task::Publish { repo: repo.id, pr }).await?;
+    if new_failure {
+        queue::add(tx, &Examine { run: key }).await?;
     }
     Ok(())
 }
 
-async fn installation_event(service: &Service, tx: &mut PgConnection, event: &Event) -> store::Result<()> {
-    let Some(installation) = event.installation.map(|installation| installation.id) else { return Ok(()) };
-    if matches!(event.action(), "deleted" | "suspend") {
-        return repos::set_installed(tx, installation, None, false).await;
+async fn pull_event(tx: &mut PgConnection, repo: RepoId, event: &PullEvent) -> Result<()> {
+    let mut pull = event.pull_request.clone();
+    if event.action == Action::Closed {
+        pull.closed_at.get_or_insert_with(Utc::now);
+    }
+    pull_links::note(&mut *tx, repo, &pull, Source::Event).await?;
+    if matches!(
+        event.action,
+        Action::Synchronize | Action::Unlocked | Action::Reopened
+    ) {
+        check_on_comment(tx, repo, event.pull_request.number).await?;
+    }
+    Ok(())
+}
+
+async fn comment_event(tx: &mut PgConnection, repo: RepoId, event: &CommentEvent) -> Result<()> {
+    if event.action == Action::Created {
+        return rerun_requests::from_comment(tx, repo, event).await;
+    }
+    let ours = comments::state(&mut *tx, repo, event.issue.number)
+        .await?
+        .comment_id;
+    if ours == Some(event.comment.id) {
+        check_on_comment(tx, repo, event.issue.number).await?;
+    }
+    Ok(())
+}
+
+async fn check_on_comment(tx: &mut PgConnection, repo: RepoId, pr: PullNumber) -> Result<()> {
+    comments::look_again(&mut *tx, repo, pr).await?;
+    queue::add(tx, &Publish { repo, pr }).await
+}
+
+async fn installation_event(
+    service: &Service,
+    tx: &mut PgConnection,
+    event: &InstallationEvent,
+) -> Result<()> {
+    let installation = event.installation.id;
+    if matches!(event.action, Action::Deleted | Action::Suspend) {
+        return repos::set_app_access(tx, installation, None, AppAccess::Withdrawn).await;
     }
     let mut added = Vec::new();
-    for repository in event.repositories.iter().flatten().filter(|repo| service.allows_owner(&repo.full_name)) {
-        repos::observe(tx, seen(repository, event)).await?;
-        added.push(repository.id);
+    for repository in &event.repositories {
+        if service.allows_owner(&repository.full_name) {
+            repo_changes::observe(tx, seen(repository, Some(event.installation))).await?;
+            added.push(repository.id);
+        }
     }
-    let removed: Vec<i64> = event.repositories_removed.iter().flatten().map(|repo| repo.id).collect();
-    repos::set_installed(&mut *tx, installation, Some(&removed), false).await?;
-    repos::set_installed(&mut *tx, installation, (event.action() != "unsuspend").then_some(&added), true).await?;
-    // A renamed account renames all its repositories, which the REST API then tells us.
-    let is_concerned = |repo: &&Repo| repo.github_checked_at.is_none() || event.kind == "installation_target";
-    for repo in repos::all(&mut *tx)
-        .await?
+    let removed: Vec<_> = event
+        .repositories_removed
         .iter()
-        .filter(|repo| repo.installation_id == Some(installation))
-        .filter(is_concerned)
-    {
-        queue::add(&mut *tx, &Task::SyncRepo { repo: repo.id }).await?;
+        .map(|repo| repo.id)
+        .collect();
+    repos::set_app_access(&mut *tx, installation, Some(&removed), AppAccess::Withdrawn).await?;
+    let granted = if event.action == Action::Unsuspend {
+        None
+    } else {
+        Some(&added[..])
+    };
+    repos::set_app_access(&mut *tx, installation, granted, AppAccess::Granted).await?;
+    // They may be thousands, and nobody waits for them.
+    for repo in installed(tx, event).await? {
+        if repo.github_checked_at.is_none() {
+            queue::add(&mut *tx, &CatchUp { repo: repo.id }).await?;
+        }
     }
     Ok(())
+}
+
+async fn installed(db: &mut PgConnection, event: &InstallationEvent) -> Result<Vec<Repo>> {
+    let mut all = repos::all(db).await?;
+    all.retain(|repo| repo.installation_id == Some(event.installation.id));
+    Ok(all)
 }

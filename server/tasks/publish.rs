@@ -1,221 +1,304 @@
-//! Keeps a pull request's one comment true, with as few writes as that takes.
+//! Decides when a pull request's comment and check runs are due, and what they say.
 
-use super::{Later, apply, check_run, optional, sync};
+use super::{
+    check_run,
+    comment_writer::{CommentWriter, Placement},
+    perform::{GitHubTask, Outcome, time_until},
+    pull_links, sync_repo,
+    writer::{Urgency, Writer},
+};
 use crate::{
-    github::{self, RepoApi},
-    model::{CommentMode, Config, text::fingerprint},
-    render::{Comment, MARKER},
-    report::Report,
-    service::{Service, compute},
+    github::{self, RepoApi, payloads::PullRequest, unless_missing},
+    model::{CommentMode, CommitSha, Config, PullNumber, Purpose, Totals, text::fingerprint},
+    report::{CommitSummary, FailedJob},
+    service::{CommitReports, CommitResults, Error, Result, Service, task_kinds::Publish},
     store::{
-        RunKey,
-        pulls::{self, PullRun, PullState},
-        rate_limits,
-        repos::{self, Repo},
+        RepoId,
+        comments::{self, CommentState},
+        pulls::{self, PullRun},
+        repos::{Repo, Source},
     },
 };
-use anyhow::Result;
 use chrono::{TimeDelta, Utc};
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 /// The least time between two edits while CI runs, and once it has finished.
 const PROGRESS_SPACING: TimeDelta = TimeDelta::seconds(60);
 const RESULT_SPACING: TimeDelta = TimeDelta::seconds(2);
-/// GitHub asks for a second between writes, and allows 500 an hour. Progress leaves the last of them to results.
-const WRITE_SPACING: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(4);
-const RESULT_WRITES_AN_HOUR: i32 = 490;
-const PROGRESS_WRITES_AN_HOUR: i32 = 300;
-const MOST_WORKFLOWS: usize = 200;
+/// How long the first post waits for the logs of a run that has ended.
+const LOGS_AWAITED_FOR: TimeDelta = TimeDelta::seconds(12);
+/// The config and the name that a comment uses are at most this old.
+const REPO_TRUSTED_FOR: TimeDelta = TimeDelta::seconds(30);
 
-pub async fn pull_request(service: &Service, mut repo: Repo, pr: i32) -> Result<()> {
-    let mut runs = pulls::pull_runs(&service.pool, repo.id, pr).await?;
-    let mut state = pulls::pull(&service.pool, repo.id, pr).await?;
-    let finished: Vec<String> =
-        runs.iter().filter(|run| run.finished).map(|run| format!("{} {}", run.run, run.attempt)).collect();
-    let finished_hash = Some(fingerprint(finished.iter().map(String::as_str)));
+impl GitHubTask for Publish {
+    fn repo(&self) -> RepoId {
+        self.repo
+    }
+
+    async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
+        publish(service, repo, self.pr, Cause::OwnRun).await
+    }
+}
+
+/// Why a pull request's results may have changed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    OwnRun,
+    /// Other runs have changed a verdict.
+    NewEvidence,
+}
+
+/// All that can be decided without GitHub comes first, since this runs after every change to a run.
+pub async fn publish(
+    service: &Service,
+    repo: Repo,
+    pr: PullNumber,
+    cause: Cause,
+) -> Result<Outcome> {
+    let pool = &service.pool;
+    let state = comments::state(pool, repo.id, pr).await?;
+    let runs = pulls::pull_runs(pool, repo.id, pr).await?;
+    let heads = pulls::heads(pool, repo.id, pr).await?;
+    let finished_hash = Some(hash_of_finished(&runs));
     let is_news = finished_hash != state.finished_hash;
-
-    // All that can be decided without GitHub comes first, since this runs after every change to a run.
-    let has_result = runs.iter().any(|run| run.wants_comment && (run.finished || run.has_failures));
+    let has_result = runs
+        .iter()
+        .any(|run| run.wants_comment && (run.finished || run.has_failures));
     if (!has_result && state.comment_id.is_none()) || (state.trouble.is_some() && !is_news) {
-        return Ok(());
+        return Ok(Outcome::Done);
     }
     if runs.iter().any(|run| run.awaits_sync) {
-        return Err(Later(Duration::from_secs(1)).into());
-    }
-    let is_progress = !is_news && !current_runs(&runs, &state.heads).1.iter().all(|run| run.finished);
-    let first_failure = state.comment_id.is_none() && runs.iter().any(|run| run.has_failures && !run.finished);
-    let spacing = if is_progress && !first_failure { PROGRESS_SPACING } else { RESULT_SPACING };
-    if let Some(wait) = state.written_at.and_then(|at| (at + spacing - Utc::now()).to_std().ok()) {
-        return Err(Later(wait).into());
+        return Ok(Outcome::Later(Duration::from_secs(1)));
     }
 
-    let outcome = async {
-        if repo.github_checked_at.is_none_or(|at| Utc::now() - at > TimeDelta::seconds(30)) {
-            repo = sync::repo(service, &repo).await?;
-        }
-        let config = service.config(repo.id).await?;
-        runs.retain(|run| !config.ignores_workflow(&run.workflow));
-        let allowance = if is_progress { PROGRESS_WRITES_AN_HOUR } else { RESULT_WRITES_AN_HOUR };
-        let writer = Writer { service, api: service.api(&repo).await?, allowance };
-        Publisher { writer, repo: &repo, pr, config: &config, finished_hash }.publish(&runs, &mut state).await
+    let current = CommitResults::of(&runs, &heads);
+    // Until a run that has begun has its check, an earlier run's success would stand for it.
+    let lacks_a_check = service.github.is_app()
+        && current
+            .workflows
+            .iter()
+            .any(|runs| runs.len() > 1 && !runs[0].has_check)
+        && service.config(repo.id).await?.check.blocking;
+    let is_progress = current.is_running() && !is_news && !lacks_a_check;
+    let is_first_failure = state.comment_id.is_none() && runs.iter().any(|run| run.has_failures);
+    let spacing = if is_progress && !is_first_failure {
+        PROGRESS_SPACING
+    } else {
+        RESULT_SPACING
     };
-    match outcome.await {
-        Err(error) if error.downcast_ref().is_some_and(github::Error::is_final) => {
-            let trouble = Some(error.to_string());
-            if trouble != state.trouble {
-                tracing::warn!(repo = %repo.name, pr, "no comment: {error}");
-            }
-            Ok(pulls::save_comment(&service.pool, repo.id, pr, &PullState { trouble, finished_hash, ..state }).await?)
-        }
-        other => other,
+    if let Some(wait) = state.written_at.and_then(|at| time_until(at + spacing)) {
+        return Ok(Outcome::Later(wait));
     }
-}
 
-/// The commit that the comment is about, and the latest run of each workflow for it. `runs` go newest first.
-fn current_runs<'a>(runs: &'a [PullRun], heads: &[String]) -> (Option<&'a str>, Vec<&'a PullRun>) {
-    let is_queued = |run: &PullRun| run.event.as_deref() == Some("merge_group");
-    // The latest head that has runs. A commit that we never saw as a head goes by when its first run began.
-    let rank = |sha: &&str| {
-        let began = runs.iter().rev().find(|run| run.sha.as_deref() == Some(sha)).map(|run| (run.created_at, run.run));
-        (heads.iter().rposition(|head| head.starts_with(sha)), began)
+    let can_wait = is_progress || (cause == Cause::NewEvidence && !is_news);
+    let urgency = if can_wait {
+        Urgency::Progress
+    } else {
+        Urgency::Result
     };
-    let commits: HashSet<&str> =
-        runs.iter().filter(|run| !is_queued(run)).filter_map(|run| run.sha.as_deref()).collect();
-    let sha = commits.into_iter().max_by_key(rank);
-    let mut current: Vec<&PullRun> =
-        runs.iter().filter(|run| !is_queued(run) && (run.sha.is_none() || run.sha.as_deref() == sha)).collect();
-
-    // The merge queue tests a commit of its own, which counts if it was made after this one.
-    let began = current.last().map(|run| run.created_at);
-    let queued = runs.iter().find(|run| is_queued(run)).filter(|run| Some(run.created_at) >= began);
-    current.extend(runs.iter().filter(|run| is_queued(run) && queued.is_some_and(|latest| latest.sha == run.sha)));
-    let mut workflows = HashSet::new();
-    current.retain(|run| workflows.insert((&run.workflow, &run.event)));
-    current.truncate(MOST_WORKFLOWS);
-    (sha, current)
-}
-
-/// Spaces an account's writes out, across all replicas.
-pub(super) struct Writer<'a> {
-    pub service: &'a Service,
-    pub api: RepoApi<'a>,
-    allowance: i32,
-}
-
-impl Writer<'_> {
-    pub async fn turn(&self) -> Result<&RepoApi<'_>> {
-        let (pool, account) = (&self.service.pool, self.api.account());
-        let Some(wait) = rate_limits::book_write(pool, account, WRITE_SPACING, PATIENCE, self.allowance).await? else {
-            return Err(Later(
-                rate_limits::allowance_returns_in(pool, account, self.allowance).await?.unwrap_or(PATIENCE / 2),
-            )
-            .into());
-        };
-        tokio::time::sleep(wait).await;
-        Ok(&self.api)
+    let state = CommentState {
+        finished_hash,
+        ..state
+    };
+    let mut publisher = Publisher {
+        service,
+        repo,
+        pr,
+        urgency,
+        is_news,
+        awaits_logs: runs
+            .iter()
+            .any(|run| Utc::now() - run.changed_at < LOGS_AWAITED_FOR),
+        state,
+    };
+    match publisher.publish().await {
+        Err(Error::GitHub(refusal)) if refusal.is_final() => {
+            publisher.note_refusal(&refusal).await?;
+            Ok(Outcome::Done)
+        }
+        outcome => outcome,
     }
+}
+
+/// Changes when a job's verdict does, or the kind of its evidence, or what that links to, or what
+/// it means for the check. `None` if no job failed.
+pub fn hash_of_verdicts(results: &CommitReports, config: &Config) -> Option<i64> {
+    let failures = results.runs().flat_map(|run| &run.report.failures);
+    let line = |FailedJob { job, evidence, .. }: &FailedJob| {
+        let (incident, issue) = (
+            evidence.incident().unwrap_or_default(),
+            evidence.issue().unwrap_or_default(),
+        );
+        format!(
+            "{job} {} {incident} {issue} {}",
+            evidence.kind(),
+            config.check.blocking
+        )
+    };
+    let lines: Vec<String> = failures.map(line).collect();
+    (!lines.is_empty()).then(|| fingerprint(lines.iter().map(String::as_str)))
+}
+
+fn hash_of_finished(runs: &[PullRun]) -> i64 {
+    let finished = runs.iter().filter(|run| run.finished);
+    let attempts: Vec<String> = finished
+        .map(|run| format!("{} {}", run.run, run.attempt))
+        .collect();
+    fingerprint(attempts.iter().map(String::as_str))
+}
+
+/// A new comment is e-mailed and an edit is not, so it must tell what broke, or that all is done.
+fn is_worth_a_post(mode: CommentMode, summary: &CommitSummary) -> bool {
+    let Totals { jobs, skipped, .. } = summary.totals;
+    if summary.totals.is_red() {
+        summary.finished || (!summary.problems.is_empty() && !has_only_unread_failures(summary))
+    } else {
+        summary.finished && mode != CommentMode::Failures && skipped < jobs.max(1)
+    }
+}
+
+fn has_only_unread_failures(summary: &CommitSummary) -> bool {
+    let mut failures = summary
+        .reports
+        .iter()
+        .flat_map(|report| &report.failures)
+        .peekable();
+    failures.peek().is_some() && failures.all(|failed| failed.log_unread && failed.error.is_none())
 }
 
 struct Publisher<'a> {
-    writer: Writer<'a>,
-    repo: &'a Repo,
-    pr: i32,
-    config: &'a Config,
-    finished_hash: Option<i64>,
+    service: &'a Service,
+    repo: Repo,
+    pr: PullNumber,
+    urgency: Urgency,
+    /// A run has ended since the comment was written.
+    is_news: bool,
+    /// A run has changed so lately that its logs may be on their way.
+    awaits_logs: bool,
+    state: CommentState,
 }
 
 impl Publisher<'_> {
-    async fn publish(&self, runs: &[PullRun], state: &mut PullState) -> Result<()> {
-        let (Writer { service, api, .. }, repo) = (&self.writer, self.repo);
-        let pull = optional(api.pull(self.pr).await)?
-            .filter(|pull| pull.base.repo_id().zip(repo.github_id).is_none_or(|(a, b)| a == b));
-        let pull = pull.ok_or_else(|| {
-            github::Error::Refused(format!("it shows us no pull request {} in {}", self.pr, repo.name))
-        })?;
-        let head = apply::head_of(&pull);
-        let head_sha = head.sha;
-        pulls::note_pull(&service.pool, repo.id, head, true).await?;
-        state.heads.push(head_sha.to_owned());
-
-        let (sha, current) = current_runs(runs, &state.heads);
-        let mut reports: Vec<Report> = Vec::new();
-        for run in &current {
-            reports.push(service.report(repo, RunKey { repo: repo.id, run: run.run }, self.config).await?.1);
+    async fn publish(&mut self) -> Result<Outcome> {
+        let service = self.service;
+        if self
+            .repo
+            .github_checked_at
+            .is_none_or(|at| Utc::now() - at > REPO_TRUSTED_FOR)
+        {
+            self.repo = sync_repo::refresh(service, &self.repo, Purpose::Comment).await?;
         }
-        let has_failures = reports.iter().any(|report| report.totals.failed > 0);
-        let has_result = has_failures
-            || reports.iter().any(|report| report.run.finished && report.totals.skipped < report.totals.jobs.max(1));
-        let is_new_push = state.comment_id.is_some() && state.comment_sha.as_deref() != Some(sha.unwrap_or(head_sha));
-        let starts_afresh = self.config.comment.mode == CommentMode::Recreate && is_new_push;
-        let is_due = !reports.is_empty()
-            && match self.config.comment.mode {
-                CommentMode::Off => false,
-                _ if state.comment_id.is_some() && !starts_afresh => true,
-                CommentMode::Failures => has_failures,
-                CommentMode::Edit | CommentMode::Recreate => has_result,
-            };
-        if is_due {
-            let config_error = repos::config(&service.pool, repo.id).await?.error;
-            let page = format!("{}/r/{}/pulls/{}", service.settings.public_url, repo.name, self.pr);
-            let with_pages =
-                reports.iter().map(|report| (report, service.run_url(&repo.name, &report.run.id))).collect();
-            let (style, config_error) = (self.config.comment.style, config_error.as_deref());
-            let body =
-                compute(|| Comment { reports: with_pages, style, sha, head_sha, config_error, page: &page }.render());
-            self.write(&body, starts_afresh, state).await?;
-            state.comment_sha = Some(sha.unwrap_or(head_sha).to_owned());
-        } else if !reports.iter().all(|report| report.run.finished) {
-            // Nothing to say yet, and no need to ask GitHub again at every change.
-            state.written_at = Some(Utc::now());
-        }
-        (state.finished_hash, state.trouble) = (self.finished_hash, None);
-        pulls::save_comment(&service.pool, repo.id, self.pr, state).await?;
-
-        for (run, report) in current.iter().zip(&reports).filter(|_| service.github.is_app()) {
-            check_run::publish(&self.writer, repo, run, report, self.config).await?;
-        }
-        Ok(())
-    }
-
-    async fn write(&self, body: &str, afresh: bool, state: &mut PullState) -> Result<()> {
-        let hash = Some(fingerprint([body]));
-        if let Some(id) = state.comment_id.filter(|_| !afresh) {
-            if hash == state.comment_hash && self.finished_hash == state.finished_hash {
-                return Ok(());
-            }
-            // With an unchanged body, only the list below shows whether the comment is still there.
-            if hash != state.comment_hash
-                && gone_is_none(self.writer.turn().await?.edit_comment(id, body).await)?.is_some()
-            {
-                (state.comment_hash, state.written_at) = (hash, Some(Utc::now()));
-                return Ok(());
-            }
-        }
-
-        // A reply may have been lost, so we always look before we create.
-        let mut own = self.writer.api.own_comments(self.pr, MARKER).await?;
-        let kept = own
-            .iter()
-            .position(|comment| !afresh || Some(comment.id) > state.comment_id)
-            .map(|place| own.remove(place));
-        let id = match kept {
-            Some(comment) if comment.body.as_deref().map(str::trim) == Some(body.trim()) => comment.id,
-            Some(comment) => self.writer.turn().await?.edit_comment(comment.id, body).await.map(|()| comment.id)?,
-            None => self.writer.turn().await?.create_comment(self.pr, body).await?,
+        let config = service.config(self.repo.id).await?;
+        let writer = Writer {
+            service,
+            api: service.api(&self.repo, Purpose::Comment).await?,
+            urgency: self.urgency,
         };
-        for surplus in own {
-            gone_is_none(self.writer.turn().await?.delete_comment(surplus.id).await)?;
+        if config.comment.mode == CommentMode::Off && !service.github.is_app() {
+            return self.stay_silent(&writer.api).await;
         }
-        (state.comment_id, state.comment_hash, state.written_at) = (Some(id), hash, Some(Utc::now()));
-        Ok(())
+        let results = service.commit_reports(&self.repo, self.pr, &config).await?;
+        let summary = results.summary();
+        let is_first_post =
+            self.state.comment_id.is_none() && config.comment.mode != CommentMode::Off;
+        if is_first_post
+            && self.awaits_logs
+            && summary.finished
+            && has_only_unread_failures(&summary)
+        {
+            return Ok(Outcome::Later(Duration::from_secs(1)));
+        }
+        let head = self.current_head(&writer.api).await?;
+        let commit = results.sha.as_ref().unwrap_or(&head);
+        if let Some(placement) = self.placement(config.comment.mode, commit, &summary) {
+            let body = service
+                .comment(
+                    &self.repo,
+                    self.pr,
+                    &results,
+                    Some(&head),
+                    config.comment.style,
+                )
+                .await?;
+            let mut comment = CommentWriter {
+                writer: &writer,
+                repo: self.repo.id,
+                pr: self.pr,
+                state: &mut self.state,
+            };
+            comment.say(&body, placement).await?;
+            self.state.comment_sha = Some(commit.clone());
+        } else if !summary.finished {
+            // Nothing to say yet, and no need to ask GitHub again at every change.
+            self.state.written_at = Some(Utc::now());
+        }
+        self.state.trouble = None;
+        if service.github.is_app() {
+            // The comment is saved first, since a check run may have to wait for its turn.
+            comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?;
+            check_run::publish_all(&writer, &results, &config).await?;
+        }
+        self.state.verdicts_hash = hash_of_verdicts(&results, &config);
+        comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?;
+        Ok(Outcome::Done)
     }
-}
 
-fn gone_is_none(result: Result<(), github::Error>) -> Result<Option<()>, github::Error> {
-    match result {
-        Err(github::Error::NotFound) => Ok(None),
-        other => other.map(Some),
+    /// With neither a comment nor a check run, no report is needed now or when evidence changes.
+    async fn stay_silent(&mut self, api: &RepoApi<'_>) -> Result<Outcome> {
+        // The pull request's page still needs to know its head.
+        self.current_head(api).await?;
+        self.state.written_at = Some(Utc::now());
+        self.state.trouble = None;
+        self.state.verdicts_hash = None;
+        comments::save(&self.service.pool, self.repo.id, self.pr, &self.state).await?;
+        Ok(Outcome::Done)
+    }
+
+    async fn current_head(&self, api: &RepoApi<'_>) -> Result<CommitSha> {
+        let Self { repo, pr, .. } = self;
+        let is_ours = |pull: &PullRequest| {
+            pull.base
+                .repo_id()
+                .zip(repo.github_id)
+                .is_none_or(|(base, ours)| base == ours)
+        };
+        let Some(pull) = unless_missing(api.pull(*pr).await)?.filter(is_ours) else {
+            let reason = format!("it shows us no pull request {pr} in {}", repo.name);
+            return Err(github::Error::Refused(reason).into());
+        };
+        pull_links::note(&self.service.pool, repo.id, &pull, Source::RestApi).await?;
+        Ok(pull.head.sha.unwrap_or_default())
+    }
+
+    /// `None` if no comment is due.
+    fn placement(
+        &self,
+        mode: CommentMode,
+        commit: &CommitSha,
+        summary: &CommitSummary,
+    ) -> Option<Placement> {
+        if mode == CommentMode::Off || summary.reports.is_empty() {
+            return None;
+        }
+        let is_worth_a_post = is_worth_a_post(mode, summary);
+        if self.state.comment_id.is_none() {
+            is_worth_a_post.then_some(Placement::InPlaceChecked)
+        } else if mode == CommentMode::Recreate && self.state.comment_sha.as_ref() != Some(commit) {
+            is_worth_a_post.then_some(Placement::AtTheEnd)
+        } else if self.is_news {
+            Some(Placement::InPlaceChecked)
+        } else {
+            Some(Placement::InPlace)
+        }
+    }
+
+    /// It is logged once, and tried again when another run has ended or the administrator asks.
+    async fn note_refusal(&mut self, refusal: &github::Error) -> Result<()> {
+        let trouble = Some(refusal.to_string());
+        if trouble != self.state.trouble {
+            tracing::warn!(repo = %self.repo.name, pr = self.pr.0, "no comment: {refusal}");
+        }
+        self.state.trouble = trouble;
+        Ok(comments::save(&self.service.pool, self.repo.id, self.pr, &self.state).await?)
     }
 }

@@ -1,16 +1,16 @@
-//! Who is asking, and what they may do.
+//! Extractors: who sends a request, and the repository and the run that they may read.
 
 use super::{
-    App,
-    error::{Problem, Result},
-    login,
+    app::App,
+    error::{HttpError, Result},
+    session,
+    viewer::Viewer,
 };
 use crate::{
-    github::oidc::JobIdentity,
     model::RepoName,
     store::{
         RunKey,
-        access::{self, Grant, Role, SecretHash},
+        access::SecretHash,
         repos::{self, Repo},
         runs,
     },
@@ -19,117 +19,72 @@ use axum::{
     extract::{FromRequestParts, Path},
     http::{header, request::Parts},
 };
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{collections::HashMap, sync::Arc};
 
-#[derive(Clone, Default)]
-pub enum Viewer {
-    #[default]
-    Anonymous,
-    Token(Grant),
-    /// Someone signed in with GitHub, and the ids of the repositories that they may see.
-    User(Vec<i64>),
-    Job(JobIdentity),
-}
-
-impl Viewer {
-    pub fn is_admin(&self) -> bool {
-        matches!(self, Self::Token(grant) if grant.role == Role::Admin)
+async fn with_bearer(app: &App, token: &str) -> Result<Viewer> {
+    let hash = SecretHash::of(token);
+    if let Some(grant) = app.grant(&hash).await? {
+        app.rate.admit(hash)?;
+        return Ok(Viewer::Token(grant));
     }
-
-    pub fn may_read(&self, repo: &Repo) -> bool {
-        repo.public
-            || match self {
-                Self::Token(grant) => grant.repo_id.is_none_or(|id| id == repo.id),
-                Self::User(ids) => repo.github_id.is_some_and(|id| ids.contains(&id)),
-                Self::Anonymous | Self::Job(_) => false,
-            }
-    }
-
-    pub fn require_write(&self, repo: &Repo) -> Result<()> {
-        match self {
-            Self::Token(grant) if grant.role >= Role::Write && grant.repo_id.is_none_or(|id| id == repo.id) => Ok(()),
-            Self::Anonymous => Err(needs_token()),
-            _ => Err(Problem::forbidden("This takes a token that may write to this repository.")),
-        }
-    }
-
-    pub fn require_admin(&self) -> Result<()> {
-        match self {
-            _ if self.is_admin() => Ok(()),
-            Self::Anonymous => Err(needs_token()),
-            _ => Err(Problem::forbidden("This takes the administrator's token.")),
-        }
-    }
-}
-
-pub fn needs_token() -> Problem {
-    Problem::unauthorized("This takes a token, as in `Authorization: Bearer …`.")
-}
-
-impl App {
-    pub(super) async fn grant(&self, hash: &SecretHash) -> Result<Option<Grant>> {
-        if self.settings.admin_token.as_ref() == Some(hash) {
-            return Ok(Some(Grant { role: Role::Admin, repo_id: None, repo_name: None }));
-        }
-        if let Some(grant) = self.grants.get(hash) {
-            return Ok(Some(grant));
-        }
-        let asked_at = Instant::now();
-        let grant = access::grant(&self.service.pool, hash).await?;
-        Ok(grant.inspect(|grant| self.grants.put(hash.clone(), grant.clone(), asked_at)))
-    }
-
-    async fn bearer(&self, token: &str) -> Result<Viewer> {
-        let hash = SecretHash::of(token);
-        if let Some(grant) = self.grant(&hash).await? {
-            self.rate.admit(hash)?;
-            return Ok(Viewer::Token(grant));
-        }
-        let job = self.oidc.verify(&self.service.github, token).await?;
-        let job = job.ok_or_else(|| Problem::unauthorized("The token is unknown, revoked or expired."))?;
-        self.rate.admit(SecretHash::of(&job.repository_id.to_string()))?;
-        Ok(Viewer::Job(job))
-    }
+    let job = app.oidc.verify(&app.service.github, token).await?;
+    let job =
+        job.ok_or_else(|| HttpError::unauthorized("The token is unknown, revoked or expired."))?;
+    app.rate
+        .admit(SecretHash::of(&job.repository_id.to_string()))?;
+    Ok(Viewer::Job(job))
 }
 
 impl FromRequestParts<Arc<App>> for Viewer {
-    type Rejection = Problem;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         if let Some(viewer) = parts.extensions.get::<Self>() {
             return Ok(viewer.clone());
         }
-        let authorization =
-            parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let viewer = match authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, token)) => app.bearer(token.trim()).await?,
+        let authorization = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let viewer = match authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        {
+            Some((_, token)) => with_bearer(app, token.trim()).await?,
             // A cookie never writes through the API, where no form token could guard it.
-            None if parts.uri.path().starts_with("/api/") && !parts.method.is_safe() => Self::Anonymous,
-            None => login::viewer(app, &parts.headers).await?,
+            None if parts.uri.path().starts_with("/api/") && !parts.method.is_safe() => {
+                Self::Anonymous
+            }
+            None => session::viewer(app, &parts.headers).await?,
         };
         parts.extensions.insert(viewer.clone());
         Ok(viewer)
     }
 }
 
-pub async fn path_value(parts: &mut Parts, name: &str) -> Result<String> {
-    let Path(mut values) =
-        Path::<HashMap<String, String>>::from_request_parts(parts, &()).await.map_err(|_| Problem::not_found())?;
-    values.remove(name).ok_or_else(Problem::not_found)
+async fn path_value(parts: &mut Parts, name: &str) -> Result<String> {
+    let Path(mut values) = Path::<HashMap<String, String>>::from_request_parts(parts, &())
+        .await
+        .map_err(|_| HttpError::not_found())?;
+    values.remove(name).ok_or_else(HttpError::not_found)
 }
 
 /// The repository in the path, which the viewer may read.
 pub struct Readable(pub Repo);
 
 impl FromRequestParts<Arc<App>> for Readable {
-    type Rejection = Problem;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let viewer = Viewer::from_request_parts(parts, app).await?;
-        let name = format!("{}/{}", path_value(parts, "owner").await?, path_value(parts, "repo").await?);
-        let name: RepoName = name.parse().map_err(|_| Problem::not_found())?;
+        let name = format!(
+            "{}/{}",
+            path_value(parts, "owner").await?,
+            path_value(parts, "repo").await?
+        );
+        let name: RepoName = name.parse().map_err(|_| HttpError::not_found())?;
         let repo = repos::by_name(&app.service.pool, &name).await?;
-        repo.filter(|repo| viewer.may_read(repo)).map(Self).ok_or_else(Problem::not_found)
+        repo.filter(|repo| viewer.may_read(repo))
+            .map(Self)
+            .ok_or_else(|| viewer.refusal())
     }
 }
 
@@ -137,7 +92,7 @@ impl FromRequestParts<Arc<App>> for Readable {
 pub struct UpToDate(pub Repo);
 
 impl FromRequestParts<Arc<App>> for UpToDate {
-    type Rejection = Problem;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let Readable(repo) = Readable::from_request_parts(parts, app).await?;
@@ -147,14 +102,20 @@ impl FromRequestParts<Arc<App>> for UpToDate {
 }
 
 /// The run in the path, and its repository.
-pub struct ReadableRun(pub Repo, pub RunKey);
+pub struct ReadableRun {
+    pub repo: Repo,
+    pub key: RunKey,
+}
 
 impl FromRequestParts<Arc<App>> for ReadableRun {
-    type Rejection = Problem;
+    type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let Readable(repo) = Readable::from_request_parts(parts, app).await?;
-        let key = runs::find(&app.service.pool, repo.id, &path_value(parts, "id").await?).await?;
-        Ok(Self(repo, key.ok_or_else(Problem::not_found)?))
+        let id = path_value(parts, "id").await?.into();
+        let key = runs::find(&app.service.pool, repo.id, &id)
+            .await?
+            .ok_or_else(HttpError::not_found)?;
+        Ok(Self { repo, key })
     }
 }

@@ -1,6 +1,7 @@
-//! Requests that would queue for one lock share a transaction. Each is answered once that has committed.
+//! Requests that would queue for one lock share a transaction. Each is answered once that has
+//! committed.
 
-use super::error::{Problem, Result};
+use super::error::{HttpError, Result};
 use crate::store::Database;
 use futures_util::FutureExt;
 use std::{
@@ -26,11 +27,19 @@ pub struct Batcher<K, T> {
 
 impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
     pub fn new(database: &Database) -> Self {
-        Self { waiting: Arc::default(), database: database.clone() }
+        Self {
+            waiting: Arc::default(),
+            database: database.clone(),
+        }
     }
 
     /// `commit` gives a result for each item, in order.
-    pub async fn submit<F>(&self, key: K, item: T, commit: impl Fn(Vec<T>) -> F + Send + 'static) -> Result<()>
+    pub async fn submit<F>(
+        &self,
+        key: K,
+        item: T,
+        commit: impl Fn(Vec<T>) -> F + Send + 'static,
+    ) -> Result<()>
     where
         F: Future<Output = Vec<Result<()>>> + Send + 'static,
     {
@@ -46,20 +55,31 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
             let drain = async move {
                 while let Some((items, replies)) = next_batch(&waiting, &key) {
                     // Neither a panic nor a silent database may leave the key stuck.
-                    let results = match database.unless_silent(AssertUnwindSafe(commit(items)).catch_unwind()).await {
+                    let results = match database
+                        .unless_silent(AssertUnwindSafe(commit(items)).catch_unwind())
+                        .await
+                    {
                         Ok(results) => results.unwrap_or_default(),
-                        Err(silence) => iter::repeat_n(silence.into(), replies.len()).map(Err).collect(),
+                        Err(silence) => iter::repeat_n(silence.into(), replies.len())
+                            .map(Err)
+                            .collect(),
                     };
-                    replies.into_iter().zip(results).for_each(|(reply, result)| drop(reply.send(result)));
+                    replies
+                        .into_iter()
+                        .zip(results)
+                        .for_each(|(reply, result)| drop(reply.send(result)));
                 }
             };
             tokio::spawn(drain.in_current_span());
         }
-        answer.await.map_err(Problem::internal)?
+        answer.await.map_err(HttpError::internal)?
     }
 }
 
-fn next_batch<K: Eq + Hash, T>(waiting: &Mutex<Waiting<K, T>>, key: &K) -> Option<(Vec<T>, Vec<Reply>)> {
+fn next_batch<K: Eq + Hash, T>(
+    waiting: &Mutex<Waiting<K, T>>,
+    key: &K,
+) -> Option<(Vec<T>, Vec<Reply>)> {
     let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
     let queued = waiting.get_mut(key)?;
     if queued.is_empty() {

@@ -1,6 +1,6 @@
 //! Reads request bodies within bounds of size, time and shared memory.
 
-use super::error::{Problem, Result};
+use super::error::{HttpError, Result};
 use axum::{
     body::{Body, BodyDataStream, HttpBody},
     http::StatusCode,
@@ -35,25 +35,58 @@ impl Budget {
             // A client that is still sending would miss the answer if we hung up on it.
             tokio::spawn(tokio::time::timeout(
                 LINGER,
-                rest.take_while(|chunk| std::future::ready(chunk.is_ok())).count(),
+                rest.take_while(|chunk| std::future::ready(chunk.is_ok()))
+                    .count(),
             ));
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body takes at most {limit} bytes."))
+            HttpError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The body takes at most {limit} bytes."),
+            )
         };
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(body.into_data_stream()));
         }
         let busy = |_| {
-            Problem::try_again(StatusCode::SERVICE_UNAVAILABLE, "Too many large bodies at once. Try again shortly.", 2)
+            HttpError::try_again(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "Too many large bodies at once. Try again shortly.",
+                2,
+            )
         };
-        let take = |bytes: usize| self.0.clone().try_acquire_many_owned(bytes as u32).map_err(busy);
+        let take = |bytes: usize| {
+            self.0
+                .clone()
+                .try_acquire_many_owned(bytes as u32)
+                .map_err(busy)
+        };
         let (mut bytes, mut share, mut chunks) = (Vec::new(), take(0)?, body.into_data_stream());
         let deadline = Instant::now() + IN_ALL;
         loop {
-            let chunk = match timeout_at(deadline.min(Instant::now() + BETWEEN_CHUNKS), chunks.next()).await {
-                Ok(None) => return Ok(Held { bytes, _share: share }),
+            let chunk = match timeout_at(
+                deadline.min(Instant::now() + BETWEEN_CHUNKS),
+                chunks.next(),
+            )
+            .await
+            {
+                Ok(None) => {
+                    return Ok(Held {
+                        bytes,
+                        _share: share,
+                    });
+                }
                 Ok(Some(Ok(chunk))) => chunk,
-                Ok(Some(Err(_))) => return Err(Problem::new(StatusCode::BAD_REQUEST, "The body was cut off.")),
-                Err(_) => return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "The body arrived too slowly.")),
+                Ok(Some(Err(_))) => {
+                    return Err(HttpError::new(
+                        StatusCode::BAD_REQUEST,
+                        "The body was cut off.",
+                    ));
+                }
+                Err(_) => {
+                    return Err(HttpError::new(
+                        StatusCode::REQUEST_TIMEOUT,
+                        "The body arrived too slowly.",
+                    ));
+                }
             };
             if bytes.len() + chunk.len() > limit {
                 return Err(too_large(chunks));

@@ -1,6 +1,6 @@
 //! One error for all handlers. It is sent as an RFC 9457 problem document, or shown as a page.
 
-use crate::{github, model::InputError, store};
+use crate::{github, model::InputError, service, store};
 use axum::{
     Json,
     http::{HeaderValue, StatusCode, header},
@@ -8,10 +8,11 @@ use axum::{
 };
 use serde::Serialize;
 
-pub type Result<T, E = Problem> = std::result::Result<T, E>;
+pub type Result<T, E = HttpError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-pub struct Problem {
+#[schema(as = Problem)]
+pub struct HttpError {
     #[serde(rename = "type")]
     kind: &'static str,
     pub title: &'static str,
@@ -24,7 +25,7 @@ pub struct Problem {
     retry_after_s: Option<u64>,
 }
 
-impl Problem {
+impl HttpError {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
         Self {
@@ -39,7 +40,10 @@ impl Problem {
 
     /// The same for what does not exist and what may not be seen.
     pub fn not_found() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "There is nothing here, or you have no access to it.")
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "There is nothing here, or you have no access to it.",
+        )
     }
 
     pub fn unauthorized(detail: &str) -> Self {
@@ -50,28 +54,37 @@ impl Problem {
         Self::new(StatusCode::FORBIDDEN, detail)
     }
 
-    pub fn invalid(field: &str, problem: &str) -> Self {
-        InputError::new(field, problem).into()
+    pub fn invalid(field: &str, reason: &str) -> Self {
+        InputError::new(field, reason).into()
     }
 
     pub fn try_again(status: StatusCode, detail: impl Into<String>, seconds: u64) -> Self {
-        Self { retry_after_s: Some(seconds.max(1)), ..Self::new(status, detail) }
+        Self {
+            retry_after_s: Some(seconds.max(1)),
+            ..Self::new(status, detail)
+        }
     }
 
     /// The cause is logged, and never sent.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!("{cause:#}");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong here. The server's log has the cause.")
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "Something went wrong here. The server's log has the cause.",
+        )
     }
 }
 
-impl From<InputError> for Problem {
+impl From<InputError> for HttpError {
     fn from(error: InputError) -> Self {
-        Self { field: Some(error.field.clone()), ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()) }
+        Self {
+            field: Some(error.field.clone()),
+            ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.to_string())
+        }
     }
 }
 
-impl From<sqlx::Error> for Problem {
+impl From<sqlx::Error> for HttpError {
     fn from(error: sqlx::Error) -> Self {
         if store::is_outage(&error) {
             tracing::warn!("the database is unavailable: {error}");
@@ -81,29 +94,40 @@ impl From<sqlx::Error> for Problem {
                 2,
             );
         }
-        // Either way, a repository or a run was deleted under the request.
-        let is_orphan = error.as_database_error().is_some_and(|error| error.is_foreign_key_violation());
-        if is_orphan || matches!(error, sqlx::Error::RowNotFound) { Self::not_found() } else { Self::internal(error) }
-    }
-}
-
-impl From<store::Error> for Problem {
-    fn from(error: store::Error) -> Self {
-        match error {
-            store::Error::Input(error) => error.into(),
-            store::Error::Database(error) => error.into(),
-            other => Self::internal(anyhow::Error::from(other)),
+        // A repository or a run was deleted under the request.
+        let is_orphan = error
+            .as_database_error()
+            .is_some_and(|error| error.is_foreign_key_violation());
+        if is_orphan {
+            Self::not_found()
+        } else {
+            Self::internal(error)
         }
     }
 }
 
-impl From<github::Error> for Problem {
+impl From<store::Error> for HttpError {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::Input(error) => error.into(),
+            store::Error::Database(error) => error.into(),
+            store::Error::Gone => Self::not_found(),
+            other => Self::internal(other),
+        }
+    }
+}
+
+impl From<github::Error> for HttpError {
     fn from(error: github::Error) -> Self {
         match &error {
-            github::Error::RateLimited(wait) => {
-                Self::try_again(StatusCode::TOO_MANY_REQUESTS, error.to_string(), wait.as_secs())
+            github::Error::RateLimited(wait) | github::Error::Reserved(wait) => Self::try_again(
+                StatusCode::TOO_MANY_REQUESTS,
+                error.to_string(),
+                wait.as_secs(),
+            ),
+            github::Error::Unavailable(_) | github::Error::Unauthorized(_) => {
+                Self::try_again(StatusCode::SERVICE_UNAVAILABLE, error.to_string(), 2)
             }
-            github::Error::Unavailable(_) => Self::try_again(StatusCode::SERVICE_UNAVAILABLE, error.to_string(), 2),
             github::Error::NotFound | github::Error::Refused(_) => {
                 Self::new(StatusCode::FAILED_DEPENDENCY, error.to_string())
             }
@@ -111,30 +135,45 @@ impl From<github::Error> for Problem {
     }
 }
 
-impl From<anyhow::Error> for Problem {
-    fn from(error: anyhow::Error) -> Self {
-        (error.downcast::<github::Error>().map(Self::from))
-            .or_else(|error| error.downcast::<store::Error>().map(Self::from))
-            .or_else(|error| error.downcast::<sqlx::Error>().map(Self::from))
-            .unwrap_or_else(Self::internal)
+impl From<service::Error> for HttpError {
+    fn from(error: service::Error) -> Self {
+        match error {
+            service::Error::Store(error) => error.into(),
+            service::Error::GitHub(error) => error.into(),
+            service::Error::AlertUndelivered(_) => Self::internal(error),
+            service::Error::NotOurTurn(wait) => Self::try_again(
+                StatusCode::TOO_MANY_REQUESTS,
+                error.to_string(),
+                wait.as_secs(),
+            ),
+        }
     }
 }
 
-impl From<askama::Error> for Problem {
+impl From<askama::Error> for HttpError {
     fn from(error: askama::Error) -> Self {
         Self::internal(error)
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(&self)).into_response();
+        let mut response = (
+            status,
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            Json(&self),
+        )
+            .into_response();
         if let Some(seconds) = self.retry_after_s {
-            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, seconds.into());
         }
         if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response.extensions_mut().insert(self);
         response

@@ -1,59 +1,33 @@
 //! Health checks and Prometheus metrics. No metric names a repository.
 
 use super::{
-    State,
-    error::{Problem, Result},
+    app::State,
+    error::{HttpError, Result},
 };
 use crate::store::{self, deliveries, queue};
 use axum::{http::header, response::IntoResponse};
-use prometheus_client::{
-    metrics::{
-        counter::Counter,
-        family::Family,
-        gauge::ConstGauge,
-        histogram::{Histogram, exponential_buckets},
-    },
-    registry::Registry,
-};
-use std::time::Duration;
-
-pub struct Metrics {
-    requests: Family<[(&'static str, String); 2], Counter>,
-    seconds: Histogram,
-    bad_signatures: Counter,
-}
-
-impl Default for Metrics {
-    fn default() -> Self {
-        let seconds = Histogram::new(exponential_buckets(0.001, 4.0, 8));
-        Self { requests: Family::default(), seconds, bad_signatures: Counter::default() }
-    }
-}
-
-impl Metrics {
-    /// `route` is the pattern, not the path.
-    pub fn count(&self, route: &str, status: u16, elapsed: Duration) {
-        self.requests.get_or_create(&[("route", route.to_owned()), ("status", status.to_string())]).inc();
-        self.seconds.observe(elapsed.as_secs_f64());
-    }
-
-    pub fn note_bad_signature(&self) {
-        self.bad_signatures.inc();
-    }
-
-    pub fn bad_signatures(&self) -> u64 {
-        self.bad_signatures.get()
-    }
-}
+use prometheus_client::{metrics::gauge::ConstGauge, registry::Registry};
 
 /// The process is alive.
-#[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = 200, body = String)))]
+#[utoipa::path(
+    get,
+    path = "/healthz",
+    tag = "operations",
+    security(()),
+    responses((status = 200, body = String))
+)]
 pub async fn healthz() -> &'static str {
     "ok\n"
 }
 
 /// The database is reachable.
-#[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = 200, body = String)))]
+#[utoipa::path(
+    get,
+    path = "/readyz",
+    tag = "operations",
+    security(()),
+    responses((status = 200, body = String))
+)]
 pub async fn readyz(app: State) -> Result<&'static str> {
     store::ping(&app.service.pool).await?;
     Ok("ok\n")
@@ -64,27 +38,68 @@ pub async fn readyz(app: State) -> Result<&'static str> {
     responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 pub async fn metrics(app: State) -> Result<impl IntoResponse> {
     let mut registry = Registry::with_prefix("matrixlens");
-    registry.register("http_requests", "Requests answered", app.metrics.requests.clone());
-    registry.register("http_request_seconds", "Time to answer a request", app.metrics.seconds.clone());
-    registry.register(
-        "webhook_bad_signatures",
-        "Deliveries refused for their signature",
-        app.metrics.bad_signatures.clone(),
+    app.metrics.register_in(&mut registry);
+    let mut gauge =
+        |name: &str, help: &str, value: f64| registry.register(name, help, ConstGauge::new(value));
+    let read = async {
+        tokio::try_join!(
+            queue::depth(&app.service.pool),
+            deliveries::lag_seconds(&app.service.pool)
+        )
+    };
+    let stored = app
+        .service
+        .database
+        .unless_silent(read)
+        .await
+        .ok()
+        .and_then(Result::ok);
+    gauge(
+        "database_up",
+        "Whether Postgres answers",
+        stored.is_some().into(),
     );
-    let mut gauge = |name: &str, help: &str, value: f64| registry.register(name, help, ConstGauge::new(value));
-    let read = async { tokio::try_join!(queue::depth(&app.service.pool), deliveries::lag_seconds(&app.service.pool)) };
-    let stored = app.service.database.unless_silent(read).await.ok().and_then(Result::ok);
-    gauge("database_up", "Whether Postgres answers", stored.is_some().into());
     if let Some((depth, lag)) = stored {
-        gauge("queue_depth", "Tasks that are due or running", depth.due as f64);
-        gauge("queue_age_seconds", "How long the oldest of them has been due", depth.oldest_due_s);
-        gauge("queue_set_aside", "Tasks that have used up their tries", depth.set_aside as f64);
-        gauge("delivery_lag_seconds", "How long the oldest delivery has waited to be applied", lag);
+        gauge(
+            "queue_depth",
+            "Tasks that are due or running",
+            depth.due as f64,
+        );
+        gauge(
+            "queue_age_seconds",
+            "How long the oldest of them has been due",
+            depth.oldest_due_s,
+        );
+        gauge(
+            "queue_set_aside",
+            "Tasks that have used up their tries",
+            depth.set_aside as f64,
+        );
+        gauge(
+            "delivery_lag_seconds",
+            "How long the oldest delivery has waited to be applied",
+            lag,
+        );
     }
-    let remaining = app.service.github.remaining_budget().map_or(f64::NAN, |requests| requests as f64);
-    gauge("github_rate_limit_remaining", "Requests left to the account that has the fewest", remaining);
+    let remaining = app
+        .service
+        .github
+        .quotas
+        .fewest_remaining()
+        .map_or(f64::NAN, |requests| requests as f64);
+    gauge(
+        "github_rate_limit_remaining",
+        "Requests left to the account that has the fewest",
+        remaining,
+    );
 
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Problem::internal)?;
-    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+    prometheus_client::encoding::text::encode(&mut text, &registry).map_err(HttpError::internal)?;
+    Ok((
+        [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        text,
+    ))
 }

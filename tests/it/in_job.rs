@@ -8,8 +8,16 @@ use crate::support::{
 use serde_json::{Value, json};
 use std::io::Write;
 
-fn in_actions(setup: &Setup, run: &Run, more: &[(&str, &str)], args: &[&str]) -> std::process::Output {
-    let event = setup.file("event.json", json!({"pull_request": setup.github.world().pulls[&7]}).to_string());
+fn in_actions(
+    setup: &Setup,
+    run: &Run,
+    more: &[(&str, &str)],
+    args: &[&str],
+) -> std::process::Output {
+    let event = setup.file(
+        "event.json",
+        json!({"pull_request": setup.github.world().pulls[&7]}).to_string(),
+    );
     let id = run.id.to_string();
     let variables = [
         ("GITHUB_REPOSITORY", REPO),
@@ -21,7 +29,11 @@ fn in_actions(setup: &Setup, run: &Run, more: &[(&str, &str)], args: &[&str]) ->
         ("GITHUB_EVENT_NAME", "pull_request"),
         ("GITHUB_EVENT_PATH", &event),
     ];
-    cli(&[&["report"], args].concat(), &[&variables, more].concat(), b"")
+    cli(
+        &[&["report"], args].concat(),
+        &[&variables, more].concat(),
+        b"",
+    )
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -29,11 +41,20 @@ async fn it_describes_the_job_and_keeps_secrets_out() {
     let setup = Setup::new(Mode::NoGitHub).await;
     let run = Run::of("ci", &setup.github.push(7, "the-head"));
     let cache = setup.file("cache.txt", "Cache hits 3\r\nCache misses 1\r\n");
-    let utf16: Vec<u8> =
-        "\u{feff}a.cu(3): error: cannot use hunter2hunter2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let (log, ninja) = (setup.file("build.log", utf16), setup.file("ninja", "# ninja log v5\n0\t1500\t1\ta.o\tff\n"));
+    let utf16: Vec<u8> = "\u{feff}a.cu(3): error: cannot use hunter2hunter2\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let (log, ninja) = (
+        setup.file("build.log", utf16),
+        setup.file("ninja", "# ninja log v5\n0\t1500\t1\ta.o\tff\n"),
+    );
     let junit = setup
-        .file("a.xml", "<testsuite><testcase name='t'><failure message='hunter2hunter2'/></testcase></testsuite>")
+        .file(
+            "a.xml",
+            "<testsuite><testcase name='t'><failure \
+                        message='hunter2hunter2'/></testcase></testsuite>",
+        )
         .replace("a.xml", "*.xml");
     setup.file("b.xml", "<testsuite>");
     let args = [
@@ -55,9 +76,20 @@ async fn it_describes_the_job_and_keeps_secrets_out() {
         "-",
     ];
     let output = in_actions(&setup, &run, &[("DEPLOY_TOKEN", "hunter2hunter2")], &args);
-    has(&String::from_utf8_lossy(&output.stderr), &["warning", "b.xml", "cut off"]);
+    has(
+        &String::from_utf8_lossy(&output.stderr),
+        &["warning", "b.xml", "cut off"],
+    );
     insta::assert_snapshot!(stdout(output).replace(&run.id.to_string(), "RUN"));
-    has(&stderr_of_failure(in_actions(&setup, &run, &[], &[&args[..], &["--strict"]].concat())), &["b.xml"]);
+    has(
+        &stderr_of_failure(in_actions(
+            &setup,
+            &run,
+            &[],
+            &[&args[..], &["--strict"]].concat(),
+        )),
+        &["b.xml"],
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -65,12 +97,26 @@ async fn an_unreachable_server_is_a_warning_unless_strict() {
     let mut app = TestApp::start(Mode::NoGitHub).await;
     app.server.kill();
     let report = |more: &[&str]| {
-        let args = [&["report", "--repo", REPO, "--run", "1", "--name", "a"], more].concat();
-        cli(&args, &[("MATRIXLENS_URL", &app.server.url), ("MATRIXLENS_TOKEN", ADMIN)], b"")
+        let args = [
+            &["report", "--repo", REPO, "--run", "1", "--name", "a"],
+            more,
+        ]
+        .concat();
+        cli(
+            &args,
+            &[
+                ("MATRIXLENS_URL", &app.server.url),
+                ("MATRIXLENS_TOKEN", ADMIN),
+            ],
+            b"",
+        )
     };
     let lenient = report(&[]);
     assert!(lenient.status.success());
-    has(&String::from_utf8_lossy(&lenient.stderr), &["warning", "cannot reach"]);
+    has(
+        &String::from_utf8_lossy(&lenient.stderr),
+        &["warning", "cannot reach"],
+    );
     has(&stderr_of_failure(report(&["--strict"])), &["cannot reach"]);
 }
 
@@ -83,7 +129,8 @@ async fn an_oidc_upload_only_adds_to_the_jobs_of_its_own_run_whichever_comes_fir
         .job("Custom name", "success")
         .job("By id", "success");
     let claims = json!({
-        "iss": format!("{}/oidc", app.github.url), "aud": app.server.url, "exp": chrono::Utc::now().timestamp() + 300,
+        "iss": format!("{}/oidc", app.github.url), "aud": app.server.url,
+        "exp": chrono::Utc::now().timestamp() + 300,
         "repository_id": REPO_ID.to_string(), "run_id": run.id.to_string(), "run_attempt": "1",
     });
     app.github.world().job_token = signed(&claims);
@@ -95,19 +142,44 @@ async fn an_oidc_upload_only_adds_to_the_jobs_of_its_own_run_whichever_comes_fir
             ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "runner"),
             ("RUNNER_NAME", runner),
         ];
-        stdout(in_actions(&app, &run, &variables, &[args, &["--strict", "--status", "success", "--pr", "8"]].concat()))
+        stdout(in_actions(
+            &app,
+            &run,
+            &variables,
+            &[args, &["--strict", "--status", "success", "--pr", "8"]].concat(),
+        ))
     };
     report("", &["--matrix", "{\"cxx\": \"gcc\"}"]);
-    report(&format!("machine-{}", run.job_id(1)), &["--matrix", "{\"cxx\": \"clang\"}"]);
+    report(
+        &format!("machine-{}", run.job_id(1)),
+        &["--matrix", "{\"cxx\": \"clang\"}"],
+    );
     report("", &["--name", "invented", "--tag", "cxx=invented"]);
     run.clone().finished().play(&app).await;
-    report("", &["--id", &run.job_id(2).to_string(), "--tag", "cxx=msvc"]);
+    report(
+        "",
+        &["--id", &run.job_id(2).to_string(), "--tag", "cxx=msvc"],
+    );
 
     let stored = app.report(run.id).await;
-    let values: Vec<&Value> =
-        stored["projects"][0]["tags"][0]["values"].as_array().unwrap().iter().map(|value| &value["name"]).collect();
+    let all = |list: &Value| list.as_array().unwrap().clone();
+    let tags = all(&stored["projects"])
+        .into_iter()
+        .flat_map(|project| all(&project["tags"]));
+    let values = tags
+        .filter(|tag| tag["name"] == "cxx")
+        .flat_map(|tag| all(&tag["values"]));
+    let mut values: Vec<Value> = values.map(|mut value| value["name"].take()).collect();
+    values.sort_by_key(Value::to_string);
     assert_eq!(values, ["clang", "gcc", "msvc"]);
-    assert_eq!([&stored["totals"]["jobs"], &stored["totals"]["failed"], &stored["run"]["pr"]], [3, 1, 7]);
+    assert_eq!(
+        [
+            &stored["totals"]["jobs"],
+            &stored["totals"]["failed"],
+            &stored["run"]["pr"]
+        ],
+        [3, 1, 7]
+    );
 
     let document = json!({"repo": REPO, "id": run.id}).to_string();
     for (claim, value, status) in [
@@ -119,13 +191,19 @@ async fn an_oidc_upload_only_adds_to_the_jobs_of_its_own_run_whichever_comes_fir
     ] {
         let mut claims = claims.clone();
         claims[claim] = value;
-        assert_eq!(app.post(&signed(&claims), document.clone()).await.status(), status, "{claim}");
+        assert_eq!(
+            app.post(&signed(&claims), document.clone()).await.status(),
+            status,
+            "{claim}"
+        );
     }
 }
 
 pub fn zipped(content: &[u8]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    archive.start_file("report.json", zip::write::SimpleFileOptions::default()).unwrap();
+    archive
+        .start_file("report.json", zip::write::SimpleFileOptions::default())
+        .unwrap();
     archive.write_all(content).unwrap();
     archive.finish().unwrap().into_inner()
 }
@@ -133,23 +211,43 @@ pub fn zipped(content: &[u8]) -> Vec<u8> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_fork_s_artifacts_are_collected_as_untrusted() {
     let app = TestApp::start(Mode::Token).await;
-    let run = Run::of("ci", &app.github.push_from_fork(7, "aaa")).job("a", "failure").job("b", "success").finished();
+    let run = Run::of("ci", &app.github.push_from_fork(7, "aaa"))
+        .job("a", "failure")
+        .job("b", "success")
+        .finished();
     let document = |id: i64, name: &str, hits: u64| {
-        json!({"repo": REPO, "id": id, "pr": 8, "jobs": [{"name": name, "status": "passed", "cache": {"hits": hits}}]})
-            .to_string()
-            .into_bytes()
+        json!({
+            "repo": REPO, "id": id, "pr": 8,
+            "jobs": [{"name": name, "status": "passed", "cache": {"hits": hits}}],
+        })
+        .to_string()
+        .into_bytes()
     };
 
     app.github.world().artifacts = vec![
         ("matrixlens-a".into(), zipped(&document(run.id, "a", 1))),
         ("matrixlens-bare".into(), document(run.id, "b", 10)),
-        ("matrixlens-invented".into(), zipped(&document(run.id, "c", 100))),
-        ("matrixlens-other-run".into(), zipped(&document(1, "a", 1000))),
+        (
+            "matrixlens-invented".into(),
+            zipped(&document(run.id, "c", 100)),
+        ),
+        (
+            "matrixlens-other-run".into(),
+            zipped(&document(1, "a", 1000)),
+        ),
         ("binaries".into(), zipped(&document(run.id, "a", 10_000))),
     ];
     let report = app.report(run.play(&app).await.id).await;
     let totals = &report["totals"];
-    assert_eq!([&totals["jobs"], &totals["failed"], &totals["cache_hits"], &report["run"]["pr"]], [2, 1, 11, 7]);
+    assert_eq!(
+        [
+            &totals["jobs"],
+            &totals["failed"],
+            &totals["cache_hits"],
+            &report["run"]["pr"]
+        ],
+        [2, 1, 11, 7]
+    );
     assert_eq!(app.count("runs").await, 1);
 }
 
@@ -158,15 +256,25 @@ fn the_action_checks_its_download_and_leaves_a_fork_s_report_as_an_artifact() {
     let release = open_dir();
     let asset = release.path().join("matrixlens-Linux-X64");
     std::fs::write(&asset, format!("#!/bin/sh\nexec '{BINARY}' \"$@\"\n")).unwrap();
-    let checksum = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(std::fs::read(&asset).unwrap()));
-    std::fs::write(release.path().join("SHA256SUMS"), format!("{checksum}  matrixlens-Linux-X64\n")).unwrap();
+    let checksum = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(
+        std::fs::read(&asset).unwrap(),
+    ));
+    std::fs::write(
+        release.path().join("SHA256SUMS"),
+        format!("{checksum}  matrixlens-Linux-X64\n"),
+    )
+    .unwrap();
     let outputs = release.path().join("outputs");
     let action = |sha256: &str| {
         let mut bash = command("bash");
         bash.arg(crate::published::path("scripts/action"))
             .env("RUNNER_TEMP", release.path())
             .env("GITHUB_OUTPUT", &outputs);
-        bash.env("INPUT_RELEASE", format!("file://{}", release.path().display())).env("INPUT_SHA256", sha256);
+        bash.env(
+            "INPUT_RELEASE",
+            format!("file://{}", release.path().display()),
+        )
+        .env("INPUT_SHA256", sha256);
         bash.envs([
             ("RUNNER_OS", "Linux"),
             ("RUNNER_ARCH", "X64"),
@@ -175,9 +283,13 @@ fn the_action_checks_its_download_and_leaves_a_fork_s_report_as_an_artifact() {
             ("GITHUB_JOB", "build"),
         ]);
         stdout(
-            bash.envs([("MATRIXLENS_JOB_ID", "55"), ("INPUT_TAGS", "a=$(false)\nb=2"), ("INPUT_MATRIX", "null")])
-                .output()
-                .unwrap(),
+            bash.envs([
+                ("MATRIXLENS_JOB_ID", "55"),
+                ("INPUT_TAGS", "a=$(false)\nb=2"),
+                ("INPUT_MATRIX", "null"),
+            ])
+            .output()
+            .unwrap(),
         )
     };
     has(&action("0000"), &["::warning::", "checksum"]);
@@ -188,4 +300,25 @@ fn the_action_checks_its_download_and_leaves_a_fork_s_report_as_an_artifact() {
         &std::fs::read_to_string(outputs.split("file=").nth(1).unwrap().trim()).unwrap(),
         &["\"a\": \"$(false)\"", "\"b\": \"2\""],
     );
+}
+
+#[test]
+fn a_variable_that_only_may_be_a_secret_does_not_rename_the_job() {
+    let variables = [
+        ("CACHE_KEY", "linux-gcc-13"),
+        ("POSTGRES_PASSWORD", "postgres"),
+        ("API_TOKEN", "hunter2hunter2"),
+    ];
+    let args = "report --repo a/b --run 1 --name postgres/linux-gcc-13 --workflow linux-gcc-13 \
+                --tag url=linux-gcc-13 --tag leak=hunter2hunter2 --log - --output -";
+    let log = b"error: linux-gcc-13 postgres hunter2hunter2";
+    let output = stdout(cli(&args.split(' ').collect::<Vec<_>>(), &variables, log));
+    let document: Value = serde_json::from_str(&output).unwrap();
+    let job = &document["jobs"][0];
+    assert_eq!(
+        [&document["workflow"], &job["name"]],
+        ["linux-gcc-13", "postgres/linux-gcc-13"]
+    );
+    assert_eq!(job["tags"], json!({"url": "linux-gcc-13", "leak": "***"}));
+    assert_eq!(job["error"]["line"], "error: *** *** ***");
 }

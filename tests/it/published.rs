@@ -22,15 +22,29 @@ pub fn read(below: &str) -> String {
 }
 
 fn lines(text: &str) -> Vec<&str> {
-    text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect()
+    text.lines()
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 #[test]
 fn summarize_gives_each_published_report() {
     for (run, config, style) in RUNS {
-        let (file, config) = (path(&format!("demo/cccl-{run}.json")), path(&format!("demo/cccl-{config}.toml")));
-        let ours = stdout(cli(&["summarize", &file, "--config", &config, "--style", style], &[], b""));
-        assert_eq!(lines(&ours), lines(&read(&format!("tests/published/cccl-{run}.{style}.md"))), "{run}");
+        let (file, config) = (
+            path(&format!("demo/cccl-{run}.json")),
+            path(&format!("demo/cccl-{config}.toml")),
+        );
+        let ours = stdout(cli(
+            &["summarize", &file, "--config", &config, "--style", style],
+            &[],
+            b"",
+        ));
+        assert_eq!(
+            lines(&ours),
+            lines(&read(&format!("tests/published/cccl-{run}.{style}.md"))),
+            "{run}"
+        );
     }
 }
 
@@ -47,16 +61,39 @@ fn the_three_causes_in_cub_come_out() {
 async fn the_server_gives_them_after_jobs_arrive_one_by_one_shuffled_and_twice() {
     let app = TestApp::start(Mode::NoGitHub).await;
     for (run, config, style) in RUNS {
-        let mut document: Value = serde_json::from_str(&read(&format!("demo/cccl-{run}.json"))).unwrap();
+        let mut document: Value =
+            serde_json::from_str(&read(&format!("demo/cccl-{run}.json"))).unwrap();
         let part = |job: &Value| json!({"repo": "nvidia/CCCL", "id": run, "jobs": [job]});
-        let mut parts: Vec<Value> =
-            document["jobs"].take().as_array().unwrap().iter().flat_map(|job| [part(job), part(job)]).collect();
+        let mut parts: Vec<Value> = document["jobs"]
+            .take()
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|job| [part(job), part(job)])
+            .collect();
         parts.push(document);
         parts.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
-        stream::iter(parts).map(|part| app.upload(part)).buffer_unordered(100).count().await;
-        assert_eq!(app.put_config("NVIDIA/cccl", &read(&format!("demo/cccl-{config}.toml"))).await.status(), 204);
-        let ours = app.text(&format!("/api/v1/repos/NVIDIA/cccl/runs/{run}/report?format=md&style={style}")).await;
-        assert_eq!(lines(&ours), lines(&read(&format!("tests/published/cccl-{run}.{style}.md"))), "{run}");
+        stream::iter(parts)
+            .map(|part| app.upload(part))
+            .buffer_unordered(100)
+            .count()
+            .await;
+        assert_eq!(
+            app.put_config("NVIDIA/cccl", &read(&format!("demo/cccl-{config}.toml")))
+                .await
+                .status(),
+            204
+        );
+        let ours = app
+            .text(&format!(
+                "/api/v1/repos/NVIDIA/cccl/runs/{run}/report?format=md&style={style}"
+            ))
+            .await;
+        assert_eq!(
+            lines(&ours),
+            lines(&read(&format!("tests/published/cccl-{run}.{style}.md"))),
+            "{run}"
+        );
     }
 }
 
@@ -70,8 +107,10 @@ async fn a_fork_s_webhooks_alone_give_the_published_tables_in_one_comment() {
     for job in document["jobs"].as_array().unwrap() {
         run = run.job(job["name"].as_str().unwrap(), "success");
         let sent = run.jobs.last_mut().unwrap();
-        (sent["started_at"], sent["completed_at"]) = (job["started_at"].clone(), job["completed_at"].clone());
-        (sent["created_at"], sent["labels"]) = (job["started_at"].clone(), json!([job["tags"]["runner"]]));
+        (sent["started_at"], sent["completed_at"]) =
+            (job["started_at"].clone(), job["completed_at"].clone());
+        (sent["created_at"], sent["labels"]) =
+            (job["started_at"].clone(), json!([job["tags"]["runner"]]));
     }
     let run = run.finished();
     run.store(&app.github);
@@ -82,12 +121,18 @@ async fn a_fork_s_webhooks_alone_give_the_published_tables_in_one_comment() {
     events.retain(|_| !random.random_bool(0.05));
     events.extend(events.clone().into_iter().step_by(10).chain([end]));
     events.shuffle(&mut random);
-    stream::iter(events).for_each_concurrent(16, |(event, payload)| app.deliver(event, payload)).await;
+    stream::iter(events)
+        .for_each_concurrent(16, |(event, payload)| app.deliver(event, payload))
+        .await;
     app.settle().await;
 
     let without_hits = regex::Regex::new(r" *\| Hits: +\d+%/\d+ *| +(</h3>)").unwrap();
-    let [ours, theirs] = [app.github.only_comment(2591), read("tests/published/cccl-2591-3.classic.md")];
-    let [ours, theirs] = [ours, theirs].map(|text| lines(&without_hits.replace_all(&text, "$1")).join("\n"));
+    let [ours, theirs] = [
+        app.github.only_comment(2591),
+        read("tests/published/cccl-2591-3.classic.md"),
+    ];
+    let [ours, theirs] =
+        [ours, theirs].map(|text| lines(&without_hits.replace_all(&text, "$1")).join("\n"));
     has(&ours, &[&theirs]);
     assert!(app.github.writes() <= 6, "{} writes", app.github.writes());
 }

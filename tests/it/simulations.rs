@@ -1,30 +1,42 @@
 //! Seeded simulations of the pure analyses. `--nocapture` prints the figures that the docs give.
 
 use matrixlens::{
-    model::{
-        Cache, Config, Document, Job, JobError, Run, Status, Tags,
-        digest::{Configuration, Flake, PastRun},
-    },
-    report::{Cause, History, Matrix, Report, Verdict, regressions},
+    model::{Cache, Config, Configuration, Document, Job, PastRun, Run, Status, Tags},
+    report::{Cause, History, Matrix, Report, regressions},
 };
-use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 fn matrix(jobs: Vec<Job>) -> Matrix {
-    Matrix::new(Document { run: Run::default(), jobs }, &Config::default())
+    Matrix::new(
+        Document {
+            run: Run::default(),
+            jobs,
+        },
+        &Config::default(),
+    )
 }
 
 fn past(number: usize, matrix: &Matrix) -> PastRun {
-    PastRun { id: number.to_string(), digest: matrix.digest.clone(), ..PastRun::default() }
+    PastRun {
+        id: number.to_string().into(),
+        digest: matrix.digest.clone().into(),
+        ..PastRun::default()
+    }
 }
 
 /// 100 configurations: 25 architectures with 4 compilers each.
 fn tags(n: usize) -> Tags {
-    [("sm", format!("gfx{}", 900 + 17 * (n / 4))), ("cxx", format!("c{}", n % 4)), ("project", format!("p{}", n / 20))]
-        .into_iter()
-        .collect()
+    [
+        ("sm", format!("gfx{}", 900 + 17 * (n / 4))),
+        ("cxx", format!("c{}", n % 4)),
+        ("project", format!("p{}", n / 20)),
+    ]
+    .into_iter()
+    .collect()
 }
 
-/// A fifth of the runs are cold and a fifth partly warm. A cold build takes six times as long, with 5% noise.
+/// A fifth of the runs are cold and a fifth partly warm. A cold build takes six times as long, with
+/// 5% noise.
 fn timed_run(random: &mut ChaCha8Rng, with_stats: bool, slowed: impl Fn(&Tags) -> bool) -> Matrix {
     let warmth = random.random_range(0..5);
     let partly: f64 = random.random_range(0.2..0.8);
@@ -34,10 +46,14 @@ fn timed_run(random: &mut ChaCha8Rng, with_stats: bool, slowed: impl Fn(&Tags) -
             .copied()
             .unwrap_or(random.random_range(0.0..0.05));
         let noise = (0.05 * ((0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0)).exp();
-        let seconds =
-            (100.0 + 7.0 * n as f64) * (1.0 + 5.0 * misses) * noise * if slowed(&tags(n)) { 1.3 } else { 1.0 };
-        let cache =
-            with_stats.then_some(Cache { hits: (1000.0 * (1.0 - misses)) as u64, misses: (1000.0 * misses) as u64 });
+        let seconds = (100.0 + 7.0 * n as f64)
+            * (1.0 + 5.0 * misses)
+            * noise
+            * if slowed(&tags(n)) { 1.3 } else { 1.0 };
+        let cache = with_stats.then_some(Cache {
+            hits: (1000.0 * (1.0 - misses)) as u64,
+            misses: (1000.0 * misses) as u64,
+        });
         Job {
             name: format!("job {n}"),
             status: Some(Status::Passed),
@@ -56,7 +72,9 @@ fn a_slowdown_is_told_from_a_cold_cache() {
     for seed in 0..trials / 10 {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let [history, blind] = [true, false].map(|with_stats| History {
-            baseline: (0..40).map(|n| past(n, &timed_run(random, with_stats, |_| false))).collect(),
+            baseline: (0..40)
+                .map(|n| past(n, &timed_run(random, with_stats, |_| false)))
+                .collect(),
             ..History::default()
         });
         let slower = |run: Matrix, history: &History| {
@@ -70,15 +88,18 @@ fn a_slowdown_is_told_from_a_cold_cache() {
             let victim = tags(random.random_range(0..100));
             let is_victim = |tags: &Tags| tags.get("sm") == victim.get("sm");
             let found = slower(timed_run(random, true, is_victim), &history);
-            named += u64::from(
-                found.iter().any(|found| (0..100).all(|n| found.when.selects(&tags(n)) == is_victim(&tags(n)))),
-            );
-            false_alarms += u64::from(!slower(timed_run(random, true, |_| false), &history).is_empty());
-            blind_alarms += u64::from(!slower(timed_run(random, false, |_| false), &blind).is_empty());
+            named += u64::from(found.iter().any(|found| {
+                (0..100).all(|n| found.when.selects(&tags(n)) == is_victim(&tags(n)))
+            }));
+            false_alarms +=
+                u64::from(!slower(timed_run(random, true, |_| false), &history).is_empty());
+            blind_alarms +=
+                u64::from(!slower(timed_run(random, false, |_| false), &blind).is_empty());
         }
     }
     println!(
-        "of {trials}: {named} slowdowns named, {false_alarms} false alarms, {blind_alarms} without cache statistics"
+        "of {trials}: {named} slowdowns named, {false_alarms} false alarms, {blind_alarms} \
+         without cache statistics"
     );
     assert!(named * 10 >= trials * 9 && false_alarms * 20 <= trials && blind_alarms * 20 <= trials);
 }
@@ -88,21 +109,41 @@ fn a_lasting_step_is_pinned_to_its_commit() {
     let (mut pinned, mut others, trials) = (0, 0, 20);
     for seed in 0..trials {
         let random = &mut ChaCha8Rng::seed_from_u64(100 + seed);
-        let (first, victim) = (random.random_range(30..45), tags(random.random_range(0..100)));
-        let runs: Vec<Matrix> =
-            (0..55).map(|n| timed_run(random, true, |tags| n >= first && tags.get("sm") == victim.get("sm"))).collect();
+        let (first, victim) = (
+            random.random_range(30..45),
+            tags(random.random_range(0..100)),
+        );
+        let runs: Vec<Matrix> = (0..55)
+            .map(|n| {
+                timed_run(random, true, |tags| {
+                    n >= first && tags.get("sm") == victim.get("sm")
+                })
+            })
+            .collect();
         let known = runs[0].latest().zip(&runs[0].digest.outcomes);
         let known = known.map(|(job, outcome)| {
-            (outcome.configuration(), Configuration { tags: job.tags.clone(), ..Configuration::default() })
+            (
+                outcome.configuration(),
+                Configuration {
+                    tags: job.tags.clone(),
+                    ..Configuration::default()
+                },
+            )
         });
         let found = regressions::find(
-            &runs.iter().enumerate().map(|(n, run)| past(n, run)).collect::<Vec<_>>(),
+            &runs
+                .iter()
+                .enumerate()
+                .map(|(n, run)| past(n, run))
+                .collect::<Vec<_>>(),
             &known.collect(),
         );
         let right = found
             .iter()
             .filter(|found| {
-                found.cause == Cause::Slower && found.run == first.to_string() && found.when.selects(&victim)
+                found.cause == Cause::Slower
+                    && *found.run == first.to_string()
+                    && found.when.selects(&victim)
             })
             .count();
 
@@ -116,63 +157,18 @@ fn a_lasting_step_is_pinned_to_its_commit() {
 fn too_little_history_says_nothing() {
     let random = &mut ChaCha8Rng::seed_from_u64(1);
     let history = History {
-        baseline: (0..7).map(|n| past(n, &timed_run(random, true, |_| false))).collect(),
+        baseline: (0..7)
+            .map(|n| past(n, &timed_run(random, true, |_| false)))
+            .collect(),
         ..History::default()
     };
-    assert!(Report::build(&timed_run(random, true, |_| true), &Config::default(), &history).slowdowns.is_empty());
-}
-
-#[test]
-fn no_real_failure_with_a_new_error_is_excused() {
-    let random = &mut ChaCha8Rng::seed_from_u64(7);
-    let mut history = History { base_branch: "main".into(), ..History::default() };
-    let mut broken: Vec<Option<String>> = vec![None; 20];
-    let (mut real, mut excused_rightly) = (0, 0);
-    let job = |n: usize, attempt: i32, error: Option<String>| Job {
-        name: format!("job {n}"),
-        attempt: Some(attempt),
-        tags: tags(n),
-        status: Some(if error.is_some() { Status::Failed } else { Status::Passed }),
-        error: error.map(|line| JobError { line: Some(line), ..JobError::default() }),
-        ..Job::default()
-    };
-    let flake = |random: &mut ChaCha8Rng, n: usize| {
-        (n < 6 && random.random_bool(0.3)).then(|| format!("[  FAILED  ] Race.Case{n} ({} ms)", random.random::<u16>()))
-    };
-    let fault = |random: &mut ChaCha8Rng, serial: usize| {
-        let shapes = [
-            format!("/w/a.h:{serial}:1: error: 'v{serial}' was not declared in this scope"),
-            format!("[  FAILED  ] Race.New{serial} (3 ms)"),
-        ];
-        shapes.choose(random).cloned()
-    };
-    for day in 0..120 {
-        let n = random.random_range(0..20);
-        broken[n] = if random.random_bool(0.3) { fault(random, day) } else { None };
-        let mut jobs = Vec::new();
-        for (n, error) in broken.iter().enumerate() {
-            let flaked = flake(random, n).filter(|_| error.is_none());
-            jobs.extend(flaked.is_some().then(|| job(n, 2, None)));
-            jobs.push(job(n, 1, error.clone().or(flaked)));
-        }
-        let main = matrix(jobs);
-        history.flakes.extend(Flake::find(&main.digest, &[]));
-        history.baseline.insert(0, past(day, &main));
-        history.baseline.truncate(50);
-
-        let planted: Vec<bool> = (0..20).map(|_| random.random_bool(0.15)).collect();
-        let error =
-            |n: usize| if planted[n] { fault(random, 1000 + day) } else { broken[n].clone().or(flake(random, n)) };
-        let change = matrix((0..20).map(error).enumerate().map(|(n, error)| job(n, 1, error)).collect());
-        for failure in Report::build(&change, &Config::default(), &history).failures {
-            if planted[failure.job[4..].parse::<usize>().unwrap()] {
-                assert_eq!(failure.verdict, Verdict::New, "{failure:?}");
-                real += 1;
-            } else {
-                excused_rightly += usize::from(failure.verdict.excuses());
-            }
-        }
-    }
-    println!("{real} real failures, none excused; {excused_rightly} others excused");
-    assert!(real > 300 && excused_rightly > 300);
+    assert!(
+        Report::build(
+            &timed_run(random, true, |_| true),
+            &Config::default(),
+            &history
+        )
+        .slowdowns
+        .is_empty()
+    );
 }

@@ -1,14 +1,18 @@
-//! Importing past runs from GitHub, one request at a time, so that the command can show progress and resume.
+//! Importing past runs from GitHub, one request at a time, so that the command can show progress
+//! and resume.
 
-use super::RepoPath;
+use super::params::RepoPath;
 use crate::{
+    model::{GitHubRunId, RunId, TimeSpan},
     store::repos::Repo,
-    tasks::sync,
+    tasks::backfill,
     web::{
-        App, State,
-        auth::{Readable, Viewer},
-        error::{Problem, Result},
+        app::{App, State},
+        auth::Readable,
+        error::{HttpError, Result},
+        viewer::Viewer,
     },
+    wire::Missing,
 };
 use axum::{
     Json,
@@ -16,7 +20,7 @@ use axum::{
     http::StatusCode,
 };
 use chrono::{TimeDelta, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,22 +28,25 @@ pub struct Period {
     days: u16,
 }
 
-#[derive(Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Missing {
-    /// GitHub's ids, newest first.
-    pub runs: Vec<String>,
-}
-
 fn require_github(app: &App, viewer: &Viewer, repo: &Repo) -> Result<()> {
     viewer.require_admin()?;
-    let why =
-        "matrixlens does not call GitHub for this repository: it has no credentials, or the repository is set not to.";
-    app.service.calls_github_for(repo).then_some(()).ok_or_else(|| Problem::new(StatusCode::CONFLICT, why))
+    let why = "matrixlens does not call GitHub for this repository: it has no credentials, \
+        or the repository is set not to.";
+    app.service
+        .calls_github_for(repo)
+        .then_some(())
+        .ok_or_else(|| HttpError::new(StatusCode::CONFLICT, why))
 }
 
 /// The finished runs of the last days that GitHub has and we don't.
-#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/backfill", tag = "administration", security(("bearer" = [])),
-    params(RepoPath, Period), responses((status = 200, body = Missing)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/repos/{owner}/{repo}/backfill",
+    tag = "administration",
+    security(("bearer" = [])),
+    params(RepoPath, Period),
+    responses((status = 200, body = Missing))
+)]
 pub(super) async fn missing_runs(
     app: State,
     viewer: Viewer,
@@ -47,22 +54,32 @@ pub(super) async fn missing_runs(
     Query(period): Query<Period>,
 ) -> Result<Json<Missing>> {
     require_github(&app, &viewer, &repo)?;
-    let (repo, now) = (sync::repo(&app.service, &repo).await?, Utc::now());
-    let runs =
-        sync::missing_runs(&app.service, &repo, now - TimeDelta::days(period.days.min(3650).into()), now).await?;
-    Ok(Json(Missing { runs: runs.iter().map(i64::to_string).collect() }))
+    let end = Utc::now();
+    let start = end - TimeDelta::days(period.days.min(3650).into());
+    let runs = backfill::missing_runs(&app.service, &repo, TimeSpan { start, end }).await?;
+    Ok(Json(Missing {
+        runs: runs.into_iter().map(RunId::from).collect(),
+    }))
 }
 
 /// Import one run, without commenting on it.
-#[utoipa::path(put, path = "/api/v1/repos/{owner}/{repo}/backfill/{id}", tag = "administration", security(("bearer" = [])),
-    params(RepoPath, ("id" = i64, Path)), responses((status = 204, description = "Imported")))]
+#[utoipa::path(
+    put,
+    path = "/api/v1/repos/{owner}/{repo}/backfill/{id}",
+    tag = "administration",
+    security(("bearer" = [])),
+    params(RepoPath, ("id" = i64, Path)),
+    responses((status = 204, description = "Imported"))
+)]
 pub(super) async fn import_run(
     app: State,
     viewer: Viewer,
     Readable(repo): Readable,
-    Path((_, _, id)): Path<(String, String, i64)>,
+    Path((_, _, id)): Path<(String, String, GitHubRunId)>,
 ) -> Result<StatusCode> {
     require_github(&app, &viewer, &repo)?;
-    sync::import(&app.service, &repo, id).await?;
+    let imported = backfill::import(&app.service, &repo, id).await;
+    app.service.share_quotas().await?;
+    imported?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,14 +1,18 @@
 //! A repository's config, as TOML.
 
-use super::RepoPath;
+use super::params::RepoPath;
 use crate::{
     model::{Config, limits, text},
-    service::compute,
-    store::repos::{self, ConfigChange, Repo},
+    service::{compute, repo_changes},
+    store::{
+        configs::{self, ConfigChange},
+        repos::Repo,
+    },
     web::{
-        App, State,
-        auth::{Readable, Viewer},
+        app::{App, State},
+        auth::Readable,
         error::Result,
+        viewer::Viewer,
     },
 };
 use axum::{
@@ -23,14 +27,26 @@ use axum::{
 pub async fn get_config(app: State, Readable(repo): Readable) -> Result<impl IntoResponse> {
     Ok((
         [(header::CONTENT_TYPE, "application/toml; charset=utf-8")],
-        repos::config(&app.service.pool, repo.id).await?.source,
+        configs::in_force(&app.service.pool, repo.id).await?.source,
     ))
 }
 
 /// Set the config. It wins over the one on GitHub, and applies to stored runs too.
-#[utoipa::path(put, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config", security(("bearer" = [])), params(RepoPath),
-    request_body(content((String = "application/toml"), (String = "text/plain"))), responses((status = 204, description = "Stored")))]
-pub async fn put_config(app: State, viewer: Viewer, Readable(repo): Readable, body: Body) -> Result<StatusCode> {
+#[utoipa::path(
+    put,
+    path = "/api/v1/repos/{owner}/{repo}/config",
+    tag = "config",
+    security(("bearer" = [])),
+    params(RepoPath),
+    request_body(content((String = "application/toml"), (String = "text/plain"))),
+    responses((status = 204, description = "Stored"))
+)]
+pub async fn put_config(
+    app: State,
+    viewer: Viewer,
+    Readable(repo): Readable,
+    body: Body,
+) -> Result<StatusCode> {
     viewer.require_write(&repo)?;
     let body = app.upload_memory.read(body, limits::CONFIG_BYTES).await?;
     let source = text::decode(&body.bytes);
@@ -39,16 +55,26 @@ pub async fn put_config(app: State, viewer: Viewer, Readable(repo): Readable, bo
 }
 
 /// Remove the config that was put, so that the one on GitHub counts again.
-#[utoipa::path(delete, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config", security(("bearer" = [])), params(RepoPath),
-    responses((status = 204, description = "Removed")))]
-pub async fn delete_config(app: State, viewer: Viewer, Readable(repo): Readable) -> Result<StatusCode> {
+#[utoipa::path(
+    delete,
+    path = "/api/v1/repos/{owner}/{repo}/config",
+    tag = "config",
+    security(("bearer" = [])),
+    params(RepoPath),
+    responses((status = 204, description = "Removed"))
+)]
+pub async fn delete_config(
+    app: State,
+    viewer: Viewer,
+    Readable(repo): Readable,
+) -> Result<StatusCode> {
     viewer.require_write(&repo)?;
     store(&app, &repo, None).await
 }
 
 async fn store(app: &App, repo: &Repo, source: Option<&str>) -> Result<StatusCode> {
     let mut tx = app.service.pool.begin().await?;
-    repos::change_config(&mut tx, repo.id, ConfigChange::Put(source)).await?;
+    repo_changes::change_config(&mut tx, repo.id, ConfigChange::Put(source)).await?;
     tx.commit().await?;
     Ok(StatusCode::NO_CONTENT)
 }

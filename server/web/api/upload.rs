@@ -1,53 +1,67 @@
 //! Taking in run documents.
 
+use crate::service::repo_changes;
+use crate::web::api::upload::merging::Merged;
 use crate::{
-    github::oidc::JobIdentity,
-    model::{Document, Origin, RepoName, limits},
-    service::compute,
+    github::JobIdentity,
+    model::{Document, Origin, Parsed, RepoName, limits},
+    service::{compute, ingest},
     store::{
         self, RepoId,
-        access::{Grant, Role},
+        access::Grant,
+        merging::{self, Announce},
         repos,
-        runs::{self, Announce},
     },
     web::{
-        App, State,
-        auth::{Viewer, needs_token},
-        error::{Problem, Result},
+        app::{App, State},
+        error::{HttpError, Result},
+        viewer::{Viewer, needs_token},
     },
+    wire::{Role, Stored},
 };
 use axum::{Json, body::Body};
-use serde::Serialize;
 use sqlx::PgPool;
 
 /// A smaller document is read sooner than a thread can be handed over.
 const READ_IN_PLACE_BYTES: usize = 256 << 10;
 
-#[derive(Serialize, utoipa::ToSchema)]
-pub struct Stored {
-    repo: RepoName,
-    id: String,
-    /// The run's page.
-    url: String,
-    /// Fields that were ignored.
-    warnings: Vec<String>,
+/// The repository that an upload goes to.
+struct Target {
+    id: RepoId,
+    name: RepoName,
 }
 
 /// Store a run document, all of it or none.
-#[utoipa::path(post, path = "/api/v1/runs", tag = "runs", security(("bearer" = [])), request_body = Document,
-    responses((status = 200, description = "Committed", body = Stored)))]
+#[utoipa::path(
+    post,
+    path = "/api/v1/runs",
+    tag = "runs",
+    security(("bearer" = [])),
+    request_body = Document,
+    responses((status = 200, description = "Committed", body = Stored))
+)]
 pub async fn upload(app: State, viewer: Viewer, body: Body) -> Result<Json<Stored>> {
     match &viewer {
-        Viewer::Anonymous | Viewer::User(_) => return Err(needs_token()),
+        Viewer::Anonymous | Viewer::User(_) | Viewer::Unconfirmed => return Err(needs_token()),
         Viewer::Token(grant) if grant.role == Role::Read => {
-            return Err(Problem::forbidden("This token may only read."));
+            return Err(HttpError::forbidden("This token may only read."));
         }
         _ => {}
     }
     let body = app.upload_memory.read(body, limits::DOCUMENT_BYTES).await?;
     let parse = || Document::parse(&body.bytes);
-    let (mut document, warnings) = if body.bytes.len() < READ_IN_PLACE_BYTES { parse() } else { compute(parse) }?;
-    let (repo_id, repo) = match viewer {
+    let Parsed {
+        mut document,
+        warnings,
+    } = if body.bytes.len() < READ_IN_PLACE_BYTES {
+        parse()
+    } else {
+        compute(parse)
+    }?;
+    let Target {
+        id: repo_id,
+        name: repo,
+    } = match viewer {
         Viewer::Token(grant) => by_token(&app, grant, &document.run.repo).await?,
         Viewer::Job(job) => {
             document = document.sent_by(Origin::Untrusted);
@@ -56,52 +70,87 @@ pub async fn upload(app: State, viewer: Viewer, body: Body) -> Result<Json<Store
         _ => return Err(needs_token()),
     };
 
-    let (id, pool) = (document.run.id.clone(), app.service.pool.clone());
-    app.uploads.submit((repo_id, id.clone()), document, move |parts| commit(pool.clone(), repo_id, parts)).await?;
-    Ok(Json(Stored { url: app.service.run_url(&repo, &id), repo, id, warnings }))
+    let id = document.run.id.clone();
+    let pool = app.service.pool.clone();
+    app.uploads
+        .submit((repo_id, id.clone()), document, move |parts| {
+            commit(pool.clone(), repo_id, parts)
+        })
+        .await?;
+    Ok(Json(Stored {
+        url: app.service.run_url(&repo, &id),
+        repo,
+        id,
+        warnings,
+    }))
 }
 
-async fn by_token(app: &App, grant: Grant, name: &RepoName) -> Result<(RepoId, RepoName)> {
+async fn by_token(app: &App, grant: Grant, name: &RepoName) -> Result<Target> {
     if grant.role == Role::Admin {
         let repo = repos::find_or_create(&mut *app.service.pool.acquire().await?, name).await?;
-        return Ok((repo.id, repo.name));
+        return Ok(Target {
+            id: repo.id,
+            name: repo.name,
+        });
     }
-    grant.repo_id.zip(grant.repo_name).filter(|(_, own)| own.same_as(name)).ok_or_else(Problem::not_found)
+    match (grant.repo_id, grant.repo_name) {
+        (Some(id), Some(granted)) if granted.same_as(name) => Ok(Target { id, name: granted }),
+        _ => Err(HttpError::not_found()),
+    }
 }
 
-/// Any repository on GitHub can get a token for our audience, so it counts only for one that we know by id.
-async fn by_job(app: &App, job: &JobIdentity, document: &mut Document) -> Result<(RepoId, RepoName)> {
+/// Any repository on GitHub can get a token for our audience, so it counts only for one that we
+/// know by id.
+async fn by_job(app: &App, job: &JobIdentity, document: &mut Document) -> Result<Target> {
     let repo = repos::by_github_id(&app.service.pool, job.repository_id).await?;
-    let repo = repo.filter(|repo| repo.name.same_as(&document.run.repo)).ok_or_else(Problem::not_found)?;
+    let repo = repo
+        .filter(|repo| repo.name.same_as(&document.run.repo))
+        .ok_or_else(HttpError::not_found)?;
     if document.run.id != job.run_id {
-        return Err(Problem::forbidden("A job's OIDC token counts only for its own run."));
+        return Err(HttpError::forbidden(
+            "A job's OIDC token counts only for its own run.",
+        ));
     }
-    let only_job = job.job_id.clone().filter(|_| document.jobs.len() == 1);
+    let only_job = if document.jobs.len() == 1 {
+        job.job_id.clone()
+    } else {
+        None
+    };
     for part in &mut document.jobs {
         part.attempt = job.attempt.or(part.attempt);
         part.id = part.id.take().or(only_job.clone());
     }
-    Ok((repo.id, repo.name))
+    Ok(Target {
+        id: repo.id,
+        name: repo.name,
+    })
 }
 
 async fn commit(pool: PgPool, repo: RepoId, parts: Vec<Document>) -> Vec<Result<()>> {
     let merge = async |parts: Vec<Document>| {
-        let mut tx = runs::begin_merging(&pool).await?;
-        runs::merge(&mut tx, repo, parts, Announce::Yes).await?;
-        store::Result::Ok(tx.commit().await?)
+        let mut tx = merging::begin(&pool).await?;
+        let Merged { before, run, .. } = ingest::merge(&mut tx, repo, parts, Announce::Yes).await?;
+        tx.commit().await?;
+        if before.is_none_or(|before| before.branch != run.branch)
+            && let Err(error) = repo_changes::guess_default_branch(&pool, repo).await
+        {
+            // The upload is stored, and the next roll-up guesses again.
+            tracing::warn!("cannot work out the default branch: {error}");
+        }
+        store::Result::Ok(())
     };
     if parts.len() == 1 {
-        return vec![merge(parts).await.map_err(Problem::from)];
+        return vec![merge(parts).await.map_err(HttpError::from)];
     }
     match merge(parts.clone()).await {
         // One document is refused, which must not cost the others.
         Err(store::Error::Input(_)) => {
             let mut results = Vec::new();
             for part in parts {
-                results.push(merge(vec![part]).await.map_err(Problem::from));
+                results.push(merge(vec![part]).await.map_err(HttpError::from));
             }
             results
         }
-        result => vec![result.map_err(Problem::from); parts.len()],
+        result => vec![result.map_err(HttpError::from); parts.len()],
     }
 }

@@ -1,14 +1,31 @@
 //! A status badge for a README.
 
-use super::Page;
+use super::{
+    page::{Frame, Page},
+    parts::Form,
+};
 use crate::{
-    report::{Standing, Totals},
-    store::runs::{self, Filter},
-    web::{State, auth::UpToDate, error::Result},
+    store::{
+        access::SecretHash,
+        badges,
+        repos::{self, Repo},
+    },
+    web::{
+        app::{App, State},
+        auth::Readable,
+        error::{HttpError, Result},
+        session::GuardedForm,
+        viewer::Viewer,
+    },
+    wire::{badge_path, encoded},
 };
 use askama::Template;
-use axum::{http::header, response::IntoResponse};
-use std::collections::HashSet;
+use axum::{
+    extract::Path,
+    http::{HeaderMap, header},
+    response::{IntoResponse, Redirect, Response},
+};
+use serde::Deserialize;
 
 #[derive(Template)]
 #[template(path = "parts/badge.svg", escape = "html")]
@@ -18,24 +35,132 @@ struct Badge {
     width: usize,
 }
 
-/// Over the latest finished run of each workflow, for the branch's latest commit that has one.
-pub async fn badge(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<impl IntoResponse> {
-    let branch = page.params.get("branch").or(Some(&repo.default_branch));
-    let filter = Filter { branch, workflow: page.params.get("workflow"), only_baseline: true, ..Filter::default() };
-    let mut latest = runs::list::<Totals>(&app.service.pool, &repo, &filter, 50).await?;
-    latest.retain(|listed| {
-        matches!(Standing::of_run(&listed.run, &listed.totals), Standing::Passed | Standing::Mixed | Standing::Failed)
-    });
-    let (sha, mut workflows) = (latest.first().and_then(|listed| listed.run.sha.clone()), HashSet::new());
-    latest.retain(|listed| listed.run.sha == sha && workflows.insert(listed.run.workflow.clone()));
+#[derive(Deserialize)]
+pub struct BadgePath {
+    owner: String,
+    repo: String,
+}
 
-    let (failed, decided) =
-        latest.iter().fold((0, 0), |sum, listed| (sum.0 + listed.totals.failed, sum.1 + listed.totals.decided()));
-    let (text, colour) = match (failed, decided) {
+/// For those who may read the repository, and for those who have its badge's key.
+async fn shown_repo(app: &App, page: &Page, path: BadgePath) -> Result<Repo> {
+    let pool = &app.service.pool;
+    let name = format!("{}/{}", path.owner, path.repo)
+        .parse()
+        .map_err(|_| HttpError::not_found())?;
+    let repo = repos::by_name(pool, &name)
+        .await?
+        .ok_or_else(|| page.viewer.refusal())?;
+    if page.viewer.may_read(&repo) {
+        return Ok(repo);
+    }
+    let key = badges::key(pool, repo.id).await?;
+    match key.zip(page.params.get("key")) {
+        // Hashes, so that the time that it takes tells nothing.
+        Some((key, given)) if SecretHash::of(&key) == SecretHash::of(given) => Ok(repo),
+        _ => Err(page.viewer.refusal()),
+    }
+}
+
+pub async fn badge(
+    app: State,
+    page: Page,
+    Path(path): Path<BadgePath>,
+) -> Result<impl IntoResponse> {
+    let repo = shown_repo(&app, &page, path).await?;
+    app.service.digest_stale(&repo, None).await?;
+    let branch = page.params.get("branch").unwrap_or(&repo.default_branch);
+    let state = app
+        .service
+        .branch_state(&repo, branch, page.params.get("workflow"))
+        .await?;
+    let totals = state.map(|state| state.totals.clone()).unwrap_or_default();
+    let (text, colour) = match (totals.failed, totals.decided()) {
+        (0, _) if totals.is_red() => ("failing".to_owned(), "#cf222e"),
         (_, 0) => ("no result".to_owned(), "#656d76"),
-        (0, _) => (format!("{decided} passing"), "#1a7f37"),
-        _ => (format!("{failed} of {decided} failing"), "#cf222e"),
+        (0, decided) => (format!("{decided} passing"), "#1a7f37"),
+        (failed, decided) => (format!("{failed} of {decided} failing"), "#cf222e"),
     };
-    let badge = Badge { width: 7 * text.len() + 12, text, colour };
+    let badge = Badge {
+        width: 7 * text.len() + 12,
+        text,
+        colour,
+    };
     Ok(([(header::CONTENT_TYPE, "image/svg+xml")], badge.render()?))
+}
+
+#[derive(Template)]
+#[template(path = "badge.html")]
+struct BadgePage<'a> {
+    frame: Frame<'a>,
+    repo: &'a Repo,
+    form: Form,
+    preview: String,
+    /// `None` if nobody else would see the badge.
+    markdown: Option<String>,
+    has_key: bool,
+    may_change: bool,
+}
+
+pub async fn how_to(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
+    let key = badges::key(&app.service.pool, repo.id).await?;
+    let address = |key: Option<&str>| {
+        let mut address = badge_path(&repo.name, key);
+        for name in ["branch", "workflow"] {
+            if let Some(value) = page.params.get(name) {
+                address += &format!(
+                    "{}{name}={}",
+                    if address.contains('?') { '&' } else { '?' },
+                    encoded(value)
+                );
+            }
+        }
+        address
+    };
+    let (image, overview) = (
+        address(key.as_deref().filter(|_| !repo.public)),
+        format!("/r/{}", repo.name),
+    );
+    let markdown = format!(
+        "[![CI]({})]({})",
+        app.service.url(&image),
+        app.service.url(&overview)
+    );
+    let body = BadgePage {
+        frame: page.frame(Some(&repo)),
+        repo: &repo,
+        form: Form::new(&page.params, "")
+            .text("Branch", "branch")
+            .text("Workflow", "workflow"),
+        preview: address(None),
+        markdown: (repo.public || key.is_some()).then_some(markdown),
+        has_key: key.is_some(),
+        may_change: page.viewer.require_write(&repo).is_ok(),
+    };
+    page.show(body, [])
+}
+
+pub async fn share(
+    app: State,
+    viewer: Viewer,
+    Readable(repo): Readable,
+    headers: HeaderMap,
+    form: axum::Form<GuardedForm>,
+) -> Result<Redirect> {
+    viewer.require_write(&repo)?;
+    form.check(&headers)?;
+    badges::renew_key(&app.service.pool, repo.id).await?;
+    Ok(Redirect::to(&format!("/r/{}/badge", repo.name)))
+}
+
+pub async fn revoke(
+    app: State,
+    viewer: Viewer,
+    Readable(repo): Readable,
+    headers: HeaderMap,
+    form: axum::Form<GuardedForm>,
+) -> Result<Redirect> {
+    viewer.require_write(&repo)?;
+    form.check(&headers)?;
+    badges::revoke_key(&app.service.pool, repo.id).await?;
+    Ok(Redirect::to(&format!("/r/{}/badge", repo.name)))
 }

@@ -1,121 +1,262 @@
 //! Any two runs, side by side.
 
 use super::{
-    Page,
-    job::Links,
-    params::{Form, Params},
-    table::{Cell, Table},
+    page::{Frame, Page},
+    parts::{Cell, Choice, Column, Form, Params, Table, tables},
 };
 use crate::{
+    model::{Run, RunId, Totals},
+    render::words,
     report::{
-        Matrix, Totals,
-        compare::{Comparison, Delta},
+        Matrix,
+        compare::{Comparison, TagChange},
     },
-    store::runs,
-    web::{State, auth::Readable, error::Result},
+    service::{Service, compute},
+    store::{
+        repos::Repo,
+        runs::{self, Filter},
+    },
+    web::{app::State, auth::UpToDate, error::Result},
 };
 use askama::Template;
 use axum::response::Response;
+use indexmap::IndexMap;
+
+const RUNS_OFFERED: usize = 60;
 
 #[derive(Template)]
 #[template(path = "compare.html")]
 struct ComparePage<'a> {
+    frame: Frame<'a>,
     form: Form,
     unknown: Vec<&'a str>,
-    tables: &'a [Table],
+    tables: Option<&'a Tables>,
 }
 
-pub async fn compare(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
-    let (config, params) = (app.service.config(repo.id).await?, &page.params);
-    let (mut matrices, mut unknown) = (Vec::new(), Vec::new());
-    for id in [params.get("base"), params.get("head")].into_iter().flatten() {
-        match runs::find(&app.service.pool, repo.id, id).await? {
-            Some(key) => matrices.push(app.service.matrix(key, &config).await?),
-            None => unknown.push(id),
+struct Tables {
+    summary: Table,
+    newly_failing: Table,
+    failing_untested_before: Table,
+    fixed: Table,
+    still_failing: Table,
+    added: Table,
+    gone: Table,
+    by_tag: Table,
+    steps: Table,
+    targets: Table,
+}
+
+pub async fn compare(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
+    let (service, params) = (&app.service, &page.params);
+    let config = service.config(repo.id).await?;
+    let mut unknown = Vec::new();
+    let mut find = async |name| -> Result<_> {
+        let Some(id) = params.get(name) else {
+            return Ok(None);
+        };
+        let key = runs::find(&service.pool, repo.id, &id.into()).await?;
+        unknown.extend(key.is_none().then_some(id));
+        Ok(key)
+    };
+    let (base, head) = (find("base").await?, find("head").await?);
+    let (mut before, mut after) = (None, None);
+    if let Some(key) = base {
+        before = Some(service.matrix(key, &config).await?);
+    }
+    if let Some(key) = head {
+        let matrix = after.insert(service.matrix(key, &config).await?);
+        if params.get("base").is_none()
+            && let Some(id) = service.run_before(&repo, key, &matrix.run).await?
+        {
+            before = service.matrix_of(&repo, &id, &config).await?;
         }
     }
-    let tables = if let [before, after] = &matrices[..] { tables(params, before, after) } else { Vec::new() };
-    let form = Form::new(params, "").text("Earlier run", "base").text("Later run", "head");
-    page.show(
-        "Compare runs",
-        Some(&repo),
-        ComparePage { form, unknown, tables: &tables },
-        &tables.iter().collect::<Vec<_>>(),
-    )
+
+    let chosen = [&before, &after].map(|matrix| matrix.as_ref().map(|matrix| &matrix.run));
+    let offered = offered_runs(service, &repo, chosen).await?;
+    let choices = || {
+        let runs = offered.iter().map(|(id, label)| Choice::new(id, label));
+        [Choice::new("", "choose a run")].into_iter().chain(runs)
+    };
+    let [base, head] = chosen.map(|run| run.map_or("", |run| run.id.as_str()));
+    let tables = before
+        .as_ref()
+        .zip(after.as_ref())
+        .map(|(before, after)| compute(|| Tables::of(params, before, after)));
+    let body = ComparePage {
+        frame: page.frame(Some(&repo)),
+        form: Form::new(params, "")
+            .choice("Earlier run", "base", base, choices())
+            .choice("Later run", "head", head, choices()),
+        unknown,
+        tables: tables.as_ref(),
+    };
+    page.show(body, tables.iter().flat_map(Tables::all))
 }
 
-fn tables(params: &Params, before: &Matrix, after: &Matrix) -> Vec<Table> {
-    let comparison = Comparison::of(before, after);
-    let totals = [before, after].map(|matrix| Totals::of(matrix.latest()));
-    let times = |label: &str, [before, after]: [Option<f64>; 2]| {
-        vec![
-            Cell::new(label),
-            Cell::duration(before),
-            Cell::duration(after),
-            Cell::change(after.zip(before).map(|(after, before)| after - before)),
+/// With their labels: the chosen runs, their base branch's and their pull request's, and the latest.
+async fn offered_runs(
+    service: &Service,
+    repo: &Repo,
+    chosen: [Option<&Run>; 2],
+) -> Result<IndexMap<RunId, String>> {
+    let mut filters = vec![Filter::default()];
+    if let Some(run) = chosen.into_iter().flatten().last() {
+        let workflow = Some(run.workflow());
+        filters = vec![
+            Filter::baseline(repo.base_branch_of(run), run.workflow()),
+            Filter {
+                workflow,
+                ..Filter::default()
+            },
+        ];
+        filters.extend(run.pr.map(|_| Filter {
+            pr: run.pr,
+            ..Filter::default()
+        }));
+    }
+    let mut listed = Vec::new();
+    for filter in &filters {
+        listed.extend(runs::list(&service.pool, repo, filter, RUNS_OFFERED).await?);
+    }
+    listed.sort_by_key(|one| std::cmp::Reverse((one.created_at, one.key.run.0)));
+    let label = |run: &Run, result: Option<String>| {
+        let parts = [
+            run.pr.map(|pr| format!("#{pr}")).or(run.branch.clone()),
+            Some(
+                run.sha
+                    .as_deref()
+                    .map_or(run.id.to_string(), words::short_sha),
+            ),
+            run.workflow_label().map(str::to_owned),
+            run.created_at.map(|time| time.format("%F %R").to_string()),
+            result,
+        ];
+        (
+            run.id.clone(),
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+        )
+    };
+    let mut offered: IndexMap<_, _> = listed
+        .iter()
+        .map(|one| label(&one.run, Some(words::tally(&one.totals))))
+        .collect();
+    for (id, label) in chosen.into_iter().flatten().map(|run| label(run, None)) {
+        offered.entry(id).or_insert(label);
+    }
+    Ok(offered)
+}
+
+impl Tables {
+    fn of(params: &Params, before: &Matrix, after: &Matrix) -> Self {
+        let comparison = Comparison::of(before, after);
+        Self {
+            summary: summary(params, before, after),
+            newly_failing: tables::jobs(params, "newly-failing", after, &comparison.newly_failing),
+            failing_untested_before: tables::jobs(
+                params,
+                "failing",
+                after,
+                &comparison.failing_untested_before,
+            ),
+            fixed: tables::jobs(params, "fixed", after, &comparison.fixed),
+            still_failing: tables::jobs(params, "still-failing", after, &comparison.still_failing),
+            added: tables::jobs(params, "added", after, &comparison.added),
+            gone: tables::jobs(params, "gone", before, &comparison.gone),
+            by_tag: by_tag(params, comparison.tags),
+            steps: tables::deltas(params, "steps", "Step", &comparison.steps),
+            targets: tables::deltas(params, "targets", "Target", &comparison.targets),
+        }
+    }
+
+    fn all(&self) -> [&Table; 10] {
+        [
+            &self.summary,
+            &self.newly_failing,
+            &self.failing_untested_before,
+            &self.fixed,
+            &self.still_failing,
+            &self.added,
+            &self.gone,
+            &self.by_tag,
+            &self.steps,
+            &self.targets,
         ]
-    };
-    let each = |label: &str, cell: &dyn Fn(&Matrix, &Totals) -> Cell| {
-        vec![Cell::new(label), cell(before, &totals[0]), cell(after, &totals[1]), Cell::default()]
-    };
-    let summary = [
-        each("Run", &|matrix, _| Cell::run(&matrix.run.repo, &matrix.run.id).class("number")),
-        each("Commit", &|matrix, _| Cell::commit(matrix.run.sha.as_deref()).class("number code")),
-        each("Jobs", &|_, totals| Cell::count(totals.jobs)),
-        each("Failed", &|_, totals| Cell::count(totals.failed)),
-        times("Wall time", [before.wall_seconds(), after.wall_seconds()]),
-        times("Runner time", totals.each_ref().map(|totals| totals.total_s)),
-        each("Cache hits", &|_, totals| Cell::percent(totals.hit_percent())),
-    ];
-    let by_tag = comparison.tags.iter().map(|change| {
-        let mut row = times(&format!("{}={}", change.tag, change.value), [change.before.avg_s, change.after.avg_s]);
-        row.extend([&change.before, &change.after].map(|totals| Cell::percent(totals.hit_percent())));
-        row
-    });
-    let mut by_tag: Vec<Vec<Cell>> = by_tag.collect();
-    by_tag.sort_by(|a, b| b[3].number.unwrap_or_default().abs().total_cmp(&a[3].number.unwrap_or_default().abs()));
-    let columns = ["Tag", "Before>", "After>", "Change>", "Cache hits before>", "Cache hits after>"];
+    }
+}
+
+fn times(label: &str, before: Option<f64>, after: Option<f64>) -> Vec<Cell> {
+    let change = after.zip(before).map(|(after, before)| after - before);
     vec![
-        Table::new(params, "summary", "The two runs", &["Measure", "Before>", "After>", "Change>"], summary),
-        job_table(params, "newly-failing", "Newly failing", after, &comparison.newly_failing).or_say("No job."),
-        job_table(params, "fixed", "Fixed", after, &comparison.fixed),
-        job_table(params, "still-failing", "Still failing", after, &comparison.still_failing),
-        job_table(params, "added", "Added", after, &comparison.added),
-        job_table(params, "gone", "Gone", before, &comparison.gone),
-        Table::new(params, "by-tag", "Average time of the jobs that passed in both, by tag", &columns, by_tag)
-            .with_bars(3)
-            .showing(15),
-        delta_table(params, "steps", "Steps, summed over those jobs", "Step", &comparison.steps),
-        delta_table(params, "targets", "Targets, summed over those jobs", "Target", &comparison.targets),
+        Cell::new(label),
+        Cell::duration(before),
+        Cell::duration(after),
+        Cell::change(change),
     ]
 }
 
-pub fn job_table(params: &Params, id: &str, title: &str, matrix: &Matrix, indexes: &[usize]) -> Table {
-    let links = Links::of(matrix);
-    let row = |&index: &usize| {
-        let job = &matrix.jobs[index].job;
-        vec![Cell::new(&job.name).to(links.job(index)).class("name"), Cell::result(job), Cell::duration(job.duration())]
+fn summary(params: &Params, before: &Matrix, after: &Matrix) -> Table {
+    let runs = [&before.run, &after.run];
+    let totals = [before, after].map(|matrix| Totals::of(matrix.latest()));
+    let totals = totals.each_ref();
+    let both = |label: &str, [before, after]: [Cell; 2]| {
+        vec![Cell::new(label), before, after, Cell::default()]
     };
-    Table::new(
-        params,
-        id,
-        &format!("{title} ({})", indexes.len()),
-        &["Job", "Result", "Duration>"],
-        indexes.iter().map(row),
-    )
-    .showing(8)
+    let rows = [
+        both(
+            "Run",
+            runs.map(|run| Cell::run(&run.repo, &run.id).class("number")),
+        ),
+        both(
+            "Commit",
+            runs.map(|run| Cell::commit(run.sha.as_deref()).class("number code")),
+        ),
+        both("Jobs", totals.map(|totals| Cell::count(totals.jobs))),
+        both("Failed", totals.map(|totals| Cell::count(totals.failed))),
+        times("Wall time", before.wall_seconds(), after.wall_seconds()),
+        times("Runner time", totals[0].total_s, totals[1].total_s),
+        both(
+            "Cache hits",
+            totals.map(|totals| Cell::percent(totals.hit_percent())),
+        ),
+    ];
+    let columns = [
+        Column::text("Measure"),
+        Column::number("Before"),
+        Column::number("After"),
+        Column::number("Change"),
+    ];
+    Table::new(params, "summary", columns, rows)
 }
 
-pub fn delta_table(params: &Params, id: &str, title: &str, kind: &str, deltas: &[Delta]) -> Table {
-    let row = |delta: &Delta| {
-        vec![
-            Cell::new(&delta.name).class("name"),
-            Cell::duration(delta.before_s),
-            Cell::duration(delta.after_s),
-            Cell::change(Some(delta.change_s())),
-        ]
+fn by_tag(params: &Params, mut changes: Vec<TagChange>) -> Table {
+    let size = |change: &TagChange| {
+        change
+            .after
+            .avg_s
+            .zip(change.before.avg_s)
+            .map_or(0.0, |(after, before)| (after - before).abs())
     };
-    Table::new(params, id, title, &[kind, "Before>", "After>", "Change>"], deltas.iter().map(row))
-        .with_bars(3)
-        .showing(10)
+    changes.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    let rows = changes.iter().map(
+        |TagChange {
+             tag,
+             value,
+             before,
+             after,
+         }| {
+            let mut row = times(&format!("{tag}={value}"), before.avg_s, after.avg_s);
+            row.extend([before, after].map(|totals| Cell::percent(totals.hit_percent())));
+            row
+        },
+    );
+    let columns = [
+        Column::text("Tag"),
+        Column::number("Before"),
+        Column::number("After"),
+        Column::bars("Change"),
+        Column::number("Cache hits before"),
+        Column::number("Cache hits after"),
+    ];
+    Table::new(params, "by-tag", columns, rows).showing(15)
 }

@@ -1,120 +1,259 @@
 //! The default branch at a glance: commits against configurations.
 
-use super::{
-    params::{Axes, Form, Params},
-    table::{Cell, Table},
-};
+use super::parts::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Table};
 use crate::{
-    model::{PROJECT, digest::PastRun, text::natural_order},
+    model::{
+        ConfigurationId, Configurations, PROJECT, PastRun, RepoName, Tags, Totals,
+        text::natural_order,
+    },
     render::words,
-    report::{Totals, trends::tags_of},
-    service::{Service, run_path},
-    store::{Result, history, repos::Repo, runs::Filter},
+    report::trends::{WORKFLOW, tags_of},
+    service::Service,
+    store::{
+        Result, RunNumber, history,
+        repos::Repo,
+        runs::{Filter, Position},
+    },
+    wire::run_path,
 };
 use std::collections::HashMap;
 
 const COMMITS: usize = 30;
+/// With more configurations, a row for each project reads better.
+const MOST_ROWS_UNGROUPED: usize = 30;
 /// As the tag to group by: a row for each configuration.
 const EACH: &str = "*";
 
 pub struct Health {
     pub form: Form,
     pub grid: Table,
-    pub latest: Cell,
+    /// Rows that are always green.
     pub hidden: usize,
+    /// To newer and older commits.
+    pub pages: Vec<Cell>,
+}
+
+/// A configuration on one runner.
+struct Described {
+    tags: Tags,
+    label: String,
+}
+
+type Descriptions<'a> = HashMap<(ConfigurationId, Option<&'a str>), Described>;
+
+struct Row<'a> {
+    name: &'a str,
+    /// For each run, that of one of its jobs.
+    configurations: Vec<Option<ConfigurationId>>,
+    /// For each run, newest first.
+    totals: Vec<Totals>,
+}
+
+impl Row<'_> {
+    fn last_failure(&self) -> Option<usize> {
+        self.totals.iter().position(|totals| totals.failed > 0)
+    }
 }
 
 impl Health {
     /// `None` until the default branch has a run.
-    pub async fn load(service: &Service, repo: &Repo, params: &Params) -> Result<Option<Self>> {
-        let workflows = history::workflows(&service.pool, repo.id, &repo.default_branch).await?;
-        let chosen = workflows.iter().find(|name| Some(&***name) == params.get("grid"));
-        let Some(workflow) = chosen.or(workflows.first()) else { return Ok(None) };
-        let wanted = Filter::baseline(&repo.default_branch, workflow);
-        let runs = history::runs(&service.pool, repo.id, &wanted, COMMITS).await?;
-        let Some(newest) = runs.first() else { return Ok(None) };
-        let configurations = service.configurations_in(repo, &runs).await?;
-
-        // Each configuration on each runner is looked up once.
-        let mut tags = HashMap::new();
-        for (run, outcome) in runs.iter().flat_map(|run| run.digest.outcomes.iter().map(move |outcome| (run, outcome)))
-        {
-            let (id, runner) = (outcome.configuration(), run.digest.runner(outcome));
-            tags.entry((id, runner))
-                .or_insert_with(|| configurations.get(&id).map(|known| (tags_of(known, runner), known.label())));
-        }
-        let axes = Axes::of(tags.values().flatten().map(|(tags, _)| tags));
-        let by_default = if configurations.len() > 30 && axes.0.get(PROJECT).is_some_and(|values| values.len() > 1) {
-            PROJECT
-        } else {
-            EACH
-        };
-        let group = axes
-            .known(params.get("group"))
-            .or(params.get("group").filter(|group| *group == EACH))
-            .unwrap_or(by_default);
-
-        let mut rows: HashMap<&str, Vec<Totals>> = HashMap::new();
-        let mut latest = Totals::default();
-        for (column, run) in runs.iter().enumerate() {
-            for outcome in &run.digest.outcomes {
-                let Some((tags, label)) = &tags[&(outcome.configuration(), run.digest.runner(outcome))] else {
-                    continue;
-                };
-                let name = if group == EACH { label } else { tags.get(group).unwrap_or("(none)") };
-                rows.entry(name).or_insert_with(|| vec![Totals::default(); runs.len()])[column]
-                    .count(outcome.status, outcome.allowed_to_fail);
-                if column == 0 {
-                    latest.count(outcome.status, outcome.allowed_to_fail);
-                }
+    pub async fn load(
+        service: &Service,
+        repo: &Repo,
+        params: &Params,
+        red_workflow: Option<&str>,
+    ) -> Result<Option<Self>> {
+        let mut workflows =
+            history::workflows(&service.pool, repo.id, &repo.default_branch).await?;
+        let wanted = [
+            params.get("grid"),
+            red_workflow,
+            workflows.first().map(String::as_str),
+        ];
+        let mut before = params.get("before").and_then(Position::from_cursor);
+        let mut found = None;
+        for workflow in wanted.into_iter().flatten() {
+            let filter = Filter {
+                before: before.take(),
+                ..Filter::baseline(&repo.default_branch, workflow)
+            };
+            let runs = history::runs(&service.pool, repo.id, &filter, COMMITS + 1).await?;
+            if !runs.is_empty() {
+                found = Some((workflow.to_owned(), runs));
+                break;
             }
         }
-        let mut rows: Vec<(&str, Vec<Totals>)> = rows.into_iter().collect();
-        let last_failure = |cells: &[Totals]| cells.iter().position(|totals| totals.failed > 0).unwrap_or(usize::MAX);
-        rows.sort_by(|a, b| last_failure(&a.1).cmp(&last_failure(&b.1)).then_with(|| natural_order(a.0, b.0)));
-        let (all, hides) = (rows.len(), params.get("green") == Some("hide"));
-        rows.retain(|(_, cells)| !hides || last_failure(cells) != usize::MAX);
-
-        let commit = |run: &PastRun| run.sha.as_deref().map_or(run.id.clone(), words::short_sha);
-        let row = |(name, cells): &(&str, Vec<Totals>)| {
-            let filter = if group == EACH { Params::default() } else { Params::default().with_tag(group, name) };
-            let cell = |(totals, run): (&Totals, &PastRun)| {
-                let cell = Cell::standing(totals.standing(), "").hint(words::tally(totals));
-                let filter = filter.with("result", "failed");
-                match totals {
-                    Totals { jobs: 0, .. } => Cell::default(),
-                    // Only what failed is a link, or a keyboard would have to pass a thousand of them.
-                    Totals { failed: 0, .. } => cell,
-                    _ => cell.to(format!("{}{}", run_path(&repo.name, &run.id), filter.link("job-list"))),
-                }
-            };
-            [Cell::new(*name)].into_iter().chain(cells.iter().zip(&runs).map(cell)).collect()
+        let Some((workflow, mut runs)) = found else {
+            return Ok(None);
         };
-        let first = if group == EACH { "Configuration" } else { group };
-        let mut grid = Table::new(params, "health", "Newest commit first", &[first], rows.iter().map(row))
-            .class("grid history")
-            .showing(40);
-        grid.columns.extend(runs.iter().map(|run| {
-            Cell::new(commit(run))
-                .to(run_path(&repo.name, &run.id))
-                .hint(run.created_at.format("%F %R UTC").to_string())
-        }));
-
-        let mut form = Form::new(params, "branch");
-        if workflows.len() > 1 {
-            form = form.choice("Workflow", "grid", workflow, workflows.iter().map(|name| (&**name, &**name)));
+        if !workflows.contains(&workflow) {
+            workflows.push(workflow.clone());
         }
-        let groups = [(EACH, "each configuration")].into_iter().chain(axes.names().map(|name| (name, name)));
-        let form = form.choice("Group by", "group", group, groups);
-        let form =
-            form.choice("Always green", "green", if hides { "hide" } else { "" }, [("", "show"), ("hide", "hide")]);
-        let latest = Cell::standing(latest.standing(), format!("{} at {}", words::tally(&latest), commit(newest)))
-            .to(run_path(&repo.name, &newest.id));
+        let pages = pages(&params.with("grid", &workflow), &runs);
+        runs.truncate(COMMITS);
+        let configurations = service.configurations_in(repo.id, &runs).await?;
+        let described = describe(&runs, &configurations);
+        let axes = Axes::of(described.values().map(|one| &one.tags));
+        let has_projects = axes.0.get(PROJECT).is_some_and(|values| values.len() > 1);
+        let group = match params.get("group") {
+            Some(group) if group == EACH || axes.0.contains_key(group) => group,
+            _ if has_projects && configurations.len() > MOST_ROWS_UNGROUPED => PROJECT,
+            _ => EACH,
+        };
+
+        let mut rows = rows(&runs, &described, group);
+        let all = rows.len();
+        let green = params.get("green").filter(|choice| *choice == "hide");
+        rows.retain(|row| green.is_none() || row.last_failure().is_some());
+
+        let mut form = Form::new(&params.with("before", ""), "branch");
+        if workflows.len() > 1 {
+            form = form.choice(
+                "Workflow",
+                "grid",
+                &workflow,
+                workflows.iter().map(Choice::plain),
+            );
+        }
+        let groups = [Choice::new(EACH, "each configuration")]
+            .into_iter()
+            .chain(axes.names().map(Choice::plain));
+        let hiding = [Choice::new("", "show"), Choice::plain("hide")];
         Ok(Some(Self {
-            form,
-            grid: grid.or_say("Everything was green in these commits."),
-            latest,
+            form: form.choice("Group by", "group", group, groups).choice(
+                "Always green",
+                "green",
+                green.unwrap_or_default(),
+                hiding,
+            ),
+            grid: grid(params, &repo.name, &runs, &rows, group),
             hidden: all - rows.len(),
+            pages,
         }))
     }
+}
+
+/// `runs` hold one more than a page if there are older ones.
+fn pages(params: &Params, runs: &[PastRun]) -> Vec<Cell> {
+    let to = |label: &str, cursor: &str| {
+        Cell::new(label).to(params.with("before", cursor).link("branch"))
+    };
+    let mut pages: Vec<Cell> = params
+        .get("before")
+        .map(|_| to("Latest commits", ""))
+        .into_iter()
+        .collect();
+    if runs.len() > COMMITS {
+        let last = &runs[COMMITS - 1];
+        let position = Position {
+            created_at: last.created_at,
+            run: RunNumber(last.arrival),
+        };
+        pages.push(to("Older commits", &position.as_cursor()));
+    }
+    pages
+}
+
+fn describe<'a>(runs: &'a [PastRun], configurations: &Configurations) -> Descriptions<'a> {
+    let mut described = Descriptions::new();
+    for PastRun { digest, .. } in runs {
+        for outcome in &digest.outcomes {
+            let id = outcome.configuration();
+            let runner = digest.runner(outcome);
+            if let Some(known) = configurations.get(&id) {
+                described.entry((id, runner)).or_insert_with(|| Described {
+                    tags: tags_of(known, runner),
+                    label: known.label(),
+                });
+            }
+        }
+    }
+    described
+}
+
+/// Those that failed last come first.
+fn rows<'a>(runs: &'a [PastRun], described: &'a Descriptions<'a>, group: &str) -> Vec<Row<'a>> {
+    let mut by_name: HashMap<&str, Row> = HashMap::new();
+    for (column, PastRun { digest, .. }) in runs.iter().enumerate() {
+        for outcome in &digest.outcomes {
+            let Some(Described { tags, label }) =
+                described.get(&(outcome.configuration(), digest.runner(outcome)))
+            else {
+                continue;
+            };
+            let name = if group == EACH {
+                label
+            } else {
+                tags.get(group).unwrap_or(NO_VALUE)
+            };
+            let row = by_name.entry(name).or_insert_with(|| Row {
+                name,
+                configurations: vec![None; runs.len()],
+                totals: vec![Totals::default(); runs.len()],
+            });
+            row.totals[column].count(outcome);
+            row.configurations[column] = Some(outcome.configuration());
+        }
+    }
+    let mut rows: Vec<Row> = by_name.into_values().collect();
+    let recency = |row: &Row| row.last_failure().unwrap_or(usize::MAX);
+    rows.sort_by(|a, b| {
+        recency(a)
+            .cmp(&recency(b))
+            .then_with(|| natural_order(a.name, b.name))
+    });
+    rows
+}
+
+fn grid(params: &Params, repo: &RepoName, runs: &[PastRun], rows: &[Row], group: &str) -> Table {
+    let commit = |run: &PastRun| {
+        run.sha
+            .as_deref()
+            .map_or(run.id.to_string(), words::short_sha)
+    };
+    let cells = |row: &Row| {
+        // Each run is of one workflow, which is no tag of its jobs.
+        let value = if [EACH, WORKFLOW].contains(&group) {
+            ""
+        } else {
+            row.name
+        };
+        let its_jobs = Params::default().with_tag(group, value).link("job-list");
+        let cell = |(column, run): (usize, &PastRun)| {
+            let Some(configuration) = row.configurations[column] else {
+                return Cell::default();
+            };
+            let totals = &row.totals[column];
+            let href = if group == EACH {
+                JobLinks::of_configuration(repo, &run.id, &configuration.in_address())
+            } else {
+                run_path(repo, &run.id) + &its_jobs
+            };
+            let hint = format!("{} at {}: {}", row.name, commit(run), words::tally(totals));
+            Cell {
+                is_skipped_by_tab: totals.failed == 0,
+                ..Cell::standing(totals.standing_of_all(), "")
+                    .hint(hint)
+                    .to(href)
+            }
+        };
+        [Cell::new(row.name)]
+            .into_iter()
+            .chain(runs.iter().enumerate().map(cell))
+            .collect()
+    };
+    let mut columns = vec![Column::text(if group == EACH {
+        "Configuration"
+    } else {
+        group
+    })];
+    for run in runs {
+        let heading = Cell::new(commit(run)).to(run_path(repo, &run.id));
+        columns.push(Column::headed(
+            heading.hint(run.created_at.format("%F %R UTC").to_string()),
+        ));
+    }
+    Table::new(params, "health", columns, rows.iter().map(cells))
+        .class("grid history")
+        .showing(40)
 }

@@ -1,196 +1,276 @@
-//! A job: its error, steps and targets, and the history of its configuration.
+//! A job: its errors, steps and targets, and the history of its configuration.
 
 use super::{
-    Page,
-    compare::delta_table,
-    params::{Form, Params},
-    table::{Cell, Table},
+    page::{Frame, Page},
+    parts::{Cell, Column, Form, JobLinks, Params, Table, tables},
 };
 use crate::{
-    model::{Counted, Job, digest::Counterparts, text::fingerprint},
-    render::web_url,
-    report::{Failure, Matrix, compare::deltas, is_setup, judge},
-    service::{compute, run_path},
-    store::{
-        history,
-        runs::{self, Filter},
+    model::{Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, text::clip},
+    render::{reasons, web_url, words},
+    report::{
+        Evidence, Matrix,
+        compare::{JobPair, deltas},
+        judge,
     },
+    service::{Depth, Service, compute},
+    store::{RunKey, history, repos::Repo, runs::Filter},
     web::{
-        State,
+        app::State,
         auth::ReadableRun,
-        error::{Problem, Result},
+        error::{HttpError, Result},
     },
+    wire::run_path,
 };
 use askama::Template;
 use axum::{extract::Path, response::Response};
-use std::collections::HashMap;
+use serde::Deserialize;
 
 const HISTORY_RUNS: usize = 50;
-
-/// The addresses of a run's jobs. They go by key, so they hold while more jobs arrive and across attempts.
-pub struct Links {
-    pub run: String,
-    slugs: Vec<String>,
-}
-
-impl Links {
-    pub fn of(matrix: &Matrix) -> Self {
-        let mut namesakes: HashMap<&str, usize> = HashMap::new();
-        let slugs = matrix.latest().map(|job| {
-            let (hash, nth) = (
-                fingerprint([job.key()]) as u64 >> 16,
-                namesakes.entry(job.key()).and_modify(|nth| *nth += 1).or_insert(1),
-            );
-            if *nth == 1 { format!("{hash:012x}") } else { format!("{hash:012x}-{nth}") }
-        });
-        Self { run: run_path(&matrix.run.repo, &matrix.run.id), slugs: slugs.collect() }
-    }
-
-    pub fn job(&self, index: usize) -> String {
-        format!("{}/jobs/{}", self.run, self.slugs[index])
-    }
-}
 
 #[derive(Template)]
 #[template(path = "job.html")]
 struct JobPage<'a> {
+    frame: Frame<'a>,
     job: &'a Job,
     run: Cell,
     result: Cell,
-    failure: Option<&'a Failure>,
+    evidence: Option<Evidence>,
+    evidence_links: Vec<Cell>,
+    /// Each with its line as a link.
+    errors: Vec<(&'a JobError, Cell)>,
     source: Option<String>,
     tags: Vec<Cell>,
-    tables: &'a [Table; 5],
-    against: Form,
+    base_branch: &'a str,
+    tests: &'a Table,
+    steps: &'a Table,
+    attempts: &'a Table,
+    history: &'a Table,
+    targets: &'a Table,
+    /// The run that the targets are compared with.
+    against: Option<&'a RunId>,
+    against_form: Form,
+}
+
+#[derive(Deserialize)]
+pub struct JobPath {
+    job: String,
 }
 
 pub async fn job(
     app: State,
     page: Page,
-    ReadableRun(repo, key): ReadableRun,
-    Path((_, _, _, slug)): Path<(String, String, String, String)>,
+    ReadableRun { repo, key }: ReadableRun,
+    Path(path): Path<JobPath>,
 ) -> Result<Response> {
-    let (service, params) = (&app.service, &page.params);
+    let service = &app.service;
+    let params = &page.params;
     let config = service.config(repo.id).await?;
     let matrix = service.matrix(key, &config).await?;
-    let links = Links::of(&matrix);
-    let index = links.slugs.iter().position(|known| *known == slug).ok_or_else(Problem::not_found)?;
-    let Counted { job, earlier } = &matrix.jobs[index];
+    let links = JobLinks::of(&matrix);
+    let index = links
+        .find(&matrix, &path.job)
+        .ok_or_else(HttpError::not_found)?;
+    let Counted { job, earlier, .. } = &matrix.jobs[index];
     let this = Counterparts::of(std::slice::from_ref(&matrix.digest.outcomes[index]));
-
-    let mut failure = None;
-    if job.broke() {
-        let history = service.history(&repo, key, &matrix).await?;
-        failure = compute(|| judge(&matrix, &history)).into_iter().find(|failure| failure.index == index);
-    } else {
-        service.digest_stale(&repo, Some(key)).await?;
-    }
+    let evidence = evidence(service, &repo, key, &matrix, index).await?;
 
     // Later runs too, unlike the verdict's history: they show whether it has been fixed since.
     let base_branch = repo.base_branch_of(&matrix.run);
     let wanted = Filter::baseline(base_branch, matrix.run.workflow());
     let past = history::runs(&service.pool, repo.id, &wanted, HISTORY_RUNS).await?;
-    let history = past.iter().filter_map(|run| {
-        let outcome = run.digest.outcomes.iter().find(|outcome| !this.find(outcome).is_empty())?;
-        let hits = outcome.miss_rate().map(|misses| (100.0 - 100.0 * misses) as u64);
-        let mut result = Cell::status(outcome.status, outcome.allowed_to_fail);
-        result.text += if outcome.retried.is_empty() { "" } else { " after a retry" };
-        let commit = Cell::commit(run.sha.as_deref().or(Some(&run.id))).to(run_path(&repo.name, &run.id));
+
+    let mut other = None;
+    if !job.targets.is_empty() {
+        let by_default = service.run_before(&repo, key, &matrix.run).await?;
+        if let Some(id) = params.get("against").map(RunId::from).or(by_default) {
+            other = service.matrix_of(&repo, &id, &config).await?;
+        }
+    }
+    let before = other.as_ref().and_then(|other| with_targets(other, &this));
+
+    let tests = test_table(params, &repo.name, job);
+    let steps = step_table(params, job);
+    let attempts = attempt_table(params, &repo.name, earlier);
+    let history = history_table(params, &repo.name, &past, &this);
+    let targets = target_table(params, before, job);
+    let tag_link = |(tag, value)| {
+        let filter = Params::default().with_tag(tag, value).link("job-list");
+        Cell::new(format!("{tag}={value}")).to(format!("{}{filter}", links.run))
+    };
+    let body = JobPage {
+        frame: page.frame(Some(&repo)),
+        job,
+        run: Cell::new(words::run_title(&matrix.run)).to(&links.run),
+        result: Cell::result(job),
+        evidence_links: evidence
+            .iter()
+            .flat_map(|evidence| Cell::of_evidence(&repo.name, evidence))
+            .collect(),
+        errors: job
+            .all_errors()
+            .map(|error| {
+                (
+                    error,
+                    Cell::error(&repo.name, error.line.as_deref().unwrap_or("Error")),
+                )
+            })
+            .collect(),
+        evidence,
+        source: job.url.as_deref().and_then(web_url),
+        tags: job.tags.iter().map(tag_link).collect(),
+        base_branch,
+        tests: &tests,
+        steps: &steps,
+        attempts: &attempts,
+        history: &history,
+        targets: &targets,
+        against: before.and(other.as_ref()).map(|other| &other.run.id),
+        against_form: Form::new(params, "targets").text("Compare the targets with run", "against"),
+    };
+    page.show(body, [&tests, &steps, &attempts, &history, &targets])
+}
+
+/// `None` for a job that did not break. Either way, the history is up to date afterwards.
+async fn evidence(
+    service: &Service,
+    repo: &Repo,
+    key: RunKey,
+    matrix: &Matrix,
+    index: usize,
+) -> Result<Option<Evidence>> {
+    if !matrix.jobs[index].job.broke() {
+        service.digest_stale(repo, Some(key)).await?;
+        return Ok(None);
+    }
+    let history = service
+        .history(repo, key, matrix, Depth::OnlyProblems)
+        .await?;
+    let failed = compute(|| judge(matrix, &history))
+        .into_iter()
+        .find(|failed| failed.index == index);
+    Ok(failed.map(|failed| failed.evidence))
+}
+
+/// This configuration's job in another run, if it has targets there.
+fn with_targets<'a>(other: &'a Matrix, this: &Counterparts) -> Option<&'a Job> {
+    let mut jobs = other.latest().zip(&other.digest.outcomes);
+    let (job, _) =
+        jobs.find(|(job, outcome)| !job.targets.is_empty() && !this.find(outcome).is_empty())?;
+    Some(job)
+}
+
+fn test_table(params: &Params, repo: &RepoName, job: &Job) -> Table {
+    let rows = job.failed_tests().iter().map(|test| {
+        vec![
+            Cell::test(repo, &test.name).class("name"),
+            Cell::maybe(test.message.as_ref()).class("prose code"),
+        ]
+    });
+    Table::new(
+        params,
+        "tests",
+        [Column::text("Test"), Column::text("Message")],
+        rows,
+    )
+}
+
+fn step_table(params: &Params, job: &Job) -> Table {
+    let queue = job.queue_seconds().map(|seconds| {
+        vec![
+            Cell::new("Waiting for a runner"),
+            Cell::new("queue").class("quiet"),
+            Cell::duration(Some(seconds)),
+        ]
+    });
+    let steps = job.steps.iter().map(|step| {
+        vec![
+            Cell::new(&step.name).class("name"),
+            Cell::step_kind(&step.name),
+            Cell::duration(Some(step.duration_s)),
+        ]
+    });
+    let columns = [
+        Column::text("Step"),
+        Column::text("Kind"),
+        Column::bars("Duration"),
+    ];
+    Table::new(params, "steps", columns, queue.into_iter().chain(steps)).showing(60)
+}
+
+fn attempt_table(params: &Params, repo: &RepoName, earlier: &[Job]) -> Table {
+    let rows = earlier.iter().map(|job| {
+        let error = job.first_error().and_then(|error| error.line.clone());
+        let tests = job.failed_tests().iter().map(|test| match &test.message {
+            Some(message) => format!("{}: {}", test.name, clip(message, 300)),
+            None => test.name.clone(),
+        });
+        let failures = words::some_of(error.into_iter().chain(tests), 4);
+        vec![
+            Cell::count(job.attempt()).class(""),
+            Cell::result(job),
+            Cell::duration(job.duration()),
+            Cell {
+                text: failures,
+                ..Cell::first_failure(repo, job)
+            },
+        ]
+    });
+    let columns = [
+        Column::text("Attempt"),
+        Column::text("Result"),
+        Column::number("Duration"),
+        Column::text("Error"),
+    ];
+    Table::new(params, "attempts", columns, rows)
+}
+
+fn history_table(params: &Params, repo: &RepoName, past: &[PastRun], this: &Counterparts) -> Table {
+    let rows = past.iter().filter_map(|run| {
+        let outcome = run
+            .digest
+            .outcomes
+            .iter()
+            .find(|outcome| !this.find(outcome).is_empty())?;
+        let hits = outcome
+            .miss_rate()
+            .map(|misses| (100.0 - 100.0 * misses) as u64);
+        let mut result = Cell::past_result(outcome);
+        if !outcome.retried.is_empty() {
+            result.text += " after a retry";
+        }
         Some(vec![
-            commit,
+            Cell::commit(run.sha.as_deref().or(Some(&run.id))).to(run_path(repo, &run.id)),
             result,
             Cell::duration(outcome.duration_s.map(f64::from)),
             Cell::percent_bar(hits, "number"),
             Cell::time(Some(run.created_at)),
         ])
     });
-    let history = Table::new(
-        params,
-        "history",
-        &format!("This configuration on {base_branch}"),
-        &["Commit", "Result", "Duration>", "Cache hits>", "When (UTC)"],
-        history,
-    );
+    let columns = [
+        Column::text("Commit"),
+        Column::text("Result"),
+        Column::bars("Duration"),
+        Column::number("Cache hits"),
+        Column::text("When (UTC)"),
+    ];
+    Table::new(params, "history", columns, rows)
+}
 
-    let mut other = None;
-    if !job.targets.is_empty() {
-        let id = params.get("against").map(str::to_owned).or(service.run_before(&repo, key, &matrix.run).await?);
-        if let Some(key) = runs::find(&service.pool, repo.id, &id.unwrap_or_default()).await? {
-            other = Some(service.matrix(key, &config).await?);
-        }
+fn target_table(params: &Params, before: Option<&Job>, job: &Job) -> Table {
+    if let Some(before) = before {
+        let changes = deltas(&[JobPair { before, after: job }], |job| &job.targets);
+        return tables::deltas(params, "targets", "Target", &changes);
     }
-    let before = other.as_ref().and_then(|other| {
-        let (job, _) = other
-            .latest()
-            .zip(&other.digest.outcomes)
-            .find(|(job, outcome)| !job.targets.is_empty() && !this.find(outcome).is_empty())?;
-        Some((&other.run.id, job))
-    });
-    let targets = match before {
-        Some((run, before)) => delta_table(
-            params,
-            "targets",
-            &format!("Slowest targets, against run {run}"),
-            "Target",
-            &deltas(&[(before, job)], |job| &job.targets),
-        ),
-        None => {
-            let rows = job
-                .targets
-                .iter()
-                .map(|target| vec![Cell::new(&target.name).class("name"), Cell::duration(Some(target.duration_s))]);
-            Table::new(params, "targets", "Slowest targets", &["Target", "Duration>"], rows).with_bars(1)
-        }
-    };
-
-    let queue = job.queue_seconds().map(|seconds| {
-        vec![Cell::new("Waiting for a runner"), Cell::new("queue").class("quiet"), Cell::duration(Some(seconds))]
-    });
-    let steps = job.steps.iter().map(|step| {
-        let kind = Cell::new(if is_setup(&step.name) { "set-up" } else { "work" }).class("quiet");
-        vec![Cell::new(&step.name).class("name"), kind, Cell::duration(Some(step.duration_s))]
-    });
-    let tests = job
-        .failed_tests()
-        .iter()
-        .map(|test| vec![Cell::new(&test.name).class("name"), Cell::maybe(test.message.as_ref()).class("prose code")]);
-    let attempts = earlier.iter().map(|job| {
-        let error = job.error.as_ref().and_then(|error| error.line.as_ref());
+    let rows = job.targets.iter().map(|target| {
         vec![
-            Cell::count(job.attempt()).class(""),
-            Cell::result(job),
-            Cell::duration(job.duration()),
-            Cell::maybe(error).class("prose code"),
+            Cell::new(&target.name).class("name"),
+            Cell::duration(Some(target.duration_s)),
         ]
     });
-    let tables = [
-        Table::new(params, "tests", "Failed tests", &["Test", "Message"], tests),
-        Table::new(params, "steps", "Steps", &["Step", "Kind", "Duration>"], queue.into_iter().chain(steps))
-            .with_bars(2)
-            .showing(60),
-        Table::new(params, "attempts", "Earlier attempts", &["Attempt", "Result", "Duration>", "Error"], attempts),
-        history.with_bars(2).or_say("It has not run there."),
-        targets,
-    ];
-    let tag = |(tag, value)| {
-        Cell::new(format!("{tag}={value}")).to(format!(
-            "{}{}",
-            links.run,
-            Params::default().with_tag(tag, value).link("job-list")
-        ))
-    };
-    let mut result = Cell::result(job);
-    result.text +=
-        &job.duration().map_or(String::new(), |seconds| format!(" in {}", crate::render::words::duration(seconds)));
-    let body = JobPage {
-        job,
-        run: Cell::new(matrix.run.title.clone().unwrap_or_else(|| format!("Run {}", matrix.run.id))).to(&links.run),
-        result,
-        failure: failure.as_ref(),
-        source: job.url.as_deref().and_then(web_url),
-        tags: job.tags.iter().map(tag).collect(),
-        tables: &tables,
-        against: Form::new(params, "targets").text("Compare the targets with run", "against"),
-    };
-    page.show(&job.name, Some(&repo), body, &tables.each_ref())
+    Table::new(
+        params,
+        "targets",
+        [Column::text("Target"), Column::bars("Duration")],
+        rows,
+    )
 }

@@ -1,113 +1,223 @@
-//! A pull request: its pushes side by side, and what each fixed or broke.
+//! A pull request: the problems of its head, and what each push broke and fixed.
 
 use super::{
-    Page,
-    compare::job_table,
-    repo::runs_table,
-    table::{Cell, Table},
+    page::{Frame, Page},
+    parts::{Cell, Column, JobLinks, LinksByRun, Params, ProblemCards, Table, tables},
 };
 use crate::{
-    render::words,
-    report::{Matrix, Totals, compare::Comparison},
-    service::encoded,
+    model::PullNumber,
+    render::{story, words},
+    report::pushes::{JobRef, PushChanges, Pushes},
+    service::{CommitReports, CommitResults, Depth, Pull, compute},
     store::{
-        pulls,
+        comments,
         runs::{self, Filter},
     },
     web::{
-        State,
+        app::State,
         auth::UpToDate,
-        error::{Problem, Result},
+        error::{HttpError, Result},
     },
+    wire::{compare_path, run_path},
 };
 use askama::Template;
 use axum::{extract::Path, response::Response};
+use serde::Deserialize;
 
-/// The latest runs that are compared with the one before them. Each is read in full.
-const RUNS_COMPARED: usize = 6;
+const PUSHES_A_PAGE: usize = 12;
+/// Before a page's oldest push, this many more are read for the results that it is compared with.
+const PUSHES_BEFORE: usize = 4;
+const RUNS_LISTED: usize = 500;
 
 #[derive(Template)]
 #[template(path = "pull.html")]
 struct PullPage<'a> {
-    title: &'a str,
+    frame: Frame<'a>,
+    number: PullNumber,
+    title: Option<&'a str>,
     trouble: Option<String>,
+    /// Of the latest push on this page, if that is the head.
+    problems: Option<ProblemCards<'a>>,
     pushes: &'a [Push],
+    pages: Vec<Cell>,
     runs: &'a Table,
 }
 
 struct Push {
-    heading: Cell,
+    commit: String,
     result: Cell,
-    facts: String,
+    started: Cell,
+    /// For each workflow, its run, and its comparison with the run in the push before.
+    runs: Vec<PushRun>,
+    lists: Vec<JobsOfAKind>,
+}
+
+struct PushRun {
+    run: Cell,
     compare: Option<String>,
-    tables: Vec<Table>,
+}
+
+struct JobsOfAKind {
+    title: &'static str,
+    table: Table,
+}
+
+#[derive(Deserialize)]
+pub struct PullPath {
+    number: PullNumber,
 }
 
 pub async fn pull(
     app: State,
     page: Page,
     UpToDate(repo): UpToDate,
-    Path((_, _, number)): Path<(String, String, i32)>,
+    Path(PullPath { number }): Path<PullPath>,
 ) -> Result<Response> {
     let (service, params) = (&app.service, &page.params);
-    let listed =
-        runs::list::<Totals>(&service.pool, &repo, &Filter { pr: Some(number), ..Filter::default() }, 500).await?;
-    let latest = listed.first().ok_or_else(Problem::not_found)?;
+    let filter = Filter {
+        pr: Some(number),
+        ..Filter::default()
+    };
+    let listed = runs::list(&service.pool, &repo, &filter, RUNS_LISTED).await?;
+    let latest = listed.first().ok_or_else(HttpError::not_found)?;
     let config = service.config(repo.id).await?;
+    let Pull { runs, heads } = service.pull(&repo, number, &config).await?;
+    let all = CommitResults::of_each_push(&runs, &heads);
+    let first: usize = params
+        .get("pushes")
+        .and_then(|first| first.parse().ok())
+        .filter(|first| *first < all.len())
+        .unwrap_or(0);
 
+    let mut history = Pushes::default();
+    let mut links = LinksByRun::new();
     let mut pushes = Vec::new();
-    let mut kept: Option<(usize, Matrix)> = None;
-    for (place, this) in listed.iter().enumerate().take(RUNS_COMPARED) {
-        let matrix = match kept.take().filter(|(at, _)| *at == place) {
-            Some((_, matrix)) => matrix,
-            None => service.matrix(this.key, &config).await?,
-        };
-        let table = |id: &str, title: &str, indexes: &[usize]| {
-            job_table(params, &format!("{id}-{}", this.key.run), title, &matrix, indexes)
-        };
-        let before =
-            listed.iter().enumerate().skip(place + 1).find(|(_, other)| other.run.workflow == this.run.workflow);
-        let tables = match before {
-            Some((at, before)) => {
-                let earlier = &kept.insert((at, service.matrix(before.key, &config).await?)).1;
-                let Comparison { mut newly_failing, fixed, still_failing, added, .. } =
-                    Comparison::of(earlier, &matrix);
-                newly_failing.extend(added.into_iter().filter(|&index| matrix.jobs[index].job.broke()));
-                vec![
-                    table("broke", "Broke", &newly_failing),
-                    table("fixed", "Fixed", &fixed),
-                    table("still", "Still failing", &still_failing),
-                ]
-            }
-            None => vec![table(
-                "failed",
-                "Failed",
-                &(0..matrix.jobs.len()).filter(|&index| matrix.jobs[index].job.broke()).collect::<Vec<_>>(),
-            )],
-        };
-        let commit = this.run.sha.as_deref().map_or(this.run.id.clone(), words::short_sha);
-        let facts = [
-            this.run.workflow.clone(),
-            this.wall_s.map(words::duration),
-            Some(this.created_at.format("%F %R UTC").to_string()),
-        ];
-        pushes.push(Push {
-            heading: Cell { text: commit, ..Cell::run(&repo.name, &this.run.id) },
-            result: Cell::outcome(&this.run, &this.totals),
-            facts: facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-            compare: before.map(|(_, before)| {
-                format!("/r/{}/compare?base={}&head={}", repo.name, encoded(&before.run.id), encoded(&this.run.id))
-            }),
-            tables: tables.into_iter().map(|table| table.class("brief")).collect(),
+    let mut last: Option<CommitReports> = None;
+    for results in all[first..]
+        .iter()
+        .take(PUSHES_A_PAGE + PUSHES_BEFORE)
+        .rev()
+    {
+        let reports = service
+            .reports_of(&repo, results, &config, Depth::OnlyProblems)
+            .await?;
+        compute(|| {
+            links.extend(
+                reports
+                    .runs()
+                    .map(|run| (run.matrix.run.id.clone(), JobLinks::of(&run.matrix))),
+            );
+            let changes = history.next(reports.runs().map(|run| (&run.matrix, &run.report)));
+            pushes.push(Push::of(params, &reports, last.as_ref(), changes, &links));
         });
+        last = Some(reports);
     }
+    pushes.reverse();
+    pushes.truncate(PUSHES_A_PAGE);
 
-    let title = format!(
-        "Pull request #{number}{}",
-        latest.run.title.as_ref().map_or(String::new(), |title| format!(": {title}"))
+    let to_page = |label: &str, first: usize| {
+        Cell::new(label).to(params.with("pushes", &first.to_string()).link("pushes"))
+    };
+    let mut pages = Vec::new();
+    pages.extend((first > 0).then(|| to_page("Later pushes", first.saturating_sub(PUSHES_A_PAGE))));
+    pages.extend(
+        (first + PUSHES_A_PAGE < all.len())
+            .then(|| to_page("Earlier pushes", first + PUSHES_A_PAGE)),
     );
-    let runs = runs_table(params, &listed);
-    let trouble = pulls::pull(&service.pool, repo.id, number).await?.trouble;
-    let tables: Vec<&Table> = pushes.iter().flat_map(|push| &push.tables).chain([&runs]).collect();
-    page.show(&title, Some(&repo), PullPage { title: &title, trouble, pushes: &pushes, runs: &runs }, &tables)
+    let head = last
+        .as_ref()
+        .filter(|_| first == 0)
+        .map(CommitReports::summary);
+    let runs = tables::runs(params, &listed);
+    let body = PullPage {
+        frame: page.frame(Some(&repo)),
+        number,
+        title: latest.run.title.as_deref(),
+        trouble: comments::state(&service.pool, repo.id, number)
+            .await?
+            .trouble,
+        problems: head
+            .as_ref()
+            .map(|summary| ProblemCards::of(params, summary, &links)),
+        pushes: &pushes,
+        pages,
+        runs: &runs,
+    };
+    let of_pushes = pushes
+        .iter()
+        .flat_map(|push| &push.lists)
+        .map(|list| &list.table);
+    page.show(body, of_pushes.chain([&runs]))
+}
+
+impl Push {
+    fn of(
+        params: &Params,
+        reports: &CommitReports,
+        before: Option<&CommitReports>,
+        changes: PushChanges,
+        links: &LinksByRun,
+    ) -> Self {
+        let summary = reports.summary();
+        let runs = summary.reports.iter().map(|report| {
+            let run = &report.run;
+            let mut earlier = before
+                .into_iter()
+                .flat_map(CommitReports::runs)
+                .map(|other| &other.report.run);
+            let earlier = earlier.find(|other| other.workflow() == run.workflow());
+            PushRun {
+                run: Cell::standing(report.standing(), run.workflow_label().unwrap_or(&run.id))
+                    .to(run_path(&run.repo, &run.id)),
+                compare: earlier.map(|earlier| compare_path(&run.repo, &earlier.id, &run.id)),
+            }
+        });
+
+        let first_run = reports.runs().next();
+        let id = first_run
+            .map(|run| run.key.run.to_string())
+            .unwrap_or_default();
+        let row = |job: &JobRef| vec![links[&job.run].cell(job.index, &job.name)];
+        let kinds = [
+            ("Broke", "broke", changes.broke),
+            ("Failed", "failed", changes.failed),
+            ("Still failing", "still", changes.still_failing),
+            ("Fixed", "fixed", changes.fixed),
+            ("Not from this change", "excused", changes.excused),
+            (
+                "Failed before, with no result here",
+                "untested",
+                changes.untested,
+            ),
+        ];
+        let lists = kinds
+            .into_iter()
+            .filter(|(_, _, jobs)| !jobs.is_empty())
+            .map(|(title, kind, jobs)| {
+                let table = Table::new(
+                    params,
+                    &format!("{kind}-{id}"),
+                    [Column::text("Job")],
+                    jobs.iter().map(row),
+                );
+                JobsOfAKind {
+                    title,
+                    table: table.showing(5).class("brief"),
+                }
+            });
+        let by_run = || format!("Run {}", first_run.map_or("", |run| &run.report.run.id));
+        Self {
+            commit: reports.sha.as_deref().map_or_else(by_run, words::short_sha),
+            result: Cell::standing(summary.standing, story::headline(&summary)),
+            started: Cell::time(
+                summary
+                    .reports
+                    .iter()
+                    .filter_map(|report| report.run.created_at)
+                    .min(),
+            ),
+            runs: runs.collect(),
+            lists: lists.collect(),
+        }
+    }
 }

@@ -1,35 +1,41 @@
 //! A repository's overview: the default branch's health, and its recent runs.
 
 use super::{
-    Page,
     health::Health,
-    params::{Form, Params},
-    table::{Cell, Table},
+    page::{Frame, Page},
+    parts::{Cell, Choice, Column, Form, JobLinks, Params, Table, tables},
 };
 use crate::{
-    report::Totals,
-    service::run_path,
+    render::words,
+    report::incidents::IncidentState,
+    service::{BranchState, RedJob, Service, Streak, WorkflowState},
     store::{
+        RunNumber, incidents,
         repos::Repo,
-        runs::{self, Filter, Listed},
+        runs::{self, Filter, Position},
     },
-    web::{
-        State,
-        api::{cursor, parse_cursor},
-        auth::UpToDate,
-        error::Result,
-    },
+    web::{app::State, auth::UpToDate, error::Result},
+    wire::run_path,
 };
 use askama::Template;
 use axum::response::Response;
 use chrono::{Datelike, Days, NaiveDate, NaiveTime};
 
 const RUNS_A_PAGE: usize = 25;
+const WORKFLOWS_NAMED: usize = 30;
+const INCIDENTS_LISTED: usize = 200;
+const RUNS_IN_CSV: usize = 5000;
 
 #[derive(Template)]
 #[template(path = "repo.html")]
 struct Overview<'a> {
+    frame: Frame<'a>,
     repo: &'a Repo,
+    branch_state: Option<Cell>,
+    /// Each leads to its grid.
+    workflows: Vec<Cell>,
+    incidents: &'a Table,
+    red: &'a Table,
     health: Option<&'a Health>,
     filters: Form,
     runs: &'a Table,
@@ -40,68 +46,174 @@ struct Overview<'a> {
 
 pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let params = &page.params;
-    let health = Health::load(&app.service, &repo, params).await?;
+    let state = app
+        .service
+        .branch_state(&repo, &repo.default_branch, None)
+        .await?;
+    let workflows = state.as_ref().map_or(&[][..], |state| &state.workflows);
+    let red = red_jobs(&app.service, &repo, params, workflows).await?;
+    app.service.catch_up_on_incidents(&repo).await?;
+    let open = incidents::list(
+        &app.service.pool,
+        repo.id,
+        Some(IncidentState::Open),
+        0,
+        INCIDENTS_LISTED,
+    )
+    .await?;
+    let incidents = super::incidents::open_table(params, &repo.name, &open).showing(5);
+    let first_red = workflows.first().filter(|first| first.totals.is_red());
+    let health = Health::load(
+        &app.service,
+        &repo,
+        params,
+        first_red.map(|first| first.workflow.as_str()),
+    )
+    .await?;
+    let to_grid = |WorkflowState {
+                       workflow, totals, ..
+                   }: &WorkflowState| {
+        let label = Cell::standing(totals.standing(), workflow).hint(words::tally(totals));
+        label.to(Params::default().with("grid", workflow).link("branch"))
+    };
 
-    let day = |name: &str| params.get(name)?.parse::<NaiveDate>().ok().filter(|day| (1970..9999).contains(&day.year()));
+    let wanted = if params.get("csv").is_some() {
+        RUNS_IN_CSV
+    } else {
+        RUNS_A_PAGE
+    };
+    let mut listed = runs::list(&app.service.pool, &repo, &filter(params), wanted + 1).await?;
+    let older = (listed.len() > wanted).then(|| {
+        let cursor = listed[wanted - 1].position().as_cursor();
+        params.with("cursor", &cursor).link("recent")
+    });
+    listed.truncate(wanted);
+    let runs = tables::runs(params, &listed);
+    let body = Overview {
+        frame: page.frame(Some(&repo)),
+        repo: &repo,
+        branch_state: state.as_ref().map(|state| heading(&repo, state)),
+        workflows: workflows
+            .iter()
+            .filter(|_| workflows.len() > 1)
+            .take(WORKFLOWS_NAMED)
+            .map(to_grid)
+            .collect(),
+        incidents: &incidents,
+        red: &red,
+        health: health.as_ref(),
+        filters: filter_form(params),
+        runs: &runs,
+        older,
+        is_empty: listed.is_empty() && params.link("") == "?",
+        url: &app.service.settings.public_url,
+    };
+    page.show(
+        body,
+        health
+            .iter()
+            .map(|health| &health.grid)
+            .chain([&incidents, &red, &runs]),
+    )
+}
+
+fn heading(
+    repo: &Repo,
+    BranchState {
+        run,
+        sha,
+        totals,
+        workflows,
+    }: &BranchState,
+) -> Cell {
+    let commit = sha.as_deref().map_or(run.to_string(), words::short_sha);
+    let text = match workflows.len() {
+        1 => format!("{} at {commit}", words::tally(totals)),
+        count => format!("{} at {commit}, in {count} workflows", words::tally(totals)),
+    };
+    Cell::standing(totals.standing(), text).to(run_path(&repo.name, run))
+}
+
+/// Each configuration that is red, and since when.
+async fn red_jobs(
+    service: &Service,
+    repo: &Repo,
+    params: &Params,
+    workflows: &[WorkflowState],
+) -> Result<Table> {
+    let mut rows = Vec::new();
+    for state in workflows {
+        let streaks = service.streaks(repo, &repo.default_branch, state).await?;
+        for (RedJob { run, outcome }, streak) in state.red.iter().zip(streaks) {
+            let name = outcome.broke().map_or("", |attempt| &attempt.job);
+            let page =
+                JobLinks::of_configuration(&repo.name, run, &outcome.configuration().in_address());
+            let mut row = vec![
+                Cell::new(name).to(page).class("name"),
+                Cell::new(&state.workflow),
+            ];
+            row.extend(match streak {
+                Some(Streak {
+                    first_bad,
+                    began_at,
+                    last_good,
+                }) => [
+                    Cell::witness(&repo.name, &first_bad),
+                    Cell::time(Some(began_at)),
+                    last_good.map_or(Cell::new("none known").class("quiet"), |good| {
+                        Cell::witness(&repo.name, &good)
+                    }),
+                ],
+                None => Default::default(),
+            });
+            rows.push(row);
+        }
+    }
+    let columns = ["Job", "Workflow", "Red since", "When (UTC)", "Last green"].map(Column::text);
+    Ok(Table::new(params, "red", columns, rows).showing(8))
+}
+
+fn filter(params: &Params) -> Filter<'_> {
+    let day = |name: &str| {
+        params
+            .get(name)?
+            .parse::<NaiveDate>()
+            .ok()
+            .filter(|day| (1970..9999).contains(&day.year()))
+    };
     let midnight = |day: NaiveDate| day.and_time(NaiveTime::MIN).and_utc();
-    let filter = Filter {
+    let after_last_day = day("to").map(|last| Position {
+        created_at: midnight(last + Days::new(1)),
+        run: RunNumber(0),
+    });
+    Filter {
         branch: params.get("branch"),
-        workflow: params.get("workflow"),
-        pr: params.get("pr").map(|pr| pr.trim_start_matches('#').parse().unwrap_or_default()),
+        workflow_named: params.get("workflow"),
+        pr: params
+            .get("pr")
+            .map(|pr| pr.trim_start_matches('#').parse().unwrap_or_default()),
         only_failed: params.get("result") == Some("failed"),
         since: day("from").map(midnight),
         before: params
             .get("cursor")
-            .and_then(parse_cursor)
-            .or(day("to").map(|last| (midnight(last + Days::new(1)), 0))),
+            .and_then(Position::from_cursor)
+            .or(after_last_day),
         ..Filter::default()
-    };
-    let wanted = if params.get("csv").is_some() { 5000 } else { RUNS_A_PAGE };
-    let mut listed = runs::list::<Totals>(&app.service.pool, &repo, &filter, wanted + 1).await?;
-    let older = listed.get(wanted).map(|_| params.with("cursor", &cursor(&listed[wanted - 1])).link("recent"));
-    listed.truncate(wanted);
-
-    let filters =
-        Form::new(params, "recent").text("Branch", "branch").text("Workflow", "workflow").text("Pull request", "pr");
-    let result = params.get("result").unwrap_or_default();
-    let filters = filters
-        .choice("Result", "result", result, [("", "any"), ("failed", "failed")])
-        .text("From", "from")
-        .text("To", "to");
-    let runs = runs_table(params, &listed).or_say("No run matches.");
-    let is_empty = listed.is_empty() && params.link("") == "?";
-    let body = Overview {
-        repo: &repo,
-        health: health.as_ref(),
-        filters,
-        runs: &runs,
-        older,
-        is_empty,
-        url: &app.service.settings.public_url,
-    };
-    page.show(
-        repo.name.as_str(),
-        Some(&repo),
-        body,
-        &[Some(&runs), health.as_ref().map(|health| &health.grid)].into_iter().flatten().collect::<Vec<_>>(),
-    )
+    }
 }
 
-pub fn runs_table(params: &Params, runs: &[Listed<Totals>]) -> Table {
-    let row = |Listed { run, totals, wall_s, .. }: &Listed<Totals>| {
-        vec![
-            Cell::new(run.title.as_ref().unwrap_or(&run.id)).to(run_path(&run.repo, &run.id)).class("name"),
-            Cell::outcome(run, totals),
-            Cell::maybe(run.workflow.as_ref()),
-            run.pr.map_or(Cell::maybe(run.branch.as_ref()), |pr| {
-                Cell::new(format!("#{pr}")).to(format!("/r/{}/pulls/{pr}", run.repo))
-            }),
-            Cell::commit(run.sha.as_deref()),
-            Cell::duration(*wall_s),
-            Cell::percent(totals.hit_percent()),
-            Cell::time(run.created_at),
-        ]
-    };
-    let columns = ["Run", "Result", "Workflow", "For", "Commit", "Wall time>", "Cache hits>", "Started (UTC)"];
-    Table::new(params, "runs", "Runs", &columns, runs.iter().map(row)).with_bars(5)
+fn filter_form(params: &Params) -> Form {
+    let result = params.get("result").unwrap_or_default();
+    Form::new(params, "recent")
+        .text("Branch", "branch")
+        .text("Workflow", "workflow")
+        .text("Pull request", "pr")
+        .choice(
+            "Result",
+            "result",
+            result,
+            [Choice::new("", "any"), Choice::plain("failed")],
+        )
+        .text("From", "from")
+        .text("To", "to")
 }

@@ -1,92 +1,100 @@
 //! A run: the verdict first, then the matrix from every side.
 
 use super::{
-    Page,
-    job::Links,
     job_list::JobList,
-    params::{Axes, Form, Params},
+    page::{Frame, Page},
+    parts::{Axes, Cell, Choice, Column, Form, JobLinks, LinksByRun, Params, ProblemCards, Table},
     pivot::Pivot,
-    plain,
-    table::{Cell, Table},
+    run_tables::RunTables,
     timeline::Timeline,
 };
 use crate::{
-    model::{PROJECT, RUNNER, text::fingerprint},
-    render::{web_url, words},
-    report::{Condition, Matrix, Report, Section, Totals, costs},
-    service::{compute, encoded},
-    web::{State, auth::ReadableRun, error::Result},
+    model::{PROJECT, Rerun, RerunState, Via},
+    render::{reasons, reruns, web_url, words},
+    report::{CommitSummary, Report},
+    service::{Analysed, compute},
+    store::runs,
+    web::{
+        app::State, auth::ReadableRun, error::Result, maintainer::Maintainer, session::GuardedForm,
+        viewer::Viewer,
+    },
+    wire::{compare_path, run_path},
 };
 use askama::Template;
-use axum::response::Response;
-
-const MOST_SECTIONS: usize = 40;
-const MOST_ERRORS: usize = 12;
+use axum::{
+    http::HeaderMap,
+    response::{IntoResponse, Redirect, Response},
+};
 
 #[derive(Template)]
 #[template(path = "run.html")]
 struct RunPage<'a> {
+    frame: Frame<'a>,
     report: &'a Report,
-    title: &'a str,
     path: &'a str,
-    verdict: Cell,
-    blame: Option<String>,
+    problems: ProblemCards<'a>,
+    /// Of the run, as the page shows it. `None` if nothing more is to come.
+    live_version: Option<i64>,
     source: Option<String>,
     /// Against the base branch's run before it.
     compare: Option<String>,
-    figures: Vec<(&'static str, String)>,
-    errors: Vec<(&'a crate::report::ErrorGroup, Option<Cell>, String)>,
-    tables: &'a Tables,
+
+    offers_rerun: bool,
+    /// What the check says, if it is a blocking one.
+    check: Option<&'static str>,
+    reruns: &'a Table,
+    tables: &'a RunTables,
     pivot: Option<&'a Pivot>,
     timeline: Option<Timeline>,
     jobs: &'a JobList,
     target_form: Form,
 }
 
-struct Tables {
-    culprits: Table,
-    failures: Table,
-    excused: Table,
-    slowdowns: Table,
-    holdups: Table,
-    targets: Table,
-    sections: Vec<(Cell, Table)>,
-    runners: Table,
-    changes: Table,
-    attempts: Table,
-}
-
-pub async fn run(app: State, page: Page, ReadableRun(repo, key): ReadableRun) -> Result<Response> {
+pub async fn run(
+    app: State,
+    page: Page,
+    ReadableRun { repo, key }: ReadableRun,
+) -> Result<Response> {
     let config = app.service.config(repo.id).await?;
-    let (matrix, report) = app.service.report(&repo, key, &config).await?;
+    // First, so that a change while the page is made is not missed.
+    let version = runs::version(&app.service.pool, key).await?;
+    let Analysed { matrix, report } = app.service.report(&repo, key, &config).await?;
     let base = app.service.run_before(&repo, key, &matrix.run).await?;
     compute(|| {
-        let (params, links, run) = (&page.params, Links::of(&matrix), &report.run);
+        let params = &page.params;
+        let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);
+        let links = &by_run[&matrix.run.id];
+        let summary = CommitSummary::of(&[&report]);
+        let is_about_to_run = |rerun: &Rerun| {
+            rerun.attempt == report.run.attempt() && rerun.state != RerunState::Refused
+        };
+        let is_about_to_run = report.reruns.iter().any(is_about_to_run);
+        let is_live = is_about_to_run
+            || !report.run.finished
+            || report.failures.iter().any(|failed| failed.log_unread);
         let axes = Axes::of(matrix.latest().map(|job| &job.tags));
-        // Each project has its own targets, so another tag shows more.
-        let varied = axes
-            .0
-            .iter()
-            .filter(|(tag, values)| *tag != PROJECT && values.len() <= 12)
-            .max_by_key(|(_, values)| values.len());
-        let target_tag = axes.known(params.get("targets")).or(varied.map(|(tag, _)| tag.as_str())).unwrap_or_default();
-        let tables = Tables::of(params, &matrix, &report, &links, target_tag);
-        let (pivot, jobs) = (Pivot::of(params, &matrix, &report, &axes), JobList::of(params, &matrix, &axes, &links));
-        let errors = report.errors.iter().take(MOST_ERRORS);
-        let title = run.title.clone().unwrap_or_else(|| format!("Run {}", run.id));
+        let target_tag = target_tag(params, &axes);
+        let tables = RunTables::of(params, &matrix, &report, links, target_tag);
+        let pivot = Pivot::of(params, &matrix, &report, &axes);
+        let jobs = JobList::of(params, &matrix, &report, &axes, links);
+        let reruns = rerun_table(params, &report.reruns);
+        let offers_rerun = report.may_be_run_again()
+            && !is_about_to_run
+            && app.service.calls_github_for(&repo)
+            && Maintainer::may_be(&app, &page.viewer, &repo);
         let body = RunPage {
+            offers_rerun,
+            check: (config.check.blocking && report.run.pr.is_some())
+                .then(|| reasons::of_check(report.clearance)),
+            reruns: &reruns,
+            frame: page.frame(Some(&repo)),
             report: &report,
-            title: &title,
             path: &links.run,
-            verdict: Cell::standing(report.standing(), words::headline(&report)),
-            blame: words::blame(&report.failures),
-            source: run.url.as_deref().and_then(web_url),
-            compare: base
-                .map(|base| format!("/r/{}/compare?base={}&head={}", repo.name, encoded(&base), encoded(&run.id))),
-            figures: figures(&report),
-            errors: errors
-                .map(|error| (error, error.when.as_ref().map(condition), links.job(error.indexes[0])))
-                .collect(),
+            problems: ProblemCards::of(params, &summary, &by_run),
+            live_version: is_live.then_some(version),
+            source: report.run.url.as_deref().and_then(web_url),
+            compare: base.map(|base| compare_path(&repo.name, &base, &report.run.id)),
+
             tables: &tables,
             pivot: pivot.as_ref(),
             timeline: Timeline::of(&matrix, &report),
@@ -95,170 +103,67 @@ pub async fn run(app: State, page: Page, ReadableRun(repo, key): ReadableRun) ->
                 "Targets by",
                 "targets",
                 target_tag,
-                axes.names().map(|name| (name, name)),
+                axes.names().map(Choice::plain),
             ),
         };
-        let Tables { culprits, failures, excused, slowdowns, holdups, targets, sections, runners, changes, attempts } =
-            &tables;
-        let mut all =
-            vec![culprits, failures, excused, slowdowns, holdups, targets, runners, changes, attempts, &jobs.table];
-        all.extend(sections.iter().map(|(_, table)| table).chain(pivot.as_ref().map(|pivot| &pivot.grid)));
-        page.show(&title, Some(&repo), body, &all)
+        let grid = pivot.as_ref().map(|pivot| &pivot.grid);
+        page.show(body, tables.all().chain([&jobs.table, &reruns]).chain(grid))
     })
 }
 
-/// Leads to the jobs that it selects.
-fn condition(when: &Condition) -> Cell {
-    Cell::new(words::condition(when, plain)).to(Params::selecting(when).link("job-list")).class("prose")
+pub async fn rerun(
+    app: State,
+    viewer: Viewer,
+    ReadableRun { repo, key }: ReadableRun,
+    headers: HeaderMap,
+    form: axum::Form<GuardedForm>,
+) -> Result<Redirect> {
+    form.check(&headers)?;
+    let maintainer = Maintainer::require(&app, &viewer, &headers, &repo).await?;
+    maintainer.rerun(&app, &repo, key, Via::Page).await?;
+    let id = runs::get(&app.service.pool, key).await?.run.id;
+    Ok(Redirect::to(&run_path(&repo.name, &id)))
 }
 
-fn figures(report: &Report) -> Vec<(&'static str, String)> {
-    let totals = &report.totals;
-    let figures = [
-        ("Passed", totals.pass_percent().map(|percent| format!("{percent}%"))),
-        ("Wall time", report.wall_s.map(words::duration)),
-        ("Runner time", totals.total_s.map(words::duration)),
-        ("Longest job", totals.max_s.map(words::duration)),
-        ("Cache hits", totals.hit_percent().map(|percent| format!("{percent}%"))),
-    ];
-    figures.into_iter().filter_map(|(label, figure)| Some((label, figure?))).collect()
-}
-
-impl Tables {
-    fn of(params: &Params, matrix: &Matrix, report: &Report, links: &Links, target_tag: &str) -> Self {
-        let culprits = report.culprits.iter().map(|culprit| {
-            let others: Vec<String> = culprit.alternatives.iter().map(|when| words::condition(when, plain)).collect();
-            let failures = report.failures.iter().filter(|failure| culprit.jobs.binary_search(&failure.index).is_ok());
-            let failed =
-                Cell::new(format!("{} of {}", culprit.failed, culprit.failed + culprit.passed)).class("number");
-            vec![
-                condition(&culprit.when),
-                failed,
-                Cell::maybe(words::verdicts(failures)),
-                Cell::new(others.join("; ")).class("prose quiet"),
-            ]
-        });
-        let failures = |id: &str, title: &str, excused: bool| {
-            let rows = report.failures.iter().filter(|failure| failure.verdict.excuses() == excused).map(|failure| {
-                let job = Cell::new(&failure.job).to(links.job(failure.index)).class("name");
-                let log = Cell::maybe(failure.url.as_deref().and_then(web_url).map(|_| "log"))
-                    .linking_out(failure.url.as_deref());
-                vec![job, Cell::new(failure.verdict.word()), Cell::new(&failure.reason).class("prose quiet"), log]
-            });
-            Table::new(params, id, title, &["Job", "Verdict", "Why", "Log"], rows).showing(6)
+fn rerun_table(params: &Params, reruns: &[Rerun]) -> Table {
+    let row = |rerun: &Rerun| {
+        let result = match rerun.state {
+            RerunState::Asked => "waits for GitHub".to_owned(),
+            RerunState::Started => "started".to_owned(),
+            RerunState::Refused => {
+                format!("refused: {}", rerun.refusal.as_deref().unwrap_or_default())
+            }
         };
-        let slowdowns = report.slowdowns.iter().chain(&report.speedups).map(|slowdown| {
-            let finding = Cell { text: words::slowdown(slowdown, plain), ..condition(&slowdown.when) };
-            vec![finding, Cell::change(Some(slowdown.lost_s))]
-        });
-        let holdups = report.holdups.iter().map(|holdup| {
-            let longest = holdup.steps.iter().take(2).chain(holdup.targets.first());
-            let longest: Vec<String> =
-                longest.map(|part| format!("{} {}", part.name, words::duration(part.duration_s))).collect();
-            let name = holdup
-                .needed_by
-                .as_ref()
-                .map_or(holdup.job.clone(), |later| format!("{} (needed by {later})", holdup.job));
-            let work = holdup.duration_s - holdup.setup_s.unwrap_or_default();
-            let times = [holdup.queue_s, holdup.setup_s, Some(work.max(0.0))].map(Cell::duration);
-            [
-                &[Cell::new(name).to(links.job(holdup.index)).class("name")],
-                &times[..],
-                &[Cell::new(longest.join(", ")).class("prose quiet")],
-            ]
-            .concat()
-        });
-        let by_tag = costs::targets_by_tag(matrix, target_tag, 200);
-        let target_rows = by_tag.rows.iter().map(|(name, means)| {
-            [Cell::new(name).class("name")]
-                .into_iter()
-                .chain(means.iter().take(30).copied().map(Cell::duration))
-                .collect()
-        });
-        let mut targets =
-            Table::new(params, "targets", "Mean time of the slowest targets", &["Target"], target_rows).showing(10);
-        targets.columns.extend(by_tag.values.iter().take(30).map(|value| Cell::new(value).class("number")));
-        let runners = report.runners.iter().map(|runner| {
-            let name = Cell::new(&runner.name).to(Params::default().with_tag(RUNNER, &runner.name).link("job-list"));
-            vec![name, Cell::count(runner.totals.jobs), Cell::duration(runner.totals.total_s)]
-        });
-        let yes = |holds: bool| Cell::new(if holds { "yes" } else { "" });
-        let changes = report
-            .changes
-            .iter()
-            .map(|change| vec![Cell::new(&change.name), yes(change.modified), yes(change.affected)]);
-        let retried = matrix.jobs.iter().enumerate().filter(|(_, counted)| !counted.earlier.is_empty());
-        let attempts = retried.flat_map(|(index, counted)| {
-            counted.earlier.iter().chain([&counted.job]).map(move |job| {
-                vec![
-                    Cell::new(&job.name).to(links.job(index)).class("name"),
-                    Cell::count(job.attempt()),
-                    Cell::result(job),
-                    Cell::duration(job.duration()),
-                ]
-            })
-        });
-        Self {
-            culprits: Table::new(
-                params,
-                "culprits",
-                "What the failures have in common",
-                &["Condition", "Failed>", "Verdict", "The same jobs as"],
-                culprits,
-            ),
-            failures: failures("failures", "Failed jobs", false),
-            excused: failures("excused", "Not from this change", true),
-            slowdowns: Table::new(
-                params,
-                "slowdowns",
-                "Against the base branch, at equal cache warmth",
-                &["Finding", "Runner time>"],
-                slowdowns,
-            )
-            .with_bars(1),
-            holdups: Table::new(
-                params,
-                "holdups",
-                "The run waited for",
-                &["Job", "Queued>", "Set-up>", "Work>", "Longest parts"],
-                holdups,
-            )
-            .with_bars(3),
-            targets,
-            sections: report.projects.iter().take(MOST_SECTIONS).map(|section| breakdown(params, section)).collect(),
-            runners: Table::new(params, "runners", "Runners", &["Label", "Jobs>", "Runner time>"], runners)
-                .with_bars(2),
-            changes: Table::new(params, "changes", "Changed projects", &["Project", "Modified", "Affected"], changes),
-            attempts: Table::new(
-                params,
-                "attempts",
-                "Jobs that were retried",
-                &["Job", "Attempt>", "Result", "Duration>"],
-                attempts,
-            ),
-        }
-    }
+        vec![
+            Cell::count(rerun.attempt).class(""),
+            Cell::new(reruns::why(&rerun.asker, words::unquoted)).class("prose"),
+            Cell::time(Some(rerun.asked_at)),
+            Cell::new(result).class("prose"),
+        ]
+    };
+    let columns = ["After attempt", "Why", "When (UTC)", "Result"].map(Column::text);
+    Table::new(params, "reruns", columns, reruns.iter().map(row))
 }
 
-fn breakdown(params: &Params, section: &Section) -> (Cell, Table) {
-    let within = Params::default().with_tag(PROJECT, if section.is_project { &section.name } else { "" });
-    let row = |tag: &str, value: &str, totals: &Totals| {
-        let result = Cell::standing(totals.standing(), format!("{} of {}", totals.passed, totals.decided()));
-        let value = Cell::new(value).to(within.with_tag(tag, value).link("job-list"));
-        let times = [totals.avg_s, totals.max_s, totals.total_s].map(Cell::duration);
-        let rates = [
-            Cell::percent_bar(totals.pass_percent(), "number rate"),
-            Cell::percent_bar(totals.hit_percent(), "number"),
-        ];
-        [&[Cell::new(tag).class("quiet"), value, result], &rates[..1], &times[..], &rates[1..]].concat()
-    };
-    let rows =
-        section.tags.iter().flat_map(|tag| tag.values.iter().map(|value| row(&tag.name, &value.name, &value.totals)));
-    let columns = ["Tag", "Value", "Passed", "Pass rate>", "Average>", "Longest>", "Total>", "Cache hits>"];
-    // By name, so that a section stays open when a live update changes their order.
-    let id = format!("project-{:x}", fingerprint([&*section.name]) as u32);
-    let table = Table::new(params, &id, &format!("{} by tag", section.name), &columns, rows);
-    let heading =
-        Cell::standing(section.totals.standing(), format!("{}: {}", section.name, words::tally(&section.totals)));
-    (heading, table.with_bars(4).showing(60).or_say("These jobs have no other tags."))
+/// What an open page asks for every few seconds. It holds no connection, and any proxy passes it.
+pub async fn version(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<String> {
+    Ok(runs::version(&app.service.pool, key).await?.to_string())
+}
+
+pub async fn events(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<impl IntoResponse> {
+    app.changes.of_run(key.run)
+}
+
+/// Each project has its own targets, so by default another tag shows more.
+fn target_tag<'a>(params: &'a Params, axes: &'a Axes) -> &'a str {
+    let fitting = axes
+        .0
+        .iter()
+        .filter(|(tag, values)| *tag != PROJECT && values.len() <= 12);
+    let most_varied = fitting
+        .max_by_key(|(_, values)| values.len())
+        .map(|(tag, _)| tag.as_str());
+    axes.known(params.get("targets"))
+        .or(most_varied)
+        .unwrap_or_default()
 }

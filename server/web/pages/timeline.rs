@@ -1,12 +1,12 @@
 //! When each job queued and ran, by runner.
 
 use crate::{
-    model::{Job, RUNNER, Time, seconds_between},
+    model::{Job, RUNNER, Status, Time, TimeSpan, seconds_between},
     render::words,
-    report::{Matrix, Report},
+    report::{Holdup, Matrix, Report},
 };
 use askama::Template;
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 /// Of a larger run, an even sample is drawn.
 const MOST_BARS: usize = 1500;
@@ -16,10 +16,18 @@ const MOST_LANES: usize = 20;
 #[template(path = "parts/timeline.html")]
 pub struct Timeline {
     lanes: Vec<Lane>,
-    /// A place in percent, and the time there.
-    ticks: Vec<(String, String)>,
+    ticks: Vec<Tick>,
     attempt: i32,
     is_sampled: bool,
+}
+
+// Its template escapes all that it prints.
+impl askama::filters::HtmlSafe for Timeline {}
+
+struct Tick {
+    /// In percent, like every position across.
+    x: f64,
+    label: String,
 }
 
 struct Lane {
@@ -32,79 +40,164 @@ struct Lane {
 
 struct Bar {
     y: f64,
-    /// Each a start and a width, in percent.
-    queued: Option<[String; 2]>,
-    ran: [String; 2],
+    queued: Option<Stretch>,
+    ran: Stretch,
     class: &'static str,
     hint: String,
+}
+
+struct Stretch {
+    x: f64,
+    width: f64,
+}
+
+/// How a run's jobs are fitted into the picture.
+struct Canvas<'a> {
+    matrix: &'a Matrix,
+    holdups: &'a [Holdup],
+    span: TimeSpan,
+    /// Only every so many jobs are drawn.
+    every: usize,
+    row_height: f64,
+}
+
+fn ready_at(job: &Job) -> Option<Time> {
+    job.started_at.min(job.queued_at.or(job.started_at))
 }
 
 impl Timeline {
     /// Of the main attempt. `None` if no job has timestamps.
     pub fn of(matrix: &Matrix, report: &Report) -> Option<Self> {
-        let timed = matrix.latest().enumerate().filter(|(_, job)| job.started_at.is_some());
         let attempt = matrix.main_attempt()?;
-        let mut jobs: Vec<(usize, &Job)> = timed
-            .filter(|(_, job)| job.attempt() == attempt && job.status() != crate::model::Status::Skipped)
+        let job = |index: &usize| &matrix.jobs[*index].job;
+        let is_drawn = |job: &Job| {
+            job.started_at.is_some() && job.attempt() == attempt && job.status() != Status::Skipped
+        };
+        let mut indexes: Vec<usize> = (0..matrix.jobs.len())
+            .filter(|index| is_drawn(job(index)))
             .collect();
-        let ready = |job: &Job| job.started_at.min(job.queued_at.or(job.started_at));
-        jobs.sort_by_key(|(_, job)| (ready(job), job.started_at, job.completed_at));
-        let origin = ready(jobs.first()?.1)?;
-        let end = jobs.iter().filter_map(|(_, job)| job.completed_at.max(job.started_at)).max()?;
-        let length = seconds_between(origin, end).max(1.0);
-        let span = |from: Time, to: Time| {
-            let width = (seconds_between(from, to) / length).max(0.002);
-            [seconds_between(origin, from) / length, width].map(|share| format!("{:.1}", 100.0 * share))
-        };
-
-        let mut by_runner: BTreeMap<&str, Vec<(usize, &Job)>> = BTreeMap::new();
-        jobs.iter().for_each(|&(index, job)| {
-            by_runner.entry(job.tags.get(RUNNER).unwrap_or("no runner label")).or_default().push((index, job))
+        indexes.sort_by_key(|index| {
+            (
+                ready_at(job(index)),
+                job(index).started_at,
+                job(index).completed_at,
+            )
         });
-        let mut by_runner: Vec<_> = by_runner.into_iter().collect();
-        by_runner.sort_by_key(|(_, jobs)| std::cmp::Reverse(jobs.len()));
-        let (every, pitch) =
-            (jobs.len().div_ceil(MOST_BARS), ((1600.0 / jobs.len() as f64).floor() / 4.0).clamp(0.25, 14.0));
-        let lane = |(label, jobs): &(&str, Vec<(usize, &Job)>)| {
-            let bar = |(row, &(index, job)): (usize, &(usize, &Job))| {
-                let started = job.started_at?;
-                let class = match job.status() {
-                    _ if job.broke() => "failed",
-                    _ if report.holdups.iter().any(|holdup| holdup.index == index) => "holdup",
-                    status if status.is_result() => "ran",
-                    _ => "unfinished",
-                };
-                let took = job.duration().map_or(String::new(), |seconds| format!(" in {}", words::duration(seconds)));
-                Some(Bar {
-                    y: row as f64 * pitch,
-                    queued: job.queued_at.filter(|queued| *queued < started).map(|queued| span(queued, started)),
-                    ran: span(started, job.completed_at.unwrap_or(end)),
-                    hint: format!("{}: {}{took}", job.name, job.status().word()),
-                    class,
-                })
-            };
-            let bars: Vec<Bar> = jobs.iter().step_by(every).enumerate().filter_map(bar).collect();
-            let longest_wait = jobs.iter().filter_map(|(_, job)| job.queue_seconds()).reduce(f64::max);
-            let waits =
-                longest_wait.map_or(String::new(), |wait| format!(", queued for up to {}", words::duration(wait)));
-            let summary = format!("{}{waits}", words::count(jobs.len(), "job"));
-            Lane {
-                label: (*label).to_owned(),
-                summary,
-                height: (bars.len() as f64 * pitch).ceil() + 2.0,
-                bar_height: (0.8 * pitch).round().max(1.0),
-                bars,
-            }
+        let canvas = Canvas {
+            matrix,
+            holdups: &report.holdups,
+            span: TimeSpan {
+                start: ready_at(job(indexes.first()?))?,
+                end: indexes
+                    .iter()
+                    .map(job)
+                    .filter_map(|job| job.completed_at.max(job.started_at))
+                    .max()?,
+            },
+            every: indexes.len().div_ceil(MOST_BARS),
+            row_height: ((1600.0 / indexes.len() as f64).floor() / 4.0).clamp(0.25, 14.0),
         };
 
-        let steps = [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400].map(f64::from);
-        let step = steps.into_iter().find(|step| length / step <= 5.0).unwrap_or(length / 4.0);
-        let times = (0..6).map(|tick| f64::from(tick) * step).filter(|time| *time < 0.88 * length);
+        let mut by_runner: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for index in indexes {
+            let label = job(&index).tags.get(RUNNER).unwrap_or("no runner label");
+            by_runner.entry(label).or_default().push(index);
+        }
+        let mut by_runner: Vec<_> = by_runner.into_iter().collect();
+        by_runner.sort_by_key(|(_, indexes)| Reverse(indexes.len()));
         Some(Self {
-            lanes: by_runner.iter().take(MOST_LANES).map(lane).collect(),
-            ticks: times.map(|time| (format!("{:.1}", 100.0 * time / length), words::duration(time))).collect(),
-            is_sampled: every > 1 || by_runner.len() > MOST_LANES,
+            lanes: by_runner
+                .iter()
+                .take(MOST_LANES)
+                .map(|(label, indexes)| canvas.lane(label, indexes))
+                .collect(),
+            ticks: canvas.ticks(),
+            is_sampled: canvas.every > 1 || by_runner.len() > MOST_LANES,
             attempt,
+        })
+    }
+}
+
+impl Canvas<'_> {
+    fn length_s(&self) -> f64 {
+        self.span.seconds().max(1.0)
+    }
+
+    fn stretch(&self, from: Time, to: Time) -> Stretch {
+        let percent = |seconds: f64| 100.0 * seconds / self.length_s();
+        Stretch {
+            x: percent(seconds_between(self.span.start, from)),
+            width: percent(seconds_between(from, to)).max(0.2),
+        }
+    }
+
+    fn ticks(&self) -> Vec<Tick> {
+        let length_s = self.length_s();
+        let steps = [
+            1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400,
+        ]
+        .map(f64::from);
+        let step = steps
+            .into_iter()
+            .find(|step| length_s / step <= 5.0)
+            .unwrap_or(length_s / 4.0);
+        // A label too near the end would be cut off.
+        let times = (0..6)
+            .map(|tick| f64::from(tick) * step)
+            .filter(|time| *time < 0.88 * length_s);
+        times
+            .map(|time| Tick {
+                x: 100.0 * time / length_s,
+                label: words::duration(time),
+            })
+            .collect()
+    }
+
+    fn lane(&self, label: &str, indexes: &[usize]) -> Lane {
+        let drawn = indexes.iter().step_by(self.every).enumerate();
+        let bars: Vec<Bar> = drawn
+            .filter_map(|(row, &index)| self.bar(row, index))
+            .collect();
+        let mut summary = words::count(indexes.len(), "job");
+        let waits = indexes
+            .iter()
+            .filter_map(|&index| self.matrix.jobs[index].job.queue_seconds());
+        if let Some(longest) = waits.reduce(f64::max) {
+            summary += &format!(", queued for up to {}", words::duration(longest));
+        }
+        Lane {
+            label: label.to_owned(),
+            summary,
+            height: (bars.len() as f64 * self.row_height).ceil() + 2.0,
+            bar_height: (0.8 * self.row_height).round().max(1.0),
+            bars,
+        }
+    }
+
+    fn bar(&self, row: usize, index: usize) -> Option<Bar> {
+        let job = &self.matrix.jobs[index].job;
+        let started = job.started_at?;
+        let class = if job.broke() {
+            "failed"
+        } else if self.holdups.iter().any(|holdup| holdup.index == index) {
+            "holdup"
+        } else if job.status().is_result() {
+            "ran"
+        } else {
+            "unfinished"
+        };
+        let took = job.duration().map_or(String::new(), |seconds| {
+            format!(" in {}", words::duration(seconds))
+        });
+        Some(Bar {
+            y: row as f64 * self.row_height,
+            queued: job
+                .queued_at
+                .filter(|queued| *queued < started)
+                .map(|queued| self.stretch(queued, started)),
+            ran: self.stretch(started, job.completed_at.unwrap_or(self.span.end)),
+            hint: format!("{}: {}{took}", job.name, job.status().word()),
+            class,
         })
     }
 }

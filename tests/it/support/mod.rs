@@ -1,12 +1,21 @@
 //! The real binary on a database of its own, beside a fake GitHub.
 
+pub mod browser;
+pub mod day;
 pub mod fake_github;
 pub mod network;
+pub mod proxy;
+mod queue;
 pub mod scenario;
+pub mod visits;
 
 use fake_github::FakeGitHub;
 use hmac::{Hmac, KeyInit, Mac};
 use matrixlens::cluster::Cluster;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, ConnectOptions, PgPool, postgres::PgConnectOptions};
@@ -26,7 +35,7 @@ pub const REPO: &str = "acme/widgets";
 pub const R: &str = "/api/v1/repos/acme/widgets";
 
 /// Keeps the tests within Postgres's connections, however many cores there are.
-static APPS: Semaphore = Semaphore::const_new(4);
+static APPS: Semaphore = Semaphore::const_new(5);
 
 /// The server at `DATABASE_URL`, else a private cluster that ends with the tests.
 async fn postgres() -> &'static PgConnectOptions {
@@ -34,13 +43,20 @@ async fn postgres() -> &'static PgConnectOptions {
     let start = async || match std::env::var("DATABASE_URL") {
         Ok(url) if !url.is_empty() => (url.parse().unwrap(), None),
         _ => {
-            let all = std::env::temp_dir().join(format!("matrixlens-tests-{}", nix::unistd::Uid::effective()));
+            let all = std::env::temp_dir().join(format!(
+                "matrixlens-tests-{}",
+                nix::unistd::Uid::effective()
+            ));
             for old in std::fs::read_dir(&all).into_iter().flatten().flatten() {
-                if std::fs::File::open(old.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
+                if std::fs::File::open(old.path().join("lock"))
+                    .is_ok_and(|lock| lock.try_lock().is_ok())
+                {
                     let _ = std::fs::remove_dir_all(old.path());
                 }
             }
-            let cluster = Cluster::start(&all.join(std::process::id().to_string())).await.unwrap();
+            let cluster = Cluster::start(&all.join(std::process::id().to_string()))
+                .await
+                .unwrap();
             (cluster.options.clone(), Some(cluster))
         }
     };
@@ -49,13 +65,19 @@ async fn postgres() -> &'static PgConnectOptions {
 
 /// A folder that Postgres's user can enter too.
 pub fn open_dir() -> TempDir {
-    tempfile::Builder::new().permissions(std::fs::Permissions::from_mode(0o755)).tempdir().unwrap()
+    tempfile::Builder::new()
+        .permissions(std::fs::Permissions::from_mode(0o755))
+        .tempdir()
+        .unwrap()
 }
 
 /// With none of our variables, so that a developer's credentials never reach a test.
 pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).current_dir(std::env::temp_dir());
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .current_dir(std::env::temp_dir());
     command
 }
 
@@ -74,25 +96,38 @@ pub fn cli(args: &[&str], variables: &[(&str, &str)], input: &[u8]) -> Output {
 
 #[track_caller]
 pub fn stdout(output: Output) -> String {
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
 #[track_caller]
 pub fn stderr_of_failure(output: Output) -> String {
-    assert!(!output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    assert!(
+        !output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stdout)
+    );
     String::from_utf8(output.stderr).unwrap()
 }
 
 #[track_caller]
 pub fn has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }
 
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never came to this: {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "it never came to this: {what}"
+        );
         tokio::time::sleep(Duration::from_millis(40)).await;
     }
 }
@@ -108,16 +143,31 @@ pub struct Server {
 impl Server {
     pub fn start(mut command: Command) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let mut process = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
         let mut greeting = String::new();
-        for line in BufReader::new(process.stdout.as_mut().unwrap()).lines().map(Result::unwrap) {
+        for line in BufReader::new(process.stdout.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap)
+        {
             if let Some(url) = line.strip_prefix("matrixlens is listening on ") {
-                return Self { url: url.to_owned(), process, greeting, log };
+                return Self {
+                    url: url.to_owned(),
+                    process,
+                    greeting,
+                    log,
+                };
             }
             greeting += &format!("{line}\n");
         }
         process.wait().unwrap();
-        panic!("the server did not start: {}", std::fs::read_to_string(log.path()).unwrap());
+        panic!(
+            "the server did not start: {}",
+            std::fs::read_to_string(log.path()).unwrap()
+        );
     }
 
     pub fn log(&self) -> String {
@@ -134,7 +184,11 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            self.log().lines().filter(|line| !line.contains("\"INFO\"")).take(20).for_each(|line| eprintln!("{line}"));
+            self.log()
+                .lines()
+                .filter(|line| !line.contains("\"INFO\""))
+                .take(20)
+                .for_each(|line| eprintln!("{line}"));
         }
     }
 }
@@ -158,18 +212,36 @@ pub struct Setup {
 
 impl Setup {
     pub async fn new(mode: Mode) -> Self {
-        let (_turn, files, github) = (APPS.acquire().await.unwrap(), open_dir(), FakeGitHub::start(mode).await);
+        let (_turn, files, github) = (
+            APPS.acquire().await.unwrap(),
+            open_dir(),
+            FakeGitHub::start(mode).await,
+        );
         let database = format!("matrixlens_test_{:x}", rand::random::<u64>());
         let mut admin = postgres().await.connect().await.unwrap();
-        sqlx::query(AssertSqlSafe(format!("create database {database}"))).execute(&mut admin).await.unwrap();
+        sqlx::query(AssertSqlSafe(format!("create database {database}")))
+            .execute(&mut admin)
+            .await
+            .unwrap();
         let options = postgres().await.clone().database(&database);
         let mut url = options.to_url_lossy();
         url.set_query(None);
-        let db = sqlx::postgres::PgPoolOptions::new().max_connections(2).connect_lazy_with(options);
-        let mut setup =
-            Self { variables: vec![("DATABASE_URL".into(), url.into())], github, db, files, database, _turn };
+        let db = sqlx::postgres::PgPoolOptions::new()
+            .max_connections(2)
+            .connect_lazy_with(options);
+        let mut setup = Self {
+            variables: vec![("DATABASE_URL".into(), url.into())],
+            github,
+            db,
+            files,
+            database,
+            _turn,
+        };
 
-        let (api, issuer) = (format!("{}/api/v3", setup.github.url), format!("{}/oidc", setup.github.url));
+        let (api, issuer) = (
+            format!("{}/api/v3", setup.github.url),
+            format!("{}/oidc", setup.github.url),
+        );
         setup.set(&[
             ("LISTEN", "127.0.0.1:0"),
             ("ADMIN_TOKEN", ADMIN),
@@ -183,7 +255,10 @@ impl Setup {
             Mode::App => {
                 let key = setup.file("app.pem", fake_github::private_key());
                 setup.set(&[("GITHUB_APP_ID", "77"), ("GITHUB_PRIVATE_KEY_FILE", &key)]);
-                setup.set(&[("GITHUB_CLIENT_ID", "client"), ("GITHUB_CLIENT_SECRET", "the-client-s-secret")]);
+                setup.set(&[
+                    ("GITHUB_CLIENT_ID", "client"),
+                    ("GITHUB_CLIENT_SECRET", "the-client-s-secret"),
+                ]);
             }
         }
         setup
@@ -191,7 +266,11 @@ impl Setup {
 
     /// The names go without `MATRIXLENS_`.
     pub fn set(&mut self, settings: &[(&str, &str)]) {
-        self.variables.extend(settings.iter().map(|(name, value)| (format!("MATRIXLENS_{name}"), (*value).to_owned())));
+        self.variables.extend(
+            settings
+                .iter()
+                .map(|(name, value)| (format!("MATRIXLENS_{name}"), (*value).to_owned())),
+        );
     }
 
     /// Lets the server run a cluster of its own.
@@ -209,7 +288,10 @@ impl Setup {
 
     pub fn serve(&self, args: &[&str]) -> Command {
         let mut serve = command(BINARY);
-        serve.arg("serve").args(args).envs(self.variables.iter().cloned());
+        serve
+            .arg("serve")
+            .args(args)
+            .envs(self.variables.iter().cloned());
         serve
     }
 
@@ -218,15 +300,27 @@ impl Setup {
     }
 
     pub fn start_with(self, command: impl FnOnce(&Self) -> Command) -> TestApp {
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
-        TestApp { server: Server::start(command(&self)), setup: self, http }
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .unwrap();
+        TestApp {
+            server: Server::start(command(&self)),
+            setup: self,
+            http,
+        }
     }
 }
 
 impl Drop for Setup {
     fn drop(&mut self) {
         let sql = AssertSqlSafe(format!("drop database {} with (force)", self.database));
-        let drop_it = async { sqlx::query(sql).execute(&mut postgres().await.connect().await?).await };
+        let drop_it = async {
+            sqlx::query(sql)
+                .execute(&mut postgres().await.connect().await?)
+                .await
+        };
         let _ = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(drop_it));
     }
 }
@@ -246,7 +340,9 @@ impl std::ops::Deref for TestApp {
 }
 
 pub fn signature(body: &[u8]) -> String {
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(body);
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes())
+        .unwrap()
+        .chain_update(body);
     format!("sha256={}", hex::encode(mac.finalize().into_bytes()))
 }
 
@@ -261,16 +357,25 @@ impl TestApp {
     }
 
     pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.server.url))
+        self.http
+            .request(method, format!("{}{path}", self.server.url))
     }
 
     pub async fn status(&self, path: &str, token: Option<&str>) -> u16 {
-        let request = token.into_iter().fold(self.anonymous(Method::GET, path), RequestBuilder::bearer_auth);
+        let request = token.into_iter().fold(
+            self.anonymous(Method::GET, path),
+            RequestBuilder::bearer_auth,
+        );
         request.send().await.unwrap().status().as_u16()
     }
 
     pub async fn text(&self, path: &str) -> String {
-        let response = self.anonymous(Method::GET, path).bearer_auth(ADMIN).send().await.unwrap();
+        let response = self
+            .anonymous(Method::GET, path)
+            .bearer_auth(ADMIN)
+            .send()
+            .await
+            .unwrap();
         assert_eq!(response.status(), 200, "{path}");
         response.text().await.unwrap()
     }
@@ -279,12 +384,34 @@ impl TestApp {
         serde_json::from_str(&self.text(path).await).unwrap()
     }
 
+    /// One page of one of our repository's lists.
+    pub async fn items(&self, below: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(&format!("{R}/{below}")).await["items"].take()).unwrap()
+    }
+
+    /// Gives the status and the reply.
+    pub async fn send(&self, method: Method, below: &str, body: Value) -> (u16, Value) {
+        let request = self
+            .anonymous(method, &format!("{R}/{below}"))
+            .bearer_auth(ADMIN);
+        let response = request.json(&body).send().await.unwrap();
+        (
+            response.status().as_u16(),
+            response.json().await.unwrap_or_default(),
+        )
+    }
+
     pub async fn report(&self, run: impl std::fmt::Display) -> Value {
         self.get(&format!("{R}/runs/{run}/report")).await
     }
 
     pub async fn post(&self, token: &str, body: impl Into<reqwest::Body>) -> Response {
-        self.anonymous(Method::POST, "/api/v1/runs").bearer_auth(token).body(body).send().await.unwrap()
+        self.anonymous(Method::POST, "/api/v1/runs")
+            .bearer_auth(token)
+            .body(body)
+            .send()
+            .await
+            .unwrap()
     }
 
     /// `repo` defaults to ours.
@@ -297,51 +424,67 @@ impl TestApp {
 
     pub async fn put_config(&self, repo: &str, toml: &str) -> Response {
         let request = self.anonymous(Method::PUT, &format!("/api/v1/repos/{repo}/config"));
-        request.bearer_auth(ADMIN).body(toml.to_owned()).send().await.unwrap()
+        request
+            .bearer_auth(ADMIN)
+            .body(toml.to_owned())
+            .send()
+            .await
+            .unwrap()
     }
 
     pub fn admin(&self, args: &[&str]) -> String {
-        stdout(cli(args, &[("MATRIXLENS_URL", &self.server.url), ("MATRIXLENS_TOKEN", ADMIN)], b""))
+        stdout(cli(
+            args,
+            &[
+                ("MATRIXLENS_URL", &self.server.url),
+                ("MATRIXLENS_TOKEN", ADMIN),
+            ],
+            b"",
+        ))
     }
 
     pub fn delivery(&self, event: &str, guid: &str, body: Vec<u8>) -> RequestBuilder {
-        let request = self.anonymous(Method::POST, "/webhooks/github").header("x-hub-signature-256", signature(&body));
-        request.header("x-github-event", event).header("x-github-delivery", guid).body(body)
+        let request = self
+            .anonymous(Method::POST, "/webhooks/github")
+            .header("x-hub-signature-256", signature(&body));
+        request
+            .header("x-github-event", event)
+            .header("x-github-delivery", guid)
+            .body(body)
     }
 
     pub async fn deliver(&self, event: &str, payload: Value) {
         let body = self.github.envelope(payload).to_string().into_bytes();
-        let response = self.delivery(event, &rand::random::<u64>().to_string(), body).send().await.unwrap();
+        let response = self
+            .delivery(event, &rand::random::<u64>().to_string(), body)
+            .send()
+            .await
+            .unwrap();
         assert_eq!(response.status(), 202);
     }
 
     pub async fn sql(&self, sql: &str) {
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&self.db).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .execute(&self.db)
+            .await
+            .unwrap();
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        sqlx::query_scalar(AssertSqlSafe(format!("select count(*) from {from}"))).fetch_one(&self.db).await.unwrap()
+        sqlx::query_scalar(AssertSqlSafe(format!("select count(*) from {from}")))
+            .fetch_one(&self.db)
+            .await
+            .unwrap()
     }
+}
 
-    /// Waits until no task runs or is about to. Those that failed or are put off for longer stay.
-    pub async fn quiet(&self) {
-        let busy = "graphile_worker.jobs where locked_at is not null or (attempts = 0 and run_at < now() + interval '5 seconds')";
-        until("an idle queue", async || self.count(busy).await == 0).await;
-    }
+pub fn signal(pid: u32, signal: Signal) {
+    kill(Pid::from_raw(pid as i32), signal).unwrap();
+}
 
-    pub async fn settle(&self) {
-        self.quiet().await;
-        assert_eq!(self.get("/api/v1/status").await["failed_tasks"], json!([]));
-    }
-
-    /// Lets some minutes pass for the queue, the comments and the rate limit.
-    pub async fn later(&self) {
-        self.sql(
-            "update pulls set written_at = written_at - interval '5 minutes';
-             update repos set github_paused_until = null, github_checked_at = github_checked_at - interval '5 minutes';
-             update graphile_worker._private_jobs set run_at = now(), attempts = 0 where locked_at is null and attempts < max_attempts",
-        )
-        .await;
-        self.quiet().await;
-    }
+/// Returns once all threads of our child have stopped. On a busy machine they run on for a moment.
+pub fn freeze(pid: u32) {
+    use nix::sys::wait::{WaitPidFlag, waitpid};
+    signal(pid, Signal::SIGSTOP);
+    waitpid(Pid::from_raw(pid as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
 }

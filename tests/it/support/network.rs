@@ -1,4 +1,5 @@
-//! A link to Postgres that can go dead without closing anything, as when a host drops off the network.
+//! A link to Postgres that can go dead without closing anything, as when a host drops off the
+//! network.
 
 use super::Setup;
 use sqlx::postgres::PgConnectOptions;
@@ -16,10 +17,14 @@ pub struct Link {
 impl Link {
     /// Leads the server's connections through it.
     pub async fn install(setup: &mut Setup) -> Self {
-        let (listener, postgres) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), setup.db.connect_options());
+        let (listener, postgres) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            setup.db.connect_options(),
+        );
         let mut url: url::Url = setup.variables[0].1.parse().unwrap();
         url.set_host(Some("127.0.0.1")).unwrap();
-        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        url.set_port(Some(listener.local_addr().unwrap().port()))
+            .unwrap();
         setup.variables[0].1 = url.into();
         let is_dead = watch::Sender::new(false);
         let state = is_dead.subscribe();
@@ -41,16 +46,29 @@ impl Link {
     }
 }
 
-async fn carry(mut client: TcpStream, postgres: Arc<PgConnectOptions>, mut is_dead: watch::Receiver<bool>) {
+async fn carry(
+    mut client: TcpStream,
+    postgres: Arc<PgConnectOptions>,
+    mut is_dead: watch::Receiver<bool>,
+) {
     client.set_nodelay(true).unwrap();
     let port = postgres.get_port();
     let copy = async {
         match postgres.get_socket() {
             Some(dir) => {
-                copy_bidirectional(&mut client, &mut UnixStream::connect(dir.join(format!(".s.PGSQL.{port}"))).await?)
-                    .await
+                copy_bidirectional(
+                    &mut client,
+                    &mut UnixStream::connect(dir.join(format!(".s.PGSQL.{port}"))).await?,
+                )
+                .await
             }
-            None => copy_bidirectional(&mut client, &mut TcpStream::connect((postgres.get_host(), port)).await?).await,
+            None => {
+                copy_bidirectional(
+                    &mut client,
+                    &mut TcpStream::connect((postgres.get_host(), port)).await?,
+                )
+                .await
+            }
         }
     };
     tokio::select! {

@@ -1,0 +1,116 @@
+//! Finds what went wrong in a job's log, in constant memory.
+//!
+//! `steps` cuts the log into steps and keeps those that failed. `rules` says what each of their
+//! lines is, `ranking` how likely it is to be the one that matters, and `diagnosis` draws the
+//! errors and failed tests from both. Of a long log, `skim` passes on only the lines worth a look.
+
+mod diagnosis;
+mod infrastructure;
+mod line;
+pub mod ranking;
+mod reading;
+mod rules;
+mod skim;
+mod steps;
+
+use crate::model::{ErrorRule, Job, JobError, TestFailure, Tests, TimeSpan};
+use std::io::{self, BufRead, BufReader, Read};
+use steps::Steps;
+
+/// At least this much of a log's end is read line by line, and at most twice as much.
+const READ_IN_FULL: usize = 2 << 20;
+
+/// What a log tells of its job's failure.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diagnosis {
+    /// The one that matters most comes first.
+    pub errors: Vec<JobError>,
+    pub tests: Vec<TestFailure>,
+    pub step: Option<String>,
+}
+
+impl Diagnosis {
+    /// A test report says more than a log, so the job keeps the failed tests that it has.
+    pub fn add_to(self, job: &mut Job) {
+        job.set_errors(self.errors);
+        job.failed_step = job.failed_step.take().or(self.step);
+        if job.failed_tests().is_empty() && !self.tests.is_empty() {
+            let tests = job.tests.get_or_insert_with(Tests::default);
+            tests.failed = tests.failed.max(self.tests.len() as u64);
+            tests.failures = self.tests;
+        }
+    }
+}
+
+pub fn read(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Diagnosis> {
+    Ok(scan(log, own_rules)?.finish())
+}
+
+fn scan(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Scanner<'_>> {
+    let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .build(log);
+    let mut log = BufReader::with_capacity(256 << 10, decoder);
+    let mut scanner = Scanner::new(own_rules, None);
+    loop {
+        let chunk = log.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(scanner);
+        }
+        scanner.feed(chunk);
+        let length = chunk.len();
+        log.consume(length);
+    }
+}
+
+/// The lines among which the ranking chooses, for the program that fits its weights.
+pub fn candidates(log: impl Read) -> io::Result<Vec<ranking::Candidate>> {
+    let steps = scan(log, &[])?.into_steps();
+    Ok(diagnosis::candidates(&steps.finish()))
+}
+
+/// Takes a log in chunks of any size.
+pub struct Scanner<'a> {
+    own_rules: &'a [ErrorRule],
+    /// The log's end so far.
+    unread: Vec<u8>,
+    steps: Steps,
+}
+
+impl<'a> Scanner<'a> {
+    /// `failed_step` is when the step ran that failed the job, if the CI system has told us.
+    pub fn new(own_rules: &'a [ErrorRule], failed_step: Option<TimeSpan>) -> Self {
+        Self {
+            own_rules,
+            unread: Vec::new(),
+            steps: Steps::new(failed_step),
+        }
+    }
+
+    pub fn feed(&mut self, chunk: &[u8]) {
+        for piece in chunk.chunks(READ_IN_FULL) {
+            self.unread.extend_from_slice(piece);
+            if self.unread.len() >= 2 * READ_IN_FULL {
+                let block = &self.unread[..READ_IN_FULL];
+                let end = memchr::memrchr2(b'\n', b'\r', block).map_or(block.len(), |at| at + 1);
+                skim::skim(&block[..end], self.own_rules, &mut self.steps);
+                self.unread.drain(..end);
+            }
+        }
+    }
+
+    fn into_steps(mut self) -> Steps {
+        for line in line::lines(&self.unread) {
+            self.steps.push(line);
+        }
+        self.steps
+    }
+
+    pub fn finish(self) -> Diagnosis {
+        let own_rules = self.own_rules;
+        diagnosis::of(&self.into_steps().finish(), own_rules)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,281 @@
+//! Cuts a log into its steps, and keeps those that may have failed the job.
+
+use super::line::Line;
+use crate::model::{TimeSpan, text::built_in};
+use chrono::TimeDelta;
+use regex::Regex;
+use std::{collections::VecDeque, sync::LazyLock};
+
+const MOST_FAILED_STEPS: usize = 4;
+/// Of a step's lines. The first stay, since the first error counts, and so do the last.
+const FIRST_BYTES: usize = 1 << 20;
+const LAST_BYTES: usize = 8 << 20;
+
+/// How Travis CI ends a command. One of several lines ends on its last.
+static COMMAND_ENDED: LazyLock<Regex> =
+    LazyLock::new(|| built_in(r#"" (?:failed and )?exited with (\d+)(?: during [\w ]*)?\.$"#));
+static STEP_FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(r"^(?:Process completed with exit code|\w+(?:\.exe)? exited with code) '?-?\d+'?\.$")
+});
+static CLEAN_UP: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(
+        r"^(?:Post job cleanup\.|Cleaning up orphan processes|Running after[_ ]script|Uploading artifacts for failed job|Cleaning up project directory|\[Pipeline\] \{ \(Declarative: Post Actions|travis_fold:start:after_(?:failure|script))",
+    )
+});
+/// Lines that are only for the CI system's own display.
+const BOOKKEEPING: [&str; 8] = [
+    "travis_time:",
+    "travis_fold:",
+    "section_start:",
+    "section_end:",
+    "##[endgroup]",
+    "##[debug]",
+    "[Pipeline] ",
+    "Done. Your build exited",
+];
+
+/// Some text of every line that ends or begins a step, for those who skim.
+pub const MARKERS: [&str; 7] = [
+    "##[group]Run ",
+    "##[error]",
+    "##[section]Starting",
+    "travis_time:start",
+    "exited with",
+    "Post job cleanup",
+    "Running after",
+];
+
+#[derive(Default)]
+pub struct Step {
+    pub name: Option<String>,
+    pub lines: Vec<Line>,
+    /// Lines that may have been errors were left out.
+    pub is_cut: bool,
+    /// In bytes, with what was left out.
+    pub size: usize,
+    ending: Ending,
+}
+
+/// How sure it is that a step failed.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Ending {
+    /// The log, or the job's own work, ended with it.
+    #[default]
+    Last,
+    /// It printed an error for GitHub to show.
+    Annotated,
+    Failed,
+    /// The CI system names it as the one that failed the job.
+    Named,
+}
+
+#[derive(Default)]
+pub struct Steps {
+    failed_step: Option<TimeSpan>,
+    ended: Vec<Step>,
+    current: Step,
+    /// The current step's lines after its first `FIRST_BYTES`.
+    last_lines: VecDeque<Line>,
+    first_bytes: usize,
+    last_bytes: usize,
+    place: Place,
+}
+
+#[derive(Default)]
+enum Place {
+    #[default]
+    InOutput,
+    /// In a group that is a step's header, or a script's own.
+    InGroup {
+        title: String,
+        is_first_line: bool,
+    },
+    InHeader,
+    /// Travis CI has started its clock, and names the command next.
+    BeforeCommand,
+    InCleanUp,
+}
+
+impl Steps {
+    pub fn new(failed_step: Option<TimeSpan>) -> Self {
+        Self {
+            failed_step,
+            ..Self::default()
+        }
+    }
+
+    pub fn push(&mut self, line: Line) {
+        let text = line.bare();
+        if let Some(title) = text.strip_prefix("##[group]Run ") {
+            self.place = Place::InGroup {
+                title: title.to_owned(),
+                is_first_line: true,
+            };
+            return;
+        }
+        if self.is_header(&line) {
+            return;
+        }
+        if let Some(name) = text.strip_prefix("##[section]Starting: ") {
+            self.begin(name.to_owned());
+        } else if CLEAN_UP.is_match(text) {
+            self.end(Some(Ending::Last));
+            self.place = Place::InCleanUp;
+        } else if text.starts_with("travis_time:start") && !matches!(self.place, Place::InCleanUp) {
+            self.place = Place::BeforeCommand;
+        } else if let Some(ended) = COMMAND_ENDED.captures(text) {
+            let ending = (&ended[1] != "0").then_some(Ending::Failed);
+            self.add(line);
+            self.end(ending);
+        } else if line.is_annotated && STEP_FAILED.is_match(text) {
+            self.add(line);
+            self.end(Some(Ending::Failed));
+        } else if !BOOKKEEPING.iter().any(|start| text.starts_with(start)) {
+            self.add(line);
+        }
+    }
+
+    /// Whether the line only introduces a step. A script's own `::group::Run tests` looks like a
+    /// header, but only the runner's goes on with the script, in cyan, or with its settings.
+    fn is_header(&mut self, line: &Line) -> bool {
+        let text = line.bare();
+        let ends_group = text.starts_with("##[endgroup]");
+        let (name, is_header) = match std::mem::take(&mut self.place) {
+            Place::InGroup {
+                title,
+                is_first_line,
+            } => {
+                let is_the_script =
+                    is_first_line && (line.is_cyan || ends_group || text.trim() == title.trim());
+                if is_the_script || matches!(text, "with:" | "env:") || text.starts_with("shell: ")
+                {
+                    (Some(format!("Run {title}")), true)
+                } else {
+                    if !ends_group {
+                        self.place = Place::InGroup {
+                            title,
+                            is_first_line: false,
+                        };
+                    }
+                    (None, false)
+                }
+            }
+            Place::InHeader => (None, !line.is_annotated),
+            Place::BeforeCommand => {
+                let Some(command) = text.strip_prefix("$ ") else {
+                    return false;
+                };
+                self.begin(command.to_owned());
+                return true;
+            }
+            place => {
+                self.place = place;
+                (None, false)
+            }
+        };
+        if let Some(name) = name {
+            self.begin(name);
+        }
+        if is_header && !ends_group {
+            self.place = Place::InHeader;
+        }
+        is_header
+    }
+
+    fn begin(&mut self, name: String) {
+        self.end(None);
+        self.current.name = Some(name);
+    }
+
+    fn add(&mut self, line: Line) {
+        if matches!(self.place, Place::InCleanUp) && !line.is_annotated {
+            return;
+        }
+        if line.is_annotated {
+            self.current.ending = Ending::Annotated;
+        }
+        self.current.size += line.text.len();
+        if self.first_bytes < FIRST_BYTES {
+            self.first_bytes += line.bytes();
+            self.current.lines.push(line);
+            return;
+        }
+        self.last_bytes += line.bytes();
+        self.last_lines.push_back(line);
+        while self.last_bytes > LAST_BYTES
+            && let Some(oldest) = self.last_lines.pop_front()
+        {
+            self.last_bytes -= oldest.bytes();
+            self.current.is_cut |= super::skim::is_notable(&oldest);
+        }
+    }
+
+    /// Whether the current step holds all that it may of a log's early part.
+    pub fn is_full(&self) -> bool {
+        self.first_bytes >= FIRST_BYTES
+    }
+
+    pub fn is_in_header(&self) -> bool {
+        matches!(
+            self.place,
+            Place::InHeader
+                | Place::InGroup {
+                    is_first_line: true,
+                    ..
+                }
+                | Place::BeforeCommand
+        )
+    }
+
+    pub fn leave_out(&mut self, bytes: usize) {
+        self.current.is_cut = true;
+        self.current.size += bytes;
+    }
+
+    /// `None` if nothing says that it failed.
+    fn end(&mut self, ending: Option<Ending>) {
+        let mut step = std::mem::take(&mut self.current);
+        step.lines.extend(self.last_lines.drain(..));
+        (self.first_bytes, self.last_bytes) = (0, 0);
+        step.ending = match ending {
+            Some(Ending::Last) | None if step.ending == Ending::Annotated => Ending::Annotated,
+            Some(ending) if !step.lines.is_empty() => ending,
+            _ => return,
+        };
+        // The API gives whole seconds.
+        let is_in =
+            |span: TimeSpan, time| span.start <= time && time < span.end + TimeDelta::seconds(1);
+        let ended_at = step.lines.iter().rev().find_map(Line::time);
+        if self
+            .failed_step
+            .zip(ended_at)
+            .is_some_and(|(span, time)| is_in(span, time))
+        {
+            step.ending = Ending::Named;
+        }
+        // An action fails with an annotation and no exit code, so those two are both kept.
+        let outranks = |one: Ending, other: Ending| {
+            one > other && (one == Ending::Named || other == Ending::Last)
+        };
+        if self
+            .ended
+            .iter()
+            .any(|earlier| outranks(earlier.ending, step.ending))
+        {
+            return;
+        }
+        self.ended
+            .retain(|earlier| !outranks(step.ending, earlier.ending));
+        if self.ended.len() == MOST_FAILED_STEPS {
+            self.ended.pop();
+            step.is_cut = true;
+        }
+        self.ended.push(step);
+    }
+
+    /// The steps that failed, in their order. Where the log does not say, the last one.
+    pub fn finish(mut self) -> Vec<Step> {
+        self.end(Some(Ending::Last));
+        self.ended
+    }
+}

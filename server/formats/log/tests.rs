@@ -1,0 +1,337 @@
+use super::*;
+use crate::model::{
+    Config,
+    ErrorKind::{Code, Infrastructure},
+    Failure,
+};
+
+fn diagnose(log: &str) -> Diagnosis {
+    read(log.as_bytes(), &[]).unwrap()
+}
+
+fn first(log: &str) -> JobError {
+    diagnose(log).errors.remove(0)
+}
+
+/// A step as GitHub prints one that fails.
+fn step(command: &str, output: &str) -> String {
+    format!(
+        "##[group]Run {command}\n\x1b[36;1m{command}\x1b[0m\nshell: /bin/bash\n##[endgroup]\n{output}\n\
+         ##[error]Process completed with exit code 1.\n"
+    )
+}
+
+#[test]
+fn the_line_that_matters_is_found_among_noise() {
+    for (log, line) in [
+        (
+            "FAILED: a.o\nx.cc:1:2: warning: error: no\nx.cc:3:4: error: bad\ny.cc:1:1: error: worse",
+            "x.cc:3:4: error: bad",
+        ),
+        (
+            "curl: (6) Could not resolve host: a\nk.cu(7): error: no kernel",
+            "k.cu(7)",
+        ),
+        (
+            "FAILED t.py::test_net - OSError: Connection timed out",
+            "test_net",
+        ),
+        (
+            "CMake Error at a.cmake:3 (message):\r\n  no toolkit\r\n",
+            "(message): no toolkit",
+        ),
+        (
+            "s.cpp:8: FAILED:\n  REQUIRE( a == b )",
+            "FAILED: REQUIRE( a == b )",
+        ),
+        (
+            "\x1b[31merror\x1b[0m: unused import\n --> src/a.rs:1:5\nerror: could not compile `a`",
+            "unused import --> src/a.rs",
+        ),
+        (
+            "m.obj : error LNK2019: unresolved external symbol f\nm.exe : fatal error LNK1120: 1",
+            "LNK2019",
+        ),
+        (
+            "/w/a.js\n  3:1  warning  no  x\n  9:5  error  'b' is unused  no-unused\n✖ 2 problems",
+            "/w/a.js:9:5  error  'b'",
+        ),
+        (
+            "TypeError: x is no function\nnpm ERR! code ELIFECYCLE\nnpm ERR! errno 1",
+            "TypeError",
+        ),
+        (
+            "#7 2.1 sh: 1: cmak: not found\nERROR: failed to solve: process did not complete successfully",
+            "cmak: not found",
+        ),
+        (
+            "[ERROR] COMPILATION ERROR :\n[ERROR] /w/A.java:[3,9] cannot find symbol\n[INFO] BUILD FAILURE",
+            "A.java:[3,9]",
+        ),
+        (
+            "# pkg\n./a.go:4:2: undefined: b\nFAIL\tpkg [build failed]",
+            "undefined: b",
+        ),
+    ] {
+        let found = first(log);
+        assert!(found.line.as_ref().unwrap().contains(line), "{found:?}");
+        assert_eq!((found.kind, found.guess), (Some(Code), false), "{log}");
+    }
+}
+
+#[test]
+fn each_runner_s_failed_tests_are_named_once() {
+    for (log, names) in [
+        (
+            "[  FAILED  ] A.b (1 ms)\n[  FAILED  ] 2 tests, listed below:\n[  FAILED  ] A.b\n[  FAILED  ] A.c",
+            "A.b|A.c",
+        ),
+        (
+            "1/2 Test #1: scan ....Subprocess aborted***Exception:   0.1 sec\n  1 - scan (Subprocess aborted)",
+            "scan",
+        ),
+        (
+            "____ test_a ____\nE assert 0\nFAILED t.py::test_a[x y] - assert 0",
+            "t.py::test_a[x y]",
+        ),
+        (
+            "--- FAIL: TestA (0.00s)\n    a_test.go:9: no\nFAIL",
+            "TestA",
+        ),
+        (
+            "a.BTest > adds() FAILED\n> Task :test FAILED",
+            "a.BTest > adds()",
+        ),
+        (
+            "[ERROR] adds  Time elapsed: 0 s  <<< FAILURE!\n[ERROR]   BTest.adds:9 expected: <1>",
+            "BTest.adds",
+        ),
+        ("[info] - should add *** FAILED ***", "should add"),
+        (
+            "There was 1 failure:\n1) A\\BTest::testAdds\nThere was 1 skipped test:\n1) A\\BTest::testLater",
+            "A\\BTest::testAdds",
+        ),
+        (
+            "/w/A.swift:9: error: -[App.ATests testAdds] : XCTAssertEqual failed",
+            "App.ATests testAdds",
+        ),
+        ("  ✕ adds (3 ms)\n  ● Console\n  ● sum › adds", "sum › adds"),
+        (
+            "  1 failing\n  1) Sum\n       adds:\n     AssertionError: no",
+            "Sum adds",
+        ),
+        (
+            "Pending:\n  1) Sum later\nFailures:\n  1) Sum adds\n     Failure/Error: no",
+            "Sum adds",
+        ),
+        (
+            "Failure:\nSumTest#test_adds [a.rb:4]:\nExpected 1",
+            "SumTest#test_adds",
+        ),
+        ("  Failed App.SumTests.Adds [12 ms]", "App.SumTests.Adds"),
+        ("//lib:sum_test      FAILED in 0.3s", "//lib:sum_test"),
+        (
+            "2/9 lib:unit / sum   FAIL   0.02s   exit status 1",
+            "lib:unit / sum",
+        ),
+        ("not ok 3 - adds\nnot ok 4 - later # TODO", "adds"),
+        ("To set up:\n1) Install it", ""),
+    ] {
+        let found: Vec<String> = diagnose(log)
+            .tests
+            .into_iter()
+            .map(|test| test.name)
+            .collect();
+        assert_eq!(found.join("|"), names, "{log}");
+    }
+}
+
+#[test]
+fn tests_that_ctest_reports_as_aborted_are_distinct_errors() {
+    let aborted = |name| {
+        format!("1/9 Test #1: {name} ......Subprocess aborted***Exception:   0.1 sec\nAborted\n")
+    };
+    let mut job = Job::default();
+    diagnose(&(aborted("cub.scan") + &aborted("cub.sort"))).add_to(&mut job);
+    assert_eq!(
+        Failure::all_of(&job)
+            .iter()
+            .filter(|failure| failure.test.is_none())
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn the_infrastructure_is_at_fault_only_if_the_job_did_not_get_over_it() {
+    let outage = "curl: (6) Could not resolve host: a";
+    for (output, kind) in [
+        (
+            format!("fetching\n{outage}\nmake: *** [all] Error 6"),
+            Infrastructure,
+        ),
+        (
+            "x.cc:9:1: fatal error: cannot write: No space left on device".into(),
+            Infrastructure,
+        ),
+        (
+            "FAILED t.py::test_a - RuntimeError: CUDA error: uncorrectable ECC error encountered"
+                .into(),
+            Infrastructure,
+        ),
+        (
+            "Failed to initialize NVML: Unknown Error".into(),
+            Infrastructure,
+        ),
+        (
+            "Failed to initialize NVML: Unknown Error\nBuilding\nthe index is stale".into(),
+            Code,
+        ),
+        (
+            format!("{outage}\nthe imports of a.py are out of order"),
+            Code,
+        ),
+        (format!("{outage}\nError: the index is stale"), Code),
+        (format!("AssertionError: 1 != 2\n{outage}"), Code),
+        (
+            " ✓ copes with No space left on device\nthe index is stale".into(),
+            Code,
+        ),
+        (
+            "No space left on device\nFAILED t.py::test_full_disk - assert 0".into(),
+            Code,
+        ),
+        (
+            "FAILED t.py::test_a - RuntimeError: No CUDA GPUs are available".into(),
+            Code,
+        ),
+    ] {
+        assert_eq!(first(&step("make", &output)).kind, Some(kind), "{output}");
+    }
+    assert_eq!(
+        first(&(step("fetch", outage) + &step("lint", "a.md is too long"))).kind,
+        Some(Code)
+    );
+}
+
+#[test]
+fn only_the_step_that_failed_counts() {
+    let probe = "##[group]Run a\nx.c:1:1: error: in the script\nshell: sh\n##[endgroup]\nt.c:1:1: error: a probe\n";
+    let failed = step("make check", "##[group]Run tests\nValueError: real");
+    let found = diagnose(&format!(
+        "{probe}{failed}Post job cleanup.\nrm: No space left on device"
+    ));
+    assert_eq!(found.step.as_deref(), Some("Run make check"));
+    assert_eq!(
+        found
+            .errors
+            .iter()
+            .flat_map(|error| &error.line)
+            .collect::<Vec<_>>(),
+        ["ValueError: real"]
+    );
+
+    let travis = "travis_time:start:1\n$ rake\nNo Rakefile found\nThe command \"rake\" exited with 1.\n\
+        travis_time:start:2\n$ cat log\nerror: no log\nDone. Your build exited with 1.";
+    assert_eq!(first(travis).line.unwrap(), "No Rakefile found");
+}
+
+#[test]
+fn the_ci_system_s_word_settles_which_of_two_failed_steps_failed_the_job() {
+    let at = |second: u32| format!("2026-01-05T10:00:{second:02}Z");
+    let timed = |second, text: String| {
+        text.lines()
+            .map(|line| format!("{} {line}\n", at(second)))
+            .collect::<String>()
+    };
+    let log = timed(1, step("probe", "a.c:1:1: error: allowed"))
+        + &timed(9, step("test", "ValueError: real"));
+    let [start, end] = [5, 9].map(|second| at(second).parse().unwrap());
+    let mut scanner = Scanner::new(&[], Some(TimeSpan { start, end }));
+    scanner.feed(log.as_bytes());
+    assert_eq!(scanner.finish().errors.len(), 1);
+    assert_eq!(diagnose(&log).errors.len(), 2);
+}
+
+#[test]
+fn a_tool_that_no_rule_knows_gets_a_guess() {
+    let found = first(&step(
+        "make",
+        "Checking links\nindex.md:4: the anchor is missing\nChecked 9 files\nmake: *** [links] Error 2",
+    ));
+    assert_eq!(
+        (found.line.unwrap().as_str(), found.guess),
+        ("index.md:4: the anchor is missing", true)
+    );
+    assert_eq!(diagnose("\n \n"), Diagnosis::default());
+}
+
+#[test]
+fn errors_past_the_bound_still_tell_two_logs_apart() {
+    let last_of = |errors: std::ops::Range<usize>| {
+        let log: String = errors
+            .map(|n| format!("a.c:1:1: error: no v{n}\n"))
+            .collect();
+        let mut errors = diagnose(&log).errors;
+        assert_eq!(errors.len(), 100);
+        errors.pop()
+    };
+    assert_ne!(last_of(0..150), last_of(1..151));
+}
+
+#[test]
+fn an_early_error_of_a_long_log_is_found_whatever_the_chunks() {
+    let filler = "[1/9] c++ -Werror -c a.cc\n".repeat(200_000);
+    let log = step("true", "b.cc:1:1: error: a probe").replace("##[error]", "")
+        + &step(
+            "ninja",
+            &format!("{filler}a.cc:1:1: error: early\n{filler}"),
+        );
+    let mut scanner = Scanner::new(&[], None);
+    log.as_bytes()
+        .chunks(99_991)
+        .for_each(|chunk| scanner.feed(chunk));
+    let errors = scanner.finish().errors;
+    assert_eq!(
+        errors
+            .iter()
+            .flat_map(|error| &error.line)
+            .collect::<Vec<_>>(),
+        ["a.cc:1:1: error: early"]
+    );
+}
+
+#[test]
+fn a_repository_s_rule_outweighs_ours() {
+    let config =
+        Config::parse("[[errors]]\nmatch = 'licence server'\nkind = 'infrastructure'").unwrap();
+    let found = read(
+        &b"a.c:1:1: error: x\nthe licence server is down"[..],
+        &config.errors,
+    )
+    .unwrap();
+    let [JobError { line, kind, .. }] = &found.errors[..] else {
+        panic!("{found:?}")
+    };
+    assert_eq!(
+        (line.as_deref(), *kind),
+        (Some("the licence server is down"), Some(Infrastructure))
+    );
+}
+
+#[test]
+fn a_short_step_that_was_allowed_to_fail_does_not_hide_the_job_s_own_failure() {
+    let allowed = step("mv a b", "mv: cannot stat 'a': No such file or directory");
+    let outage = "OSError: Read timed out\nCheck your internet connection\n+ clean_up\nall tidy";
+    let work = format!("{}{outage}", "something is being done\n".repeat(1000));
+    let error = first(&(allowed.clone() + &step("make", &work)));
+    assert_eq!(error.kind, Some(Infrastructure), "{error:?}");
+    let after_it = first(&(allowed + &step("upload", outage)));
+    assert_eq!(after_it.kind, Some(Code), "{after_it:?}");
+}
+
+#[test]
+fn a_step_that_was_stopped_from_outside_gets_no_innocent_line() {
+    let error = first("Copying the wheel\n##[error]The operation was canceled.\n");
+    assert_eq!(error.line.unwrap(), "The operation was canceled.");
+}

@@ -1,0 +1,191 @@
+//! An incident in words: the phrases that all surfaces share, and its issue at GitHub.
+
+use super::{
+    Links,
+    inert::{self, code, code_cell, link},
+    reasons::Markup,
+    words::{self, Quote, count},
+};
+use crate::{
+    model::text::clip,
+    report::incidents::{Clue, Description, Ending, Incident, IncidentState, Suspect},
+    wire::incident_path,
+};
+
+const SUSPECTS_LISTED: usize = 20;
+const JOBS_LISTED: usize = 30;
+const TESTS_LISTED: usize = 5;
+
+/// Which jobs: "cub with ctk=11.1 (15 jobs)".
+pub fn scope(incident: &Description, quote: Quote) -> String {
+    match &incident.when {
+        Some(when) => format!(
+            "{} ({})",
+            words::condition(when, &incident.ranges, quote),
+            count(incident.jobs.len(), "job")
+        ),
+        None => words::some_of(incident.jobs.iter().map(|job| quote(job)), 2),
+    }
+}
+
+/// Its error's line, or its first test.
+pub fn symptom(incident: &Description) -> Option<&str> {
+    let line = incident
+        .error
+        .as_ref()
+        .and_then(|error| error.line.as_deref());
+    line.or(incident.tests.first().map(|test| test.name.as_str()))
+        .map(str::trim)
+}
+
+/// How it ended, if it has.
+pub fn ending(incident: &Incident, markup: &dyn Markup) -> Option<String> {
+    if incident.state == IncidentState::Withdrawn {
+        return Some(
+            "Withdrawn: it was a flake, an outage, or part of another incident.".to_owned(),
+        );
+    }
+    let Description {
+        ending,
+        closed_by,
+        repair_s,
+        ..
+    } = &incident.description;
+    let (at, after) = (
+        markup.commit(closed_by.as_ref()?),
+        words::duration((*repair_s)?),
+    );
+    Some(match (*ending)? {
+        Ending::Passed => format!("Repaired at {at}, after {after}."),
+        Ending::LeftTheMatrix => {
+            format!("Closed at {at}, after {after}: what failed has left the matrix, or may fail.")
+        }
+    })
+}
+
+/// "First bad abc1234, last good 0123abc."
+pub fn commits(incident: &Description, markup: &dyn Markup) -> String {
+    let bad = markup.commit(&incident.first_bad());
+    match incident.last_good() {
+        Some(good) if good.sha.is_some() && good.sha == incident.first_bad => {
+            format!("{bad} passed before, so the cause is outside the repository.")
+        }
+        Some(good) => format!("First bad {bad}, last good {}.", markup.commit(&good)),
+        None => format!("First seen at {bad}, with no pass known before."),
+    }
+}
+
+pub fn clues(suspect: &Suspect) -> String {
+    let said = suspect.clues.iter().map(|clue| match clue {
+        Clue::FailedInItsPull => "failed alike in its pull request",
+        Clue::TouchesTheFile => "touches the failing file",
+        Clue::TouchesTheProject => "touches the failing project",
+    });
+    said.collect::<Vec<_>>().join(", ")
+}
+
+/// For where no code span can hold users' text: an issue's title, or a chat.
+pub fn without_mentions(text: &str) -> String {
+    inert::one_line(text).replace('@', "@\u{200b}")
+}
+
+pub struct IssueText {
+    /// The body's first line, by which we find it again.
+    pub marker: String,
+    pub title: String,
+    pub body: String,
+}
+
+impl IssueText {
+    pub fn of(incident: &Incident, links: Links) -> Self {
+        let about = &incident.description;
+        let marker = format!("<!-- matrixlens incident {} -->", incident.id);
+        let what = symptom(about).map_or_else(|| scope(about, words::unquoted), str::to_owned);
+        let mut parts = vec![marker.clone()];
+        parts.extend(ending(incident, &links).map(|ending| format!("**{ending}**")));
+        parts.push(format!(
+            "**{}** broke on {}. {}",
+            words::capitalised(&scope(about, code)),
+            code(&about.branch),
+            commits(about, &links)
+        ));
+        if let Some(error) = &about.error {
+            let doubt = if error.guess {
+                "A guess at the error: "
+            } else {
+                ""
+            };
+            parts.extend(
+                error
+                    .line
+                    .as_deref()
+                    .map(|line| format!("{doubt}{}", links.error(line))),
+            );
+            parts.extend(
+                error
+                    .excerpt
+                    .as_deref()
+                    .map(|excerpt| inert::fenced(&clip(excerpt, 4000))),
+            );
+        }
+        if !about.tests.is_empty() {
+            let names = about.tests.iter().map(|test| links.test(&test.name));
+            parts.push(format!(
+                "Failed tests: {}",
+                words::some_of(names, TESTS_LISTED)
+            ));
+        }
+        parts.extend(suspects(&incident.suspects, links));
+        let listed =
+            |jobs: &[String]| words::some_of(jobs.iter().map(|job| code(job)), JOBS_LISTED);
+        parts.push(match (about.still_failing.len(), about.jobs.len()) {
+            (failing, all) if failing == 0 || failing == all => {
+                format!("Jobs: {}", listed(&about.jobs))
+            }
+            (failing, all) => format!(
+                "Still failing, {failing} of {all}: {}",
+                listed(&about.still_failing)
+            ),
+        });
+        let page = links.to(&incident_path(links.repo, incident.id));
+        parts.push(format!(
+            "<sub>{} · `[alerts] issues` in the config asks for this issue. Close it, and matrixlens leaves it alone.</sub>",
+            link(&format!("Incident {}", incident.id), page.as_deref())
+        ));
+        Self {
+            marker,
+            title: clip(
+                &without_mentions(&format!("{} is broken: {what}", about.branch)),
+                200,
+            )
+            .replace('#', "#\u{200b}"),
+            body: parts.join("\n\n"),
+        }
+    }
+}
+
+fn suspects(all: &[Suspect], links: Links) -> Option<String> {
+    let mut table =
+        "| Suspect | Title | Author | Pull request | Why |\n|---|---|---|---|---|\n".to_owned();
+    for suspect in all.iter().take(SUSPECTS_LISTED) {
+        let text = |text: &Option<String>| text.as_deref().map(code_cell).unwrap_or_default();
+        let sha = link(
+            &code_cell(&words::short_sha(&suspect.sha)),
+            suspect.url.as_deref(),
+        );
+        let pull = suspect.pr.map(|pr| links.pull(pr)).unwrap_or_default();
+        table += &format!(
+            "| {sha} | {} | {} | {pull} | {} |\n",
+            text(&suspect.title),
+            text(&suspect.author),
+            clues(suspect)
+        );
+    }
+    if all.len() > SUSPECTS_LISTED {
+        table += &format!(
+            "\nAnd {}.",
+            count(all.len() - SUSPECTS_LISTED, "more suspect")
+        );
+    }
+    (!all.is_empty()).then_some(table)
+}

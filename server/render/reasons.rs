@@ -1,0 +1,375 @@
+//! Verdicts and their evidence in words.
+
+use super::words;
+use crate::{
+    model::{IncidentId, PullNumber},
+    report::{Clearance, Doubt, Evidence, OtherFlakes, Problem, Report, Verdict, Witness},
+};
+
+const PULLS_NAMED: usize = 5;
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::New => "new",
+        Verdict::Unknown => "unknown",
+        Verdict::Known => "known",
+        Verdict::Flaky => "flaky",
+        Verdict::Infrastructure => "infrastructure",
+    }
+}
+
+/// The verdict as its author would put it.
+pub fn whose(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::New => "From this change",
+        Verdict::Unknown => "May be from this change",
+        Verdict::Known => "Not from this change",
+        Verdict::Flaky => "Flaky, not from this change",
+        Verdict::Infrastructure => "Infrastructure, not from this change",
+    }
+}
+
+pub fn of_check(clearance: Clearance) -> &'static str {
+    match clearance {
+        Clearance::Blocked => "The check fails: a failure is not excused",
+        Clearance::Pending => "The check waits",
+        Clearance::Incomplete => "The check fails: a result is missing",
+        Clearance::Clear => "The check passes",
+    }
+}
+
+/// How a reason shows the things that it names.
+pub trait Markup {
+    /// Users' text, such as a branch's name.
+    fn name(&self, text: &str) -> String;
+    fn commit(&self, witness: &Witness) -> String;
+    fn pull(&self, number: PullNumber) -> String;
+    fn incident(&self, id: IncidentId) -> String;
+    fn known_issue(&self, url: &str) -> String;
+}
+
+/// For JSON, and for a page, where the template escapes it.
+pub struct Plain;
+
+impl Markup for Plain {
+    fn name(&self, text: &str) -> String {
+        text.to_owned()
+    }
+
+    fn commit(&self, witness: &Witness) -> String {
+        match &witness.sha {
+            Some(sha) => sha.chars().take(12).collect(),
+            None => format!("run {}", witness.run),
+        }
+    }
+
+    fn pull(&self, number: PullNumber) -> String {
+        number.to_string()
+    }
+
+    fn incident(&self, id: IncidentId) -> String {
+        format!("incident {id}")
+    }
+
+    fn known_issue(&self, _: &str) -> String {
+        "a known issue".to_owned()
+    }
+}
+
+/// For one job. Completes "…, because".
+pub fn reason(evidence: &Evidence) -> String {
+    let reason = Speaker {
+        subject: Subject::It,
+        markup: &Plain,
+    }
+    .reason(evidence);
+    match evidence {
+        Evidence::DiffersOnBase { only_here, .. } if !only_here.is_empty() => {
+            format!("{reason}: {}", only_here.join("; "))
+        }
+        _ => reason,
+    }
+}
+
+/// The evidence and what to do, in whole sentences. `None` if there is no history.
+pub fn of_problem(problem: &Problem, markup: &dyn Markup) -> Option<String> {
+    if matches!(
+        problem.evidence,
+        Evidence::None {
+            branch: None,
+            doubt: None
+        }
+    ) {
+        return None;
+    }
+    let subject = match (problem.with_evidence, problem.jobs.len()) {
+        (_, 1) => Subject::It,
+        (some, all) if some == all => Subject::They,
+        (some, _) => Subject::SomeOfThem(some),
+    };
+    let reason = Speaker { subject, markup }.reason(&problem.evidence);
+    let what_to_do = match problem.evidence {
+        Evidence::Intermittent { .. } | Evidence::ErrorKind | Evidence::Machine { .. } => {
+            " A re-run may pass."
+        }
+        _ => "",
+    };
+    let incident = problem
+        .evidence
+        .incident()
+        .map(|id| format!(" See {}.", markup.incident(id)));
+    Some(format!(
+        "{}.{what_to_do}{}",
+        words::capitalised(&reason),
+        incident.unwrap_or_default()
+    ))
+}
+
+/// The jobs that a reason is about.
+#[derive(Clone, Copy)]
+enum Subject {
+    It,
+    They,
+    SomeOfThem(usize),
+}
+
+struct Speaker<'a> {
+    subject: Subject,
+    markup: &'a dyn Markup,
+}
+
+impl Speaker<'_> {
+    /// The subject with its verb.
+    fn does(&self, singular: &str, plural: &str) -> String {
+        match self.subject {
+            Subject::It => format!("it {singular}"),
+            Subject::They => format!("they {plural}"),
+            Subject::SomeOfThem(1) => format!("1 of them {singular}"),
+            Subject::SomeOfThem(count) => format!("{count} of them {plural}"),
+        }
+    }
+
+    fn at(&self, branch: &str, witness: &Witness) -> String {
+        format!(
+            "{} at {}",
+            self.markup.name(branch),
+            self.markup.commit(witness)
+        )
+    }
+
+    /// It begins with a word of ours.
+    fn reason(&self, evidence: &Evidence) -> String {
+        match evidence {
+            Evidence::PassesOnBase {
+                branch,
+                at,
+                other_flakes,
+            } => {
+                let passes = self.does("passes", "pass");
+                format!("{passes} on {}", self.at(branch, at)) + &self.caveat(*other_flakes)
+            }
+            Evidence::DiffersOnBase {
+                branch,
+                at,
+                other_flakes,
+                only_here,
+            } => {
+                let (fails, at) = (self.does("fails", "fail"), self.at(branch, at));
+                if only_here.is_empty() {
+                    format!("{fails} differently on {at}") + &self.caveat(*other_flakes)
+                } else {
+                    format!("{fails} on {at} too, but without this")
+                }
+            }
+            Evidence::FailsOnBase {
+                branch,
+                since,
+                or_earlier,
+                same_error,
+                ..
+            } => {
+                let (fails, branch) = (self.does("fails", "fail"), self.markup.name(branch));
+                let same = if *same_error {
+                    " with the same error"
+                } else {
+                    ""
+                };
+                let at_least = if *or_earlier { "at least " } else { "" };
+                let since = format!("{at_least}since {}", self.markup.commit(since));
+                format!("{fails} on {branch} too{same}, {since}") + all_we_know(*same_error)
+            }
+            Evidence::FixedOnBase {
+                branch,
+                at,
+                fixed_at,
+                same_error,
+                ..
+            } => self.fixed(branch, at, fixed_at) + all_we_know(*same_error),
+            Evidence::OtherPulls { pulls, same_error } => {
+                let (fails, pulls) = (self.does("fails", "fail"), self.pulls(pulls));
+                let how = if *same_error { "alike" } else { "too" };
+                format!("{fails} {how} in {pulls}, with no pass between") + all_we_know(*same_error)
+            }
+            Evidence::KnownIssue { issue, .. } => format!(
+                "a maintainer has marked this as {}",
+                self.markup.known_issue(issue)
+            ),
+            Evidence::SameCommit => {
+                self.does("passed", "passed") + " in another try of this commit"
+            }
+            Evidence::Intermittent { times, branch, .. } => {
+                self.came_and_went(*times, branch.as_deref())
+            }
+            Evidence::ErrorKind => {
+                "the error is the machine's or the network's, not the code's".to_owned()
+            }
+            Evidence::Machine {
+                machine,
+                failed,
+                passed,
+            } => self.machine(machine, *failed, *passed),
+            Evidence::None { branch, doubt } => self.no_evidence(branch.as_deref(), doubt.as_ref()),
+        }
+    }
+
+    fn fixed(&self, branch: &str, at: &Witness, fixed_at: &Witness) -> String {
+        let failed = format!(
+            "{} on {}",
+            self.does("failed", "failed"),
+            self.at(branch, at)
+        );
+        let fixed_at = self.markup.commit(fixed_at);
+        format!(
+            "{failed}, which this was built on, and that is fixed at {fixed_at}: rebase to get the fix"
+        )
+    }
+
+    fn came_and_went(&self, times: usize, branch: Option<&str>) -> String {
+        let place = branch.map_or("an unchanged commit".to_owned(), |branch| {
+            self.markup.name(branch)
+        });
+        let times = if times == 1 {
+            "once".to_owned()
+        } else {
+            format!("{times} times")
+        };
+        format!("this error came and went on {place} {times} lately")
+    }
+
+    fn machine(&self, machine: &str, failed: usize, passed: usize) -> String {
+        let (machine, jobs) = (self.markup.name(machine), failed + passed);
+        format!(
+            "the machine {machine} has failed {failed} of its last {jobs} jobs, which pass on others"
+        )
+    }
+
+    fn no_evidence(&self, branch: Option<&str>, doubt: Option<&Doubt>) -> String {
+        match (doubt, branch.map(|branch| self.markup.name(branch))) {
+            (Some(why), _) => self.doubt(why, branch),
+            (None, Some(branch)) => format!(
+                "{} no result on {branch} to compare with",
+                self.does("has", "have")
+            ),
+            (None, None) => "there is no history to compare with".to_owned(),
+        }
+    }
+
+    fn doubt(&self, why: &Doubt, branch: Option<&str>) -> String {
+        let base = branch.map_or("the base branch".to_owned(), |branch| {
+            self.markup.name(branch)
+        });
+        let fails = self.does("fails", "fail");
+        let commit = |witness| self.markup.commit(witness);
+        let unread = match self.subject {
+            Subject::It => "its log has not been read",
+            Subject::They | Subject::SomeOfThem(_) => "their logs have not been read",
+        };
+        match why {
+            Doubt::BaseFailsToo { at } => {
+                format!(
+                    "{fails} on {base} too at {}, but the two errors cannot be compared",
+                    commit(at)
+                )
+            }
+            Doubt::OftenFails { failed, runs } => format!(
+                "{} in {failed} of the last {runs} runs on {base}, and no error is known to compare",
+                self.does("failed", "failed")
+            ),
+            Doubt::MayBeStale { at } => format!(
+                "this error was on {base} at {} and is fixed, and this branch may be older than the fix",
+                commit(at)
+            ),
+            Doubt::BaseFailsSince { at } => {
+                format!(
+                    "the commit that this was built on passed, but {base} fails alike at {}",
+                    commit(at)
+                )
+            }
+            Doubt::OthersFailToo { pulls } => format!(
+                "{fails} in {} too, but failed here first",
+                self.pulls(pulls)
+            ),
+            Doubt::DefaultBranchUnknown => format!(
+                "there are no runs of {base}; if the default branch has another name, set it with \
+                 matrixlens repo set --default-branch"
+            ),
+            Doubt::LogUnread if branch.is_some() => format!("{fails} on {base} too, but {unread}"),
+            Doubt::LogUnread => unread.to_owned(),
+            Doubt::MayBeTheChange => {
+                "the error looks like the machine's, but the change may be what causes it"
+                    .to_owned()
+            }
+            Doubt::FailsEveryTry { tries } => {
+                format!("this error has been flaky, but here it came in all {tries} tries")
+            }
+        }
+    }
+
+    fn pulls(&self, pulls: &[PullNumber]) -> String {
+        let named: Vec<String> = pulls
+            .iter()
+            .take(PULLS_NAMED)
+            .map(|pr| self.markup.pull(*pr))
+            .collect();
+        let more = if pulls.len() > PULLS_NAMED {
+            ", …"
+        } else {
+            ""
+        };
+        format!(
+            "{} other pull requests ({}{more})",
+            pulls.len(),
+            named.join(", ")
+        )
+    }
+
+    fn caveat(&self, other_flakes: Option<OtherFlakes>) -> String {
+        let but = match other_flakes {
+            None => return String::new(),
+            Some(OtherFlakes::HadOtherErrors) => "never with this error",
+            Some(OtherFlakes::ThisErrorIsUnknown) => "this failure's error is not known",
+        };
+        let who = if matches!(self.subject, Subject::It) {
+            "it"
+        } else {
+            "one"
+        };
+        format!("; {who} has been flaky, but {but}")
+    }
+}
+
+fn all_we_know(same_error: bool) -> &'static str {
+    if same_error {
+        ""
+    } else {
+        "; no error is known on either side, so that is all we know"
+    }
+}
+
+/// The report as its JSON gives it: with each failed job's evidence in words too.
+pub fn with_reasons(mut report: Report) -> Report {
+    for failed in &mut report.failures {
+        failed.reason = reason(&failed.evidence);
+    }
+    report
+}

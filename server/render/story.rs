@@ -1,0 +1,211 @@
+//! Problems in words, for the comment and the pages alike.
+
+use super::{
+    reasons::{self, Markup},
+    words::{self, Quote, count},
+};
+use crate::report::{CommitSummary, Evidence, Problem, Selection, Verdict};
+
+/// "1 problem comes from this change, and 1 does not · 21 of 210 jobs failed".
+pub fn headline(summary: &CommitSummary) -> String {
+    let tally = words::tally(&summary.totals);
+    match blame(summary) {
+        Some(blame) if summary.finished => format!("{blame} · {tally}"),
+        Some(blame) => format!("{blame} · {}: {tally}", progress(summary)),
+        None => format!("{}: {tally}", progress(summary)),
+    }
+}
+
+/// "CI finished in 2h 09m", or what holds instead.
+pub fn progress(summary: &CommitSummary) -> String {
+    match summary.reports[..] {
+        [report] => words::progress(&report.run, &report.totals, report.wall_s),
+        _ if summary.finished => "CI finished".to_owned(),
+        _ => "CI is still running".to_owned(),
+    }
+}
+
+/// Whether there was anything at all to judge by.
+pub fn has_history(problems: &[Problem]) -> bool {
+    let is_blank = |problem: &Problem| {
+        matches!(
+            problem.evidence,
+            Evidence::None {
+                branch: None,
+                doubt: None
+            }
+        )
+    };
+    !problems.iter().all(is_blank)
+}
+
+fn blame(summary: &CommitSummary) -> Option<String> {
+    let problems = &summary.problems;
+    let with = |verdict| {
+        problems
+            .iter()
+            .filter(|problem| problem.verdict == verdict)
+            .count()
+    };
+    let (new, unknown) = (with(Verdict::New), with(Verdict::Unknown));
+    let excused = problems.len() - new - unknown;
+    let does_not = format!("{excused} {} not", if excused == 1 { "does" } else { "do" });
+    let first = match (new, unknown) {
+        _ if problems.is_empty() => return None,
+        _ if !has_history(problems) => return Some(count(unknown, "problem")),
+        (0, 0) if excused == 1 => return Some("1 problem, not from this change".to_owned()),
+        (0, 0) => return Some(format!("{excused} problems, none from this change")),
+        (0, _) => format!("{} may come from this change", count(unknown, "problem")),
+        (1, _) => "1 problem comes from this change".to_owned(),
+        (_, _) => format!("{new} problems come from this change"),
+    };
+    Some(match (new > 0 && unknown > 0, excused > 0) {
+        (true, true) => format!("{first}, {unknown} may, and {does_not}"),
+        (true, false) => format!("{first}, and {unknown} more may"),
+        (false, true) => format!("{first}, and {does_not}"),
+        (false, false) => first,
+    })
+}
+
+/// Some of a problem's jobs: "cub with ctk=11.1", and "all 15 jobs".
+pub struct Scope {
+    pub what: String,
+    pub how_many: String,
+}
+
+pub fn scope(selection: &Selection, quote: Quote) -> Scope {
+    let Selection {
+        when,
+        ranges,
+        failed,
+        failed_otherwise,
+        of,
+        untested,
+        ..
+    } = selection;
+    let that_ran = if *untested > 0 { " that ran" } else { "" };
+    let how_many = match (failed, of) {
+        (2, 2) => format!("both jobs{that_ran}"),
+        _ if failed == of => format!("all {of} jobs{that_ran}"),
+        _ if *failed_otherwise == 0 => format!("{failed} of {of} jobs{that_ran}"),
+        _ => format!("{failed} of {of} jobs{that_ran} ({failed_otherwise} more failed too)"),
+    };
+    match &when.0[..] {
+        [] if failed == of => Scope {
+            what: "The whole matrix".to_owned(),
+            how_many,
+        },
+        [] => Scope {
+            what: "Most of the matrix".to_owned(),
+            how_many: how_many + ", and no tag sets them apart",
+        },
+        [project] if project.tag == crate::model::PROJECT && project.values.len() == 1 => Scope {
+            what: quote(&project.values[0]),
+            how_many,
+        },
+        _ => Scope {
+            what: words::condition(when, ranges, quote),
+            how_many,
+        },
+    }
+}
+
+/// What there is to say of a problem beside its jobs and its error.
+pub fn sentences(
+    problem: &Problem,
+    summary: &CommitSummary,
+    quote: Quote,
+    markup: &dyn Markup,
+) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let is_broad =
+        problem.jobs.len() > 3 && 2 * problem.jobs.len() as u64 > summary.totals.decided();
+    if is_broad && problem.selections.is_empty() {
+        remarks.push("That is most of the jobs, and no tag sets them apart.".to_owned());
+    }
+    if let [
+        Selection {
+            or_when: Some(other),
+            ranges,
+            ..
+        },
+    ] = &problem.selections[..]
+    {
+        remarks.push(format!(
+            "They are also just the jobs of {}.",
+            words::condition(other, ranges, quote)
+        ));
+    }
+    if problem.error.is_none() && problem.tests.is_empty() {
+        let how = if problem.timed_out {
+            "Timed out"
+        } else {
+            "Failed"
+        };
+        match &problem.step {
+            Some(step) => remarks.push(format!("{how} in the step {}.", quote(step))),
+            None if problem.timed_out => remarks.push(format!("{how}.")),
+            None => {}
+        }
+    }
+    if base_without_results(&summary.problems).is_none() {
+        remarks.extend(reasons::of_problem(problem, markup));
+    }
+    if problem.presumed > 0 {
+        remarks.push(format!("No log was read for {} of them.", problem.presumed));
+    }
+    remarks
+}
+
+/// The branch, if the same is to be said of several problems: that it has no result for them.
+fn base_without_results(problems: &[Problem]) -> Option<&str> {
+    match problems {
+        [first, _, ..]
+            if problems
+                .iter()
+                .all(|other| other.evidence == first.evidence) =>
+        {
+            match &first.evidence {
+                Evidence::None {
+                    branch,
+                    doubt: None,
+                } => branch.as_deref(),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+/// What the counts alone would hide, in sentences.
+pub fn caveats(summary: &CommitSummary, quote: Quote) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if let Some(branch) = base_without_results(&summary.problems) {
+        caveats.push(format!(
+            "None of these jobs has a result on {} to compare with.",
+            quote(branch)
+        ));
+    }
+    let failing = summary
+        .reports
+        .iter()
+        .filter(|report| !report.failures.is_empty());
+    let cancelled: u64 = failing.map(|report| report.totals.cancelled).sum();
+    if cancelled > 0 {
+        let were = if cancelled == 1 { "was" } else { "were" };
+        caveats.push(format!(
+            "{} {were} cancelled and left untested, as fail-fast does, so more may be broken.",
+            count(cancelled, "job")
+        ));
+    }
+    match summary.failed_gates() {
+        0 => {}
+        1 => {
+            caveats.push("1 of the failed jobs is a gate that only sums up the others.".to_owned())
+        }
+        gates => caveats.push(format!(
+            "{gates} of the failed jobs are gates that only sum up the others."
+        )),
+    }
+    caveats
+}

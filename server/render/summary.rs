@@ -1,0 +1,133 @@
+//! The top of a report: what broke, whose fault it is, and why CI was slow.
+
+use super::{
+    budget::{Draft, Worth},
+    inert::{code, link},
+    links::Links,
+    problems::ProblemList,
+    speed, story,
+    words::{self, count},
+};
+use crate::{
+    model::Standing,
+    report::{CommitSummary, Report},
+};
+
+/// Blank ones too, and whatever the draft already holds.
+const LINES_ABOVE_THE_FOLD: usize = 20;
+/// The heading, three blank lines, and a comment's footer where nothing folds.
+const LINES_AROUND: usize = 5;
+const MOST_NOTES: usize = 6;
+const WORKFLOWS_NAMED: usize = 15;
+
+/// Not every reader's client can collapse a section.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Details {
+    Folded,
+    LeftOut,
+}
+
+pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links: Links) {
+    let mut notes: Vec<String> = story::caveats(summary, code)
+        .iter()
+        .map(|caveat| format!("⚠️ {caveat}"))
+        .collect();
+    notes.extend(other_workflows(summary, links));
+    notes.extend(speed::lines(&summary.reports));
+    notes.extend(retried(summary));
+    notes.truncate(MOST_NOTES - 1);
+    notes.extend(closing(summary, links));
+
+    let lines = LINES_ABOVE_THE_FOLD.saturating_sub(draft.lines() + LINES_AROUND + notes.len());
+    draft.fixed(format!(
+        "### {} {}\n\n",
+        words::mark(summary.standing),
+        story::headline(summary)
+    ));
+    let problems = ProblemList::of(summary, links);
+    let shown = problems.write_first(draft, lines);
+    draft.fixed(if summary.problems.is_empty() {
+        ""
+    } else {
+        "\n"
+    });
+    let has_notes = !notes.is_empty();
+    for note in notes {
+        draft.optional(Worth::Job, note + "  \n");
+    }
+    draft.fixed(if has_notes { "\n" } else { "" });
+    if details == Details::Folded {
+        problems.write_folds(draft, shown);
+    }
+}
+
+/// Those that no problem names: a line for the green ones, and one for the rest.
+fn other_workflows(summary: &CommitSummary, links: Links) -> Vec<String> {
+    if summary.reports.len() == 1 {
+        return Vec::new();
+    }
+    let name = |report: &&Report| links.workflow(&report.run);
+    let kind = |title: &str, is_of_it: fn(&Report) -> bool| {
+        let reports = summary
+            .reports
+            .iter()
+            .filter(|report| report.problems.is_empty() && is_of_it(report));
+        let names = words::some_of(reports.map(name), WORKFLOWS_NAMED);
+        (!names.is_empty()).then(|| format!("{title}: {names}"))
+    };
+    let undecided = [
+        kind("🟥 Failed", |report| report.totals.is_red()),
+        kind("⏳ Awaits a maintainer's approval", |report| {
+            report.standing() == Standing::Running && report.run.awaits_approval
+        }),
+        kind("⏳ Still running", |report| {
+            report.standing() == Standing::Running && !report.run.awaits_approval
+        }),
+        kind("⬜ Cancelled, or no result", |report| {
+            report.standing() == Standing::NoResult && !report.was_skipped()
+        }),
+    ];
+    let fine = [
+        kind("🟩 Passed", |report| {
+            report.standing() == Standing::Passed
+        }),
+        kind("Skipped", Report::was_skipped),
+    ];
+    let line = |kinds: &[Option<String>]| {
+        kinds
+            .iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" · ")
+    };
+    [line(&undecided), line(&fine)]
+        .into_iter()
+        .filter(|line| !line.is_empty())
+        .collect()
+}
+
+fn retried(summary: &CommitSummary) -> Option<String> {
+    let names: Vec<&String> = summary
+        .reports
+        .iter()
+        .flat_map(|report| &report.retried)
+        .collect();
+    let listed = words::some_of(names.iter().map(|name| code(name)), 3);
+    (!names.is_empty()).then(|| {
+        format!(
+            "🔁 {} passed only on a retry, so flaky: {listed}",
+            count(names.len(), "job")
+        )
+    })
+}
+
+/// How long it took, where the heading has no room for that, and the way to the rest.
+fn closing(summary: &CommitSummary, links: Links) -> Option<String> {
+    let mut parts = Vec::new();
+    if summary.finished && !summary.problems.is_empty() {
+        parts.push(story::progress(summary));
+    }
+    parts.extend(links.page.map(|page| link("Full report", Some(page))));
+    (!parts.is_empty()).then(|| parts.join(" · "))
+}

@@ -1,0 +1,74 @@
+//! What a condition is, and how it stands in JSON.
+
+use crate::model::{PROJECT, Tags};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::collections::BTreeMap;
+
+/// Selects the jobs that meet all its terms. With none it selects every job.
+#[derive(Clone, Debug, Default, PartialEq, utoipa::ToSchema)]
+#[schema(value_type = BTreeMap<String, Vec<String>>)]
+pub struct Condition(pub Vec<Term>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    pub tag: String,
+    /// In natural order.
+    pub values: Vec<String>,
+}
+
+/// How a term's values hang together, where they are more than a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Range {
+    /// Every version up to the last one.
+    UpTo,
+    /// Every version from the first one on.
+    From,
+    /// Every value that starts so, written as `gfx11xx` or `12.x`.
+    Family(String),
+}
+
+/// By tag: which terms of the conditions beside it are ranges.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Ranges(pub BTreeMap<String, Range>);
+
+impl Condition {
+    pub fn new(mut terms: Vec<Term>) -> Self {
+        terms.sort_by(|a, b| (a.tag != PROJECT, &a.tag).cmp(&(b.tag != PROJECT, &b.tag)));
+        Self(terms)
+    }
+
+    pub fn exactly(tags: &Tags) -> Self {
+        let terms = tags.iter().map(|(tag, value)| Term {
+            tag: tag.into(),
+            values: vec![value.into()],
+        });
+        Self::new(terms.collect())
+    }
+
+    pub fn selects(&self, tags: &Tags) -> bool {
+        let meets = |term: &Term| {
+            tags.get(&term.tag)
+                .is_some_and(|value| term.values.iter().any(|v| v == value))
+        };
+        self.0.iter().all(meets)
+    }
+}
+
+impl Serialize for Condition {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_map(self.0.iter().map(|term| (&term.tag, &term.values)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Condition {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let terms = BTreeMap::<String, Vec<String>>::deserialize(input)?;
+        Ok(Self::new(
+            terms
+                .into_iter()
+                .map(|(tag, values)| Term { tag, values })
+                .collect(),
+        ))
+    }
+}

@@ -1,0 +1,320 @@
+//! How each machine does against what the same configurations do on others.
+
+use crate::model::{ConfigurationId, MachineId, Outcome, PastRun, RunId, Time};
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{DiscreteCDF, Poisson};
+use std::collections::{HashMap, HashSet};
+
+/// A pull request that is pushed five times is one change.
+const LEAST_CHANGES: usize = 3;
+const LEAST_EXCESS: f64 = 3.0;
+/// That any of the machines would look so bad by chance.
+const CHANCE: f64 = 0.01;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Machine {
+    /// Of a group, its runner label.
+    pub name: String,
+    /// For runners that live for one job: how many there were.
+    pub runners: Option<usize>,
+    /// Attempts that passed or failed.
+    pub jobs: usize,
+    pub failed: usize,
+    /// How many would have failed on other machines. `None` if none ran the same configurations.
+    pub expected: Option<f64>,
+    pub suspect: bool,
+    /// The latest run with a failure on it.
+    pub last_failed_run: Option<RunId>,
+    #[schema(value_type = String, format = DateTime)]
+    pub last_seen: Time,
+}
+
+/// One attempt of one job.
+struct Work<'a> {
+    machine: MachineId,
+    label: Option<&'a str>,
+    configuration: ConfigurationId,
+    /// Its position.
+    run: usize,
+    has_failed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place<'a> {
+    Machine(MachineId),
+    Label(Option<&'a str>),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    jobs: usize,
+    failed: usize,
+}
+
+impl Tally {
+    fn add(&mut self, work: &Work) {
+        self.jobs += 1;
+        self.failed += usize::from(work.has_failed);
+    }
+
+    /// The failure rate of the others, drawn towards `usual` where they are few.
+    fn rate_without(self, own: Self, usual: f64) -> f64 {
+        ((self.failed - own.failed) as f64 + usual) / (self.jobs - own.jobs + 1) as f64
+    }
+}
+
+fn tally_by<'a, K: Eq + std::hash::Hash>(
+    works: impl IntoIterator<Item = &'a Work<'a>>,
+    key: impl Fn(&Work) -> K,
+) -> HashMap<K, Tally> {
+    let mut tallies: HashMap<K, Tally> = HashMap::new();
+    works
+        .into_iter()
+        .for_each(|work| tallies.entry(key(work)).or_default().add(work));
+    tallies
+}
+
+/// The work of some runs, which go newest first.
+pub struct Workload<'a> {
+    runs: &'a [PastRun],
+    works: Vec<Work<'a>>,
+}
+
+impl<'a> Workload<'a> {
+    pub fn of(runs: &'a [PastRun]) -> Self {
+        let mut works = Vec::new();
+        for (position, run) in runs.iter().enumerate() {
+            for outcome in run
+                .digest
+                .outcomes
+                .iter()
+                .filter(|outcome| outcome.gate.is_none())
+            {
+                let work = |machine: Option<MachineId>, has_failed| {
+                    Some(Work {
+                        machine: machine?,
+                        label: run.digest.runner(outcome),
+                        configuration: outcome.configuration(),
+                        run: position,
+                        has_failed,
+                    })
+                };
+                works.extend(
+                    outcome
+                        .failed_attempts()
+                        .filter_map(|attempt| work(attempt.machine, true)),
+                );
+                works.extend(
+                    Some(outcome)
+                        .filter(|outcome| Outcome::passed(outcome))
+                        .and_then(|passed| work(passed.machine, false)),
+                );
+            }
+        }
+        Self { runs, works }
+    }
+
+    /// The positions of runs that between them name each machine that took more than one job.
+    pub fn runs_that_name_machines(&self) -> HashSet<usize> {
+        let mut first_seen_in = HashMap::new();
+        let seen_again =
+            self.works
+                .iter()
+                .filter_map(|work| match first_seen_in.get(&work.machine) {
+                    Some(run) => Some(*run),
+                    None => first_seen_in.insert(work.machine, work.run),
+                });
+        seen_again.collect()
+    }
+
+    /// Suspects first, then by failures.
+    pub fn machines(&self, names: &[String]) -> Vec<Machine> {
+        let lasting = names.iter().filter(|name| !is_hosted(name));
+        let names: HashMap<MachineId, &String> =
+            lasting.map(|name| (MachineId::named(name), name)).collect();
+        let by_machine = tally_by(&self.works, |work| work.machine);
+        let mut places: HashMap<Place, Vec<&Work>> = HashMap::new();
+        for work in &self.works {
+            let lasts = by_machine[&work.machine].jobs > 1 && names.contains_key(&work.machine);
+            let place = if lasts {
+                Place::Machine(work.machine)
+            } else {
+                Place::Label(work.label)
+            };
+            places.entry(place).or_default().push(work);
+        }
+        let everywhere = Everywhere::of(&self.works);
+        let describe = |(place, works): (&Place, &Vec<&Work>)| {
+            let (name, runners) = match place {
+                Place::Machine(id) => (names[id].as_str(), None),
+                Place::Label(label) => (
+                    label.unwrap_or("(no label)"),
+                    Some(tally_by(works.iter().copied(), |work| work.machine).len()),
+                ),
+            };
+            let failures: Vec<&PastRun> = works
+                .iter()
+                .filter(|work| work.has_failed)
+                .map(|work| &self.runs[work.run])
+                .collect();
+            let changes: HashSet<_> = failures
+                .iter()
+                .map(|run| run.pr.ok_or(run.sha.as_deref().unwrap_or(&run.id)))
+                .collect();
+            let compared = everywhere.compare(works);
+            Machine {
+                name: name.to_owned(),
+                runners,
+                jobs: works.len(),
+                failed: failures.len(),
+                expected: compared.as_ref().map(|compared| compared.expected),
+                suspect: changes.len() >= LEAST_CHANGES
+                    && compared.is_some_and(|compared| compared.stands_out_among(places.len())),
+                last_failed_run: failures.first().map(|run| run.id.clone()),
+                last_seen: self.runs[works[0].run].created_at,
+            }
+        };
+        let mut machines: Vec<Machine> = places.iter().map(describe).collect();
+        machines.sort_by(|a, b| {
+            (b.suspect, b.failed, b.jobs, &a.name).cmp(&(a.suspect, a.failed, a.jobs, &b.name))
+        });
+        machines
+    }
+}
+
+/// GitHub's own runners are new for each job, though their names recur.
+fn is_hosted(name: &str) -> bool {
+    name == "Hosted Agent"
+        || name
+            .strip_prefix("GitHub Actions ")
+            .is_some_and(|number| number.parse::<u64>().is_ok())
+}
+
+struct Everywhere {
+    all: Tally,
+    by_configuration: HashMap<ConfigurationId, Tally>,
+    by_run: HashMap<usize, Tally>,
+}
+
+/// Over the jobs whose configuration has run elsewhere.
+struct Compared {
+    failed: usize,
+    expected: f64,
+}
+
+impl Everywhere {
+    fn of(works: &[Work]) -> Self {
+        Self {
+            all: tally_by(works, |_| ()).remove(&()).unwrap_or_default(),
+            by_configuration: tally_by(works, |work| work.configuration),
+            by_run: tally_by(works, |work| work.run),
+        }
+    }
+
+    fn compare(&self, works: &[&Work]) -> Option<Compared> {
+        let own = || works.iter().copied();
+        let (by_configuration, by_run) = (
+            tally_by(own(), |work| work.configuration),
+            tally_by(own(), |work| work.run),
+        );
+        let usual = self
+            .all
+            .rate_without(*tally_by(own(), |_| ()).get(&())?, 0.5);
+        let mut compared = None;
+        for work in own() {
+            let (all, here) = (
+                self.by_configuration[&work.configuration],
+                by_configuration[&work.configuration],
+            );
+            if all.jobs > here.jobs {
+                // A change that breaks most of its run does so on any machine.
+                let in_its_run = self.by_run[&work.run].rate_without(by_run[&work.run], usual);
+                let sums = compared.get_or_insert(Compared {
+                    failed: 0,
+                    expected: 0.0,
+                });
+                sums.failed += usize::from(work.has_failed);
+                sums.expected += all.rate_without(here, usual).max(in_its_run);
+            }
+        }
+        compared
+    }
+}
+
+impl Compared {
+    fn stands_out_among(&self, machines: usize) -> bool {
+        let by_chance = Poisson::new(self.expected).map_or(1.0, |counts| {
+            counts.sf(self.failed.saturating_sub(1) as u64)
+        });
+        self.failed as f64 >= LEAST_EXCESS * self.expected && by_chance * (machines as f64) < CHANCE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Job,
+        report::examples::{failed, passed, past},
+    };
+
+    /// Twelve runs of four jobs. Both functions get the run's number and the job's.
+    fn machines(
+        name: impl Fn(usize, usize) -> String,
+        fails: impl Fn(usize, usize) -> bool,
+    ) -> Vec<Machine> {
+        let mut names = Vec::new();
+        let mut run = |run: usize| {
+            let jobs = [0, 1, 2, 3].map(|job| {
+                names.push(name(run, job));
+                let result = if fails(run, job) {
+                    failed(&job.to_string(), "")
+                } else {
+                    passed(&job.to_string())
+                };
+                Job {
+                    runner_name: Some(name(run, job)),
+                    tags: [("runner", "linux")].into_iter().collect(),
+                    ..result
+                }
+            });
+            past(&run.to_string(), jobs)
+        };
+        let runs: Vec<PastRun> = (0..12).map(&mut run).collect();
+        Workload::of(&runs).machines(&names)
+    }
+
+    fn suspects(machines: Vec<Machine>) -> Vec<String> {
+        machines
+            .into_iter()
+            .filter(|machine| machine.suspect)
+            .map(|machine| machine.name)
+            .collect()
+    }
+
+    #[test]
+    fn a_machine_is_suspect_only_if_its_jobs_pass_on_others() {
+        let in_turns = |run, job| format!("m{}", (run + job) % 4);
+        assert_eq!(
+            suspects(machines(in_turns, |run, job| (run + job) % 4 == 2)),
+            ["m2"]
+        );
+        assert!(suspects(machines(in_turns, |_, job| job == 2)).is_empty());
+        assert!(suspects(machines(|_, job| format!("m{job}"), |_, job| job == 2)).is_empty());
+    }
+
+    #[test]
+    fn runners_that_live_for_one_job_are_one_row() {
+        for name in [
+            |run, job| format!("pod-{run}-{job}"),
+            |_, job| format!("GitHub Actions {job}"),
+        ] {
+            let found = machines(name, |run, _| run == 0);
+            let rows: Vec<_> = found
+                .iter()
+                .map(|one| (one.name.as_str(), one.jobs, one.failed))
+                .collect();
+            assert_eq!(rows, [("linux", 48, 4)]);
+        }
+    }
+}

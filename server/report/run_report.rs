@@ -1,0 +1,147 @@
+//! The report of one run, which gathers every analysis.
+
+use super::{
+    Change, Clearance, Culprit, ErrorGroup, FailedJob, Group, History, Holdup, Matrix, Problem,
+    Section, Slowdown, Usual, Verdict, breakdown, changes, culprits, error_groups, holdups,
+    problems, slowdowns, verdicts,
+};
+use crate::model::{Config, Gate, Job, PastRun, Rerun, Run, Standing, Status, Totals};
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Report {
+    pub run: Run,
+    pub wall_s: Option<f64>,
+    pub totals: Totals,
+    pub projects: Vec<Section>,
+    pub runners: Vec<Group>,
+    pub changes: Vec<Change>,
+    /// Gravest first.
+    #[serde(default)]
+    pub problems: Vec<Problem>,
+    pub culprits: Vec<Culprit>,
+    pub failures: Vec<FailedJob>,
+    /// The gates that did not fail by themselves: those that only follow other failures, and
+    /// those that are declared.
+    #[serde(default)]
+    pub gates: Vec<String>,
+    /// Equal errors, each once.
+    pub errors: Vec<ErrorGroup>,
+    /// Jobs that failed and then passed on a retry.
+    pub retried: Vec<String>,
+    pub slowdowns: Vec<Slowdown>,
+    pub speedups: Vec<Slowdown>,
+    pub holdups: Vec<Holdup>,
+    /// How much sooner the run would have ended without the hold-ups.
+    pub holdup_s: Option<f64>,
+    /// How long the workflow takes as a rule, if it has run before.
+    #[serde(default)]
+    pub usual: Option<Usual>,
+    /// Whether it allows a merge.
+    #[serde(default)]
+    pub clearance: Clearance,
+    /// Skipped jobs that may have run if no other had failed.
+    #[serde(default)]
+    pub held_back: usize,
+    /// What was asked of GitHub through us, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reruns: Vec<Rerun>,
+}
+
+impl Report {
+    pub fn build(matrix: &Matrix, config: &Config, history: &History) -> Self {
+        let failures = verdicts::judge(matrix, history);
+        let failed: HashSet<usize> = failures.iter().map(|failed| failed.index).collect();
+        let culprits = culprits::find(matrix, &failed);
+        let jobs = matrix.jobs.iter().zip(&matrix.digest.outcomes);
+        let gates = jobs
+            .clone()
+            .enumerate()
+            .filter(|(index, (counted, outcome))| {
+                let is_gate = counted.job.broke() || outcome.gate == Some(Gate::Declared);
+                is_gate && !failed.contains(index)
+            });
+        let speed = slowdowns::find(matrix, history);
+        let waits = holdups::find(matrix);
+        let retried = jobs.filter(|(counted, outcome)| {
+            let failed_by_itself = outcome.retried.iter().any(|attempt| !attempt.only_follows);
+            counted.job.passed() && counted.earlier.iter().any(Job::broke) && failed_by_itself
+        });
+        let mut report = Self {
+            clearance: Clearance::default(),
+            run: matrix.run.clone(),
+            wall_s: matrix.wall_seconds(),
+            totals: matrix.totals(),
+            projects: breakdown::sections(matrix),
+            runners: breakdown::runners(matrix),
+            changes: changes::find(&config.projects, matrix.run.changed_files.as_deref()),
+            problems: problems::find(matrix, &failures, &culprits),
+            errors: error_groups::find(matrix, &failures, &culprits),
+            retried: retried
+                .map(|(counted, _)| counted.job.name.clone())
+                .collect(),
+            gates: gates
+                .map(|(_, (counted, _))| counted.job.name.clone())
+                .collect(),
+            culprits,
+            failures,
+            slowdowns: speed.slowdowns,
+            speedups: speed.speedups,
+            holdups: waits.holdups,
+            holdup_s: waits.sooner_s,
+            usual: history.usual,
+            held_back: super::clearance::held_back(matrix, history),
+            reruns: Vec::new(),
+        };
+        report.clearance = Clearance::of(&report);
+        report
+    }
+
+    pub fn standing(&self) -> Standing {
+        Standing::of_run(&self.run, &self.totals)
+    }
+
+    pub fn may_be_run_again(&self) -> bool {
+        self.run.finished && self.totals.has_jobs_to_run_again()
+    }
+
+    /// Whether it has failed, and a re-run may well mend all of it.
+    pub fn is_worth_a_retry(&self) -> bool {
+        let is_by_chance =
+            |problem: &Problem| matches!(problem.verdict, Verdict::Flaky | Verdict::Infrastructure);
+        let was_cancelled = self.run.conclusion == Some(Status::Cancelled);
+        self.run.finished
+            && !was_cancelled
+            && !self.problems.is_empty()
+            && self.problems.iter().all(is_by_chance)
+    }
+
+    /// Whether its tables would compare anything.
+    pub fn is_a_matrix(&self) -> bool {
+        let mut tags = self.projects.iter().flat_map(|section| &section.tags);
+        tags.any(|tag| tag.values.len() > 1) || self.totals.cache_calls() > 0
+    }
+
+    /// A run whose jobs were all skipped spoils nothing.
+    pub fn was_skipped(&self) -> bool {
+        let Totals { jobs, skipped, .. } = self.totals;
+        self.run.finished
+            && !self.totals.is_red()
+            && skipped == jobs
+            && (jobs > 0 || self.run.conclusion == Some(Status::Skipped))
+    }
+
+    /// The earlier run whose steps and targets would say where the slower jobs lost their time.
+    pub fn wanted_reference<'h>(
+        &self,
+        matrix: &Matrix,
+        history: &'h History,
+    ) -> Option<&'h PastRun> {
+        slowdowns::reference(&self.slowdowns, matrix, history)
+    }
+
+    pub fn locate_slowdowns(&mut self, matrix: &Matrix, reference: &Matrix) {
+        slowdowns::locate(&mut self.slowdowns, matrix, reference);
+    }
+}

@@ -1,0 +1,150 @@
+//! The results that a run's failed jobs had in other runs.
+
+use crate::{
+    model::{Counterparts, Outcome, PastRun},
+    report::Matrix,
+};
+
+/// Of jobs that nothing tells apart, only this many are compared with history.
+const MOST_TWINS: usize = 100;
+/// With fewer tags, as for `build (linux)`, two workflows' jobs may be alike by chance.
+const TELLING_TAGS: usize = 3;
+
+/// A job's result in one other run. There are several only for twins.
+#[derive(Clone)]
+pub struct Sighting<'a> {
+    pub run: &'a PastRun,
+    pub outcomes: Vec<&'a Outcome>,
+}
+
+impl Sighting<'_> {
+    pub fn passed(&self) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.passed())
+    }
+}
+
+/// For each job of a run that failed, in the order of the other runs.
+pub struct Sightings<'a>(Vec<Vec<Sighting<'a>>>);
+
+impl<'a> Sightings<'a> {
+    /// In those of `runs` that are of the same workflow.
+    pub fn of(matrix: &Matrix, runs: &'a [PastRun]) -> Self {
+        let own = runs.iter().filter(|run| is_same_workflow(matrix, run));
+        Self::collect(matrix, own, &Counterparts::of(&matrix.digest.outcomes))
+    }
+
+    /// In those of `runs` that are of other workflows, where the job is the same one.
+    pub fn in_other_workflows(matrix: &Matrix, runs: &'a [PastRun]) -> Self {
+        let outcomes = &matrix.digest.outcomes;
+        let counterparts = Counterparts::across_workflows(outcomes);
+        let others = runs.iter().filter(|run| !is_same_workflow(matrix, run));
+        let mut found = Self::collect(matrix, others.clone(), &counterparts);
+        let alike: Vec<&PastRun> = others
+            .filter(|run| shares_most_jobs(outcomes, run, &counterparts))
+            .collect();
+        for ((sightings, ours), job) in found.0.iter_mut().zip(outcomes).zip(matrix.latest()) {
+            sightings.retain(
+                |Sighting {
+                     run,
+                     outcomes: theirs,
+                 }| {
+                    let runners = matrix.digest.runner(ours).zip(run.digest.runner(theirs[0]));
+                    let is_surely_it = job.tags.only(|name| name != crate::model::RUNNER).count()
+                        >= TELLING_TAGS
+                        || alike.iter().any(|other| std::ptr::eq(*other, *run));
+                    (is_surely_it && runners.is_none_or(|(ours, theirs)| ours == theirs))
+                        || has_same_error(ours, theirs[0])
+                },
+            );
+        }
+        found
+    }
+
+    fn collect(
+        matrix: &Matrix,
+        runs: impl Iterator<Item = &'a PastRun>,
+        counterparts: &Counterparts,
+    ) -> Self {
+        let ours = &matrix.digest.outcomes;
+        let mut found: Vec<Vec<Sighting>> = vec![Vec::new(); ours.len()];
+        for run in runs {
+            for theirs in run
+                .digest
+                .outcomes
+                .iter()
+                .filter(|theirs| theirs.status.is_result())
+            {
+                let twins = counterparts.find(theirs).iter().take(MOST_TWINS);
+                for &index in twins.filter(|&&index| tells_of(theirs, &ours[index])) {
+                    match found[index].last_mut() {
+                        Some(last) if std::ptr::eq(last.run, run) => last.outcomes.push(theirs),
+                        _ => found[index].push(Sighting {
+                            run,
+                            outcomes: vec![theirs],
+                        }),
+                    }
+                }
+            }
+        }
+        Self(found)
+    }
+
+    pub fn of_job(&self, index: usize) -> &[Sighting<'a>] {
+        &self.0[index]
+    }
+}
+
+fn is_same_workflow(matrix: &Matrix, run: &PastRun) -> bool {
+    run.workflow.as_deref().unwrap_or_default() == matrix.run.workflow()
+}
+
+/// A lost runner says nothing of the code, unless we lost ours in the same way. Nor does a gate.
+fn tells_of(theirs: &Outcome, ours: &Outcome) -> bool {
+    let is_telling = match &theirs.failure {
+        None => true,
+        Some(failure) if failure.only_follows => false,
+        Some(failure) => !failure.symptom.infrastructure || has_same_error(ours, theirs),
+    };
+    ours.failure.is_some() && is_telling
+}
+
+fn has_same_error(ours: &Outcome, theirs: &Outcome) -> bool {
+    let failures = ours.failure.as_ref().zip(theirs.failure.as_ref());
+    failures.is_some_and(|(ours, theirs)| {
+        ours.symptom.compare(&theirs.symptom) == crate::model::Likeness::Same
+    })
+}
+
+/// Half of the smaller run's jobs, and more than one.
+fn shares_most_jobs(ours: &[Outcome], run: &PastRun, counterparts: &Counterparts) -> bool {
+    let theirs = &run.digest.outcomes;
+    let shared = theirs
+        .iter()
+        .filter(|outcome| !counterparts.find(outcome).is_empty())
+        .count();
+    shared > 1 && 2 * shared >= ours.len().min(theirs.len())
+}
+
+/// How many of the jobs that broke have no result in `runs`, of whatever workflow.
+pub fn without_result(matrix: &Matrix, runs: &[PastRun]) -> usize {
+    let own = Sightings::of(matrix, runs);
+    let others = Sightings::in_other_workflows(matrix, runs);
+    broken(matrix)
+        .filter(|&index| own.of_job(index).is_empty() && others.of_job(index).is_empty())
+        .count()
+}
+
+/// How many of the jobs that broke did not pass in any of `runs`.
+pub fn without_pass(matrix: &Matrix, runs: &[PastRun]) -> usize {
+    let sightings = Sightings::of(matrix, runs);
+    broken(matrix)
+        .filter(|&index| !sightings.of_job(index).iter().any(Sighting::passed))
+        .count()
+}
+
+fn broken(matrix: &Matrix) -> impl Iterator<Item = usize> {
+    let outcomes = matrix.digest.outcomes.iter().enumerate();
+    outcomes
+        .filter(|(_, outcome)| outcome.broke().is_some())
+        .map(|(index, _)| index)
+}

@@ -1,0 +1,82 @@
+//! What the readers of a run's logs and artifacts share.
+
+use crate::{
+    github::RepoApi,
+    model::{Config, Document, Job, Origin, Run},
+    service::{Result, Service, ingest},
+    store::{
+        self, RunKey,
+        examinations::{self, Examination},
+        merging::Announce,
+        runs,
+    },
+};
+use std::sync::Arc;
+
+pub const DOWNLOADS_AT_ONCE: usize = 4;
+
+pub struct Examiner<'a> {
+    pub service: &'a Service,
+    pub api: RepoApi<'a>,
+    pub key: RunKey,
+    pub run: Run,
+    pub config: Arc<Config>,
+    pub announce: Announce,
+    /// What was asked for before.
+    pub tried: Vec<Examination>,
+}
+
+impl<'a> Examiner<'a> {
+    /// `None` for a run that the config ignores.
+    pub async fn new(
+        service: &'a Service,
+        api: RepoApi<'a>,
+        key: RunKey,
+        announce: Announce,
+    ) -> Result<Option<Self>> {
+        let config = service.config(key.repo).await?;
+        let run = runs::get(&service.pool, key).await?.run;
+        if config.ignores_run(&run) {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            service,
+            api,
+            tried: examinations::all(&service.pool, key).await?,
+            key,
+            run,
+            config,
+            announce,
+        }))
+    }
+    /// Adds what was found to the run, and notes what came of each try.
+    pub async fn record(
+        &self,
+        jobs: Vec<Job>,
+        origin: Origin,
+        fetched: &[Examination],
+    ) -> Result<()> {
+        let pool = &self.service.pool;
+        // Together, so that no reader finds an error without knowing how much of its log was read.
+        let mut tx = pool.begin().await?;
+        if !jobs.is_empty() {
+            let run = Run {
+                repo: self.run.repo.clone(),
+                id: self.run.id.clone(),
+                ..Run::default()
+            };
+            let part = Document { run, jobs }.sent_by(origin);
+            match ingest::merge(&mut tx, self.key.repo, vec![part], self.announce).await {
+                Ok(_) => {}
+                Err(store::Error::Input(why)) => {
+                    tracing::warn!("{fetched:?} is passed over: {why}");
+                    tx.rollback().await?;
+                    tx = pool.begin().await?;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        examinations::save(&mut *tx, self.key, fetched).await?;
+        Ok(tx.commit().await?)
+    }
+}

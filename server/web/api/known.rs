@@ -1,0 +1,75 @@
+//! Known issues.
+
+use super::params::{Paging, RepoPath};
+use crate::{
+    model::KnownIssueId,
+    service::{CountedIssue, NewKnownIssue},
+    web::{
+        app::State,
+        auth::{Readable, UpToDate},
+        error::{HttpError, Result},
+        maintainer::Maintainer,
+        viewer::Viewer,
+    },
+    wire::Paged,
+};
+use axum::{
+    Json,
+    extract::{Path, Query},
+    http::{HeaderMap, StatusCode},
+};
+
+/// The known issues, newest first, each with how often it has matched.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/known", tag = "known issues",
+    params(RepoPath, Paging), responses((status = 200, body = Paged<CountedIssue>)))]
+pub(super) async fn list_known(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<CountedIssue>>> {
+    paging.slice(app.service.known_issues(repo.id).await?)
+}
+
+/// Mark an error or a test as known. A job is excused if all its failures are.
+#[utoipa::path(post, path = "/api/v1/repos/{owner}/{repo}/known", tag = "known issues",
+    security(("bearer" = [])), params(RepoPath), request_body = NewKnownIssue,
+    responses((status = 200, body = CountedIssue)))]
+pub(super) async fn mark_known(
+    app: State,
+    viewer: Viewer,
+    UpToDate(repo): UpToDate,
+    headers: HeaderMap,
+    Json(new): Json<NewKnownIssue>,
+) -> Result<Json<CountedIssue>> {
+    let maintainer = Maintainer::require(&app, &viewer, &headers, &repo).await?;
+    Ok(Json(
+        app.service
+            .mark_known(repo.id, &new, maintainer.name)
+            .await?,
+    ))
+}
+
+#[derive(serde::Deserialize)]
+pub struct KnownPath {
+    id: KnownIssueId,
+}
+
+/// Remove a known issue.
+#[utoipa::path(delete, path = "/api/v1/repos/{owner}/{repo}/known/{id}", tag = "known issues",
+    security(("bearer" = [])), params(RepoPath, ("id" = i64, Path)),
+    responses((status = 204, description = "Removed")))]
+pub(super) async fn forget_known(
+    app: State,
+    viewer: Viewer,
+    Readable(repo): Readable,
+    Path(KnownPath { id }): Path<KnownPath>,
+) -> Result<StatusCode> {
+    viewer.require_write(&repo)?;
+    if app.service.forget_known(repo.id, id).await? {
+        return Ok(StatusCode::NO_CONTENT);
+    }
+    Err(HttpError::new(
+        StatusCode::NOT_FOUND,
+        "No known issue has that id.",
+    ))
+}

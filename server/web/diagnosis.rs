@@ -1,0 +1,52 @@
+//! Why there is no comment, for the administrator's page and for the API.
+
+use super::{app::App, error::Result};
+use crate::{
+    store::{deliveries, queue, troubles},
+    wire::Diagnosis,
+};
+
+pub fn refuses_deliveries(app: &App) -> bool {
+    app.settings.webhook_secret.is_none()
+        || app.metrics.unsigned_deliveries.get() > 0
+        || app.metrics.bad_signatures.get() > 0
+}
+
+pub async fn diagnose(app: &App) -> Result<Diagnosis> {
+    let mut setup = Vec::new();
+    if app.settings.webhook_secret.is_none() {
+        setup.push(
+            "MATRIXLENS_GITHUB_WEBHOOK_SECRET is not set, so webhooks are refused. Set it, and give \
+             the webhook the same secret in GitHub's settings."
+                .into(),
+        );
+    }
+    if !app.service.github.has_credentials() {
+        setup.push(
+            "Neither a GitHub token nor an App is set, so no comment is written. Set \
+             MATRIXLENS_GITHUB_TOKEN, or MATRIXLENS_GITHUB_APP_ID and its key."
+                .into(),
+        );
+    }
+    let unsigned = app.metrics.unsigned_deliveries.get();
+    if unsigned > 0 {
+        setup.push(format!(
+            "{unsigned} deliveries had no signature since this server started: the webhook has no \
+             secret. Give it this server's in GitHub's settings."
+        ));
+    }
+    let refused = app.metrics.bad_signatures.get();
+    if refused > 0 {
+        setup.push(format!(
+            "{refused} deliveries had a wrong signature since this server started. \
+             Compare the secrets."
+        ));
+    }
+    let pool = &app.service.pool;
+    Ok(Diagnosis {
+        setup,
+        troubles: troubles::all(pool).await?,
+        failed_tasks: queue::failed(pool).await?,
+        deliveries: deliveries::recent(pool).await?,
+    })
+}

@@ -1,0 +1,51 @@
+//! All routes, and the layers around them.
+
+use super::{Settings, api, app::App, middleware, operations, pages};
+use crate::service::Service;
+use axum::{
+    Router,
+    http::{HeaderValue, header},
+    middleware::{from_fn_with_state, map_request},
+    routing::get,
+};
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+use tower_http::{
+    CompressionLevel,
+    catch_panic::CatchPanicLayer,
+    compression::CompressionLayer,
+    request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer},
+    set_header::SetResponseHeaderLayer,
+};
+
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; \
+    frame-ancestors 'none'";
+
+/// `stop` ends the event streams, which would otherwise outlast a graceful shutdown.
+pub fn router(service: Arc<Service>, settings: Settings, stop: CancellationToken) -> Router {
+    let app = Arc::new(App::new(service, settings, stop));
+    let routes = if app.settings.only_operations {
+        Router::new()
+            .route("/healthz", get(operations::healthz))
+            .route("/readyz", get(operations::readyz))
+            .route("/metrics", get(operations::metrics))
+    } else {
+        api::routes().merge(pages::routes())
+    };
+    let unless_set =
+        |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
+    // The innermost comes first.
+    routes
+        .layer(CatchPanicLayer::new())
+        .layer(from_fn_with_state(app.clone(), middleware::around))
+        .layer(unless_set(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
+        .layer(unless_set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .layer(unless_set(header::REFERRER_POLICY, "same-origin"))
+        .layer(unless_set(header::CACHE_CONTROL, "private, no-store"))
+        .layer(PropagateRequestIdLayer::x_request_id())
+        .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
+        .layer(map_request(middleware::drop_odd_request_id))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(3)))
+        .with_state(app)
+}

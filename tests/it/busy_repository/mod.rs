@@ -1,0 +1,129 @@
+//! A seeded simulation of a busy repository that knows whose fault each failure is. It goes through
+//! webhooks and the fake GitHub. `--nocapture` prints the table that the docs give.
+
+mod world;
+
+use crate::support::{Mode, R, TestApp};
+use serde_json::json;
+use std::collections::BTreeMap;
+use world::{Played, Truth, World};
+
+/// Runs of the default branch before the first pull request, as a repository has them.
+const WARM_UP: usize = 30;
+const ROUNDS: usize = 50;
+/// These run side by side.
+const EVENTS_IN_A_ROUND: usize = 5;
+const VERDICTS: [&str; 5] = ["new", "unknown", "known", "flaky", "infrastructure"];
+
+#[derive(Default)]
+struct Tally {
+    /// For each truth, by verdict.
+    table: BTreeMap<Truth, [usize; 5]>,
+    red_heads: usize,
+}
+
+impl Tally {
+    fn sum(&self, is_meant: fn(Truth) -> bool, verdicts: std::ops::Range<usize>) -> usize {
+        let rows = self.table.iter().filter(|(truth, _)| is_meant(**truth));
+        rows.flat_map(|(_, row)| &row[verdicts.clone()]).sum()
+    }
+
+    async fn judge(&mut self, app: &TestApp, played: &Played) {
+        let Some(pr) = played.pr else { return };
+        let text = app
+            .text(&format!("{R}/pulls/{pr}/report?format=md&style=brief"))
+            .await;
+        let is_red = text.contains("### 🟨") || text.contains("### 🟥");
+        assert_eq!(is_red, !played.truths.is_empty(), "{text}");
+        self.red_heads += usize::from(!played.truths.is_empty());
+
+        let report = app.report(played.runs[0].id).await;
+        let failures = report["failures"].as_array().unwrap();
+        assert_eq!(failures.len(), played.truths.len(), "{failures:#?}");
+        for failure in failures {
+            let truth = played.truths[failure["job"].as_str().unwrap()];
+            let verdict = VERDICTS
+                .iter()
+                .position(|verdict| failure["verdict"] == *verdict)
+                .unwrap();
+
+            self.table.entry(truth).or_default()[verdict] += 1;
+        }
+    }
+}
+
+async fn send(app: &TestApp, world: &mut World, played: &Played) {
+    for run in &played.runs {
+        run.store(&app.github);
+        for job in run.jobs.iter().filter(|_| !world.loses_an_event()) {
+            app.deliver(
+                "workflow_job",
+                json!({"action": "completed", "workflow_job": job}),
+            )
+            .await;
+        }
+        app.deliver("workflow_run", run.events().pop().unwrap().1)
+            .await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_red_head_is_green_no_real_failure_is_excused_and_few_authors_are_blamed_wrongly() {
+    let app = TestApp::start(Mode::Token).await;
+    app.github.world().config = Some("[comment]\nmode = 'off'".into());
+    let seed = std::env::var("SIMULATION_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let mut world = World::new(seed);
+    for _ in 0..WARM_UP {
+        let played = world.on_main();
+        send(&app, &mut world, &played).await;
+    }
+    // No verdict rests on roll-ups or findings, and renewing them in every round takes minutes.
+    let put_off = "select graphile_worker.reschedule_jobs(
+        array(select id from graphile_worker.jobs where key like 'roll up%'), now() + interval '1 day')";
+    let mut tally = Tally::default();
+    for round in 0..ROUNDS {
+        app.sql(put_off).await;
+        world.begin_round(round);
+        app.github.world().short_job_lists = usize::from(round % 17 == 5);
+        let events: Vec<Played> = (0..EVENTS_IN_A_ROUND)
+            .map(|_| world.next(&app.github))
+            .collect();
+        for played in &events {
+            send(&app, &mut world, played).await;
+        }
+        app.settle().await;
+        for played in &events {
+            tally.judge(&app, played).await;
+        }
+        for pull in world.closing() {
+            app.deliver(
+                "pull_request",
+                json!({"action": "closed", "pull_request": pull}),
+            )
+            .await;
+        }
+    }
+
+    println!(
+        "{} red heads, none green\n| | {} |",
+        tally.red_heads,
+        VERDICTS.join(" | ")
+    );
+    for (truth, row) in &tally.table {
+        println!(
+            "| {truth:?} | {} |",
+            row.map(|count| count.to_string()).join(" | ")
+        );
+    }
+    let is_fair_game = |truth: Truth| !truth.is_the_author_s() && truth != Truth::FirstToMeet;
+    assert_eq!(
+        tally.sum(
+            |truth| matches!(truth, Truth::Real | Truth::RealWithoutError),
+            2..5
+        ),
+        0
+    );
+    assert!(tally.sum(is_fair_game, 0..1) * 50 < tally.sum(is_fair_game, 0..5));
+    assert!(tally.sum(Truth::is_the_author_s, 1..2) * 10 < tally.sum(Truth::is_the_author_s, 0..5));
+    assert!(tally.table.len() >= 9 && tally.red_heads > 80);
+}
