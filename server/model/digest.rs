@@ -282,6 +282,11 @@ impl Digest {
         machines.collect::<IndexSet<_>>().into_iter().collect()
     }
 
+    pub fn has_failed_attempts(&self) -> bool {
+        let mut attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
+        attempts.next().is_some()
+    }
+
     pub fn runner(&self, outcome: &Outcome) -> Option<&str> {
         self.runners
             .get(outcome.runner? as usize)

@@ -2,7 +2,7 @@
 
 use super::{Service, compute, consequences::Change, ingest};
 use crate::{
-    model::{Config, Digest, Document, Flake, Outcome, Time, dating},
+    model::{Config, Digest, Document, Flake, Time, dating},
     report::Matrix,
     store::{
         Error, Result, RunKey, configurations, dates,
@@ -182,14 +182,7 @@ async fn renew_flakes(
     let mut count = found.len();
 
     for (other_key, other) in &others {
-        if other
-            .digest
-            .outcomes
-            .iter()
-            .flat_map(Outcome::failed_attempts)
-            .next()
-            .is_none()
-        {
+        if !other.digest.has_failed_attempts() {
             continue;
         }
         let rest: Vec<&Digest> = others

@@ -62,13 +62,13 @@ impl Service {
         branch: &str,
         state: &WorkflowState,
     ) -> Result<Vec<Option<Streak>>> {
+        if state.red.is_empty() {
+            return Ok(Vec::new());
+        }
         let outcomes: Vec<Outcome> = state.red.iter().map(|job| job.outcome.clone()).collect();
         let counterparts = Counterparts::of(&outcomes);
         let mut streaks = Vec::new();
-        for limit in RUNS_FOR_STREAKS
-            .into_iter()
-            .filter(|_| !outcomes.is_empty())
-        {
+        for limit in RUNS_FOR_STREAKS {
             let runs = history::runs(
                 &self.pool,
                 repo.id,
@@ -100,6 +100,7 @@ impl Service {
         }
         Ok(streaks)
     }
+
     /// `None` until a run of the branch has a result.
     pub(super) async fn work_out_branch(
         &self,

@@ -83,8 +83,7 @@ impl Change<'_> {
     }
 
     fn has_failures(&self) -> bool {
-        let mut outcomes = self.matrix.digest.outcomes.iter();
-        outcomes.any(|outcome| outcome.failed_attempts().next().is_some())
+        self.matrix.digest.has_failed_attempts()
     }
 
     fn has_settled(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Depth, Service};
 use crate::{
-    model::{Moment, Origin, PastRun, Run, Time, TimeSpan},
+    model::{Origin, PastRun, Run, Time, TimeSpan},
     report::{self, Base, Certainty, History, Matrix, Usual},
     store::{
         Result, RunKey, branches,
@@ -92,12 +92,8 @@ impl Gatherer<'_> {
     async fn gather(&self, depth: Depth) -> Result<History> {
         let pool = &self.service.pool;
         let layers = self.layers().await?;
-        let began = Moment {
-            created_at: self.began(),
-            arrival: self.key.run.0,
-        };
         let mut history = History {
-            began,
+            began: self.position.moment(),
             ..History::default()
         };
         if depth == Depth::Whole {
@@ -271,14 +267,14 @@ impl Gatherer<'_> {
             }
         }
         // What its own branch does next may be a run's own doing.
-        for workflow in workflows.iter().filter(|_| !is_own_branch) {
-            base.since.extend(
-                self.since(Filter {
+        if !is_own_branch {
+            for workflow in &workflows {
+                let later = Filter {
                     after: Some(until),
                     ..layer.runs(workflow)
-                })
-                .await?,
-            );
+                };
+                base.since.extend(self.since(later).await?);
+            }
         }
         for runs in [&mut base.built_on, &mut base.since] {
             runs.retain(|run| run.id != self.run.id);

@@ -67,17 +67,19 @@ impl Service {
                 Evidence::FailsOnBase { .. } | Evidence::FixedOnBase { .. }
             )
         };
+        if !report
+            .failures
+            .iter()
+            .any(|failed| is_on_base(&failed.evidence))
+        {
+            return Ok(());
+        }
         let base = history
             .bases
             .iter()
             .find(|base| base.branch == repo.default_branch);
         let earliest = base.and_then(|base| base.built_on.last().or(base.since.last()));
-        let Some(earliest) = earliest.filter(|_| {
-            report
-                .failures
-                .iter()
-                .any(|failed| is_on_base(&failed.evidence))
-        }) else {
+        let Some(earliest) = earliest else {
             return Ok(());
         };
         self.catch_up_on_incidents(repo).await?;

@@ -2,7 +2,7 @@
 
 use super::{Service, branch::DAYS_READ, compute};
 use crate::{
-    model::{Moment, PastRun, Time, TimeSpan},
+    model::{PastRun, Time, TimeSpan},
     report::incidents::{Breakage, RUNS_REMEMBERED, Stretch, Tracker},
     store::{
         Result, RunNumber,
@@ -101,10 +101,7 @@ impl Service {
 
         let mut tracker = Tracker::new(workflow, &flakes);
         let mut over = Vec::new();
-        let start_moment = Moment {
-            created_at: start.created_at,
-            arrival: start.run.0,
-        };
+        let start_moment = start.moment();
         for &stretch in known
             .iter()
             .filter(|stretch| stretch.first_bad.at < start_moment)
@@ -131,10 +128,7 @@ impl Service {
             };
             let runs = history::runs(&self.pool, repo.id, &next, RUNS_AT_A_TIME).await?;
             let Some(newest) = runs.first() else { break };
-            after = Position {
-                created_at: newest.created_at,
-                run: RunNumber(newest.arrival),
-            };
+            after = Position::of(newest);
             compute(|| runs.iter().rev().for_each(|run| tracker.add(run)));
         }
         if let Some(run) = gone_by {

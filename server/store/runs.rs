@@ -1,7 +1,9 @@
 //! Reading runs back.
 
 use super::{Error, RepoId, Result, RunKey, RunNumber, jobs, repos::Repo};
-use crate::model::{Document, Origin, PullNumber, RepoName, Run, RunId, Time, Totals};
+use crate::model::{
+    Document, Moment, Origin, PastRun, PullNumber, RepoName, Run, RunId, Time, Totals,
+};
 use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder, types::Json};
 
 pub async fn find(db: impl PgExecutor<'_>, repo: RepoId, id: &RunId) -> Result<Option<RunKey>> {
@@ -74,6 +76,20 @@ pub struct Position {
 }
 
 impl Position {
+    pub fn of(run: &PastRun) -> Self {
+        Self {
+            created_at: run.created_at,
+            run: RunNumber(run.arrival),
+        }
+    }
+
+    pub fn moment(self) -> Moment {
+        Moment {
+            created_at: self.created_at,
+            arrival: self.run.0,
+        }
+    }
+
     /// After every run that began at this time.
     pub fn just_after(created_at: Time) -> Self {
         Self {
@@ -81,6 +97,7 @@ impl Position {
             run: RunNumber(i64::MAX),
         }
     }
+
     pub fn next(self) -> Self {
         Self {
             run: RunNumber(self.run.0.saturating_add(1)),

@@ -10,7 +10,7 @@ use crate::{
     report::trends::{WORKFLOW, tags_of},
     service::Service,
     store::{
-        Result, RunNumber, history,
+        Result, history,
         repos::Repo,
         runs::{Filter, Position},
     },
@@ -144,11 +144,7 @@ fn pages(params: &Params, runs: &[PastRun]) -> Vec<Cell> {
         .into_iter()
         .collect();
     if runs.len() > COMMITS {
-        let last = &runs[COMMITS - 1];
-        let position = Position {
-            created_at: last.created_at,
-            run: RunNumber(last.arrival),
-        };
+        let position = Position::of(&runs[COMMITS - 1]);
         pages.push(to("Older commits", &position.as_cursor()));
     }
     pages
