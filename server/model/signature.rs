@@ -28,7 +28,7 @@ const REWRITES: &[(&str, &str)] = &[
         "#",
     ),
     (
-        r"\b\d+\.\d+\.\d+\.\d+(?::\d+)?|\btmp[\w-]{6,}|(?i:\b(?:pid|process|port|localhost|job|id)[ =:]+\d+)|' \(\d+\)",
+        r"\b\d+\.\d+\.\d+\.\d+(?::\d+)?|\btmp[\w-]{6,}|(?i:\b(?:pid|process|port|localhost|job|id)[ =:]+\d+)|' \(\d+\)|==\d+==",
         "#",
     ),
     // Each compiler's frame around the message.

@@ -31,7 +31,7 @@ const fn feature(
 
 /// `cargo run --example fit-log-weights` prints the second column of numbers.
 #[rustfmt::skip]
-pub const FEATURES: [Feature; 24] = [
+pub const FEATURES: [Feature; 25] = [
     feature("a rule calls it an error",        2.5,  3.0, |f| is(matches!(f.reading.role, Some(Role::Error | Role::Outage)))),
     feature("a rule calls it a wrapper",      -2.5, -2.4, |f| is(f.reading.is(Role::Wrapper))),
     feature("a rule calls it harmless",       -2.5, -2.6, |f| is(matches!(f.reading.role, Some(Role::Pass | Role::Harmless)))),
@@ -41,6 +41,7 @@ pub const FEATURES: [Feature; 24] = [
     feature("it shouts that",                  1.0,  0.6, |f| is(SHOUT.is_match(f.text()))),
     feature("it says what is amiss",           1.5,  2.2, |f| is(COMPLAINT.is_match(f.text()))),
     feature("it starts with a file and line",  1.5,  1.4, |f| is(PLACE.is_match(f.text()))),
+    feature("it heads a diff",                 3.0,  3.1, |f| is(DIFF_HEADING.is_match(f.text()))),
     feature("it is red",                       1.0,  1.3, |f| is(f.reading.line.is_red)),
     feature("GitHub marks it",                 1.0,  1.0, |f| is(f.reading.line.is_annotated && !f.reading.is(Role::Wrapper))),
     feature("it counts failures",             -1.5, -1.2, |f| is(f.reading.counts_failures || TALLY.is_match(f.text()))),
@@ -51,10 +52,10 @@ pub const FEATURES: [Feature; 24] = [
     feature("it gives advice",                -1.5, -1.5, |f| is(ADVICE.is_match(f.text()))),
     feature("it has under two words",         -1.5, -1.3, |f| is(!TWO_WORDS.is_match(f.text()))),
     feature("it follows news of a failure",    1.0,  1.0, |f| is(f.follows_heading)),
-    feature("a wrapper follows it",            1.0,  0.6, |f| is(f.precedes_wrapper)),
+    feature("a wrapper follows it",            1.0,  0.5, |f| is(f.precedes_wrapper)),
     feature("lines until the end",            -0.4, -0.9, |f| ln(f.lines_after)),
     feature("progress after it",              -0.4,  0.2, |f| ln(f.progress_after)),
-    feature("wrappers just before it",        -0.7, -0.7, |f| ln(f.wrappers_before)),
+    feature("wrappers just before it",        -0.7, -0.6, |f| ln(f.wrappers_before)),
     feature("lines like it",                  -0.5, -0.6, |f| ln(f.lines_alike)),
 ];
 
@@ -63,12 +64,14 @@ static SHOUT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
-        r"(?i)\b(?:cannot|can't|could not|couldn't|unable to|no such|missing|invalid|illegal|(?:un)?expected|denied|refused|undefined|unknown|unused|unresolved|unsupported|conflict\w*|mismatch\w*|timed out|exceed\w*|violat\w*|assert\w*|must|requires|too (?:long|many|large)|(?:is|are|was|does|did|but) not|(?:isn|doesn|didn)'t|not (?:found|defined|available|installed|exist)|no \w+ found|no match|nothing provides)\b",
+        r"(?i)\b(?:cannot|can't|could not|couldn't|unable to|no such|missing|invalid|illegal|(?:un)?expected|denied|refused|undefined|unknown|unused|unresolved|unsupported|conflict\w*|mismatch\w*|timed out|exceed\w*|violat\w*|assert\w*|must|requires|too (?:long|many|large)|(?:is|are|was|does|did|but) not|(?:isn|doesn|didn)'t|not (?:found|defined|available|installed|exist|met)|no \w+ found|no match|nothing provides)\b",
     )
 });
 static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     built_in(r"^\W{0,8}(?:\w+\] )?[\w./\\@:-]*\.\w+(?:: ?\d+|\(\d+[,)])\S*[: ]+\S")
 });
+static DIFF_HEADING: LazyLock<Regex> =
+    LazyLock::new(|| built_in(r"^diff (?:-\S+ )*\S+ \S+$|^--- \S+\.\w+(?:\s|$)"));
 static TALLY: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?i)\b(?:0|no) (?:errors?|fail)|\b(?:errors?|fail\w*)[:=]? ?0\b|\b\d+ (?:passed|passing|warnings?)\b",

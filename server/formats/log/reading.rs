@@ -34,6 +34,15 @@ static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(?:^|[^\w/=-])(?:\w*(?:error|exception)s?|err|fail(?:s|ed|ing|ures?)?|fatal|traceback|abort(?:ed|ing)?|unable|could ?n[o']t|cannot|giving up)(?:$|[^\w/.-]|\.(?:$|\W))",
     )
 });
+static WARNING: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?i)\bwarn(?:ing)?[\]: ]"));
+static WARNINGS_ARE_FATAL: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(
+        r"(?i)\bwarnings? (?:being )?treated as errors?|failed due to warnings|warnings found and -Werror|too many warnings|no warnings can be incurred",
+    )
+});
+/// A line that tells where the one before it happened: rustc's and ruff's, TeX's, valgrind's.
+static PLACE_BELOW: LazyLock<Regex> = LazyLock::new(|| built_in(r"^(?:--> |l\.\d+ |==\d+== +at )"));
+static TABLE_ROW: LazyLock<Regex> = LazyLock::new(|| built_in(r"^ *\d+ \| ERROR "));
 static PLACE_ALONE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\s+\d+:\d+ "));
 static FILE_ALONE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\S+\.\w+$"));
 
@@ -68,7 +77,27 @@ pub fn read(lines: &[Line]) -> Vec<Reading<'_>> {
             _ => {}
         }
     }
+    blame_fatal_warnings(&mut readings);
     readings
+}
+
+/// Where a step ends by saying that warnings have failed it, they are its errors.
+fn blame_fatal_warnings(readings: &mut [Reading]) {
+    let is_verdict = |reading: &Reading| WARNINGS_ARE_FATAL.is_match(reading.line.bare());
+    let mut ending = readings.iter().rev().take_while(|last| !last.is_progress);
+    if !ending.any(is_verdict) {
+        return;
+    }
+    for reading in readings {
+        if is_verdict(reading) {
+            reading.role = Some(Role::Wrapper);
+        } else if matches!(reading.role, None | Some(Role::Harmless))
+            && WARNING.is_match(reading.line.bare())
+        {
+            reading.role = Some(Role::Error);
+            reading.is_troubled = true;
+        }
+    }
 }
 
 impl<'a> Reading<'a> {
@@ -112,16 +141,8 @@ pub fn completed(readings: &[Reading], index: usize) -> String {
         .take(5)
         .map(|next| next.line.text.trim())
         .collect();
-    if PLACE_ALONE.is_match(reading.line.bare()) {
-        let mut above = readings[..index]
-            .iter()
-            .rev()
-            .take(1000)
-            .map(|earlier| earlier.line.bare());
-        let file = above
-            .find(|line| !line.starts_with(' '))
-            .filter(|line| FILE_ALONE.is_match(line));
-        return file.map_or(text.to_owned(), |file| format!("{file}:{text}"));
+    if let Some(file) = file_above(readings, index) {
+        return format!("{file}:{text}");
     }
     // javac and Maven name the symbol that is missing a few lines on.
     if text.ends_with("cannot find symbol")
@@ -135,12 +156,31 @@ pub fn completed(readings: &[Reading], index: usize) -> String {
         let goes_on = text.ends_with(':')
             || text.ends_with("failed to run")
             || text.starts_with("Execution failed for task ")
-            || after.first().is_some_and(|next| next.starts_with("--> "));
+            || after.first().is_some_and(|next| PLACE_BELOW.is_match(next));
         usize::from(goes_on)
     };
     [&[text], &after[..further.min(after.len())]]
         .concat()
         .join(" ")
+}
+
+/// ESLint and PHP_CodeSniffer name a file once, above its findings.
+fn file_above<'a>(readings: &[Reading<'a>], index: usize) -> Option<&'a str> {
+    let finding = readings[index].line.bare();
+    let mut above = readings[..index]
+        .iter()
+        .rev()
+        .take(1000)
+        .map(|earlier| earlier.line.bare());
+    if PLACE_ALONE.is_match(finding) {
+        above
+            .find(|line| !line.starts_with(' '))
+            .filter(|line| FILE_ALONE.is_match(line))
+    } else if TABLE_ROW.is_match(finding) {
+        above.find_map(|line| line.strip_prefix("FILE: "))
+    } else {
+        None
+    }
 }
 
 /// Mocha gives each suite of a test's title a line, further in, and ends the last with a colon.

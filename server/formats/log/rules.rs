@@ -50,6 +50,8 @@ const fn rule(_tool: &str, role: Role, pattern: &'static str) -> Rule {
 const RULES: &[Rule] = &[
     rule("marks",          Pass, r"^\s*(?:\[info\] +|\.+ +)?(?:✓|✔|√|○|↓|\[\+\] |\[ +(?:OK|PASSED|SKIPPED|RUN) +\]|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|ok +\S|(?:PASS|PASSED|SKIP|SKIPPED|XFAIL|RERUN|Passed|Skipped|UNSUPPORTED)\b|Start +\d+: )"),
     rule("results",        Pass, r"\.\.\. ?(?:ok|OK|ignored|skipped|expected failure)\b|\s(?:PASSED|SKIPPED|XFAIL|RERUN)(?: +[\[(]|$)|\s(?:Passed|OK|SKIP) +[\d.]+ ?s(?:ec)?$|^Test Case .* (?:passed|started)|# (?:TODO|SKIP)\b|\[gw\d+\] (?:\[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL)"),
+    rule("PHP_CodeSniffer", Diagnosis, r"^ *\d+ \| ERROR +\| "),
+    rule("Go's t.Log",     Harmless, r"^\s+\S+_test\.go:\d+: "),
     rule("echo",           Harmless, r"^\s*(?:\++ ?[^\s+]|\$ |\[command\]|##\[(?:warning|command|group|notice|section)\]|\d+ +\| )"),
 
     rule("any tool",       Device, r"uncorrectable ECC error|GPU has fallen off the bus|GPU is lost|Unable to determine the device handle for|Driver/library version mismatch|CUDA driver initialization failed|devices?(?:\(s\))? (?:is/)?are busy or unavailable|GPU Hang|NVRM: Xid|Error 802: system not yet initialized|uncorrectable NVLink error"),
@@ -73,6 +75,8 @@ const RULES: &[Rule] = &[
     rule("Jest",           Test, r"^\s*● (?<test>\S.*)"),
     rule("Vitest",         Test, r"^\s*FAIL +(?<test>\S+ > .+)"),
     rule("Minitest",       Test, r"^(?<test>[A-Z][\w: ]*#test_.*?)(?: \[.*\])?:$"),
+    rule("test-unit",      Test, r"^(?:Failure|Error): (?<test>test[_:].*?\([\w:]+\))"),
+    rule("EUnit",          Test, r"^\s*(?<test>\S.*?)\.\.\.\*(?:failed|timed out)\*$"),
     rule(".NET",           Test, r"^\s*(?:Failed|failed|X) (?<test>[\w.]+(?:\(.*\))?) [\[(](?:< )?\d[\d ms]*[\])]$"),
     rule("Pester",         Test, r"^\s*\[-\] (?<test>\S.*?)(?: [\d.]+m?s\b| -> |$)"),
     rule("Bazel",          Test, r"^(?<test>@?\w*//\S+) +(?:FAILED|TIMEOUT) in "),
@@ -112,7 +116,8 @@ const RULES: &[Rule] = &[
     rule("Go",             Diagnosis, r"^(?:vet: )?\S+\.go:\d+:\d+: "),
     rule("Elixir, Xcode",  Diagnosis, r"^\*\* \((?:Compile|Syntax)Error\)|^❌\S* +\S+:\d+"),
     rule("Catch2, doctest", Diagnosis, r"^\S.*(?::\d+|\(\d+\)): (?:FAILED:|(?:FATAL )?ERROR: (?:CHECK|REQUIRE))"),
-    rule("sanitizers",     Diagnosis, r"(?:ERROR: \w+|WARNING: (?:Thread|Memory))Sanitizer: "),
+    rule("Python's doctest", Diagnosis, r"^Failed example:$"),
+    rule("sanitizers",     Diagnosis, r"(?:ERROR: \w+|WARNING: (?:Thread|Memory)|SUMMARY: (?:Address|Thread|Memory))Sanitizer: "),
     rule("ESLint, stylelint", Diagnosis, r"^\s+\d+:\d+ +(?:error|✖) +\S"),
     rule("linters",        Diagnosis, r"^\S+\.pyi?:\d+:\d+: [A-Z]+\d+\b|^\S+\.rb:\d+:\d+: [CWEF]: |^\S+\.md: ?\d+\S* (?:error )?MD\d+|\^-*\^? SC\d+"),
     rule("formatters",     Diagnosis, r"^[Ww]ould reformat:? \S|^\[warn\] \S+\.\w+$|^Diff in \S+|^ERROR: \S+ Imports are incorrectly sorted"),
@@ -129,10 +134,13 @@ const RULES: &[Rule] = &[
     rule("make, ninja",    Wrapper, r"make(?:\[\d+\])?: \*\*\* |^ninja: build stopped|^FAILED: |recipe for target .* failed|^Errors while running CTest|linker command failed|^\d+ errors? generated|^compilation terminated"),
     rule("npm, yarn",      Wrapper, r"ELIFECYCLE|ERR_PNPM_RECURSIVE|^npm (?:ERR!|error)(?: *$| +(?:errno|code \d|Test failed|Failed at|Lifecycle|command|This is|A complete|Please|path|workspace|location|Linux|Darwin|argv|node|npm|Make sure|If |not with|Tell|You can|Or if|There is|/|\S+@\S+ \S+: `))"),
     rule("Maven, Gradle",  Wrapper, r"^(?:\[\w+\] )?BUILD FAIL|^FAILURE: Build|^> Task .* FAILED|^\[ERROR\](?: *$| +(?:-> \[Help|\[Help|To see the full|Re-run Maven|For more information|After correcting|mvn |Please refer|COMPILATION ERROR|Failures:|Errors:|Tests run:))|There (?:are test failures|were failing tests)|^\[error\] .*(?:Total time|Compilation failed|TestsFailedException|errors? found)"),
+    rule("prove, tar, TeX, valgrind", Wrapper, r"^\s+Parse errors: No plan|^BEGIN failed--|^tar: (?:Error is not recoverable|Child returned|Exiting with)|^! +(?:==> Fatal error|Emergency stop)|^==\d+== ERROR SUMMARY"),
     rule("others",         Wrapper, r"^\s*(?:(?i:error|fatal): ?)?(?:could not compile|aborting due to|test failed, to rerun|build failed|subprocess-exited-with-error|Build did NOT complete|InvocationError|Job failed|Command failed:?$|Bad exit status|(?i:(?:some|\d+|the) )?(?i:tests?|build|checks?|command) failed\.?$)|^The command .(?:[^\x22]*$|.*. (?:failed|exited))|^rake aborted|^RPM build errors|^Copr build error|^ERROR: Exception\(|^The operation was canceled|^Your build has been stopped|^\*\* \w+ FAILED \*\*"),
 
     rule("shell",          Error, r": (?:command )?not found$|^No match for argument|nothing provides |is not recognized as (?:an internal|the name of|a name of)|^\S+: .*: (?:No such file or directory|Permission denied|unbound variable)$|: syntax error\b"),
     rule("Gradle",         Error, r"^Execution failed for task "),
+    rule("valgrind",       Error, r"^==\d+== (?:Invalid (?:read|write|free)|Mismatched free|Conditional jump|Use of uninitialised|.* are definitely lost in)"),
+    rule("TeX, Perl, Lua", Error, r"^! [A-Z]\w+ |^Can't locate \S+ in @INC|^lua\S*: \S+:\d+: "),
     rule("exception",      Error, r"^\s*(?:E +|Caused by: |Uncaught |Exception in thread \S+ )?(?:\w+(?:\.|::))*\w*(?:Error|Exception)(?: \[\w+\])?: \S|panicked at |^panic: |^\*\* \(\w|Segmentation fault|terminate called after|Assertion .* failed|Error response from daemon: "),
     rule("any tool",       Error, r"^\s*(?:error|ERROR|fatal|FATAL|Error|E)(?:\[\S+\])?: \S|^\[(?:ERROR|error)\] +\S|^npm (?:ERR!|error) |^[\w./-]+: (?:fatal )?error: |An error occurred \("),
 ];

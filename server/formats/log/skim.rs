@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 use std::sync::LazyLock;
 
 /// Some text of nearly every diagnosis.
-const WORDS: [&str; 26] = [
+const WORDS: [&str; 27] = [
     "rror",
     "ERROR",
     "FAIL",
@@ -39,6 +39,7 @@ const WORDS: [&str; 26] = [
     ".go:",
     "GPU",
     "CONFLICT",
+    "Sanitizer",
 ];
 /// Enough for a header's end, or for a diagnosis to go on.
 const LINES_AFTER: usize = 8;

@@ -72,6 +72,26 @@ fn the_line_that_matters_is_found_among_noise() {
             "# pkg\n./a.go:4:2: undefined: b\nFAIL\tpkg [build failed]",
             "undefined: b",
         ),
+        (
+            "    a_test.go:3: error: handled\n--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)",
+            "TestB",
+        ),
+        (
+            "FILE: /w/a.php\n-----\nFOUND 1 ERROR\n-----\n 2 | ERROR | [x] Line indented incorrectly\nTime: 5ms",
+            "/w/a.php:2 | ERROR",
+        ),
+        (
+            "==7== Invalid write of size 4\n==7==    at 0x109167: main (a.c:2)\n==7== ERROR SUMMARY: 1 errors",
+            "Invalid write of size 4 ==7==    at 0x109167: main",
+        ),
+        (
+            "! Undefined control sequence.\nl.3 \\gone\n!  ==> Fatal error occurred\nTranscript written on a.log.",
+            "Undefined control sequence. l.3 \\gone",
+        ),
+        (
+            "Can't locate Gone.pm in @INC\nBEGIN failed--compilation aborted\n  Parse errors: No plan found",
+            "Gone.pm",
+        ),
     ] {
         let found = first(log);
         assert!(found.line.as_ref().unwrap().contains(line), "{found:?}");
@@ -135,6 +155,14 @@ fn each_runner_s_failed_tests_are_named_once() {
             "lib:unit / sum",
         ),
         ("not ok 3 - adds\nnot ok 4 - later # TODO", "adds"),
+        (
+            "Failure: test_adds(SumTest)\n<4> expected",
+            "test_adds(SumTest)",
+        ),
+        (
+            "  sum: adds_test...*failed*\n  sum: b_test...ok",
+            "sum: adds_test",
+        ),
         ("To set up:\n1) Install it", ""),
     ] {
         let found: Vec<String> = diagnose(log)
@@ -160,6 +188,24 @@ fn tests_that_ctest_reports_as_aborted_are_distinct_errors() {
             .count(),
         2
     );
+}
+
+#[test]
+fn a_sanitizer_s_reports_are_alike_by_their_place_and_not_by_their_process() {
+    let signatures = |process: u32, function: &str| -> Vec<_> {
+        let log = format!(
+            "=={process}==ERROR: AddressSanitizer: heap-use-after-free on address 0x602000000010\n\
+             READ of size 4\nSUMMARY: AddressSanitizer: heap-use-after-free /w/a.c:3 in {function}"
+        );
+        let mut job = Job::default();
+        diagnose(&log).add_to(&mut job);
+        Failure::all_of(&job)
+            .iter()
+            .map(Failure::signature)
+            .collect()
+    };
+    assert_ne!(signatures(7, "scan"), signatures(7, "sort"));
+    assert_eq!(signatures(7, "scan"), signatures(8, "scan"));
 }
 
 #[test]
@@ -264,6 +310,32 @@ fn a_tool_that_no_rule_knows_gets_a_guess() {
         ("index.md:4: the anchor is missing", true)
     );
     assert_eq!(diagnose("\n \n"), Diagnosis::default());
+}
+
+#[test]
+fn a_warning_is_the_error_only_where_the_step_ends_because_of_warnings() {
+    let warning = "index.rst:4: WARNING: no document 'gone'";
+    let verdict = "build finished with problems, 1 warning (with warnings treated as errors).";
+    let line = |output: String| first(&step("make", &output)).line.unwrap();
+    assert_eq!(
+        line(format!("{warning}\ncopying assets\n{verdict}")),
+        warning
+    );
+    assert_eq!(
+        line(format!(
+            "{warning}\n{verdict}\nBuilding the site\nthe index is missing"
+        )),
+        "the index is missing"
+    );
+}
+
+#[test]
+fn a_step_that_ends_in_a_diff_names_the_file_as_a_guess() {
+    let heading = "diff --git a/gen.h b/gen.h";
+    let diff =
+        format!("{heading}\n--- a/gen.h\n+++ b/gen.h\n@@ -1 +1 @@\n-int old_name();\n+int a();");
+    let found = first(&step("git diff --exit-code", &diff));
+    assert_eq!((found.line.unwrap().as_str(), found.guess), (heading, true));
 }
 
 #[test]
