@@ -17,16 +17,17 @@ use crate::{
 };
 use indexmap::{IndexMap, IndexSet};
 
-pub struct CommitResults<'a> {
+#[derive(Clone)]
+pub struct CommitResults {
     /// The latest head that has runs.
-    pub sha: Option<&'a CommitSha>,
+    pub sha: Option<CommitSha>,
     /// For each workflow and event, its runs of that commit, newest first.
-    pub workflows: Vec<Vec<&'a PullRun>>,
+    pub workflows: Vec<Vec<PullRun>>,
 }
 
-impl<'a> CommitResults<'a> {
+impl CommitResults {
     /// `runs` go newest first, and `heads` oldest first.
-    pub fn of(runs: &'a [PullRun], heads: &[CommitSha]) -> Self {
+    pub fn of(runs: &[PullRun], heads: &[CommitSha]) -> Self {
         let (queued, mut current): (Vec<&PullRun>, Vec<&PullRun>) =
             runs.iter().partition(|run| is_queued(run));
         let sha = latest_commit(&current, heads);
@@ -44,10 +45,10 @@ impl<'a> CommitResults<'a> {
     }
 
     /// Those of every push, the latest first. A run that names no commit is a push of its own.
-    pub fn of_each_push(runs: &'a [PullRun], heads: &[CommitSha]) -> Vec<Self> {
+    pub fn of_each_push(runs: &[PullRun], heads: &[CommitSha]) -> Vec<Self> {
         let latest = Self::of(runs, heads);
         let is_in_latest = |run: &PullRun| match &run.sha {
-            Some(sha) => Some(sha) == latest.sha,
+            Some(sha) => Some(sha) == latest.sha.as_ref(),
             None => latest.workflows.iter().any(|runs| runs[0].run == run.run),
         };
         let mut earlier: IndexMap<_, Vec<&PullRun>> = IndexMap::new();
@@ -64,17 +65,17 @@ impl<'a> CommitResults<'a> {
         }
         let push = |((sha, _), runs): (_, Vec<_>)| Self::by_workflow(sha, runs.into_iter().rev());
         let mut pushes: Vec<Self> = earlier.into_iter().map(push).collect();
-        pushes.sort_by_cached_key(|push| place_among(heads, push.sha?));
+        pushes.sort_by_cached_key(|push| place_among(heads, push.sha.as_ref()?));
         pushes.extend((!latest.workflows.is_empty()).then_some(latest));
         pushes.reverse();
         pushes
     }
 
-    fn by_workflow(
-        sha: Option<&'a CommitSha>,
+    fn by_workflow<'a>(
+        sha: Option<&CommitSha>,
         runs: impl IntoIterator<Item = &'a PullRun>,
     ) -> Self {
-        let mut workflows: IndexMap<_, Vec<&PullRun>> = IndexMap::new();
+        let mut workflows: IndexMap<_, Vec<PullRun>> = IndexMap::new();
         for run in runs {
             let runs = workflows.entry((&run.workflow, &run.event)).or_default();
             // Without their commits, nothing says that two runs tested the same code.
@@ -82,11 +83,11 @@ impl<'a> CommitResults<'a> {
                 .first()
                 .is_none_or(|latest| latest.sha.is_some() && latest.sha == run.sha)
             {
-                runs.push(run);
+                runs.push(run.clone());
             }
         }
         Self {
-            sha,
+            sha: sha.cloned(),
             workflows: workflows.into_values().collect(),
         }
     }
@@ -94,6 +95,7 @@ impl<'a> CommitResults<'a> {
     /// False if the pull request has been pushed to since, and nothing has run for that yet.
     pub fn are_of_the_head(&self, heads: &[CommitSha]) -> bool {
         self.sha
+            .as_ref()
             .zip(heads.last())
             .is_none_or(|(sha, head)| head.starts_with(sha.as_str()))
     }
@@ -205,7 +207,7 @@ impl Service {
     pub async fn reports_of(
         &self,
         repo: &Repo,
-        results: &CommitResults<'_>,
+        results: &CommitResults,
         config: &Config,
         depth: Depth,
     ) -> Result<CommitReports> {
@@ -214,7 +216,7 @@ impl Service {
             workflows.push(self.workflow_reports(repo, runs, config, depth).await?);
         }
         Ok(CommitReports {
-            sha: results.sha.cloned(),
+            sha: results.sha.clone(),
             workflows,
         })
     }
@@ -222,7 +224,7 @@ impl Service {
     async fn workflow_reports(
         &self,
         repo: &Repo,
-        runs: &[&PullRun],
+        runs: &[PullRun],
         config: &Config,
         depth: Depth,
     ) -> Result<Vec<RunReport>> {
@@ -319,7 +321,7 @@ mod tests {
         };
         let runs = [run("old"), run("new"), run("old")];
         let results = CommitResults::of(&runs, &["old".into(), "new-in-full".into()]);
-        assert_eq!(results.sha, Some(&"new".into()));
+        assert_eq!(results.sha, Some("new".into()));
         assert_eq!(results.workflows.len(), 1);
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     model::{CommentMode, Config, PullNumber},
     render::{story, words},
     report::pushes::{JobRef, PushChanges, Pushes},
-    service::{CommitReports, CommitResults, Depth, Pull, Service, compute},
+    service::{CommitReports, CommitResults, Depth, Pull, RunReport, Service, compute},
     store::{
         comments::{self, CommentState},
         repos::Repo,
@@ -27,6 +27,9 @@ use crate::{
 use askama::Template;
 use axum::{extract::Path, response::Response};
 use serde::Deserialize;
+use std::sync::Arc;
+use tokio::task::JoinSet;
+use tracing::Instrument;
 
 const PUSHES_A_PAGE: usize = 12;
 /// Before a page's oldest push, this many more are read for the results that it is compared with.
@@ -132,6 +135,7 @@ pub async fn pull(
     page.show(body, of_pushes.chain([&runs]))
 }
 
+#[derive(Default)]
 struct PageOfPushes {
     /// The latest first.
     pushes: Vec<Push>,
@@ -142,49 +146,52 @@ struct PageOfPushes {
 impl PageOfPushes {
     /// From position `first` in `all`.
     async fn read(
-        service: &Service,
+        service: &Arc<Service>,
         repo: &Repo,
-        config: &Config,
+        config: &Arc<Config>,
         params: &Params,
-        all: &[CommitResults<'_>],
+        all: &[CommitResults],
         first: usize,
     ) -> Result<Self> {
-        let mut history = Pushes::default();
-        let mut links = LinksByRun::new();
-        let mut pushes = Vec::new();
-        let mut latest: Option<CommitReports> = None;
-        for (age, results) in all
-            .iter()
-            .enumerate()
-            .skip(first)
-            .take(PUSHES_A_PAGE + PUSHES_BEFORE)
-            .rev()
+        let mut to_read = all.iter().skip(first).take(PUSHES_A_PAGE + PUSHES_BEFORE);
+        // The comment tells of the head's speed too. That takes longest, so it goes on meanwhile.
+        let mut of_the_head = JoinSet::new();
+        if first == 0
+            && let Some(head) = to_read.next().cloned()
         {
-            // The comment is about the head, and tells of its speed too.
-            let depth = if age == 0 {
-                Depth::Whole
-            } else {
-                Depth::OnlyProblems
+            let (service, repo, config) = (service.clone(), repo.clone(), config.clone());
+            let reports = async move {
+                service
+                    .reports_of(&repo, &head, &config, Depth::Whole)
+                    .await
             };
-            let reports = service.reports_of(repo, results, config, depth).await?;
-            compute(|| {
-                links.extend(
-                    reports
-                        .runs()
-                        .map(|run| (run.matrix.run.id.clone(), JobLinks::of(&run.matrix))),
-                );
-                let changes = history.next(reports.runs().map(|run| (&run.matrix, &run.report)));
-                pushes.push(Push::of(params, &reports, latest.as_ref(), changes, &links));
-            });
-            latest = Some(reports);
+            of_the_head.spawn(reports.in_current_span());
         }
-        pushes.reverse();
-        pushes.truncate(PUSHES_A_PAGE);
-        Ok(Self {
-            pushes,
-            links,
-            latest,
-        })
+        let mut page = Self::default();
+        let mut history = Pushes::default();
+        for results in to_read.rev() {
+            let reports = service
+                .reports_of(repo, results, config, Depth::OnlyProblems)
+                .await?;
+            compute(|| page.add_later(params, reports, &mut history));
+        }
+        for reports in of_the_head.join_all().await {
+            let reports = reports?;
+            compute(|| page.add_later(params, reports, &mut history));
+        }
+        page.pushes.truncate(PUSHES_A_PAGE);
+        Ok(page)
+    }
+
+    fn add_later(&mut self, params: &Params, reports: CommitReports, history: &mut Pushes) {
+        for RunReport { matrix, .. } in reports.runs() {
+            self.links
+                .insert(matrix.run.id.clone(), JobLinks::of(matrix));
+        }
+        let changes = history.next(reports.runs().map(|run| (&run.matrix, &run.report)));
+        let push = Push::of(params, &reports, self.latest.as_ref(), changes, &self.links);
+        self.pushes.insert(0, push);
+        self.latest = Some(reports);
     }
 }
 
