@@ -79,8 +79,8 @@ pub struct SteadyIds {
 }
 
 impl SteadyIds {
-    pub fn of(runs: &[PastRun]) -> Self {
-        let outcomes = runs.iter().flat_map(|run| &run.digest.outcomes);
+    pub fn of<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Self {
+        let outcomes = runs.into_iter().flat_map(|run| &run.digest.outcomes);
         let with_siblings = outcomes.filter(|outcome| outcome.needs_name);
         Self {
             families_with_siblings: with_siblings.map(|outcome| outcome.family).collect(),

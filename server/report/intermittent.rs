@@ -29,11 +29,11 @@ struct Way<'a> {
     tests: &'a [Signature],
 }
 
-/// Each such failure in one workflow's runs of a branch, which go newest first.
-pub fn find(runs: &[PastRun]) -> Vec<PastFlake> {
+/// Each such failure in one workflow's runs of a branch, which go oldest first.
+pub fn find<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Vec<PastFlake> {
     let mut open: HashMap<ConfigurationId, HashMap<Way, Vec<Failed>>> = HashMap::new();
     let mut episodes: HashMap<Way, Vec<Vec<Failed>>> = HashMap::new();
-    for run in runs.iter().rev() {
+    for run in runs {
         for outcome in &run.digest.outcomes {
             let configuration = outcome.configuration();
             if let Some(attempt) = outcome

@@ -116,7 +116,7 @@ impl Service {
                     ..Filter::baseline(&repo.default_branch, &workflow)
                 };
                 let runs = history::runs(&self.pool, repo.id, &lately, INTERMITTENT_RUNS).await?;
-                let found = compute(|| intermittent::find(&runs)).into_iter();
+                let found = compute(|| intermittent::find(runs.iter().rev())).into_iter();
                 flakes.extend(
                     found.filter(|past| {
                         !known.contains(&(past.run.clone(), past.flake.configuration))

@@ -159,9 +159,9 @@ impl Service {
         };
         let work = async {
             let past = self.past(repo, Some(workflow)).await?;
-            let roster = self
-                .roster(repo, &past.runs, &*self.config(repo.id).await?)
-                .await?;
+            let config = self.config(repo.id).await?;
+            let runs: Vec<&PastRun> = past.runs.iter().collect();
+            let roster = self.roster(repo, &runs, &config).await?;
             Ok(compute(|| Record::of(&past.judged(repo), &roster)))
         };
         Ok(self.cached(repo, key, recency, work).await?.value)
@@ -217,19 +217,15 @@ impl Service {
             is_for_a_change
                 && plan.is_none_or(|plan| plan.followed_by(&run.digest.outcomes).not_run == 0)
         };
-        let counted: Vec<PastRun> = past
-            .runs
-            .iter()
-            .filter(|run| counts(run))
-            .cloned()
-            .collect();
+        let counted: Vec<&PastRun> = past.runs.iter().filter(|run| counts(run)).collect();
         let roster = self.roster(repo, &counted, &config).await?;
         let advice = compute(|| {
             let mut judged = past.judged(repo);
             judged.retain(|judged| counts(judged.run));
             advice::advise(&judged, roster, budget, &config)
         });
-        drop((counted, past));
+        // The score reads a history of its own.
+        drop(past);
         Ok(Advice {
             workflow: Some(workflow.to_owned()).filter(|name| !name.is_empty()),
             plans: self.score(repo, &plans).await?,
@@ -262,7 +258,7 @@ impl Service {
         Ok(Past { runs, flakes })
     }
 
-    async fn roster(&self, repo: &Repo, runs: &[PastRun], config: &Config) -> Result<Roster> {
+    async fn roster(&self, repo: &Repo, runs: &[&PastRun], config: &Config) -> Result<Roster> {
         let mut roster = compute(|| Roster::of(runs));
         while let Some(id) = compute(|| roster.wanted_run(runs)) {
             if let Some(matrix) = self.matrix_of(repo, &id, config).await? {

@@ -25,8 +25,8 @@ pub fn judge<'a>(
     flakes: &[PastFlake],
     default_branch: &'a str,
 ) -> Vec<JudgedRun<'a>> {
-    let on_default = runs.iter().rev().filter(|run| run.is_on(default_branch));
-    let intermittent = intermittent::find(&on_default.cloned().collect::<Vec<_>>());
+    let on_default = runs.iter().filter(|run| run.is_on(default_branch));
+    let intermittent = intermittent::find(on_default);
     let flakes = Flakes::of(flakes.iter().chain(&intermittent));
     let ids = SteadyIds::of(runs);
     let mut broken: HashMap<&str, HashMap<ConfigurationId, &Symptom>> = HashMap::new();

@@ -152,7 +152,7 @@ mod tests {
         jobs.iter_mut()
             .for_each(|job| job.status = passed("").status);
         let (runs, config) = ([pull(1, jobs.clone())], Config::default());
-        let mut roster = Roster::of(&runs);
+        let mut roster = Roster::of(&runs.each_ref());
         roster.learn(&matrix(jobs), &config);
         let record = Record::of(&judge(&runs, &[], "main"), &roster);
         let entries: Vec<MatrixEntry> = serde_json::from_str(entries).unwrap();

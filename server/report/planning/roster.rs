@@ -46,9 +46,9 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub fn of(runs: &[PastRun]) -> Self {
+    pub fn of(runs: &[&PastRun]) -> Self {
         Self {
-            ids: SteadyIds::of(runs),
+            ids: SteadyIds::of(runs.iter().copied()),
             jobs: IndexMap::new(),
             asked_for: Vec::new(),
         }
@@ -56,7 +56,7 @@ impl Roster {
 
     /// The next run to `learn` from: the latest, and then the one that names the most other jobs.
     /// `runs` go oldest first.
-    pub fn wanted_run(&mut self, runs: &[PastRun]) -> Option<RunId> {
+    pub fn wanted_run(&mut self, runs: &[&PastRun]) -> Option<RunId> {
         let unnamed = |run: &PastRun| {
             let outcomes = run.digest.outcomes.iter();
             outcomes
