@@ -117,11 +117,13 @@ pub struct Front {
     pub oauth_client: Option<(String, String)>,
 }
 
-/// Whether a private cluster that a server already runs may be used.
+/// Who opens the database.
 #[derive(Clone, Copy, PartialEq)]
-pub enum ClusterUse {
-    Exclusive,
-    Shared,
+pub enum Opener {
+    /// It migrates, and has a private cluster to itself.
+    Server,
+    /// It changes no schema, and may join a server on its private cluster.
+    Command,
 }
 
 pub struct Opened {
@@ -152,7 +154,7 @@ impl Backend {
             admin_token: variable("MATRIXLENS_ADMIN_TOKEN"),
             ..Front::default()
         };
-        let Opened { service, cluster } = self.open(front, ClusterUse::Shared).await?;
+        let Opened { service, cluster } = self.open(front, Opener::Command).await?;
         let settings = web::Settings {
             admin_token: Some(SecretHash::of(&token)),
             requests_per_minute: u32::MAX,
@@ -208,7 +210,7 @@ impl Backend {
         }
     }
 
-    pub async fn open(self, front: Front, cluster_use: ClusterUse) -> Result<Opened> {
+    pub async fn open(self, front: Front, opener: Opener) -> Result<Opened> {
         let github = GitHub::new(self.github_api_url.clone(), self.credentials()?)?;
         let data_dir = given(self.data_dir).map_or_else(default_data_dir, PathBuf::from);
         let (options, cluster): (PgConnectOptions, Box<dyn Any>) = match given(self.database_url) {
@@ -218,12 +220,15 @@ impl Backend {
                     .context("DATABASE_URL is not a Postgres address")?,
                 Box::new(()),
             ),
-            None => private_cluster(&data_dir, cluster_use).await?,
+            None => private_cluster(&data_dir, opener).await?,
         };
         let options = options.application_name("matrixlens");
         let database = store::Database::watch(options.clone());
         let pool = database.pool(self.pool_size);
-        store::migrate(&options, &pool).await?;
+        match opener {
+            Opener::Server => store::migrate(&options, &pool).await?,
+            Opener::Command => store::require_current_schema(&options).await?,
+        }
         let settings = Settings {
             public_url: front.public_url,
             github_web_url: front.github_web_url,
@@ -289,12 +294,9 @@ fn default_data_dir() -> PathBuf {
 }
 
 #[cfg(unix)]
-async fn private_cluster(
-    dir: &Path,
-    cluster_use: ClusterUse,
-) -> Result<(PgConnectOptions, Box<dyn Any>)> {
+async fn private_cluster(dir: &Path, opener: Opener) -> Result<(PgConnectOptions, Box<dyn Any>)> {
     use store::cluster::Cluster;
-    if cluster_use == ClusterUse::Shared
+    if opener == Opener::Command
         && let Some(options) = Cluster::running_in(dir)
     {
         return Ok((options, Box::new(())));
@@ -304,6 +306,6 @@ async fn private_cluster(
 }
 
 #[cfg(not(unix))]
-async fn private_cluster(_: &Path, _: ClusterUse) -> Result<(PgConnectOptions, Box<dyn Any>)> {
+async fn private_cluster(_: &Path, _: Opener) -> Result<(PgConnectOptions, Box<dyn Any>)> {
     bail!("this system cannot run a private cluster: set DATABASE_URL")
 }

@@ -34,6 +34,9 @@ pub struct RunFlags {
     /// The pull request's number. An empty value, or `false`, means none
     #[arg(long)]
     pr: Option<String>,
+    /// Who opened the pull request
+    #[arg(long)]
+    author: Option<String>,
     /// The run's page in the CI system
     #[arg(long)]
     url: Option<String>,
@@ -78,6 +81,7 @@ impl RunFlags {
             base_branch: flag(&self.base_branch).or(run.base_branch),
             base_sha: flag(&self.base_sha).map(CommitSha::from).or(run.base_sha),
             pr: pull_number(flag(&self.pr))?.or(run.pr),
+            author: flag(&self.author).or(run.author),
             url: flag(&self.url).or(run.url).or(on_github),
             ..run
         })

@@ -56,6 +56,7 @@ pub struct Ending {
     pub status: Status,
     /// It failed, and the CI system goes on as if it had not.
     pub is_tolerated: bool,
+    pub exit_code: Option<i64>,
 }
 
 impl From<Status> for Ending {
@@ -63,6 +64,7 @@ impl From<Status> for Ending {
         Self {
             status,
             is_tolerated: false,
+            exit_code: None,
         }
     }
 }
@@ -79,17 +81,19 @@ impl FromStr for Ending {
             &*letters,
             "succeededwithissues" | "partiallysucceeded" | "softfailed"
         );
-        let status = match word.trim().parse::<i64>() {
-            Ok(0) => Status::Passed,
-            Ok(_) => Status::Failed,
-            Err(_) if is_tolerated => Status::Failed,
-            Err(_) => word
+        let exit_code = word.trim().parse::<i64>().ok();
+        let status = match exit_code {
+            Some(0) => Status::Passed,
+            Some(_) => Status::Failed,
+            None if is_tolerated => Status::Failed,
+            None => word
                 .parse()
                 .map_err(|takes| format!("{takes}, or an exit code"))?,
         };
         Ok(Self {
             status,
             is_tolerated,
+            exit_code,
         })
     }
 }
@@ -206,7 +210,8 @@ mod tests {
                     word.parse(),
                     Ok(Ending {
                         status,
-                        is_tolerated
+                        is_tolerated,
+                        exit_code: word.parse().ok(),
                     }),
                     "{word}"
                 );

@@ -1,7 +1,7 @@
 //! `matrixlens serve`: settings, wiring and shutdown.
 
 use super::{
-    backend::{Backend, ClusterUse, Front, Opened},
+    backend::{Backend, Front, Opened, Opener},
     io::{given, print},
 };
 use crate::{
@@ -92,7 +92,7 @@ pub async fn run(args: Args) -> Result<()> {
     let Opened {
         service,
         cluster: _cluster,
-    } = args.backend.open(front, ClusterUse::Exclusive).await?;
+    } = args.backend.open(front, Opener::Server).await?;
     if args.demo {
         demo::load(&service).await?;
     }

@@ -6,9 +6,9 @@ use super::{
     identity, io,
 };
 use crate::{
-    model::{CommitSha, PullNumber, RepoName, Style, Totals},
-    render::{Format, MARKER, words},
-    report::{Clearance, Doubt, Evidence, Problem},
+    model::{CommitSha, PullNumber, RepoName, Style, Totals, text::without_controls},
+    render::{Format, MARKER, gaps, words},
+    report::{Clearance, Doubt, Evidence, Gap, Problem},
     wire::encoded,
 };
 use anyhow::{Context, Result, bail, ensure};
@@ -76,6 +76,7 @@ struct State {
     #[serde(default)]
     run: RunState,
     clearance: Clearance,
+    gaps: Vec<Gap>,
     totals: Totals,
     problems: Vec<Problem>,
 }
@@ -110,7 +111,10 @@ impl State {
                 bail!("{}", words::tally(&self.totals))
             }
             Clearance::Pending => bail!("CI has not ended. --wait waits for that"),
-            Clearance::Incomplete => bail!("a result is missing: {}", words::tally(&self.totals)),
+            Clearance::Incomplete => {
+                let gaps = gaps::describe(&self.gaps, true, without_controls);
+                bail!("a result is missing: {gaps}")
+            }
             Clearance::Clear => Ok(()),
         }
     }

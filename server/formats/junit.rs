@@ -1,13 +1,19 @@
 //! JUnit XML, read as each test runner means it.
 
-use super::{FormatError, plain_line};
-use crate::model::{TestFailure, Tests, text::clip};
+use super::{
+    FormatError, plain_line,
+    redact::{clip_words, mask_shapes},
+};
+use crate::model::{
+    TestFailure, Tests,
+    text::{clip, fingerprint},
+};
 use indexmap::IndexMap;
 use quick_xml::{
     Reader, XmlVersion,
     events::{BytesStart, Event},
 };
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 const NAMES_KEPT: usize = 1000;
 const MESSAGE_BYTES: usize = 1000;
@@ -15,6 +21,10 @@ const MESSAGE_BYTES: usize = 1000;
 #[derive(Default)]
 struct Case {
     name: String,
+    /// The position of its suite among the file's.
+    suite: Option<usize>,
+    /// Its class says where it lives, or its runner has only one suite.
+    has_whole_name: bool,
     failed: bool,
     skipped: bool,
     /// Catch2 writes a failure and a skip for a test that is allowed to fail.
@@ -35,13 +45,19 @@ struct Dialect {
 
 /// Adds the file's tests to `tests`, or nothing if it cannot be read.
 pub fn read(xml: &str, tests: &mut Tests) -> Result<(), FormatError> {
-    let (mut cases, dialect) = parse(xml)?;
+    let Tree {
+        mut cases,
+        dialect,
+        suite_names,
+        ..
+    } = parse(xml)?;
     if dialect.pytest {
         cases = last_of_each_name(cases);
     }
     if dialect.catch2 {
         drop_parents_of_sections(&mut cases);
     }
+    add_suites_to_names(&mut cases, &suite_names);
     for case in cases {
         let (count, names) = match case {
             Case {
@@ -64,7 +80,7 @@ pub fn read(xml: &str, tests: &mut Tests) -> Result<(), FormatError> {
     Ok(())
 }
 
-fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
+fn parse(xml: &str) -> Result<Tree, FormatError> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
@@ -103,7 +119,7 @@ fn parse(xml: &str) -> Result<(Vec<Case>, Dialect), FormatError> {
             "not well-formed XML: it is cut off inside <{}>",
             clip(element, 60)
         ))),
-        None if tree.has_root => Ok((tree.cases, tree.dialect)),
+        None if tree.has_root => Ok(tree),
         None if xml.trim().is_empty() => Err(FormatError("the file is empty".into())),
         None => Err(FormatError(
             "not JUnit XML: there is no <testsuites> or <testsuite>".into(),
@@ -119,6 +135,8 @@ struct Tree {
     /// The names of the elements that we are in, the innermost last.
     open: Vec<String>,
     suites: Vec<Suite>,
+    /// Of every suite so far.
+    suite_names: Vec<String>,
     has_root: bool,
 }
 
@@ -137,10 +155,15 @@ impl Tree {
         self.has_root = true;
         let parent = self.open.last().map_or("", String::as_str);
         match (name.as_str(), self.cases.last_mut()) {
-            ("testcase", _) => self.cases.push(Case::start(element)),
+            ("testcase", _) => self.cases.push(Case {
+                suite: self.suites.last().map(|suite| suite.position),
+                ..Case::start(element)
+            }),
             ("testsuite", _) => {
                 self.dialect.pytest |= attribute(element, "name") == "pytest";
-                self.suites.push(Suite::start(element, self.cases.len()));
+                let suite = Suite::start(element, self.suite_names.len(), self.cases.len());
+                self.suite_names.push(suite.name.clone());
+                self.suites.push(suite);
             }
             ("property", _) => self.dialect.catch2 |= attribute(element, "name") == "random-seed",
             ("error" | "failure", _) if parent.starts_with("testsuite") => {
@@ -189,12 +212,13 @@ fn attribute(element: &BytesStart, name: &str) -> String {
 /// A suite that is being read.
 struct Suite {
     name: String,
+    position: usize,
     says_it_failed: bool,
     cases_before: usize,
 }
 
 impl Suite {
-    fn start(element: &BytesStart, cases_before: usize) -> Self {
+    fn start(element: &BytesStart, position: usize, cases_before: usize) -> Self {
         let counts_some = |name| {
             attribute(element, name)
                 .parse::<u64>()
@@ -202,6 +226,7 @@ impl Suite {
         };
         Self {
             name: attribute(element, "name"),
+            position,
             // A summary whose cases were left out counts failures too, but beside its tests.
             says_it_failed: counts_some("errors")
                 || (counts_some("failures") && !counts_some("tests")),
@@ -229,10 +254,14 @@ impl Case {
     fn start(element: &BytesStart) -> Self {
         let (class, name) = (attribute(element, "classname"), attribute(element, "name"));
         let status = attribute(element, "status").to_ascii_lowercase();
+        // Node's runner calls every class "test". ctest repeats the name, gives a status, and names
+        // its suite after the machine.
+        let has_class = !matches!(class.as_str(), "" | "test") && class != name;
         Self {
+            has_whole_name: has_class || (class == name && !status.is_empty()),
             name: match () {
                 () if name.is_empty() => class,
-                () if class.is_empty()
+                () if matches!(class.as_str(), "" | "test")
                     || name.starts_with(&format!("{class}."))
                     || name == class =>
                 {
@@ -296,23 +325,58 @@ impl Case {
             name: if self.name.is_empty() {
                 "(unnamed test)".to_owned()
             } else {
-                clip(&self.name, MESSAGE_BYTES)
+                clip_name(&mask_shapes(&self.name))
             },
             message: (!message.is_empty())
-                .then(|| super::redact::clip_words(&message, MESSAGE_BYTES)),
+                .then(|| clip_words(&mask_shapes(&message), MESSAGE_BYTES)),
+        }
+    }
+}
+
+/// Names that are cut stay distinct, and are cut where no secret is left in half.
+fn clip_name(name: &str) -> String {
+    if name.len() <= MESSAGE_BYTES {
+        return name.to_owned();
+    }
+    let head = &name[..name.floor_char_boundary(MESSAGE_BYTES - 20)];
+    let head = head.trim_end_matches(|c: char| !c.is_whitespace() && !"[(,".contains(c));
+    format!("{head}… ({:08x})", fingerprint([name]) as u32)
+}
+
+/// Puts its suite before the name of a test that would otherwise pass for its namesake elsewhere.
+fn add_suites_to_names(cases: &mut [Case], suite_names: &[String]) {
+    let suite_of = |case: &Case| case.suite.map_or("", |position| &suite_names[position]);
+    let mut first_suites: HashMap<&str, &str> = HashMap::new();
+    let mut in_several_suites = HashSet::new();
+    for case in cases.iter() {
+        if *first_suites.entry(&case.name).or_insert(suite_of(case)) != suite_of(case) {
+            in_several_suites.insert(case.name.clone());
+        }
+    }
+    for case in cases {
+        let suite = suite_of(case);
+        let is_ambiguous = !case.has_whole_name || in_several_suites.contains(&case.name);
+        let says_nothing = matches!(suite, "" | "pytest" | "undefined");
+        let begins_with_suite = case
+            .name
+            .strip_prefix(suite)
+            .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        if is_ambiguous && !says_nothing && !begins_with_suite {
+            case.name = format!("{}.{}", clip(suite, MESSAGE_BYTES), case.name);
         }
     }
 }
 
 /// pytest writes each rerun as a bare case before the real one, and a teardown error as a second
-/// case.
+/// case. A namesake in another suite is from another run of pytest, whose file was merged in.
 fn last_of_each_name(cases: Vec<Case>) -> Vec<Case> {
-    let mut last: IndexMap<String, Case> = IndexMap::new();
+    let mut last: IndexMap<(Option<usize>, String), Case> = IndexMap::new();
     for mut case in cases {
-        let earlier = last.get(&case.name);
+        let key = (case.suite, case.name.clone());
+        let earlier = last.get(&key);
         if !earlier.is_some_and(|earlier| earlier.failed) {
             case.flaky |= earlier.is_some_and(|earlier| !earlier.skipped);
-            last.insert(case.name.clone(), case);
+            last.insert(key, case);
         }
     }
     last.into_values().collect()
@@ -381,6 +445,33 @@ mod tests {
         )
         .unwrap();
         assert_eq!((found.passed, found.failed, found.flaky), (1, 1, 1));
+    }
+
+    #[test]
+    fn a_test_that_passes_in_two_suites_is_two_passes() {
+        let suite = r#"<testsuite name="pytest"><testcase classname="t" name="a"/></testsuite>"#;
+        let found = tests(&format!("<testsuites>{suite}{suite}</testsuites>")).unwrap();
+        assert_eq!((found.passed, found.flaky), (2, 0));
+    }
+
+    #[test]
+    fn a_name_holds_its_suite_where_nothing_else_tells_it_from_a_namesake() {
+        let failed_name = |case: &str, others: &str| {
+            let xml = format!(
+                r#"<testsuites>{others}<testsuite name="cart"><testcase {case}><failure/></testcase></testsuite></testsuites>"#
+            );
+            tests(&xml).unwrap().failures.remove(0).name
+        };
+        let namesake = r#"<testsuite name="auth"><testcase classname="A" name="x"/></testsuite>"#;
+        for (case, others, name) in [
+            (r#"name="works""#, "", "cart.works"),
+            (r#"classname="works" name="works""#, "", "cart.works"),
+            (r#"classname="A" name="x""#, "", "A.x"),
+            (r#"classname="A" name="x""#, namesake, "cart.A.x"),
+            (r#"classname="sort" name="sort" status="fail""#, "", "sort"),
+        ] {
+            assert_eq!(failed_name(case, others), name);
+        }
     }
 
     #[test]

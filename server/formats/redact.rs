@@ -1,8 +1,10 @@
 //! Keeps secrets out of what `report` sends: a local log has not been through GitHub's masking.
 
 use super::built_in;
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use std::sync::LazyLock;
+use url::Url;
 
 const MASK: &str = "***";
 /// A variable whose name holds one of these is a secret.
@@ -18,6 +20,8 @@ const SECRET_WORDS: &[&str] = &[
     "_PRIVATE_KEY",
     "_PAT_",
     "_DSN",
+    "WEBHOOK",
+    "_HOOK_URL",
 ];
 /// With one of these it may be a secret, or a setting such as `CACHE_KEY` or `OPT_PASS`.
 const DOUBTFUL_WORDS: &[&str] = &["_KEY", "_PASS", "_PWD", "_AUTH_"];
@@ -26,13 +30,15 @@ const SHORTEST_MASKED: usize = 6;
 /// A test's password, such as `postgres`, is often a word of the matrix too.
 const SHORTEST_MASKED_IN_NAMES: usize = 12;
 
-/// Group 1 is context, which stays.
+/// Groups 1, 2 and 4 come before the secret and group 3 after it. They stay.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r#"(?x)
           ( (?i: \b (?:bearer|authorization: \x20* (?:basic|token)) ) \x20+ ) [\w.+/=~-]{12,}
-        | ( :// [^\s/:@]* : ) [^\s/@]+ (@)
-        | ( (?i: [?&] (?:sig|signature|x-amz-signature|x-amz-security-token|access_token|token) = ) ) [^\s&'"]+
+        | ( :// (?: [^\s/:@]* : )? ) [^\s/]+ (@)
+        | ( (?i: [?&] [\w-]* (?:sig|signature|token|secret|key|passw(?:or)?d|pwd|auth|credential) = )
+          | hooks\.slack\.com/\w+/ | discord(?:app)?\.com/api/webhooks/ | \.webhook\.office\.com/ | api\.telegram\.org/bot
+          ) [^\s&'"]+
         | gh[pousr]_ [\w.-]{20,} | github_pat_ \w{20,} | glpat- [\w-]{16,} | mxl_ \w{20,} | (?:npm|hf)_ [A-Za-z0-9]{30,}
         | pypi- [\w-]{40,} | xox[abeprs]- [\w-]{10,} | \b sk- [\w-]{24,} | [sr]k_live_ \w{16,} | AIza [\w-]{30,}
         | (?:AKIA|ASIA) [A-Z0-9]{16} | eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]*
@@ -52,28 +58,59 @@ struct Secret {
     is_certain: bool,
 }
 
+impl Secret {
+    /// As it is, and as an address or a quoted string holds it.
+    fn spellings(value: &str, is_named_secret: bool) -> Vec<Self> {
+        if value.len() < SHORTEST_MASKED {
+            return Vec::new();
+        }
+        let mut spellings = vec![
+            value.to_owned(),
+            url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+            value.escape_debug().to_string(),
+        ];
+        spellings.dedup();
+        let is_certain = is_named_secret && value.len() >= SHORTEST_MASKED_IN_NAMES;
+        let secret = |value| Self { value, is_certain };
+        spellings.into_iter().map(secret).collect()
+    }
+}
+
+/// Whatever the variable is called, as with `DATABASE_URL`.
+fn password_in_address(value: &str) -> Option<String> {
+    let address = Url::parse(value).ok()?;
+    let password = percent_decode_str(address.password()?).decode_utf8_lossy();
+    Some(password.into_owned())
+}
+
+/// Only one that is long enough to be what makes the address a secret.
+fn path_in_address(value: &str) -> Option<String> {
+    let address = Url::parse(value).ok()?;
+    let path = address.path();
+    (path.len() >= SHORTEST_MASKED_IN_NAMES).then(|| path.to_owned())
+}
+
 impl Redactor {
     pub fn new(environment: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut secrets = Vec::new();
         for (name, value) in environment {
             let name = format!("_{}_", name.to_uppercase());
+            secrets.extend(
+                password_in_address(&value)
+                    .into_iter()
+                    .flat_map(|password| Secret::spellings(&password, true)),
+            );
             let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
             let is_a_setting =
                 matches!(name.as_str(), "_PWD_" | "_SSH_AUTH_SOCK_") || name.contains("TOKENIZER");
             if is_a_setting || !(has(SECRET_WORDS) || has(DOUBTFUL_WORDS)) {
                 continue;
             }
-            // Logs are read by line.
-            for line in value
-                .lines()
-                .map(str::trim)
-                .filter(|line| line.len() >= SHORTEST_MASKED)
-            {
-                let is_certain = has(SECRET_WORDS) && line.len() >= SHORTEST_MASKED_IN_NAMES;
-                secrets.push(Secret {
-                    value: line.to_owned(),
-                    is_certain,
-                });
+            let is_named_secret = has(SECRET_WORDS);
+            // Logs are read by line, and HTTP clients print an address's path apart from its host.
+            let path = path_in_address(&value);
+            for part in value.lines().chain(path.as_deref()) {
+                secrets.extend(Secret::spellings(part.trim(), is_named_secret));
             }
         }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
@@ -109,8 +146,13 @@ fn mask<'a>(text: &str, secrets: impl Iterator<Item = &'a Secret>) -> String {
     let text = secrets.fold(text.to_owned(), |text, secret| {
         text.replace(&secret.value, MASK)
     });
+    mask_shapes(&text)
+}
+
+/// Masks what is a secret by its looks, such as a token or the password in an address.
+pub fn mask_shapes(text: &str) -> String {
     SHAPES
-        .replace_all(&text, format!("${{1}}${{2}}${{4}}{MASK}${{3}}"))
+        .replace_all(text, format!("${{1}}${{2}}${{4}}{MASK}${{3}}"))
         .into_owned()
 }
 
@@ -143,5 +185,33 @@ mod tests {
             )),
             "/src/app /usr/bin *** *** https://me:***@host/x?sig=***&y=1"
         );
+    }
+
+    #[test]
+    fn credentials_inside_addresses_are_masked() {
+        let variables = [
+            (
+                "CHAT_WEBHOOK_URL",
+                "https://chat.test/hooks/k3y-0f-the-room",
+            ),
+            ("DATABASE_URL", "postgres://app:s3cr%2Ft-pw@db/app"),
+        ];
+        let redactor =
+            Redactor::new(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        for (text, masked) in [
+            ("POST https://chat.test/hooks/k3y-0f-the-room", "POST ***"),
+            ("with url: /hooks/k3y-0f-the-room", "with url: ***"),
+            ("wrong password s3cr/t-pw", "wrong password ***"),
+            ("https://0123abcd@git.test/x", "https://***@git.test/x"),
+            ("https://me:p@ss@host/x", "https://me:***@host/x"),
+            ("https://h/x?api_key=abc&n=1", "https://h/x?api_key=***&n=1"),
+            (
+                "https://hooks.slack.com/services/T0/B0/xyz",
+                "https://hooks.slack.com/services/***",
+            ),
+            ("https://npm.test/@acme/ui", "https://npm.test/@acme/ui"),
+        ] {
+            assert_eq!(redactor.redact(text), masked);
+        }
     }
 }

@@ -89,7 +89,18 @@ pub struct PullEvent {
     pub repository: Repository,
     pub installation: Option<Id<InstallationId>>,
     pub pull_request: PullRequest,
+    #[serde(default, deserialize_with = "or_default")]
+    pub changes: PullChanges,
 }
+
+/// What an edit has changed.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PullChanges {
+    pub base: Option<Changed>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Changed {}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CommentEvent {

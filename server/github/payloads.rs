@@ -147,6 +147,8 @@ pub struct WorkflowRun {
     #[serde(default, deserialize_with = "time")]
     pub created_at: Option<Time>,
     pub head_repository: Option<HeadRepository>,
+    /// Who started it.
+    pub actor: Option<User>,
     #[serde(default, deserialize_with = "or_default")]
     pub pull_requests: Vec<Option<PullRequest>>,
 }
@@ -162,7 +164,10 @@ pub struct PullRequest {
     pub number: PullNumber,
     pub head: Tip,
     pub base: Tip,
+    pub user: Option<User>,
     pub changed_files: Option<usize>,
+    #[serde(default, deserialize_with = "time")]
+    pub updated_at: Option<Time>,
     #[serde(default, deserialize_with = "time")]
     pub created_at: Option<Time>,
     #[serde(default, deserialize_with = "time")]

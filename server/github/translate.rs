@@ -140,9 +140,8 @@ impl WorkflowRun {
         repo_id: GitHubRepoId,
         default_branch: &str,
     ) -> Document {
-        let pull = self.named_pull(repo_id, default_branch);
         let finished = self.has_ended();
-        let run = Run {
+        let mut run = Run {
             repo: repo.clone(),
             id: self.id.into(),
             attempt: attempt(self.run_attempt),
@@ -156,12 +155,11 @@ impl WorkflowRun {
             workflow: self.name.clone(),
             sha: self.head_sha.clone(),
             branch: self.head_branch.clone(),
-            pr: pull.as_ref().and_then(|pull| pull.number.valid()),
-            base_branch: pull.and_then(|pull| pull.base_branch),
             title: self.display_title.clone(),
             url: self.html_url.clone(),
             ..Run::default()
         };
+        run.link_to(self.named_pulls(repo_id, default_branch));
         Document {
             run,
             jobs: Vec::new(),
@@ -183,7 +181,9 @@ impl WorkflowRun {
 
     /// The commit of the base that a pull request's run was merged with, or an earlier one.
     fn merged_base(&self, repo_id: GitHubRepoId) -> Option<CommitSha> {
-        let pull = self.pick(self.pull_requests.iter().flatten(), repo_id)?;
+        let pull = *self
+            .pick(self.pull_requests.iter().flatten(), repo_id)
+            .first()?;
         let is_this_push = self.is_for_a_pull_request() && pull.head.sha == self.head_sha;
         pull.base.sha.clone().filter(|_| is_this_push)
     }
@@ -195,32 +195,31 @@ impl WorkflowRun {
             .map_or(self.is_for_a_pull_request(), |head| head.id != repo_id)
     }
 
-    /// The pull request, as far as the run itself tells.
-    fn named_pull(&self, repo_id: GitHubRepoId, default_branch: &str) -> Option<PullLink> {
-        let event = self.event.as_deref()?;
-        let branch = self.head_branch.as_deref()?;
+    /// The pull requests that it may be for, as far as the run itself tells.
+    fn named_pulls(&self, repo_id: GitHubRepoId, default_branch: &str) -> Vec<PullLink> {
+        let Some((event, branch)) = self.event.as_deref().zip(self.head_branch.as_deref()) else {
+            return Vec::new();
+        };
         // A fork can name its branch anything.
         let is_own = !self.is_from_a_fork(repo_id);
         if is_own && let Some(named) = PullLink::in_branch(event, branch) {
-            return Some(named);
+            return vec![named];
         }
         let is_own_push = is_own && event == "push" && branch != default_branch;
         if !is_own_push && !self.is_for_a_pull_request() {
-            return None;
+            return Vec::new();
         }
-        let listed = self.pick(self.pull_requests.iter().flatten(), repo_id)?;
-        Some(PullLink {
-            number: listed.number,
-            base_branch: listed.base.branch.clone(),
-        })
+        let listed = self.pick(self.pull_requests.iter().flatten(), repo_id);
+        listed.into_iter().map(PullRequest::link).collect()
     }
 
-    /// Of pull requests that GitHub associates with this run, the one that it is for.
+    /// Of pull requests that GitHub associates with this run, the one that it is for. There are
+    /// several, the oldest first, where one branch is proposed to several bases.
     pub fn pick<'a>(
         &self,
         pulls: impl Iterator<Item = &'a PullRequest>,
         repo_id: GitHubRepoId,
-    ) -> Option<&'a PullRequest> {
+    ) -> Vec<&'a PullRequest> {
         let head_id = self.head_repository.as_ref().map(|head| head.id);
         let fits = |pull: &&PullRequest| {
             let was_open = self.created_at.is_none_or(|at| {
@@ -242,8 +241,22 @@ impl WorkflowRun {
                 pull.closed_at.is_none(),
             )
         };
-        pulls
-            .filter(fits)
-            .max_by_key(|pull| (rank(pull), std::cmp::Reverse(pull.number)))
+        let mut fitting: Vec<&PullRequest> = pulls.filter(fits).collect();
+        let best = fitting.iter().map(rank).max();
+        fitting.retain(|pull| Some(rank(pull)) == best);
+        fitting.sort_by_key(|pull| pull.number);
+        if fitting.iter().any(|pull| pull.closed_at.is_some()) {
+            fitting.truncate(1);
+        }
+        fitting
+    }
+}
+
+impl PullRequest {
+    pub fn link(&self) -> PullLink {
+        PullLink {
+            number: self.number,
+            base_branch: self.base.branch.clone(),
+        }
     }
 }

@@ -250,6 +250,13 @@ impl Config {
         self.ignores_workflow(run.workflow()) || self.ignores_workflow(run.workflow_name())
     }
 
+    /// Whether we run it again by ourselves, should its failures be worth that.
+    pub fn retries(&self, run: &Run) -> bool {
+        // A merge queue has dropped its commit already.
+        let can_be_run_again = run.origin == super::Origin::GitHub && !run.is_merge_queue();
+        can_be_run_again && self.retry.allows_one_after(run.attempt()) && !self.ignores_run(run)
+    }
+
     /// Whether this tag helps to identify a configuration from run to run.
     pub fn identifies(&self, tag: &str) -> bool {
         match &self.history.tags {

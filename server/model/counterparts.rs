@@ -45,7 +45,7 @@ impl Counterparts {
     }
 
     /// For each of `others`, the outcome that it continues. None is given twice.
-    pub fn pair(&self, others: &[Outcome]) -> Vec<Option<usize>> {
+    pub fn pair<'a>(&self, others: impl IntoIterator<Item = &'a Outcome>) -> Vec<Option<usize>> {
         // Namesakes share one list, which its first entry stands for.
         let mut tried: HashMap<usize, usize> = HashMap::new();
         let mut taken = HashSet::new();
@@ -56,7 +56,7 @@ impl Counterparts {
             *position += 1;
             taken.insert(found).then_some(found)
         };
-        others.iter().map(next).collect()
+        others.into_iter().map(next).collect()
     }
 
     /// Several only for jobs with the same name and the same tags.

@@ -88,6 +88,21 @@ pub struct Tests {
     pub flakes: Vec<TestFailure>,
 }
 
+impl Tests {
+    pub(super) fn add(&mut self, more: Tests) {
+        for (count, more) in [
+            (&mut self.passed, more.passed),
+            (&mut self.failed, more.failed),
+            (&mut self.skipped, more.skipped),
+            (&mut self.flaky, more.flaky),
+        ] {
+            *count = (*count + more).min(super::limits::COUNT);
+        }
+        self.failures.extend(more.failures);
+        self.flakes.extend(more.flakes);
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(expecting = "an object with name and message")]
 pub struct TestFailure {

@@ -1,7 +1,7 @@
 //! What history needs of a run, in some forty bytes a job. Reading forty runs back is then forty
 //! rows.
 //!
-//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
+//! These types are stored by position, so a change needs a new format in `store/packed/`.
 
 use super::{
     Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Job, RUNNER, Run, RunId,
@@ -94,6 +94,8 @@ pub struct Outcome {
     pub retried: Vec<FailedAttempt>,
     pub passed_earlier: bool,
     pub flaky_tests: Vec<String>,
+    /// How many passed or failed, if a test report has told us.
+    pub tests_run: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -271,6 +273,7 @@ impl Digest {
                     .as_ref()
                     .map(|tests| first_names(&tests.flakes))
                     .unwrap_or_default(),
+                tests_run: tests_run(job),
             });
         }
         Self {
@@ -307,6 +310,12 @@ impl Digest {
     }
 }
 
+/// A log gives only the failures.
+fn tests_run(job: &Job) -> Option<u32> {
+    let tests = job.tests.as_ref().filter(|tests| tests.passed > 0)?;
+    (tests.passed + tests.failed).try_into().ok()
+}
+
 fn other_seconds(job: &Job, earlier: &[Job]) -> Option<f32> {
     let without_result = Some(job).filter(|job| !job.status().is_result());
     let seconds: f64 = earlier
@@ -341,6 +350,9 @@ pub struct PastRun {
     pub branch: Option<String>,
     pub pr: Option<PullNumber>,
     pub base_branch: Option<String>,
+    pub event: Option<String>,
+    pub author: Option<String>,
+    pub child: bool,
     pub finished: bool,
     pub wall_s: Option<f64>,
     pub digest: Arc<Digest>,

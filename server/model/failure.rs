@@ -1,17 +1,21 @@
-//! A job's failures, and when two jobs failed alike.
+//! A job's failures: its errors, its failed tests, and an abnormal end.
 
 use super::{
-    ErrorKind, Job, SIGNATURE_VERSION,
+    ErrorKind, Job, TestFailure,
+    crash::{is_abnormal_end, without_process_id},
     signature::{Signature, normalise},
+    text::built_in,
 };
 use crate::model::Status;
-use serde::{Deserialize, Serialize};
-use std::{borrow::Cow, collections::HashSet};
+use regex::Regex;
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
 
-/// The version of a symptom of which nothing is left.
-const LOST: i32 = 0;
-/// How many of a job's errors, and of its tests, are searched for each other.
-const MOST_MATCHED: usize = 200;
+const TIMED_OUT: &str = "The job timed out";
+
+/// Release 0.2.0 stored these lines of yum's as errors, in place of the job's real failures.
+static MISREAD: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(r"--> (?:Running transaction check|Processing Dependency|Finished Dependency Res)")
+});
 
 /// One distinct error or one failed test of a job.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,38 +31,83 @@ pub struct Failure<'a> {
     pub normalised: Option<Cow<'a, str>>,
     pub kind: ErrorKind,
     pub is_guess: bool,
+    /// A crash or a hang.
+    pub is_abnormal_end: bool,
 }
 
 impl<'a> Failure<'a> {
     /// The errors in their order, then the tests. Those that are alike come once.
     pub fn all_of(job: &'a Job) -> Vec<Self> {
         let step = job.failed_step.as_deref();
-        let errors = job.all_errors().map(|error| Self {
-            line: error.line.as_deref(),
-            test: None,
-            excerpt: error.excerpt.as_deref(),
-            step,
-            normalised: error.line.as_deref().and_then(normalise).map(Cow::Owned),
-            kind: error.kind.filter(|_| !error.guess).unwrap_or_default(),
-            is_guess: error.guess,
+        let errors = job.all_errors().map(|error| {
+            let line = error.line.as_deref();
+            let is_guess = error.guess || line.is_some_and(|line| MISREAD.is_match(line));
+            Self {
+                excerpt: error.excerpt.as_deref(),
+                kind: error.kind.filter(|_| !is_guess).unwrap_or_default(),
+                is_guess,
+                ..Self::of_line(line, step)
+            }
         });
+        let first_line = |test: &'a TestFailure| test.message.as_deref()?.lines().next();
         let tests = job.failed_tests().iter().map(|test| Self {
-            line: test
-                .message
-                .as_deref()
-                .and_then(|message| message.lines().next()),
+            line: first_line(test),
             test: Some(&test.name),
             excerpt: test.message.as_deref(),
             step,
             normalised: Some(Cow::Borrowed(&test.name)),
             kind: ErrorKind::Code,
             is_guess: false,
+            is_abnormal_end: first_line(test).is_some_and(is_abnormal_end),
         });
+        let mut failures: Vec<Self> = errors.chain(tests).collect();
+        if failures.iter().any(Self::is_identified) {
+            Self::add_wordless_end(&mut failures, job);
+        }
         let mut seen = HashSet::new();
-        errors
-            .chain(tests)
-            .filter(|failure| seen.insert((failure.test, failure.signature(), failure.kind)))
-            .collect()
+        failures.retain(|failure| seen.insert((failure.test, failure.signature(), failure.kind)));
+        failures
+    }
+
+    fn of_line(line: Option<&'a str>, step: Option<&'a str>) -> Self {
+        let is_abnormal_end = line.is_some_and(is_abnormal_end);
+        let normalised = match line {
+            Some(line) if is_abnormal_end => normalise(&without_process_id(line)),
+            line => line.and_then(normalise),
+        };
+        Self {
+            line,
+            test: None,
+            excerpt: None,
+            step,
+            normalised: normalised.map(Cow::Owned),
+            kind: ErrorKind::Code,
+            is_guess: false,
+            is_abnormal_end,
+        }
+    }
+
+    /// A bare exit code or a time-out does not say what went wrong. But beside a failure that does,
+    /// it shows that there was one more.
+    fn add_wordless_end(failures: &mut Vec<Self>, job: &'a Job) {
+        for failure in failures.iter_mut().filter(|one| one.is_abnormal_end) {
+            if failure.normalised.is_none() {
+                failure.normalised = failure.line.map(Cow::Borrowed);
+            }
+            failure.is_guess = false;
+        }
+        let says_how_it_ended = |one: &Self| one.is_abnormal_end && one.test.is_none();
+        if job.status() == Status::TimedOut && !failures.iter().any(says_how_it_ended) {
+            failures.push(Self {
+                is_abnormal_end: true,
+                ..Self::of_line(Some(TIMED_OUT), job.failed_step.as_deref())
+            });
+        }
+    }
+
+    /// It says what went wrong, so that it can be compared with another.
+    pub fn is_identified(&self) -> bool {
+        self.normalised.is_some() && !self.is_guess
     }
 
     /// The test's name or the error's line, short enough to quote.
@@ -84,287 +133,10 @@ impl<'a> Failure<'a> {
     }
 }
 
-/// The signatures of a job's failures: what history keeps of how it failed. Stored.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Symptom {
-    /// The signature version that made it.
-    pub version: i32,
-    /// Sorted, as the tests are.
-    pub errors: Vec<Signature>,
-    pub tests: Vec<Signature>,
-    pub step: Option<Signature>,
-    /// It has errors, and all of them are the infrastructure's.
-    pub infrastructure: bool,
-    /// The errors that name one of its failed tests, and those tests: one failure, told by the log
-    /// and by a test report.
-    #[serde(default)]
-    pub told_twice: Vec<Signature>,
-    #[serde(default)]
-    pub timed_out: bool,
-    /// Stands for the excerpts of errors that are only guessed. Guesses that differ keep two
-    /// failures from being alike, but equal ones never make them so.
-    #[serde(default)]
-    pub guesses: Option<Signature>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Likeness {
-    Same,
-    /// Neither tells how it failed, and nothing sets them apart.
-    BothBlank,
-    Different,
-    /// One side tells too little of how it failed.
-    Unknown,
-    /// Their signatures were made by different rules.
-    Incomparable,
-}
-
-impl Likeness {
-    pub fn is_alike(self) -> bool {
-        matches!(self, Self::Same | Self::BothBlank)
-    }
-}
-
-impl Symptom {
-    pub fn of(job: &Job) -> Self {
-        let (tests, errors): (Vec<_>, Vec<_>) = Failure::all_of(job)
-            .into_iter()
-            .partition(|failure| failure.test.is_some());
-        Self {
-            version: SIGNATURE_VERSION,
-            errors: sorted_signatures(&errors),
-            tests: sorted_signatures(&tests),
-            step: job
-                .failed_step
-                .as_deref()
-                .map(|step| Signature::of(normalise(step).as_deref().unwrap_or(step))),
-            told_twice: told_twice(&errors, &tests),
-            timed_out: job.status() == Status::TimedOut,
-            // Failed tests say better than a guess what went wrong.
-            guesses: if tests.is_empty() {
-                guesses(&errors)
-            } else {
-                None
-            },
-            infrastructure: !errors.is_empty()
-                && errors
-                    .iter()
-                    .all(|error| error.kind == ErrorKind::Infrastructure),
-        }
-    }
-
-    pub fn of_test(name: &str) -> Self {
-        Self {
-            version: SIGNATURE_VERSION,
-            tests: vec![Signature::of(name)],
-            ..Self::lost()
-        }
-    }
-
-    /// For a job whose details were deleted before they were ever analysed. It is like no other.
-    pub fn lost() -> Self {
-        Self {
-            version: LOST,
-            errors: Vec::new(),
-            tests: Vec::new(),
-            step: None,
-            infrastructure: false,
-            told_twice: Vec::new(),
-            timed_out: false,
-            guesses: None,
-        }
-    }
-
-    /// Whether it names an error or a test.
-    pub fn is_known(&self) -> bool {
-        !self.errors.is_empty() || !self.tests.is_empty()
-    }
-
-    /// Whether `earlier` accounts for all of this. One more error or failed test makes it
-    /// different.
-    pub fn compare(&self, earlier: &Symptom) -> Likeness {
-        let likeness = self.compare_what_is_sure(earlier);
-        let guesses_differ = match (self.guesses, earlier.guesses) {
-            (Some(ours), Some(theirs)) => ours != theirs,
-            (Some(_), None) => self.is_known(),
-            (None, _) => false,
-        };
-        if likeness.is_alike() && guesses_differ {
-            Likeness::Unknown
-        } else {
-            likeness
-        }
-    }
-
-    fn compare_what_is_sure(&self, earlier: &Symptom) -> Likeness {
-        if !self.is_comparable_with(earlier) {
-            return Likeness::Incomparable;
-        }
-        if !self.is_known() || !earlier.is_known() {
-            let steps_differ = self
-                .step
-                .zip(earlier.step)
-                .is_some_and(|(ours, theirs)| ours != theirs);
-            return if steps_differ || self.timed_out != earlier.timed_out {
-                Likeness::Different
-            } else if self.is_known() || earlier.is_known() {
-                Likeness::Unknown
-            } else {
-                Likeness::BothBlank
-            };
-        }
-        let missing = self.missing_from(earlier);
-        // Only one side's log, or only one side's test report, may have been read.
-        let has_no_such_list = |signature: &Signature| match self.tests.binary_search(signature) {
-            Ok(_) => earlier.tests.is_empty(),
-            Err(_) => earlier.errors.is_empty(),
-        };
-        // A test that fails on both sides may put a random number in its message.
-        let is_a_test_s_message = |signature: &Signature| {
-            self.errors.binary_search(signature).is_ok()
-                && self.told_twice.binary_search(signature).is_ok()
-        };
-        let may_be_there =
-            |signature: &Signature| has_no_such_list(signature) || is_a_test_s_message(signature);
-        if missing.is_empty() {
-            Likeness::Same
-        } else if missing.len() < self.signatures().count() && missing.iter().all(may_be_there) {
-            Likeness::Unknown
-        } else {
-            Likeness::Different
-        }
-    }
-
-    fn is_comparable_with(&self, other: &Symptom) -> bool {
-        let holds_nothing_versioned =
-            |symptom: &Symptom| !symptom.is_known() && symptom.version != LOST;
-        self.version == other.version
-            || holds_nothing_versioned(self) && holds_nothing_versioned(other)
-    }
-
-    pub fn signatures(&self) -> impl Iterator<Item = Signature> + '_ {
-        self.errors.iter().chain(&self.tests).copied()
-    }
-
-    /// The errors and tests that `other` does not account for.
-    pub fn missing_from(&self, other: &Symptom) -> Vec<Signature> {
-        if self.version != other.version || !other.is_known() {
-            return self.signatures().collect();
-        }
-        let missing = |ours: &[Signature], theirs: &[Signature]| -> Vec<Signature> {
-            // Where the other side has only the one list, that list decides.
-            let is_accounted_for = |signature: &Signature| {
-                let list = if theirs.is_empty() {
-                    &self.told_twice
-                } else {
-                    theirs
-                };
-                list.binary_search(signature).is_ok()
-            };
-            ours.iter()
-                .copied()
-                .filter(|signature| !is_accounted_for(signature))
-                .collect()
-        };
-        [
-            missing(&self.errors, &other.errors),
-            missing(&self.tests, &other.tests),
-        ]
-        .concat()
-    }
-}
-
-fn sorted_signatures(failures: &[Failure]) -> Vec<Signature> {
-    let mut signatures: Vec<Signature> = failures
-        .iter()
-        .filter(|failure| !failure.is_guess)
-        .filter_map(Failure::signature)
-        .collect();
-    signatures.sort_unstable();
-    signatures.dedup();
-    signatures
-}
-
-/// `None` if there are none that tell anything.
-fn guesses(errors: &[Failure]) -> Option<Signature> {
-    let guessed = errors
-        .iter()
-        .filter(|error| error.is_guess && error.normalised.is_some());
-    let lines = guessed.flat_map(|error| {
-        error
-            .line
-            .into_iter()
-            .chain(error.excerpt)
-            .flat_map(str::lines)
-    });
-    let text: String = lines.filter_map(normalise).collect();
-    (!text.is_empty()).then(|| Signature::of(&text))
-}
-
-/// Sorted.
-fn told_twice(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
-    let mut signatures = Vec::new();
-    for test in tests.iter().take(MOST_MATCHED) {
-        for error in errors.iter().take(MOST_MATCHED) {
-            if test.is_also_told_by(error) {
-                signatures.extend([test, error].into_iter().filter_map(Failure::signature));
-            }
-        }
-    }
-    signatures.sort_unstable();
-    signatures.dedup();
-    signatures
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::JobError;
-
-    fn failing_with(lines: &[&str]) -> Job {
-        let error = |line: &&str| JobError {
-            line: Some(line.to_string()),
-            ..JobError::default()
-        };
-        Job {
-            errors: lines.iter().map(error).collect(),
-            failed_step: Some("Build".into()),
-            ..Job::default()
-        }
-    }
-
-    #[test]
-    fn errors_that_differ_only_in_noise_are_one_failure() {
-        let job = failing_with(&[
-            "/a/x.c:1:1: error: bad",
-            "/b/x.c:9:9: error: bad",
-            "y.c:1:1: error: worse",
-        ]);
-        let failures = Failure::all_of(&job);
-        let texts: Vec<_> = failures
-            .iter()
-            .filter_map(|failure| failure.normalised.as_deref())
-            .collect();
-        assert_eq!(texts, ["x.c: error: bad", "y.c: error: worse"]);
-        assert_eq!(failures[1].step, Some("Build"));
-    }
-
-    #[test]
-    fn one_more_error_makes_a_different_failure_and_one_fewer_does_not() {
-        let one = Symptom::of(&failing_with(&["no scan"]));
-        let two = Symptom::of(&failing_with(&["no sort", "no scan"]));
-        assert_eq!(one.compare(&two), Likeness::Same);
-        assert_eq!(two.compare(&one), Likeness::Different);
-    }
-
-    #[test]
-    fn signatures_of_two_versions_are_never_compared() {
-        let now = Symptom::of(&failing_with(&["no scan"]));
-        let other = Symptom {
-            version: now.version + 1,
-            ..now.clone()
-        };
-        assert_eq!(now.compare(&other), Likeness::Incomparable);
-        assert_eq!(now.compare(&Symptom::lost()), Likeness::Incomparable);
-    }
+/// Whether the job has failures that `Failure::all_of` cannot give, or may have.
+pub(super) fn has_unnamed_failures(job: &Job) -> bool {
+    let named = job.failed_tests().len() as u64;
+    let counts_more = job.tests.as_ref().is_some_and(|tests| tests.failed > named);
+    let mut lines = job.all_errors().filter_map(|error| error.line.as_deref());
+    job.partial || counts_more || lines.any(|line| MISREAD.is_match(line))
 }

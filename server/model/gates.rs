@@ -1,13 +1,13 @@
 //! Recognises the jobs that only sum up others, such as "all checks passed".
 
-use super::{Counted, Failure, Job, Time, text::built_in};
+use super::{Counted, Failure, Job, Status, Time, text::built_in};
 use chrono::TimeDelta;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 
 /// A gate reads some results and ends.
-const LONGEST_S: f64 = 90.0;
+pub const LONGEST_S: f64 = 90.0;
 /// It may leave a few optional jobs out of what it waits for.
 const WAITS_FOR_SHARE: f64 = 0.8;
 /// Times are given in whole seconds, and by several clocks.
@@ -17,7 +17,7 @@ static GATE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?xi) ^ (?: .* \x20/\x20 )? (?:
             all [\x20_-] (?: required [\x20_-] )? (?: checks|jobs|tests|builds ) [\x20_-] (?: pass(?:ed)?|green|succeeded|ok|done )
-          | alls? [\x20_-]? green | (?: ci|merge|pr ) [\x20_-] (?: gate|ok|passed|success|status|result )
+          | alls? [\x20_-]? green | (?: ci|merge|pr ) [\x20_-] (?: gate|ok|passed|success|status|result|complete )
           | required [\x20_-] checks
         ) $",
     )
@@ -26,7 +26,7 @@ static GATE_NAME: LazyLock<Regex> = LazyLock::new(|| {
 /// What gates print: that other jobs failed.
 static SPEAKS_OF_OTHERS: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
-        r"(?i)\b(?:jobs|checks|(?:required|needed|dependent|upstream) (?:\w+ )?(?:job|check))\b.*\b(?:fail|cancel|not (?:succe|pass))|^(?:error: )?job \S+ (?:failed|was cancel)",
+        r"(?i)\b(?:jobs|checks|(?:required|needed|dependent|upstream) (?:\w+ )?(?:job|check))\b.*\b(?:fail|cancel|skip|not (?:succe|pass))|^(?:error: )?job \S+ (?:failed|was cancel)|\bjob\b.*\b(?:needs|cancell?ed|skipped)\b",
     )
 });
 
@@ -42,8 +42,10 @@ static IS_A_RESULT: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Gate {
     /// The document or the config says so.
     Declared,
-    /// By its name, or by when it ran and for how long.
-    Recognised,
+    /// By its name.
+    Named,
+    /// By when it ran and for how long, which a quick last check would have in common with it.
+    ByTiming,
 }
 
 /// For each job, whether it is a gate.
@@ -53,15 +55,19 @@ pub fn find(jobs: &[Counted]) -> Vec<Option<Gate>> {
         Some(true) => Some(Gate::Declared),
         Some(false) => None,
         None => {
-            let is_short = counted
-                .job
-                .duration()
-                .is_none_or(|seconds| seconds <= LONGEST_S);
-            let is_named_so = is_short && GATE_NAME.is_match(&counted.job.name);
-            let behaves_so = counted
+            let job = &counted.job;
+            let is_short = job.duration().is_none_or(|seconds| seconds <= LONGEST_S);
+            if is_short && GATE_NAME.is_match(&job.name) {
+                return Some(Gate::Named);
+            }
+            let is_last = counted
                 .attempts()
                 .any(|job| timetable.is_short_and_last(job));
-            (is_named_so || behaves_so).then_some(Gate::Recognised)
+            let sums_up_no_results = is_short
+                && job.status().is_failure()
+                && (timetable.is_after_cancellations(job)
+                    || (timetable.ran_only_one_job && speaks_of_other_jobs(job)));
+            (is_last || sums_up_no_results).then_some(Gate::ByTiming)
         }
     };
     jobs.iter().map(gate).collect()
@@ -73,11 +79,14 @@ pub struct Troubles {
     first_end_by_attempt: std::collections::BTreeMap<i32, Option<Time>>,
     /// The same, of the attempts that still count.
     first_end_that_counts: Option<Option<Time>>,
+    /// When the first job ended that was cancelled, if none broke.
+    only_cancelled_at: Option<Time>,
+    were_all_skipped: bool,
 }
 
 impl Troubles {
     pub fn of(jobs: &[Counted], gates: &[Option<Gate>]) -> Self {
-        let is_trouble = |job: &Job| job.broke() || job.status() == super::Status::Cancelled;
+        let is_trouble = |job: &Job| job.broke() || job.status() == Status::Cancelled;
         let others = jobs.iter().zip(gates).filter(|(_, gate)| gate.is_none());
         let others = others.map(|(counted, _)| counted);
         let mut first_end_by_attempt = std::collections::BTreeMap::new();
@@ -91,10 +100,17 @@ impl Troubles {
                 .or_insert(job.completed_at);
             *end = job.completed_at.min(*end);
         }
-        let troubled = others
-            .map(|counted| &counted.job)
-            .filter(|job| is_trouble(job));
+        let latest = others.map(|counted| &counted.job);
+        let troubled = latest.clone().filter(|job| is_trouble(job));
+        let cancelled_at = troubled.clone().filter_map(|job| job.completed_at).min();
         Self {
+            only_cancelled_at: if latest.clone().any(Job::broke) {
+                None
+            } else {
+                cancelled_at
+            },
+            were_all_skipped: latest.clone().next().is_some()
+                && latest.clone().all(|job| job.status() == Status::Skipped),
             first_end_by_attempt,
             first_end_that_counts: troubled.map(|job| job.completed_at).min(),
         }
@@ -105,16 +121,26 @@ impl Troubles {
         let in_its_attempt = self.first_end_by_attempt.get(&job.attempt()).copied();
         let mut ends = in_its_attempt.into_iter().chain(self.first_end_that_counts);
         match gate {
-            Gate::Declared => ends.next().is_some(),
-            Gate::Recognised => {
+            Gate::Declared => ends.next().is_some() || self.were_all_skipped,
+            Gate::Named | Gate::ByTiming => {
                 let is_earlier = |end: Option<Time>| {
                     end.zip(job.started_at)
                         .is_none_or(|(end, start)| end <= start + SLACK)
                 };
-                ends.any(is_earlier) && !has_error_of_its_own(job)
+                // What starts after a cancellation fails for want of the others' work, whatever it says.
+                let follows_cancellation = self.only_cancelled_at.zip(job.started_at).is_some()
+                    && is_earlier(self.only_cancelled_at)
+                    && job.failed_tests().is_empty();
+                let follows_trouble = self.were_all_skipped || ends.any(is_earlier);
+                follows_cancellation || (follows_trouble && !has_error_of_its_own(job))
             }
         }
     }
+}
+
+fn speaks_of_other_jobs(job: &Job) -> bool {
+    let mut lines = job.all_errors().filter_map(|error| error.line.as_deref());
+    lines.any(|line| SPEAKS_OF_OTHERS.is_match(line))
 }
 
 fn has_error_of_its_own(job: &Job) -> bool {
@@ -134,6 +160,10 @@ struct Timetable {
     median_s: f64,
     /// Some jobs ran beside each other, so a late start was no mere wait for the one runner.
     is_parallel: bool,
+    /// Sorted. For each job that was cancelled, its end if that is known.
+    cancelled_at: Vec<Option<Time>>,
+    /// All others were skipped.
+    ran_only_one_job: bool,
 }
 
 impl Timetable {
@@ -149,7 +179,14 @@ impl Timetable {
         ends.sort_unstable();
         let mut seconds: Vec<f64> = spans.iter().map(|span| span.seconds()).collect();
         seconds.sort_by(f64::total_cmp);
+        let with = |status| jobs.iter().filter(move |one| one.job.status() == status);
+        let mut cancelled_at: Vec<_> = with(Status::Cancelled)
+            .map(|one| one.job.completed_at)
+            .collect();
+        cancelled_at.sort_unstable();
         Self {
+            cancelled_at,
+            ran_only_one_job: jobs.len() > 1 && with(Status::Skipped).count() == jobs.len() - 1,
             attempt,
             ends,
             median_s: seconds.get(seconds.len() / 2).copied().unwrap_or_default(),
@@ -157,6 +194,20 @@ impl Timetable {
                 .windows(2)
                 .any(|pair| pair[1].start + SLACK < pair[0].end),
         }
+    }
+
+    /// Only a job that is set to run whatever happens starts after its run was cancelled.
+    fn is_after_cancellations(&self, job: &Job) -> bool {
+        let (Some(last_cancelled), Some(span)) = (self.cancelled_at.last(), job.span()) else {
+            return false;
+        };
+        let has_ended = |end: &Time| *end <= span.start + SLACK;
+        let others_still_running = self.ends.len() - self.ends.partition_point(has_ended);
+        let is_itself_among_them = !has_ended(&span.end);
+        // With fail-fast, it is the failure that comes first, and the cancellations follow it.
+        let came_first = |end: &Time| has_ended(end) && *end < span.end;
+        last_cancelled.as_ref().is_none_or(came_first)
+            && others_still_running <= usize::from(is_itself_among_them)
     }
 
     fn is_short_and_last(&self, job: &Job) -> bool {
@@ -196,6 +247,25 @@ mod tests {
     fn breaks(z: Job, other: Job) -> bool {
         let matrix = matrix([between("a", 0, 20), other, z]);
         matrix.digest.outcomes[2].broke().is_some()
+    }
+
+    #[test]
+    fn a_gate_that_fails_after_a_cancellation_is_cancelled_too_but_a_cause_of_one_is_not() {
+        let status_beside_cancelled = |job: Job| {
+            let cancelled = Job {
+                status: Some(super::Status::Cancelled),
+                ..between("a", 0, 10)
+            };
+            matrix([cancelled, job]).jobs[1].job.status().word()
+        };
+        assert_eq!(
+            status_beside_cancelled(failing("z", "no artifact", 10, 11)),
+            "cancelled"
+        );
+        assert_eq!(
+            status_beside_cancelled(failing("z", "no scan", 9, 10)),
+            "failed"
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 use super::{
-    Cache, JobError, JobId, Status, Tags, TestFailure, Tests, Time, TimeSpan, Timing, lenient,
-    seconds_between,
+    Cache, Command, JobError, JobId, Status, Tags, TestFailure, Tests, Time, TimeSpan, Timing,
+    lenient, seconds_between,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -125,6 +125,20 @@ pub struct Job {
         skip_serializing_if = "Option::is_none"
     )]
     pub failed_step: Option<String>,
+    /// It may have more failures than its errors and tests name, so nothing excuses it.
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag_or_false",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub partial: bool,
+    /// The commands whose results these are, where a job may report more than once.
+    #[serde(
+        default,
+        deserialize_with = "lenient::details",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub commands: Vec<Command>,
     #[serde(skip)]
     pub origin: Origin,
 }
@@ -212,6 +226,7 @@ impl Job {
             .chain(errors)
             .chain(timings)
             .chain(tests)
+            .chain(self.commands.iter().map(|command| &command.id))
             .map(String::as_str)
             .chain(self.id.as_deref());
         let text_bytes: usize = texts.map(|text| size_of::<String>() + text.len()).sum();

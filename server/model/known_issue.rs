@@ -96,8 +96,7 @@ impl Recogniser {
         job: &Job,
         symptom: &Symptom,
     ) -> Option<usize> {
-        let named = job.failed_tests().len() as u64;
-        if job.tests.as_ref().is_some_and(|tests| tests.failed > named) {
+        if symptom.is_partial {
             return None;
         }
         let for_the_job: Vec<_> = all

@@ -39,34 +39,49 @@ impl Run {
             // What an upload claimed must not survive where GitHub says "none".
             self.start_attempt(None);
             self.pr = None;
+            self.other_prs.clear();
             self.fork = None;
         }
+        // GitHub describes a run by its pull requests as they are today, but the run keeps the base
+        // that it began with.
+        let is_described_again = part.origin == Origin::GitHub && self.fork.is_some();
+        let of_the_base = Prefer::given_if(!outranked && !is_described_again);
         if !outranked {
             self.origin = part.origin;
+            self.child |= part.child;
+            self.resumed |= part.resumed;
             self.retries_single_jobs |= part.retries_single_jobs;
             if part.attempt() > self.attempt() {
                 let stays_finished = self.retries_single_jobs && self.finished && !self.abandoned;
                 self.start_attempt(part.attempt);
                 self.finished = stays_finished;
+                self.resumed = stays_finished;
             }
             if part.attempt() == self.attempt() {
                 self.note_abandonment(&part);
                 self.finished |= part.finished;
+                self.resumed &= part.resumed || !part.finished;
                 if !is_job_event {
                     self.awaits_approval = part.awaits_approval;
                 }
                 self.awaits_approval &= !self.finished;
                 take(&mut self.conclusion, part.conclusion, Prefer::Given);
             }
-            take(&mut self.pr, part.pr, Prefer::Given);
+            take(&mut self.pr, part.pr, Prefer::given_if(!is_described_again));
+            self.other_prs
+                .extend(part.pr.into_iter().chain(part.other_prs));
+            self.other_prs.retain(|other| Some(*other) != self.pr);
+            self.other_prs.sort_unstable();
+            self.other_prs.dedup();
             take(&mut self.fork, part.fork, Prefer::Given);
             take(&mut self.event, part.event, Prefer::Given);
         }
         let by_rank = Prefer::given_if(!outranked);
         take(&mut self.sha, part.sha, by_rank);
-        take(&mut self.base_sha, part.base_sha, by_rank);
+        take(&mut self.base_sha, part.base_sha, of_the_base);
         take(&mut self.branch, part.branch, by_rank);
-        take(&mut self.base_branch, part.base_branch, by_rank);
+        take(&mut self.base_branch, part.base_branch, of_the_base);
+        take(&mut self.author, part.author, by_rank);
         take(&mut self.created_at, part.created_at, by_rank);
         // With `run-name:`, a job's event gives the run's title as the workflow's name.
         let names_the_workflow = part.workflow.is_some() && !outranked && !is_job_event;
@@ -112,6 +127,13 @@ impl Job {
             // GitHub's record becomes the base, exactly as if it had come first.
             std::mem::swap(self, &mut part);
         }
+        if self.has_other_commands_than(&part) {
+            let status = self.add_commands(&mut part);
+            if self.origin == Origin::Upload {
+                // Unlike a late part, another command does take the job back to "running".
+                (self.status, part.status) = (status, None);
+            }
+        }
         let is_behind = self
             .status
             .zip(part.status)
@@ -136,6 +158,8 @@ impl Job {
         take(&mut self.error, part.error, unless_from_github);
         take_list(&mut self.errors, part.errors, unless_from_github);
         take_list(&mut self.targets, part.targets, unless_late);
+        take_list(&mut self.commands, part.commands, unless_late);
+        self.partial |= part.partial;
         let if_it_speaks = Prefer::given_if(!is_late && speaks_for_the_job);
         take_list(&mut self.steps, part.steps, if_it_speaks);
         take(&mut self.failed_step, part.failed_step, if_it_speaks);

@@ -1,9 +1,11 @@
 //! Runs, jobs, tags and the repository config. Uses nothing else of ours.
 
 mod attempts;
+mod commands;
 mod config;
 mod config_preview;
 mod configuration;
+pub(crate) mod crash;
 pub(crate) mod dating;
 pub(crate) mod default_branch;
 mod details;
@@ -35,14 +37,17 @@ pub mod signature;
 pub(crate) mod spending;
 mod status;
 pub(crate) mod superseding;
+mod symptom;
 mod tagging;
 mod tags;
+mod tested_code;
 pub mod text;
 mod time;
 mod totals;
 mod versions;
 
 pub use attempts::{Counted, count_once};
+pub use commands::Command;
 pub use config::{CommentMode, Config, ErrorRule, Project, Style};
 pub use config_preview::ConfigPreview;
 pub use configuration::{Configuration, ConfigurationId, Configurations};
@@ -51,9 +56,9 @@ mod counterparts;
 pub use counterparts::{Counterparts, SteadyIds};
 pub use digest::{Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal};
 pub use document::{Document, Parsed};
-pub use failure::{Failure, Likeness, Symptom};
+pub use failure::Failure;
 pub use flake::{Flake, PastFlake, passed_in};
-pub use gates::Gate;
+pub use gates::{Gate, LONGEST_S as LONGEST_GATE_S};
 pub use github_ids::{
     Account, AppId, ArtifactId, CheckRunId, CommentId, GitHubJobId, GitHubRepoId, GitHubRunId,
     InstallationId, IssueNumber,
@@ -70,7 +75,9 @@ pub use repo_name::RepoName;
 pub use rerun::{Asker, Rerun, RerunState, Via};
 pub use run::{PullLink, Run};
 pub use status::Status;
+pub use symptom::{Likeness, Symptom};
 pub use tags::{PROJECT, RUNNER, Tags, flatten_tags};
+pub use tested_code::{Target, TestedCode};
 pub use time::{Time, TimeSpan, seconds_between};
 pub use totals::{Standing, Totals};
 pub use versions::{ANALYSIS_VERSION, SIGNATURE_VERSION};

@@ -122,7 +122,7 @@ impl Plan {
     }
 }
 
-/// What we keep of a plan. Stored by position, so a change needs a new format in `store/packed.rs`.
+/// What we keep of a plan. Stored by position, so a change needs a new format in `store/packed/`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KeptPlan {
     pub chosen: usize,
@@ -154,6 +154,16 @@ impl KeptPlan {
     pub fn join(&mut self, other: KeptPlan) {
         self.chosen += other.chosen;
         self.left_out.extend(other.left_out);
+    }
+
+    /// Says of a job of any run whether the plan left it out.
+    pub fn leaves_out(&self) -> impl Fn(&Outcome) -> bool + use<> {
+        let left_out = self.left_out.iter().flat_map(|job| &job.identities);
+        let left_out: HashSet<ConfigurationId> = left_out.copied().collect();
+        move |outcome| {
+            let mut identities = outcome.identities_across_workflows();
+            identities.any(|id| left_out.contains(&id))
+        }
     }
 
     pub fn followed_by(&self, outcomes: &[Outcome]) -> Planned {

@@ -54,6 +54,9 @@ impl Outcome {
                 None => {}
             }
         }
+        self.tests_run = self
+            .tests_run
+            .or(before.and_then(|before| before.tests_run));
         if let Some(before) = before
             && self.flaky_tests.is_empty()
         {

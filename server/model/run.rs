@@ -47,6 +47,21 @@ pub struct Run {
         skip_serializing_if = "std::ops::Not::not"
     )]
     pub retries_single_jobs: bool,
+    /// A job was started after the run had been finished, and may bring later stages back with it.
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag_or_false",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub resumed: bool,
+    /// Another pipeline started it, perhaps with siblings whose jobs have the same names. So it
+    /// neither replaces nor repeats another run of its commit.
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag_or_false",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub child: bool,
     #[serde(
         default,
         deserialize_with = "lenient::text",
@@ -111,6 +126,20 @@ pub struct Run {
         skip_serializing_if = "Option::is_none"
     )]
     pub pr: Option<PullNumber>,
+    /// Further pull requests with the same head, any of which the run may be for.
+    #[serde(
+        default,
+        deserialize_with = "lenient::details",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub other_prs: Vec<PullNumber>,
+    /// Who opened the pull request.
+    #[serde(
+        default,
+        deserialize_with = "lenient::id",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub author: Option<String>,
     #[serde(
         default,
         deserialize_with = "lenient::text",
@@ -161,6 +190,26 @@ impl Run {
     pub fn tests_a_merge(&self) -> bool {
         let event = self.event.as_deref().unwrap_or_default();
         self.origin == Origin::GitHub && event.starts_with("pull_request")
+    }
+
+    /// Every pull request that it is for, or may be for.
+    pub fn pulls(&self) -> impl Iterator<Item = PullNumber> + '_ {
+        self.pr.into_iter().chain(self.other_prs.iter().copied())
+    }
+
+    /// Takes the first as its own pull request, and the rest as others that it may be for.
+    pub fn link_to(&mut self, pulls: Vec<PullLink>) {
+        let mut pulls = pulls.into_iter();
+        if let Some(first) = pulls.next() {
+            self.pr = first.number.valid();
+            self.base_branch = first.base_branch;
+            self.other_prs = pulls.filter_map(|other| other.number.valid()).collect();
+        }
+    }
+
+    /// Whether the CI system itself says that all went well, so that no job was lost unseen.
+    pub fn is_vouched_for(&self) -> bool {
+        self.conclusion == Some(Status::Passed)
     }
 
     /// GitHub shows `continue-on-error` only by a run that succeeds though the job failed.

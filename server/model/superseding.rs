@@ -1,19 +1,37 @@
 //! Which results count when a workflow has run more than once: a later run replaces only the jobs
 //! that it really ran.
 
-use super::{ConfigurationId, Outcome, Status};
+use super::{CommitSha, ConfigurationId, Outcome, Status, TestedCode};
 use std::collections::{HashMap, HashSet};
 
 /// On a branch, a failed job has left the matrix once this many whole runs lack it.
 pub const RUNS_UNTIL_GONE: usize = 3;
 
 /// One run's results.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct RunResults<'a> {
     pub outcomes: &'a [Outcome],
     pub finished: bool,
     /// The run failed, though no job did.
     pub failed_itself: bool,
+    pub sha: Option<&'a CommitSha>,
+    pub code: Option<&'a TestedCode>,
+    pub is_child: bool,
+    /// It may be another pull request's.
+    pub has_unknown_base: bool,
+}
+
+impl RunResults<'_> {
+    /// Whether it is no new try of `earlier`, though its jobs may have the same names.
+    fn stands_beside(&self, earlier: &RunResults) -> bool {
+        let are_siblings = (self.is_child || earlier.is_child) && self.sha == earlier.sha;
+        are_siblings || self.has_unknown_base
+    }
+
+    fn was_hindered(&self) -> bool {
+        let hinders = |one: &Outcome| one.broke().is_some() || one.status == Status::Cancelled;
+        self.outcomes.iter().any(hinders)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,24 +52,12 @@ pub struct Counting {
 /// `runs` are of one workflow, newest first, and so is the answer.
 pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
     let identities: Vec<_> = runs.iter().map(|run| identities(run.outcomes)).collect();
-    let mut claims: HashMap<Identity, Claim> = HashMap::new();
-    for (position, run) in runs.iter().enumerate().rev() {
-        for (outcome, identities) in run.outcomes.iter().zip(&identities[position]) {
-            let claim = Claim {
-                position,
-                status: outcome.status,
-            };
-            for identity in identities.iter().flatten() {
-                let held = claims.entry(*identity).or_insert(claim);
-                if replaces(claim.status, held.status, runs_of) {
-                    *held = claim;
-                }
-            }
-        }
-    }
+    let claims = claims(runs, &identities, runs_of);
     let extents: Vec<Extent> = runs.iter().map(Extent::of).collect();
     let counting = |(position, run): (usize, &RunResults)| {
-        let (own, later) = (&extents[position], &extents[..position]);
+        let own = &extents[position];
+        let later = (0..position).filter(|&later| !runs[later].stands_beside(run));
+        let later: Vec<&Extent> = later.map(|later| &extents[later]).collect();
         let is_covered = later.iter().any(|later| later.covers(own));
         let is_history = runs_of == RunsOf::Branch
             && later
@@ -63,7 +69,7 @@ pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
             let is_latest = identities
                 .iter()
                 .flatten()
-                .all(|identity| claims[identity].position == position);
+                .all(|identity| claims[identity].is_held_by(position));
             let may_be_red = outcome.status.is_failure() || !outcome.status.is_finished();
             is_latest && !is_history && (may_be_red || !is_covered)
         };
@@ -83,10 +89,56 @@ pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
 }
 
 /// Which run speaks for a job.
-#[derive(Clone, Copy)]
 struct Claim {
     position: usize,
     status: Status,
+    /// Earlier runs that it stands beside, and that speak for the job too.
+    siblings: Vec<usize>,
+}
+
+impl Claim {
+    fn is_held_by(&self, position: usize) -> bool {
+        self.position == position || self.siblings.contains(&position)
+    }
+}
+
+fn claims(
+    runs: &[RunResults],
+    identities: &[Vec<Identities>],
+    runs_of: RunsOf,
+) -> HashMap<Identity, Claim> {
+    let mut claims: HashMap<Identity, Claim> = HashMap::new();
+    for (position, run) in runs.iter().enumerate().rev() {
+        let was_hindered = runs_of == RunsOf::OneCommit && run.was_hindered();
+        for (outcome, identities) in run.outcomes.iter().zip(&identities[position]) {
+            let status = outcome.status;
+            let own = || Claim {
+                position,
+                status,
+                siblings: Vec::new(),
+            };
+            for identity in identities.iter().flatten() {
+                let held = claims.entry(*identity).or_insert_with(own);
+                if held.position == position {
+                    continue;
+                }
+                let holder = &runs[held.position];
+                // It was to test other code and did not get to, so the old pass is no answer.
+                let is_other_code = run.code.is_none() || run.code != holder.code;
+                let voids_the_pass = was_hindered && is_other_code && held.status == Status::Passed;
+                if run.stands_beside(holder) {
+                    held.siblings.push(held.position);
+                    held.position = position;
+                    if !held.status.is_failure() {
+                        held.status = status;
+                    }
+                } else if voids_the_pass || replaces(status, held.status, runs_of) {
+                    *held = own();
+                }
+            }
+        }
+    }
+    claims
 }
 
 fn replaces(later: Status, earlier: Status, runs_of: RunsOf) -> bool {
@@ -204,7 +256,12 @@ mod tests {
             .iter()
             .map(|run| matrix(run.split(' ').enumerate().map(job)))
             .collect();
-        let results: Vec<_> = runs.iter().map(|run| run.results()).collect();
+        let code = crate::model::Run {
+            sha: Some("a".into()),
+            ..Default::default()
+        }
+        .tested_code(None);
+        let results: Vec<_> = runs.iter().map(|run| run.results(code.as_ref())).collect();
         let mut words = Vec::new();
         for (run, counting) in runs.iter().zip(what_counts(&results, runs_of)) {
             let counted = run

@@ -2,7 +2,7 @@
 
 /// Raise it when the same run would give another digest or other failures. Stored runs then follow
 /// in the background.
-pub const ANALYSIS_VERSION: i32 = 5;
+pub const ANALYSIS_VERSION: i32 = 6;
 
 /// The analysis version that last changed how signatures are made.
 pub const SIGNATURE_VERSION: i32 = 1;

@@ -2,6 +2,7 @@
 
 use super::{
     budget::Draft,
+    gaps,
     inert::{code, link},
     links::Links,
     markdown::{self, COMMENT_BYTES},
@@ -70,6 +71,15 @@ impl Comment<'_> {
         };
         markdown::write(&mut draft, self.summary, self.style, links);
 
+        // The other styles say it in their summary.
+        if matches!(self.style, Style::Classic | Style::Counts)
+            && let Some(line) = gaps::line(self.summary, code)
+        {
+            draft.fixed(format!(
+                "\n{} {line}\n",
+                gaps::mark(self.summary.clearance())
+            ));
+        }
         let about = self
             .sha
             .map_or(String::new(), |sha| format!("Commit {} · ", commit(sha)));

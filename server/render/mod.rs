@@ -5,6 +5,7 @@ mod budget;
 mod classic;
 mod comment;
 mod exclusions;
+pub(crate) mod gaps;
 pub(crate) mod incident;
 mod inert;
 mod links;

@@ -3,7 +3,7 @@
 use super::words;
 use crate::{
     model::{IncidentId, PullNumber},
-    report::{Clearance, Doubt, Evidence, OtherFlakes, Problem, Report, Verdict, Witness},
+    report::{Doubt, Evidence, OtherFlakes, Problem, Report, Verdict, Witness},
 };
 
 const PULLS_NAMED: usize = 5;
@@ -26,15 +26,6 @@ pub fn whose(verdict: Verdict) -> &'static str {
         Verdict::Known => "Not from this change",
         Verdict::Flaky => "Flaky, not from this change",
         Verdict::Infrastructure => "Infrastructure, not from this change",
-    }
-}
-
-pub fn of_check(clearance: Clearance) -> &'static str {
-    match clearance {
-        Clearance::Blocked => "The check fails: a failure is not excused",
-        Clearance::Pending => "The check waits",
-        Clearance::Incomplete => "The check fails: a result is missing",
-        Clearance::Clear => "The check passes",
     }
 }
 
@@ -315,12 +306,15 @@ impl Speaker<'_> {
             ),
             Doubt::LogUnread if branch.is_some() => format!("{fails} on {base} too, but {unread}"),
             Doubt::LogUnread => unread.to_owned(),
+            Doubt::FailuresUnnamed => {
+                "not all the failures have a name, so one of them may be new".to_owned()
+            }
             Doubt::MayBeTheChange => {
                 "the error looks like the machine's, but the change may be what causes it"
                     .to_owned()
             }
             Doubt::FailsEveryTry { tries } => {
-                format!("this error has been flaky, but here it came in all {tries} tries")
+                format!("such an error can come by chance, but here it came in all {tries} tries")
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use super::{
     budget::{Draft, Worth},
+    gaps,
     inert::{code, link},
     links::Links,
     problems::ProblemList,
@@ -15,8 +16,8 @@ use crate::{
 
 /// Blank ones too, and whatever the draft already holds.
 const LINES_ABOVE_THE_FOLD: usize = 20;
-/// The heading, three blank lines, and a comment's footer where nothing folds.
-const LINES_AROUND: usize = 5;
+/// The heading, four blank lines, and a comment's footer where nothing folds.
+const LINES_AROUND: usize = 6;
 const MOST_NOTES: usize = 6;
 const WORKFLOWS_NAMED: usize = 15;
 
@@ -32,6 +33,9 @@ pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links
         .iter()
         .map(|caveat| format!("⚠️ {caveat}"))
         .collect();
+    if let Some(line) = gaps::line(summary, code) {
+        notes.insert(0, format!("{} {line}", gaps::mark(summary.clearance())));
+    }
     notes.extend(other_workflows(summary, links));
     notes.extend(speed::lines(&summary.reports));
     notes.extend(retried(summary));

@@ -1,6 +1,6 @@
 //! How a commit stands, over the reports of all its workflows.
 
-use super::{Clearance, FailedJob, Problem, Report};
+use super::{Clearance, FailedJob, Gap, Problem, Report, Why};
 use crate::model::{RunId, Standing, Totals};
 use indexmap::{IndexMap, map::Entry};
 use std::collections::HashMap;
@@ -12,11 +12,20 @@ pub struct CommitSummary<'a> {
     pub finished: bool,
     /// Gravest first. Workflows that fail alike share one.
     pub problems: Vec<Problem>,
+    /// Gravest first.
+    pub gaps: Vec<Gap>,
+    /// These are all the results of a pull request's head, so they say whether it can merge.
+    pub is_of_a_head: bool,
     failed_jobs: HashMap<(&'a RunId, usize), &'a FailedJob>,
 }
 
 impl<'a> CommitSummary<'a> {
     pub fn of(reports: &[&'a Report]) -> Self {
+        Self::with_gaps(reports, Vec::new())
+    }
+
+    /// `gaps` are those that no single run shows.
+    pub fn with_gaps(reports: &[&'a Report], mut gaps: Vec<Gap>) -> Self {
         let mut totals = Totals::default();
         let mut failed_jobs = HashMap::new();
         for report in reports {
@@ -28,12 +37,23 @@ impl<'a> CommitSummary<'a> {
                     .map(|failed| ((&report.run.id, failed.index), failed)),
             );
         }
-        let telling = reports.iter().filter(|report| !report.was_skipped());
-        let standing = match telling.map(|report| report.standing()).min() {
+        let telling = reports
+            .iter()
+            .filter(|report| !is_needless(report, reports));
+        let standing = match telling.clone().map(|report| report.standing()).min() {
             Some(Standing::Failed) if totals.passed > 0 => Standing::Mixed,
             gravest => gravest.unwrap_or(Standing::NoResult),
         };
+        // An earlier push keeps its colour while the next one has yet to run.
+        let of_this_commit = gaps.iter().filter(|gap| gap.why != Why::HeadNotRun);
+        let standing = Clearance::of(&of_this_commit.cloned().collect::<Vec<_>>()).limit(standing);
+        gaps.extend(telling.flat_map(|report| report.gaps.clone()));
+        gaps.extend(reports.is_empty().then(|| Gap::new(Why::NothingTested)));
+        gaps.sort_by_key(|gap| gap.why);
+        gaps.dedup();
         let mut summary = Self {
+            gaps,
+            is_of_a_head: false,
             reports: reports.to_vec(),
             standing,
             totals,
@@ -63,11 +83,7 @@ impl<'a> CommitSummary<'a> {
     }
 
     pub fn clearance(&self) -> Clearance {
-        let telling = self.reports.iter().filter(|report| !report.was_skipped());
-        telling
-            .map(|report| report.clearance)
-            .min()
-            .unwrap_or(Clearance::Incomplete)
+        Clearance::of(&self.gaps)
     }
 
     pub fn jobs_of(&self, problem: &Problem) -> Vec<&'a FailedJob> {
@@ -84,4 +100,27 @@ impl<'a> CommitSummary<'a> {
     pub fn failed_gates(&self) -> usize {
         (self.totals.failed as usize).saturating_sub(self.failed_jobs.len())
     }
+}
+
+/// Whether a run that tested nothing was not meant to: it is the skipped double of a run that did,
+/// as with `on: [push, pull_request]`, or its workflow seldom runs and another has.
+fn is_needless(report: &Report, all: &[&Report]) -> bool {
+    if !report.tested_nothing() {
+        return false;
+    }
+    let mut testing = all.iter().filter(|other| !other.tested_nothing());
+    if report
+        .gaps
+        .iter()
+        .any(|gap| gap.why == Why::OptionalWorkflowSkipped)
+    {
+        return testing.next().is_some();
+    }
+    let chose_to_skip = report.totals.skipped > 0 || report.was_skipped();
+    testing.any(|other| {
+        let is_same_workflow =
+            other.run.workflow() == report.run.workflow() && other.run.sha == report.run.sha;
+        let is_its_child = other.run.child && !report.run.child;
+        is_same_workflow && (chose_to_skip || is_its_child)
+    })
 }

@@ -85,7 +85,7 @@ pub enum Evidence {
         /// Where it is tracked.
         issue: String,
     },
-    /// It passed in another try of this commit.
+    /// It passed in another try of the same head on the same base.
     SameCommit,
     /// This failure has come and gone.
     Intermittent {
@@ -129,9 +129,11 @@ pub enum Doubt {
     DefaultBranchUnknown,
     /// Its log is not read, or only in part.
     LogUnread,
+    /// Some of its failures are only counted, or may lie in what was not read.
+    FailuresUnnamed,
     /// The error is one of the infrastructure's, but it goes with the change or with failed tests.
     MayBeTheChange,
-    /// The error has been flaky, but this time no try passed.
+    /// The error has been flaky or is the infrastructure's, but no try passed.
     FailsEveryTry { tries: usize },
 }
 

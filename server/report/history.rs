@@ -1,7 +1,9 @@
 //! What is known beside a run.
 
 use super::Usual;
-use crate::model::{Flake, JobId, KnownIssue, Moment, PastRun, Recogniser, Time};
+use crate::model::{
+    Flake, JobId, KeptPlan, KnownIssue, Moment, PastRun, Recogniser, Rerun, RunId, Time,
+};
 use std::collections::HashSet;
 
 /// Every list of runs goes newest first. What follows `usual` is filled only for a run in
@@ -14,6 +16,18 @@ pub struct History {
     pub baseline: Vec<PastRun>,
     /// For a pull request's run: other pull requests' earlier ones, which may take another time.
     pub peers: Vec<PastRun>,
+    /// The pull request's own earlier runs of the workflow, as far as clearance needs them.
+    pub earlier_pushes: Vec<PastRun>,
+    /// Those of them that changed a file which the pull request no longer changes.
+    pub narrowed_since: HashSet<RunId>,
+    /// The plan that chose its jobs.
+    pub plan: Option<KeptPlan>,
+    /// What was asked of GitHub through us, oldest first.
+    pub reruns: Vec<Rerun>,
+    /// The config has us run it again if its failures are worth that.
+    pub may_be_retried: bool,
+    /// GitHub has yet to list its jobs, whose events may have been lost.
+    pub awaits_job_list: bool,
     /// From the workflow's earlier runs that nobody cut short, for any branch.
     pub usual: Option<Usual>,
     /// The nearest first: the pull requests that this one is stacked on, then the branch below.

@@ -2,8 +2,8 @@
 
 use crate::model::superseding::{Counting, RunResults};
 use crate::model::{
-    Config, Counted, Digest, Document, Job, Origin, Run, Status, TimeSpan, Totals, count_once,
-    seconds_between,
+    Config, Counted, Digest, Document, Job, Origin, Outcome, Run, Status, Target, TestedCode,
+    TimeSpan, Totals, count_once, seconds_between,
 };
 use std::collections::BTreeMap;
 
@@ -19,6 +19,12 @@ pub struct Matrix {
     pub failed_itself: bool,
     /// The stored run's, when its jobs were read.
     pub version: Option<i64>,
+    /// It tested a merge with another base branch than its pull request now has.
+    pub is_for_another_base: bool,
+    /// Some of its jobs have been taken out, since later runs replace them.
+    pub is_trimmed: bool,
+    /// The jobs that its commit has beyond these: in the workflow's other runs, or taken out of this.
+    pub jobs_elsewhere: Vec<Outcome>,
 }
 
 impl Matrix {
@@ -35,12 +41,26 @@ impl Matrix {
         }
         let job_failed =
             ignored_job_failed || jobs.iter().any(|counted| counted.job.status().is_failure());
+        let mut digest = Digest::of(&run, &jobs, config);
+        if end_gates_like_the_rest(&mut jobs, &digest) {
+            digest = Digest::of(&run, &jobs, config);
+        }
         Self {
-            digest: Digest::of(&run, &jobs, config),
+            digest,
             failed_itself: run.conclusion.is_some_and(Status::is_failure) && !job_failed,
             run,
             jobs,
-            version: None,
+            ..Self::default()
+        }
+    }
+
+    /// Has a run of a pull request's head judged against the base branch that it has now.
+    pub(crate) fn aim_at(&mut self, target: &Target) {
+        let run = &mut self.run;
+        if target.has_head(run.sha.as_ref()) && run.is_for_another_base(target) {
+            self.is_for_another_base = run.may_test_a_merge() && !run.has_unknown_base();
+            run.base_branch = target.base_branch.clone();
+            run.base_sha = None;
         }
     }
 
@@ -51,16 +71,21 @@ impl Matrix {
         }
     }
 
-    pub(crate) fn results(&self) -> RunResults<'_> {
+    pub(crate) fn results<'a>(&'a self, code: Option<&'a TestedCode>) -> RunResults<'a> {
         RunResults {
             outcomes: &self.digest.outcomes,
             finished: self.run.finished,
             failed_itself: self.failed_itself,
+            sha: self.run.sha.as_ref(),
+            code,
+            is_child: self.run.child,
+            has_unknown_base: self.run.has_unknown_base(),
         }
     }
 
     /// Drops what other runs have replaced.
     pub(crate) fn keep(&mut self, counting: &Counting) {
+        self.is_trimmed = counting.jobs.contains(&false);
         let mut counts = counting.jobs.iter();
         self.jobs.retain(|_| counts.next() == Some(&true));
         let mut counts = counting.jobs.iter();
@@ -118,6 +143,34 @@ impl Matrix {
         }
         Some(seconds)
     }
+}
+
+/// A gate that fails only because the other jobs were cancelled or skipped shows no failure, so it
+/// is given their status. Says whether there was one.
+fn end_gates_like_the_rest(jobs: &mut [Counted], digest: &Digest) -> bool {
+    let outcomes = &digest.outcomes;
+    let only_follows = |one: &Outcome| {
+        one.failure
+            .as_ref()
+            .is_some_and(|failed| failed.only_follows)
+    };
+    if !outcomes.iter().any(only_follows) || outcomes.iter().any(|one| one.broke().is_some()) {
+        return false;
+    }
+    let others = outcomes.iter().filter(|one| one.gate.is_none());
+    let status = if others.clone().any(|one| one.status == Status::Cancelled) {
+        Status::Cancelled
+    } else if others.clone().all(|one| one.status == Status::Skipped) {
+        Status::Skipped
+    } else {
+        return false;
+    };
+    for (counted, outcome) in jobs.iter_mut().zip(outcomes) {
+        if only_follows(outcome) {
+            counted.job.status = Some(status);
+        }
+    }
+    true
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 pub(crate) mod bill;
 mod breakdown;
 mod changes;
-mod clearance;
+pub(crate) mod clearance;
 pub(crate) mod compare;
 mod condition;
 pub(crate) mod costs;
@@ -37,7 +37,7 @@ mod yardstick;
 pub(crate) use breakdown::{Group, Section, TagRows};
 mod commit;
 pub(crate) use changes::{Change, changed_file};
-pub(crate) use clearance::Clearance;
+pub use clearance::{Clearance, Gap, Why};
 pub(crate) use commit::CommitSummary;
 pub(crate) use condition::{Condition, Range, Ranges, Term};
 pub(crate) use culprits::Culprit;

@@ -1,9 +1,9 @@
 //! The report of one run, which gathers every analysis.
 
 use super::{
-    Change, Clearance, Culprit, ErrorGroup, FailedJob, Group, History, Holdup, Matrix, Problem,
-    Section, Slowdown, Usual, Verdict, breakdown, changes, culprits, error_groups, holdups,
-    problems, slowdowns, verdicts,
+    Change, Clearance, Culprit, ErrorGroup, FailedJob, Gap, Group, History, Holdup, Matrix,
+    Problem, Section, Slowdown, Usual, Verdict, Why, breakdown, changes, clearance, culprits,
+    error_groups, holdups, problems, slowdowns, verdicts,
 };
 use crate::model::{Config, Gate, Job, PastRun, Planned, Rerun, Run, Standing, Status, Totals};
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,9 @@ pub struct Report {
     /// Whether it allows a merge.
     #[serde(default)]
     pub clearance: Clearance,
+    /// What keeps it from being clear, gravest first.
+    #[serde(default)]
+    pub gaps: Vec<Gap>,
     /// Skipped jobs that may have run if no other had failed.
     #[serde(default)]
     pub held_back: usize,
@@ -94,16 +97,24 @@ impl Report {
             holdups: waits.holdups,
             holdup_s: waits.sooner_s,
             usual: history.usual,
-            held_back: super::clearance::held_back(matrix, history),
-            reruns: Vec::new(),
-            plan: None,
+            gaps: Vec::new(),
+            held_back: 0,
+            reruns: history.reruns.clone(),
+            plan: history
+                .plan
+                .as_ref()
+                .map(|plan| plan.followed_by(&matrix.digest.outcomes)),
         };
-        report.clearance = Clearance::of(&report);
+        report.gaps = clearance::gaps_of(&report, matrix, history);
+        report.clearance = Clearance::of(&report.gaps);
+        let skipped = report.gaps.iter().filter(|gap| gap.why == Why::Skipped);
+        report.held_back = skipped.map(|gap| gap.count).sum();
         report
     }
 
     pub fn standing(&self) -> Standing {
-        Standing::of_run(&self.run, &self.totals)
+        self.clearance
+            .limit(Standing::of_run(&self.run, &self.totals))
     }
 
     pub fn may_be_run_again(&self) -> bool {
@@ -127,7 +138,11 @@ impl Report {
         tags.any(|tag| tag.values.len() > 1) || self.totals.cache_calls() > 0
     }
 
-    /// A run whose jobs were all skipped spoils nothing.
+    pub fn tested_nothing(&self) -> bool {
+        self.gaps.iter().any(|gap| gap.why.is_of_no_tests())
+    }
+
+    /// Whether all its jobs were skipped.
     pub fn was_skipped(&self) -> bool {
         let Totals { jobs, skipped, .. } = self.totals;
         self.run.finished

@@ -5,7 +5,7 @@ use crate::{
     model::{Config, Digest, Document, Flake, Time, dating},
     report::Matrix,
     store::{
-        Error, Result, RunKey, configurations, dates,
+        Error, Result, RunKey, RunNumber, configurations, dates,
         digests::{self, Digested, Freshness},
         failures::{self, FailureRows},
         findings, flakes, history, is_outage, plans,
@@ -15,7 +15,10 @@ use crate::{
     },
 };
 use sqlx::PgConnection;
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 /// How long a reader waits for history to catch up. Only a change of config leaves more to do than
 /// fits in it.
@@ -74,6 +77,10 @@ impl Service {
             plans::claim(&mut *tx, key).await?;
         }
         let flakes = renew_flakes(&mut tx, key, created_at, digest).await?;
+
+        if before.digested_day.is_none() && run.is_baseline() {
+            part_runs_across(&mut tx, key, created_at).await?;
+        }
 
         let day = created_at.date_naive();
         let other_day = match before.digested_day {
@@ -177,7 +184,17 @@ fn changes_findings(matrix: &Matrix, flakes: usize) -> bool {
     matrix.run.finished || (is_settled && (flakes > 0 || matrix.run.is_baseline()))
 }
 
-/// A pass in this run may turn a failure in another run of its commit into a flake, so theirs are
+/// A branch's run that reaches us late shows that the branch moved between two runs of one head. They
+/// then tested different code, and what seemed a flake is none.
+async fn part_runs_across(tx: &mut PgConnection, key: RunKey, created_at: Time) -> Result<()> {
+    for later in history::repeated_across(&mut *tx, key.repo, created_at).await? {
+        digests::mark_stale(&mut *tx, key.repo, Some(later.run)).await?;
+        ingest::digest_soon(tx, later, 0).await?;
+    }
+    Ok(())
+}
+
+/// A pass in this run may turn a failure in another run of the same code into a flake, so theirs are
 /// found again too. Gives how many there are in all.
 async fn renew_flakes(
     tx: &mut PgConnection,
@@ -185,8 +202,22 @@ async fn renew_flakes(
     created_at: Time,
     digest: &Digest,
 ) -> Result<usize> {
-    let others = history::same_commit(&mut *tx, key).await?;
-    let found = Flake::find(digest, others.values().map(|other| &*other.digest));
+    let others = history::same_head(&mut *tx, key).await?;
+    let mut codes = HashMap::new();
+    if !others.is_empty() {
+        let all: Vec<RunNumber> = others.keys().chain([&key]).map(|key| key.run).collect();
+        codes = history::tested_code(&mut *tx, key.repo, &all).await?;
+    }
+    let all = others.iter().map(|(key, run)| (key.run, &*run.digest));
+    let all: Vec<(RunNumber, &Digest)> = all.chain([(key.run, digest)]).collect();
+    let find = |own: RunNumber, digest: &Digest| {
+        let code = codes.get(&own);
+        let of_same_code = all
+            .iter()
+            .filter(|(other, _)| *other != own && code.is_some() && codes.get(other) == code);
+        Flake::find(digest, of_same_code.map(|(_, digest)| *digest))
+    };
+    let found = find(key.run, digest);
     flakes::replace(tx, key, created_at, &found).await?;
     let mut count = found.len();
 
@@ -194,12 +225,7 @@ async fn renew_flakes(
         if !other.digest.has_failed_attempts() {
             continue;
         }
-        let rest: Vec<&Digest> = others
-            .iter()
-            .filter(|(key, _)| *key != other_key)
-            .map(|(_, run)| &*run.digest)
-            .collect();
-        let found = Flake::find(&other.digest, rest.into_iter().chain([digest]));
+        let found = find(other_key.run, &other.digest);
         flakes::replace(tx, *other_key, other.created_at, &found).await?;
         count += found.len();
     }

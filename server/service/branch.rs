@@ -168,6 +168,9 @@ impl Service {
                         outcomes: &past.digest.outcomes,
                         finished: run.finished,
                         failed_itself,
+                        sha: past.sha.as_ref(),
+                        is_child: past.child,
+                        ..RunResults::default()
                     },
                 ))
             })

@@ -2,15 +2,15 @@
 
 use super::{Service, compute, reports::Analysed};
 use crate::{
-    model::{
-        CommitSha, Config, Job, PullNumber, Status, Style,
-        superseding::{RunsOf, what_counts},
-    },
+    model::{CommitSha, Config, Job, PullNumber, Style, Target},
     render::{Comment, Links},
-    report::{CommitSummary, History, Matrix, Report},
+    report::{
+        CommitSummary, Gap, History, Matrix, Report, Why,
+        clearance::{self, RunCounts},
+    },
     store::{
-        Result, RunKey, configs,
-        pulls::{self, PullRun},
+        Result, RunKey, configs, history, plans,
+        pulls::{self, PullRun, StoredPull},
         repos::Repo,
     },
     wire::pull_path,
@@ -23,11 +23,18 @@ pub struct CommitResults {
     pub sha: Option<CommitSha>,
     /// For each workflow and event, its runs of that commit, newest first.
     pub workflows: Vec<Vec<PullRun>>,
+    /// The pull request as it stands, if these are its latest results.
+    pub target: Option<Target>,
 }
 
 impl CommitResults {
-    /// `runs` go newest first, and `heads` oldest first.
-    pub fn of(runs: &[PullRun], heads: &[CommitSha]) -> Self {
+    pub fn of(
+        Pull {
+            runs,
+            heads,
+            target,
+        }: &Pull,
+    ) -> Self {
         let (queued, mut current): (Vec<&PullRun>, Vec<&PullRun>) =
             runs.iter().partition(|run| is_queued(run));
         let sha = latest_commit(&current, heads);
@@ -41,12 +48,16 @@ impl CommitResults {
         {
             current.extend(queued.iter().filter(|run| run.sha == latest.sha));
         }
-        Self::by_workflow(sha, current)
+        Self {
+            target: Some(target.clone()),
+            ..Self::by_workflow(sha, current)
+        }
     }
 
     /// Those of every push, the latest first. A run that names no commit is a push of its own.
-    pub fn of_each_push(runs: &[PullRun], heads: &[CommitSha]) -> Vec<Self> {
-        let latest = Self::of(runs, heads);
+    pub fn of_each_push(pull: &Pull) -> Vec<Self> {
+        let Pull { runs, heads, .. } = pull;
+        let latest = Self::of(pull);
         let is_in_latest = |run: &PullRun| match &run.sha {
             Some(sha) => Some(sha) == latest.sha.as_ref(),
             None => latest.workflows.iter().any(|runs| runs[0].run == run.run),
@@ -89,15 +100,14 @@ impl CommitResults {
         Self {
             sha: sha.cloned(),
             workflows: workflows.into_values().collect(),
+            target: None,
         }
     }
 
     /// False if the pull request has been pushed to since, and nothing has run for that yet.
-    pub fn are_of_the_head(&self, heads: &[CommitSha]) -> bool {
-        self.sha
-            .as_ref()
-            .zip(heads.last())
-            .is_none_or(|(sha, head)| head.starts_with(sha.as_str()))
+    pub fn are_of_the_head(&self) -> bool {
+        let target = self.target.as_ref();
+        target.is_some_and(|target| target.has_head(self.sha.as_ref()))
     }
 
     pub fn is_running(&self) -> bool {
@@ -112,6 +122,10 @@ pub struct CommitReports {
     pub sha: Option<CommitSha>,
     /// For each workflow and event, the runs of which something counts, newest first.
     pub workflows: Vec<Vec<RunReport>>,
+    /// The pull request as it stands, if these are its latest results.
+    pub target: Option<Target>,
+    /// Those that no single run shows.
+    pub gaps: Vec<Gap>,
 }
 
 pub struct RunReport {
@@ -123,19 +137,38 @@ pub struct RunReport {
 }
 
 impl CommitReports {
-    pub fn runs(&self) -> impl Iterator<Item = &RunReport> {
+    pub fn runs(&self) -> impl Iterator<Item = &RunReport> + Clone {
         self.workflows.iter().flatten()
     }
 
     pub fn summary(&self) -> CommitSummary<'_> {
-        CommitSummary::of(&self.runs().map(|run| &run.report).collect::<Vec<_>>())
+        let reports: Vec<&Report> = self.runs().map(|run| &run.report).collect();
+        let mut summary = CommitSummary::with_gaps(&reports, self.gaps.clone());
+        summary.is_of_a_head = self.target.is_some();
+        summary
     }
 }
 
 /// A pull request's runs, but those that the config ignores, and its heads.
 pub struct Pull {
+    /// Newest first.
     pub runs: Vec<PullRun>,
+    /// Oldest first.
     pub heads: Vec<CommitSha>,
+    pub target: Target,
+}
+
+/// As GitHub has described the pull request.
+pub(super) fn target_of(pr: PullNumber, stored: &StoredPull) -> Target {
+    Target {
+        pr,
+        head: stored.heads.last().cloned(),
+        base_branch: stored.base_branch.clone(),
+        retargeted_at: stored.retargeted_at,
+        is_closed: stored
+            .open_until
+            .is_some_and(|end| end < chrono::Utc::now()),
+    }
 }
 
 /// How much of a report is needed.
@@ -153,8 +186,16 @@ impl Service {
             let mut names = run.workflow_name.iter().chain([&run.workflow]);
             !names.any(|name| config.ignores_workflow(name))
         });
-        let heads = pulls::heads(&self.pool, repo.id, pr).await?;
-        Ok(Pull { runs, heads })
+        let stored = pulls::get(&self.pool, repo.id, pr).await?;
+        let mut target = target_of(pr, &stored);
+        // Without GitHub, the latest run says what the base is.
+        let latest_base = runs.iter().find_map(|run| run.base_branch.clone());
+        target.base_branch = target.base_branch.or(latest_base);
+        Ok(Pull {
+            runs,
+            heads: stored.heads,
+            target,
+        })
     }
 
     pub async fn commit_reports(
@@ -163,14 +204,8 @@ impl Service {
         pr: PullNumber,
         config: &Config,
     ) -> Result<CommitReports> {
-        let Pull { runs, heads } = self.pull(repo, pr, config).await?;
-        self.reports_of(
-            repo,
-            &CommitResults::of(&runs, &heads),
-            config,
-            Depth::Whole,
-        )
-        .await
+        let results = CommitResults::of(&self.pull(repo, pr, config).await?);
+        self.reports_of(repo, &results, config, Depth::Whole).await
     }
 
     /// The comment's text.
@@ -179,7 +214,6 @@ impl Service {
         repo: &Repo,
         pr: PullNumber,
         results: &CommitReports,
-        head_sha: Option<&CommitSha>,
         style: Style,
     ) -> Result<String> {
         let config_error = configs::in_force(&self.pool, repo.id).await?.error;
@@ -192,6 +226,10 @@ impl Service {
         Ok(compute(|| {
             let summary = &results.summary();
             let (sha, config_error) = (results.sha.as_ref(), config_error.as_deref());
+            let head_sha = results
+                .target
+                .as_ref()
+                .and_then(|target| target.head.as_ref());
             Comment {
                 summary,
                 style,
@@ -211,20 +249,69 @@ impl Service {
         config: &Config,
         depth: Depth,
     ) -> Result<CommitReports> {
-        let mut workflows = Vec::new();
-        for runs in &results.workflows {
-            workflows.push(self.workflow_reports(repo, runs, config, depth).await?);
-        }
-        Ok(CommitReports {
+        let target = results.target.as_ref();
+        let mut reports = CommitReports {
             sha: results.sha.clone(),
-            workflows,
-        })
+            workflows: Vec::new(),
+            target: target.cloned(),
+            gaps: Vec::new(),
+        };
+        for runs in &results.workflows {
+            let of_workflow = self.workflow_reports(repo, runs, target, config, depth);
+            reports.workflows.push(of_workflow.await?);
+        }
+        if let Some(target) = target {
+            reports.gaps = self
+                .gaps_of_head(repo, target.pr, results, &reports)
+                .await?;
+            reports
+                .gaps
+                .retain(|gap| !config.ignores_workflow(&gap.workflow_id));
+            reports
+                .gaps
+                .extend((!results.are_of_the_head()).then(|| Gap::new(Why::HeadNotRun)));
+        }
+        Ok(reports)
+    }
+
+    async fn gaps_of_head(
+        &self,
+        repo: &Repo,
+        pr: PullNumber,
+        results: &CommitResults,
+        reports: &CommitReports,
+    ) -> Result<Vec<Gap>> {
+        let of_the_head = |runs: Vec<PullRun>| -> Vec<RunCounts> {
+            let runs = runs
+                .into_iter()
+                .filter(|run| run.sha.is_none() || run.sha == results.sha);
+            runs.map(counts_of).collect()
+        };
+        let own = results.workflows.concat();
+        let deleted = pulls::deleted_runs(&self.pool, repo.id, pr).await?;
+        let mut gaps = clearance::of_deleted_runs(&of_the_head(deleted), &of_the_head(own.clone()));
+
+        let shared = reports
+            .runs()
+            .map(|run| &run.report.run)
+            .filter(|run| run.has_unknown_base());
+        let others: IndexSet<PullNumber> = shared.clone().flat_map(|run| run.pulls()).collect();
+        let mut all = own;
+        for other in others.into_iter().filter(|other| *other != pr) {
+            all.extend(pulls::pull_runs(&self.pool, repo.id, other).await?);
+        }
+        all.sort_by_key(|run| run.run.0);
+        all.dedup_by_key(|run| run.run);
+        let all = of_the_head(all);
+        gaps.extend(shared.filter_map(|run| clearance::of_shared_head(run, &all)));
+        Ok(gaps)
     }
 
     async fn workflow_reports(
         &self,
         repo: &Repo,
         runs: &[PullRun],
+        target: Option<&Target>,
         config: &Config,
         depth: Depth,
     ) -> Result<Vec<RunReport>> {
@@ -236,7 +323,13 @@ impl Service {
         for run in runs {
             matrices.push(self.matrix(key_of(run), config).await?);
         }
-        let counts = keep_what_counts(&mut matrices);
+        let numbers: Vec<_> = runs.iter().map(|run| run.run).collect();
+        let mut codes = std::collections::HashMap::new();
+        if runs.len() > 1 {
+            codes = history::tested_code(&self.pool, repo.id, &numbers).await?;
+        }
+        let codes: Vec<_> = numbers.iter().map(|number| codes.remove(number)).collect();
+        let counts = clearance::keep_what_counts(&mut matrices, &codes);
         let mut reports = Vec::new();
         for ((run, matrix), _) in runs
             .iter()
@@ -244,16 +337,18 @@ impl Service {
             .zip(counts)
             .filter(|(_, counts)| *counts)
         {
-            let Analysed { matrix, report } = if depth == Depth::Whole
-                || matrix.latest().any(Job::broke)
-            {
-                self.analyse(repo, key_of(run), matrix, config, depth)
-                    .await?
-            } else {
-                let mut report = compute(|| Report::build(&matrix, config, &History::default()));
-                report.plan = self.plan_followed_by(repo, &matrix).await?;
-                Analysed { matrix, report }
-            };
+            let Analysed { matrix, report } =
+                if depth == Depth::Whole || matrix.latest().any(Job::broke) {
+                    self.analyse(repo, key_of(run), matrix, target, config, depth)
+                        .await?
+                } else {
+                    let history = History {
+                        plan: plans::of_run(&self.pool, repo.id, &matrix.run.id).await?,
+                        ..History::default()
+                    };
+                    let report = compute(|| Report::build(&matrix, config, &history));
+                    Analysed { matrix, report }
+                };
             reports.push(RunReport {
                 key: key_of(run),
                 wants_comment: run.wants_comment,
@@ -265,26 +360,14 @@ impl Service {
     }
 }
 
-/// Takes out of a workflow's runs, newest first, what others replace. Gives for each whether it
-/// still has something to say.
-fn keep_what_counts(matrices: &mut [Matrix]) -> Vec<bool> {
-    if matrices.len() > 1 {
-        let results: Vec<_> = matrices.iter().map(Matrix::results).collect();
-        let countings = what_counts(&results, RunsOf::OneCommit);
-        matrices
-            .iter_mut()
-            .zip(&countings)
-            .for_each(|(matrix, counting)| matrix.keep(counting));
+fn counts_of(run: PullRun) -> RunCounts {
+    RunCounts {
+        workflow: run.workflow,
+        event: run.event,
+        created_at: run.created_at,
+        finished: run.finished,
+        totals: run.totals.0,
     }
-    let has_results = |matrix: &Matrix| {
-        matrix.failed_itself || matrix.latest().any(|job| job.status() != Status::Skipped)
-    };
-    let mut counts: Vec<bool> = matrices.iter().map(has_results).collect();
-    let is_silent = !counts.contains(&true);
-    if let Some(latest) = matrices.first() {
-        counts[0] |= is_silent || !latest.run.finished;
-    }
-    counts
 }
 
 /// A commit that we never saw as a head goes by when its first run began.
@@ -319,8 +402,11 @@ mod tests {
             sha: Some(sha.into()),
             ..PullRun::default()
         };
-        let runs = [run("old"), run("new"), run("old")];
-        let results = CommitResults::of(&runs, &["old".into(), "new-in-full".into()]);
+        let results = CommitResults::of(&Pull {
+            runs: vec![run("old"), run("new"), run("old")],
+            heads: vec!["old".into(), "new-in-full".into()],
+            target: Target::default(),
+        });
         assert_eq!(results.sha, Some("new".into()));
         assert_eq!(results.workflows.len(), 1);
     }

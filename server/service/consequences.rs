@@ -37,7 +37,7 @@ impl Change<'_> {
         if !self.has_news {
             return Ok(());
         }
-        if let Some(pr) = run.pr {
+        for pr in run.pulls() {
             queue::add(&mut *tx, &Publish { repo, pr }).await?;
         }
         if run.finished

@@ -6,6 +6,7 @@ use super::{
     sealing::SealingKeys,
     sharing::{FairTurns, SharedWork},
     stored_app::StoredApp,
+    visibility::VisibilityChecks,
 };
 use crate::{
     github::GitHub,
@@ -65,6 +66,7 @@ pub struct Service {
     pub(super) stored_app: tokio::sync::watch::Sender<StoredApp>,
     pub(super) branches: BranchMemory,
     pub(super) following: SharedWork<RepoId, Following>,
+    pub(super) visibility_checks: VisibilityChecks,
 }
 
 impl Service {
@@ -82,6 +84,7 @@ impl Service {
             stored_app: Default::default(),
             branches: BranchMemory::default(),
             following: SharedWork::default(),
+            visibility_checks: VisibilityChecks::default(),
         })
     }
 

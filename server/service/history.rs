@@ -3,7 +3,7 @@
 use super::{Depth, Service};
 use crate::{
     model::{Origin, PastRun, Run, Time, TimeSpan},
-    report::{self, Base, Certainty, History, Matrix, Usual},
+    report::{self, Base, Certainty, History, Matrix, Usual, clearance},
     store::{
         Result, RunKey, branches,
         examinations::{self, Fetched, State},
@@ -35,6 +35,8 @@ const AROUND: TimeDelta = TimeDelta::days(7);
 /// On each side of the run. The second number is for when no pass was among the first.
 const PULL_RUNS: [usize; 2] = [3, 40];
 const OWN_EARLIER_RUNS: usize = 3;
+/// How far back a job that failed is remembered, in runs of its pull request.
+const OWN_PUSHES_READ: usize = 10;
 /// With fewer, no machine is at fault.
 const RUNS_FAILED_ON_A_MACHINE: usize = 4;
 const RUNS_READ_FOR_MACHINES: usize = 60;
@@ -106,6 +108,7 @@ impl Gatherer<'_> {
             history.baseline = self.baseline(&layers).await?;
             history.peers = self.peers().await?;
             history.usual = self.usual().await?;
+            self.add_earlier_pushes(&mut history).await?;
         }
         if !self.matrix.latest().any(|job| job.broke()) {
             return Ok(history);
@@ -116,10 +119,7 @@ impl Gatherer<'_> {
                 .await?;
             history.bases.push(base);
         }
-        history.same_commit = history::same_commit(pool, self.key)
-            .await?
-            .into_values()
-            .collect();
+        history.same_commit = self.same_code().await?;
         let broken = self
             .matrix
             .digest
@@ -135,7 +135,7 @@ impl Gatherer<'_> {
         history.flakes = flakes.into_iter().map(|past| past.flake).collect();
         if let Some(pr) = self.run.pr {
             history.pulls = self.pulls().await?;
-            history.open_until = pulls::open_until(pool, self.repo.id, pr).await?;
+            history.open_until = pulls::get(pool, self.repo.id, pr).await?.open_until;
         }
         history.known_issues = self.service.recognisers(self.repo.id).await?;
         history.on_machines = self.on_machines().await?;
@@ -164,11 +164,7 @@ impl Gatherer<'_> {
     }
 
     async fn peers(&self) -> Result<Vec<PastRun>> {
-        let timed = self
-            .matrix
-            .latest()
-            .filter(|job| job.passed() && job.duration().is_some());
-        if self.run.pr.is_none() || timed.count() == 0 {
+        if self.run.pr.is_none() {
             return Ok(Vec::new());
         }
         let earlier = Filter {
@@ -178,8 +174,8 @@ impl Gatherer<'_> {
             before: Some(self.position),
             ..Filter::default()
         };
-        let count =
-            (JOBS_OF_PEERS / self.matrix.jobs.len()).clamp(*PEER_RUNS.start(), *PEER_RUNS.end());
+        let count = (JOBS_OF_PEERS / self.matrix.jobs.len().max(1))
+            .clamp(*PEER_RUNS.start(), *PEER_RUNS.end());
         let mut runs = self.read(earlier, count).await?;
         // A release branch's pull requests build other code.
         let base = self.repo.base_branch_of(self.run);
@@ -190,6 +186,53 @@ impl Gatherer<'_> {
                 == base
         });
         Ok(runs)
+    }
+
+    /// As a rule the run has started every job that failed before, and then only failed runs are read.
+    async fn add_earlier_pushes(&self, history: &mut History) -> Result<()> {
+        let Some(pr) = self.run.pr else { return Ok(()) };
+        let own = Filter {
+            workflow: Some(self.run.workflow()),
+            pr: Some(pr),
+            before: Some(self.position),
+            ..Filter::default()
+        };
+        let failed = Filter {
+            only_failed: true,
+            ..own
+        };
+        let failed = self.read(failed, OWN_PUSHES_READ).await?;
+        if clearance::may_owe_results(self.matrix, &failed) {
+            history.earlier_pushes = self.read(own, OWN_PUSHES_READ).await?;
+            if let Some(files) = &self.run.changed_files {
+                let pool = &self.service.pool;
+                let wider = pulls::runs_that_changed_more(pool, self.repo.id, pr, files).await?;
+                history.narrowed_since = wider.into_iter().collect();
+            }
+        } else if !self.run.is_vouched_for() {
+            history.earlier_pushes = self.read(own, OWN_EARLIER_RUNS).await?;
+            history
+                .earlier_pushes
+                .retain(|run| run.sha.is_none() || run.sha != self.run.sha);
+        }
+        Ok(())
+    }
+
+    /// The other runs of this head on this base.
+    async fn same_code(&self) -> Result<Vec<PastRun>> {
+        let pool = &self.service.pool;
+        let mut others = history::same_head(pool, self.key).await?;
+        if !others.is_empty() {
+            let all: Vec<_> = others
+                .keys()
+                .chain([&self.key])
+                .map(|key| key.run)
+                .collect();
+            let codes = history::tested_code(pool, self.repo.id, &all).await?;
+            let own = codes.get(&self.key.run);
+            others.retain(|other, _| own.is_some() && codes.get(&other.run) == own);
+        }
+        Ok(others.into_values().collect())
     }
 
     async fn usual(&self) -> Result<Option<Usual>> {

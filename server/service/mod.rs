@@ -28,9 +28,10 @@ mod stored_app;
 mod stretches;
 mod suspects;
 pub mod task_kinds;
+mod visibility;
 
 pub use branch::{BranchState, RedJob, Streak, WorkflowState};
-pub use commit::{CommitReports, CommitResults, Depth, Pull, RunReport};
+pub use commit::{CommitReports, CommitResults, Depth, RunReport};
 pub use context::{Service, Settings, compute};
 pub use error::{Error, Result};
 pub use findings::{FLAKY_DAYS, Finding, MACHINE_DAYS, Recency};

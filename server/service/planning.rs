@@ -3,10 +3,8 @@
 use super::{Finding, Recency, Service, compute};
 use crate::{
     model::{
-        Budget, Config, KeptPlan, PastFlake, PastRun, Plan, PlanRequest, Planned, RunId, Status,
-        TimeSpan,
+        Budget, Config, KeptPlan, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, TimeSpan,
     },
-    report::Matrix,
     report::planning::{
         self, JudgedRun, Record, Roster,
         advice::{self, Advice, BUDGETS_OF_THE_CURVE},
@@ -114,15 +112,6 @@ impl Service {
             _ => {}
         }
         Ok(plan)
-    }
-
-    pub(super) async fn plan_followed_by(
-        &self,
-        repo: &Repo,
-        matrix: &Matrix,
-    ) -> Result<Option<Planned>> {
-        let plan = plans::of_run(&self.pool, repo.id, &matrix.run.id).await?;
-        Ok(plan.map(|plan| plan.followed_by(&matrix.digest.outcomes)))
     }
 
     /// The run's own, if we have it: two workflows may have one name.

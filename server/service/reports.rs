@@ -1,11 +1,11 @@
 //! From a stored run to its report.
 
-use super::{Depth, Service, compute};
+use super::{Depth, Service, commit::target_of, compute};
 use crate::{
-    model::{Config, Origin, Run, RunId, Status},
-    report::{Clearance, Matrix, Report},
+    model::{Config, Origin, Run, RunId, Status, Target},
+    report::{Matrix, Report},
     store::{
-        Result, RunKey, reconciling,
+        Result, RunKey, plans, pulls, reconciling,
         repos::Repo,
         reruns,
         runs::{self, Filter, Position},
@@ -56,7 +56,12 @@ impl Service {
 
     pub async fn report(&self, repo: &Repo, key: RunKey, config: &Config) -> Result<Analysed> {
         let matrix = self.matrix(key, config).await?;
-        self.analyse(repo, key, matrix, config, Depth::Whole).await
+        let mut target = None;
+        if let Some(pr) = matrix.run.pr {
+            target = Some(target_of(pr, &pulls::get(&self.pool, repo.id, pr).await?));
+        }
+        self.analyse(repo, key, matrix, target.as_ref(), config, Depth::Whole)
+            .await
     }
 
     /// `matrix` is the run's, or the part of it that still counts.
@@ -64,11 +69,27 @@ impl Service {
         &self,
         repo: &Repo,
         key: RunKey,
-        matrix: Matrix,
+        mut matrix: Matrix,
+        target: Option<&Target>,
         config: &Config,
         depth: Depth,
     ) -> Result<Analysed> {
-        let history = self.history(repo, key, &matrix, depth).await?;
+        if let Some(target) = target {
+            matrix.aim_at(target);
+        }
+        let mut history = self.history(repo, key, &matrix, depth).await?;
+        let (run, totals) = (&matrix.run, matrix.totals());
+        history.plan = plans::of_run(&self.pool, repo.id, &run.id).await?;
+        if totals.has_jobs_to_run_again() || run.attempt() > 1 {
+            history.reruns = reruns::of_run(&self.pool, key).await?;
+        }
+        // A failure that is not excused may be among the jobs that we have not heard of.
+        history.awaits_job_list = totals.is_red() && self.may_lack_jobs(repo, key, run).await?;
+        let is_current =
+            target.is_some_and(|target| !target.is_closed && target.has_head(run.sha.as_ref()));
+        history.may_be_retried =
+            is_current && !matrix.is_trimmed && config.retries(run) && self.calls_github_for(repo);
+
         let mut report = compute(|| Report::build(&matrix, config, &history));
         if let Some(reference) = report.wanted_reference(&matrix, &history)
             && let Some(reference) = self.matrix_of(repo, &reference.id, config).await?
@@ -77,18 +98,28 @@ impl Service {
         }
         self.link_incidents(repo, &mut report, &matrix, &history)
             .await?;
-        if report.clearance == Clearance::Clear
-            && report.totals.is_red()
-            && self.may_lack_jobs(repo, key, &report.run).await?
-        {
-            // A failure that is not excused may be among them.
-            report.clearance = Clearance::Pending;
-        }
-        if report.totals.has_jobs_to_run_again() || report.run.attempt() > 1 {
-            report.reruns = reruns::of_run(&self.pool, key).await?;
-        }
-        report.plan = self.plan_followed_by(repo, &matrix).await?;
+        self.name_absent_jobs(repo, &mut report, config).await?;
         Ok(Analysed { matrix, report })
+    }
+
+    async fn name_absent_jobs(
+        &self,
+        repo: &Repo,
+        report: &mut Report,
+        config: &Config,
+    ) -> Result<()> {
+        for gap in &mut report.gaps {
+            if let Some(place) = gap.named_in.take()
+                && let Some(other) = self.matrix_of(repo, &place.run, config).await?
+            {
+                let jobs = place
+                    .indexes
+                    .iter()
+                    .filter_map(|&index| other.jobs.get(index));
+                gap.jobs = jobs.map(|counted| counted.job.name.clone()).collect();
+            }
+        }
+        Ok(())
     }
 
     /// Whether GitHub has yet to list its jobs, whose events may have been lost.

@@ -1,17 +1,20 @@
 //! Reading digests back.
 
 use super::{RepoId, Result, RunKey, RunNumber, packed, runs::Filter};
-use crate::model::{CommitSha, MachineId, PastRun, PullNumber, RunId, Time, TimeSpan};
+use crate::model::{
+    CommitSha, MachineId, Origin, PastRun, PullNumber, Run, RunId, TestedCode, Time, TimeSpan,
+};
 use crate::store::runs::Order;
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
-use sqlx::{PgExecutor, Postgres, QueryBuilder};
+use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
+use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
 const MOST_OUTCOMES: usize = 250_000;
 pub(super) const SELECT: &str =
     "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
-        info->>'base_branch' as base_branch,
+        info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
         (select body from digests where digests.repo_id = runs.repo_id and run_id = id)
     from runs where not ignored and digested_version > 0";
 
@@ -28,6 +31,9 @@ pub(super) struct Row {
     branch: Option<String>,
     pr: Option<PullNumber>,
     base_branch: Option<String>,
+    event: Option<String>,
+    author: Option<String>,
+    child: bool,
     body: Vec<u8>,
 }
 
@@ -43,6 +49,9 @@ impl Row {
             branch: self.branch,
             pr: self.pr,
             base_branch: self.base_branch,
+            event: self.event,
+            author: self.author,
+            child: self.child,
             finished: self.finished,
             wall_s: self.wall_s.filter(|_| self.finished),
             digest: packed::digest(&self.body)?.into(),
@@ -119,12 +128,56 @@ pub async fn failures_on_machines(
     Ok(query.fetch_all(db).await?)
 }
 
-/// Other runs of the same code. A push and a pull request of one commit are not: the latter tests a
-/// merge.
-pub async fn same_commit(
+/// What each of these runs tested. One that can be compared with no other is left out.
+pub async fn tested_code(
     db: impl PgExecutor<'_>,
-    key: RunKey,
-) -> Result<IndexMap<RunKey, PastRun>> {
+    repo: RepoId,
+    runs: &[RunNumber],
+) -> Result<HashMap<RunNumber, TestedCode>> {
+    let query = sqlx::query!(
+        r#"select this.id as "id: RunNumber", info as "info: Json<Run>", origin as "origin: Origin", (
+               select sha from runs base
+               where base.repo_id = $1 and not base.is_fork and base.sha is not null
+                 and base.branch = coalesce(this.info->>'base_branch', repos.default_branch)
+                 and (base.created_at, base.id) < (this.created_at, this.id)
+               order by base.created_at desc, base.id desc limit 1) as "base_tip: CommitSha"
+           from runs this join repos on repos.id = $1
+           where this.repo_id = $1 and this.id = any($2)"#,
+        repo.0,
+        runs as _,
+    );
+    let rows = query.fetch_all(db).await?.into_iter();
+    let codes = rows.filter_map(|row| {
+        let run = Run {
+            origin: row.origin,
+            ..row.info.0
+        };
+        Some((row.id, run.tested_code(row.base_tip)?))
+    });
+    Ok(codes.collect())
+}
+
+/// Pull requests' runs that began soon after this time, and whose head had a run before it.
+pub async fn repeated_across(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    time: Time,
+) -> Result<Vec<RunKey>> {
+    let query = sqlx::query_as!(
+        RunKey,
+        r#"select repo_id as "repo!: _", id as "run!: _" from (
+               select repo_id, id, sha, workflow from runs
+               where repo_id = $1 and created_at > $2 and pr is not null order by created_at limit 200) later
+           where exists (select from runs where repo_id = $1 and sha = later.sha
+                             and workflow = later.workflow and created_at <= $2)"#,
+        repo.0,
+        time,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Other runs of the same head, workflow and event. Their bases may differ.
+pub async fn same_head(db: impl PgExecutor<'_>, key: RunKey) -> Result<IndexMap<RunKey, PastRun>> {
     let mut query = QueryBuilder::<Postgres>::new(SELECT);
     query.push(
         " and repo_id = $1 and id = any(array(

@@ -2,7 +2,7 @@
 
 use super::{RepoId, Result, RunKey};
 use crate::model::{
-    Cache, Job, JobError, JobId, NumberedJob, Origin, Status, Tags, Tests, Time, Timing,
+    Cache, Command, Job, JobError, JobId, NumberedJob, Origin, Status, Tags, Tests, Time, Timing,
     text::fingerprint,
 };
 use futures_util::TryStreamExt;
@@ -25,6 +25,10 @@ struct Details {
     errors: Vec<JobError>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failed_step: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    commands: Vec<Command>,
 }
 
 impl Details {
@@ -37,6 +41,8 @@ impl Details {
             error: job.error.take(),
             errors: std::mem::take(&mut job.errors),
             failed_step: job.failed_step.take(),
+            partial: job.partial,
+            commands: std::mem::take(&mut job.commands),
         };
         (details != Self::default()).then_some(Json(details))
     }
@@ -75,6 +81,8 @@ impl From<Row> for Job {
             error,
             errors,
             failed_step,
+            partial,
+            commands,
         } = row.details.map(|json| json.0).unwrap_or_default();
         let cache = row.cache_hits.zip(row.cache_misses);
         Job {
@@ -102,6 +110,8 @@ impl From<Row> for Job {
             error,
             errors,
             failed_step,
+            partial,
+            commands,
             origin: row.origin,
         }
     }

@@ -78,6 +78,8 @@ pub async fn merge(
             let attempts = part.jobs.iter().map(|job| job.attempt);
             part.run.attempt = attempts.fold(part.run.attempt, Ord::max);
         }
+        let starts_a_job = part.jobs.iter().any(|job| !job.status().is_finished());
+        run.resumed |= part.run.retries_single_jobs && run.finished && starts_a_job;
         row.note_times(&part.jobs);
         run.merge(part.run);
         set.merge_all(part.jobs)?;
@@ -217,7 +219,7 @@ async fn update(
         "update runs set info = $3, changed_files = coalesce($4, changed_files), origin = $5,
                 attempt = $6, finished = $7, is_baseline = $8, is_fork = $9, workflow = $10,
                     event = $11,
-                sha = $12, branch = $13, pr = $14, earliest_job_at = $15,
+                sha = $12, branch = $13, pr = $14, other_prs = $20, earliest_job_at = $15,
                 created_at = coalesce($16, $15, received_at), next_job = $17, job_bytes = $18,
                 wants_comment = wants_comment or $19, details_pruned = false,
                 version = version + 1, changed_version = version + 1, stale = true,
@@ -242,6 +244,7 @@ async fn update(
         row.next_job,
         row.job_bytes,
         announce == Announce::Yes,
+        &run.other_prs as _,
     )
     .execute(tx)
     .await?;

@@ -48,4 +48,4 @@ pub mod workflows;
 pub use connections::{Database, ping};
 pub use error::{Error, Result, is_outage, refuses_content};
 pub use keys::{DeliveryId, RepoId, RunKey, RunNumber};
-pub use schema::migrate;
+pub use schema::{migrate, require_current_schema};

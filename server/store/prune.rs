@@ -67,7 +67,8 @@ pub async fn details(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
     Ok(query.fetch_one(db).await?)
 }
 
-/// Whole days only, and only once their roll-ups are made, which are then final.
+/// Whole days only, and only once their roll-ups are made, which are then final. The counts stay of
+/// the latest head of a pull request that may be open, so that its failures still hold the merge.
 pub async fn runs(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"with old as (
@@ -84,7 +85,22 @@ pub async fn runs(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
                     and not exists (
                         select from stale_days where repo_id = candidate.repo_id and day <= digested_day)
                 order by created_at limit 10 for update skip locked)
-            returning repo_id, id, external_id, digested_day
+            returning *
+        ), counted as (
+            insert into deleted_runs
+            select repo_id, pull, id, sha, workflow, event, created_at, finished, totals
+            from old, unnest(other_prs || pr) pull
+            where pull is not null and not ignored and not exists (
+                select from pulls where (repo_id, number) = (old.repo_id, pull) and open_until < now())
+        ), of_earlier_heads as (
+            delete from deleted_runs earlier using old
+            where (earlier.repo_id, earlier.pr) = (old.repo_id, old.pr) and earlier.sha <> old.sha
+                and old.event is distinct from 'merge_group' and not exists (
+                    select from pulls where (repo_id, number) = (old.repo_id, old.pr)
+                        and heads[cardinality(heads)] = earlier.sha)
+        ), no_check_runs as (
+            delete from check_runs using old
+            where (check_runs.repo_id, check_runs.sha, run_id) = (old.repo_id, old.sha, old.id)
         ), no_plans as (
             delete from plans using old where (plans.repo_id, run) = (old.repo_id, external_id)
         ), no_jobs as (

@@ -290,6 +290,8 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
               no_imports as (delete from imports where repo_id = $1),
               no_plans as (delete from plans where repo_id = $1),
               no_ranges as (delete from commit_ranges where repo_id = $1),
+              no_check_runs as (delete from check_runs where repo_id = $1),
+              no_deleted_runs as (delete from deleted_runs where repo_id = $1),
               no_reruns as (delete from reruns where repo_id = $1),
               no_known_issues as (delete from known_issues where repo_id = $1),
               no_refusals as (delete from refusals where repo_id = $1),

@@ -1,6 +1,6 @@
 //! Migrations.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use sqlx::{Connection, PgConnection, PgPool, migrate::MigrateError, postgres::PgConnectOptions};
 
 /// Brings our schema and the queue's up to date. Replicas that start together take turns.
@@ -28,5 +28,40 @@ pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Resul
         .listen_os_shutdown_signals(false)
         .init()
         .await?;
+    Ok(connection.close().await?)
+}
+
+/// Writes nothing, since the database may be another program's.
+pub async fn require_current_schema(options: &PgConnectOptions) -> anyhow::Result<()> {
+    let mut connection = PgConnection::connect_with(options)
+        .await
+        .context("cannot connect to Postgres")?;
+    let has_migrations: bool =
+        sqlx::query_scalar("select to_regclass('_sqlx_migrations') is not null")
+            .fetch_one(&mut connection)
+            .await?;
+    let mut applied: Vec<Vec<u8>> = Vec::new();
+    if has_migrations {
+        applied = sqlx::query_scalar("select checksum from _sqlx_migrations order by version")
+            .fetch_all(&mut connection)
+            .await?;
+    }
+    let ours: Vec<Vec<u8>> = sqlx::migrate!()
+        .iter()
+        .map(|migration| migration.checksum.to_vec())
+        .collect();
+    ensure!(
+        applied.first() == ours.first(),
+        "this is no matrixlens database. Start `matrixlens serve` on it first, or name a server \
+         with MATRIXLENS_URL and MATRIXLENS_TOKEN"
+    );
+    ensure!(
+        applied.len() <= ours.len(),
+        "the database is newer than this matrixlens: upgrade matrixlens"
+    );
+    ensure!(
+        applied == ours,
+        "the database is from an earlier release. Start `matrixlens serve`, which migrates it"
+    );
     Ok(connection.close().await?)
 }

@@ -91,8 +91,9 @@ pub async fn take_refused_pulls(
 ) -> Result<Vec<PullNumber>> {
     let query = sqlx::query_scalar!(
         r#"with unchecked as (
-               update runs set check_attempt = null
-               where repo_id = $1 and check_attempt is not null and check_id is null
+               delete from check_runs using runs
+               where check_runs.repo_id = $1 and github_id is null and not is_creating
+                 and (runs.repo_id, runs.id) = ($1, run_id)
                  and created_at > now() - make_interval(days => $2) returning pr)
            select pr as "pr!: PullNumber" from unchecked where pr is not null
            union select number from pulls

@@ -19,7 +19,7 @@ use crate::{
         deliveries::{self, Waiting},
         imports,
         merging::{Announce, Merged},
-        queue, refuses_content,
+        pulls, queue, refuses_content,
         repos::{self, AppAccess, GitHubRepo, Repo, Source},
     },
 };
@@ -218,12 +218,29 @@ async fn pull_event(tx: &mut PgConnection, repo: RepoId, event: &PullEvent) -> R
     if event.action == Action::Closed {
         pull.closed_at.get_or_insert_with(Utc::now);
     }
-    pull_links::note(&mut *tx, repo, &pull, Source::Event).await?;
-    if matches!(
+    let base_before = pulls::get(&mut *tx, repo, pull.number).await?.base_branch;
+    let says_retargeted = event.changes.base.is_some();
+    let retargeted_at = if says_retargeted {
+        pull.updated_at
+    } else {
+        None
+    };
+    pull_links::note(&mut *tx, repo, &pull, Source::Event, retargeted_at).await?;
+    let has_another_base = says_retargeted || base_before != pull.base.branch;
+    let may_need_a_write = matches!(
         event.action,
         Action::Synchronize | Action::Unlocked | Action::Reopened
-    ) {
-        check_on_comment(tx, repo, event.pull_request.number).await?;
+    );
+    if has_another_base || may_need_a_write {
+        check_on_comment(tx, repo, pull.number).await?;
+    }
+    // A commit's check speaks for all its open pull requests.
+    if event.action == Action::Closed
+        && let Some(sha) = &pull.head.sha
+    {
+        for other in pulls::sharing_commit(&mut *tx, repo, pull.number, sha).await? {
+            check_on_comment(tx, repo, other).await?;
+        }
     }
     Ok(())
 }

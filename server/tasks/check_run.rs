@@ -1,139 +1,135 @@
-//! The check run that an App publishes for each workflow.
+//! What the check run says that an App publishes for each workflow of a commit.
 
-use super::writer::Writer;
+use super::{check_writer::CheckWriter, writer::Writer};
 use crate::{
     github::{Annotation, CheckResult, CheckRun},
     model::{
-        Config, Standing,
-        text::{built_in, clip, fingerprint},
+        CommitSha, Config, Standing,
+        text::{built_in, clip},
     },
     render::{self, Links, story, words},
-    report::{Clearance, CommitSummary, Problem, Report, changed_file},
+    report::{Clearance, CommitSummary, Problem, Report, Why, changed_file},
     service::{CommitReports, Result, RunReport, Service},
-    store::check_runs::{self, CheckHash, WrittenCheck},
+    store::{pulls, repos::Repo},
 };
+use indexmap::IndexMap;
 use regex::Regex;
 use std::sync::LazyLock;
 
 const MOST_ANNOTATIONS: usize = 50;
 
-/// One for each workflow. GitHub shows only the latest check run of a name, so that one speaks for
-/// all the workflow's runs of the commit.
+/// GitHub shows only the latest check run of a name, and shows it on every pull request that has
+/// the commit. So one speaks for all the workflow's runs of the commit, with the gravest result.
 pub async fn publish_all(
     writer: &Writer<'_>,
-    results: &CommitReports,
+    repo: &Repo,
+    own: &CommitReports,
     config: &Config,
 ) -> Result<()> {
-    let latest_runs = results.workflows.iter().filter_map(|runs| runs.first());
-    for (latest, runs) in latest_runs.clone().zip(&results.workflows) {
-        let run = &latest.report.run;
-
-        let is_namesake = |other: &&RunReport| {
-            other.report.run.workflow() == run.workflow() && other.report.run.sha == run.sha
-        };
-        let mut name = match run.workflow() {
-            "" => "matrixlens".to_owned(),
-            workflow => format!("matrixlens / {}", clip(workflow, 200)),
-        };
-        // Where a push and a pull request both start the workflow, the latter keeps the plain name.
-        if let Some(event) = run
-            .event
-            .as_deref()
-            .filter(|event| *event != "pull_request")
-            && latest_runs.clone().filter(is_namesake).count() > 1
-        {
-            name += &format!(" ({})", clip(event, 40));
-        }
-        if latest.wants_comment
-            && let Some(check) = describe(writer.service, name, runs, config)
-        {
-            publish(writer, latest, check).await?;
+    let service = writer.service;
+    let mut of_other_pulls = Vec::new();
+    if let Some((sha, target)) = own.sha.as_ref().zip(own.target.as_ref()) {
+        for other in pulls::sharing_commit(&service.pool, repo.id, target.pr, sha).await? {
+            of_other_pulls.push(service.commit_reports(repo, other, config).await?);
         }
     }
-    Ok(())
+    of_other_pulls.retain(|results| results.sha == own.sha);
+    let all: Vec<&CommitReports> = [own].into_iter().chain(&of_other_pulls).collect();
+
+    let mut by_check: IndexMap<(&CommitSha, &str), Vec<&RunReport>> = IndexMap::new();
+    for one in all.iter().flat_map(|results| results.runs()) {
+        let run = &one.report.run;
+        if let Some(sha) = &run.sha {
+            by_check.entry((sha, run.workflow())).or_default().push(one);
+        }
+    }
+    let others_have_tested = own.runs().any(|run| !run.report.tested_nothing());
+    // One that GitHub does not take keeps none of the others from being written.
+    let mut outcome = Ok(());
+    for ((sha, workflow), runs) in by_check {
+        let summary = gravest_summary(&all, sha, workflow);
+        let newest = runs
+            .iter()
+            .max_by_key(|run| (run.report.run.created_at, run.key.run.0));
+        if let Some((summary, newest)) = summary.zip(newest)
+            && runs.iter().any(|run| run.wants_comment)
+            && let Some(result) = result(&summary, others_have_tested, config)
+            && let Some(check) = describe(service, &summary, result, config)
+        {
+            outcome = outcome.and(CheckWriter { writer, newest }.write(check).await);
+        }
+    }
+    outcome
 }
 
-async fn publish(writer: &Writer<'_>, latest: &RunReport, mut check: CheckRun) -> Result<()> {
-    let key = latest.key;
-    let pool = &writer.service.pool;
-    let hash_of = |annotations: &[Annotation]| {
-        (fingerprint(
-            annotations
-                .iter()
-                .map(|annotation| annotation.message.as_str()),
-        ) >> 32) as i32
+/// The workflow's results for that of the pull requests for which they are worst.
+fn gravest_summary<'a>(
+    all: &[&'a CommitReports],
+    sha: &CommitSha,
+    workflow: &str,
+) -> Option<CommitSummary<'a>> {
+    let summary = |results: &&'a CommitReports| {
+        let is_of_this_check = |report: &&Report| {
+            report.run.workflow() == workflow && report.run.sha.as_ref() == Some(sha)
+        };
+        let reports: Vec<&Report> = results
+            .runs()
+            .map(|run| &run.report)
+            .filter(is_of_this_check)
+            .collect();
+        let mut gaps = results.gaps.clone();
+        let is_the_head = results.sha.as_ref() == Some(sha);
+        gaps.retain(|gap| is_the_head && gap.workflow_id == workflow && gap.why != Why::HeadNotRun);
+        (!reports.is_empty()).then(|| CommitSummary::with_gaps(&reports, gaps))
     };
-    let hash = CheckHash {
-        annotations: hash_of(&check.annotations),
-        summary: fingerprint([
-            &check.summary,
-            check.result.conclusion().unwrap_or_default(),
-        ]) as u32,
-    };
-    let attempt = latest.report.run.attempt();
-    let last = check_runs::last(pool, key)
-        .await?
-        .filter(|last| last.attempt == attempt);
-    if last
-        .as_ref()
-        .is_some_and(|last| last.id.is_none() || last.hash == hash)
-    {
-        return Ok(());
-    }
-    // GitHub only ever appends annotations, so other ones need a new check run.
-    let existing = match last {
-        Some(last) if last.hash.annotations == hash.annotations => {
-            check.annotations.clear();
-            last.id
-        }
-        Some(last) if last.hash.annotations == hash_of(&[]) => last.id,
-        _ => None,
-    };
-    writer.turn().await?;
-    let mut written = WrittenCheck {
-        id: None,
-        attempt,
-        hash,
-    };
-    let mut refusal = None;
-    match writer.api.write_check_run(existing, &check).await {
-        Err(error) if error.is_final() => refusal = Some(error.to_string()),
-        id => written.id = Some(id?),
-    }
-    Ok(check_runs::save(pool, key, &written, refusal.as_deref()).await?)
+    all.iter()
+        .filter_map(summary)
+        .min_by_key(|summary| (summary.clearance(), summary.standing))
 }
 
 /// `None` while there is nothing to say yet.
-fn result(summary: &CommitSummary, config: &Config) -> Option<CheckResult> {
+fn result(
+    summary: &CommitSummary,
+    others_have_tested: bool,
+    config: &Config,
+) -> Option<CheckResult> {
     if !config.check.blocking {
         let passed = summary.standing == Standing::Passed;
-        return summary.finished.then_some(if passed {
+        let result = if passed {
             CheckResult::Success
         } else {
             CheckResult::Neutral
-        });
+        };
+        return summary.finished.then_some(result);
     }
+    let is_optional = summary
+        .gaps
+        .iter()
+        .all(|gap| gap.why == Why::OptionalWorkflowSkipped);
     Some(match summary.clearance() {
         _ if !summary.finished => CheckResult::Running,
         Clearance::Pending => CheckResult::Running,
         Clearance::Clear => CheckResult::Success,
-        // GitHub lets a required job that was skipped pass, too.
-        _ if summary.reports.iter().all(|report| report.was_skipped()) => CheckResult::Neutral,
+        // GitHub lets a neutral check merge, so it is only for what the head's clearance leaves out.
+        Clearance::Incomplete if is_optional && others_have_tested => CheckResult::Neutral,
         Clearance::Blocked | Clearance::Incomplete => CheckResult::Failure,
     })
 }
 
 fn describe(
     service: &Service,
-    name: String,
-    runs: &[RunReport],
+    summary: &CommitSummary,
+    result: CheckResult,
     config: &Config,
 ) -> Option<CheckRun> {
-    let reports: Vec<&Report> = runs.iter().map(|run| &run.report).collect();
-    let summary = &CommitSummary::of(&reports);
-    let result = result(summary, config)?;
-    let gravest = reports.iter().min_by_key(|report| report.standing())?;
+    let gravity =
+        |report: &&&Report| (report.tested_nothing(), report.clearance, report.standing());
+    let gravest = summary.reports.iter().min_by_key(gravity)?;
     let run = &gravest.run;
+    let name = match run.workflow() {
+        "" => "matrixlens".to_owned(),
+        workflow => format!("matrixlens / {}", clip(workflow, 200)),
+    };
     let details_url = service.run_url(&run.repo, &run.id);
     let links = Links::of_run(&run.repo, &run.id, Some(&details_url));
     let files = run.changed_files.as_deref().unwrap_or_default();

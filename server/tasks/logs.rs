@@ -66,18 +66,11 @@ pub async fn read_stopped_jobs(examiner: &Examiner<'_>) -> Result<Outcome> {
     }
     examiner.record(jobs, Origin::GitHub, &tried).await?;
     // A log without an error changes no job, but it may free a verdict that waited for it.
-    if let Some(pr) = matrix.run.pr
-        && !tried.is_empty()
-        && examiner.announce == Announce::Yes
-    {
-        queue::add(
-            &examiner.service.pool,
-            &Publish {
-                repo: examiner.key.repo,
-                pr,
-            },
-        )
-        .await?;
+    if !tried.is_empty() && examiner.announce == Announce::Yes {
+        let repo = examiner.key.repo;
+        for pr in matrix.run.pulls() {
+            queue::add(&examiner.service.pool, &Publish { repo, pr }).await?;
+        }
     }
     result?;
     let not_yet_due = examiner

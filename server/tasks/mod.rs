@@ -6,6 +6,7 @@ mod artifacts;
 pub mod backfill;
 mod catch_up;
 mod check_run;
+mod check_writer;
 mod comment_writer;
 mod digest;
 mod examine;

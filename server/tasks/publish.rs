@@ -10,12 +10,16 @@ use super::{
 use crate::{
     github::{self, RepoApi, payloads::PullRequest, unless_missing},
     model::{CommentMode, CommitSha, Config, PullNumber, Purpose, Totals, text::fingerprint},
-    report::{CommitSummary, FailedJob},
-    service::{CommitReports, CommitResults, Error, Result, Service, task_kinds::Publish},
+    report::{CommitSummary, FailedJob, Why},
+    service::{
+        CommitReports, CommitResults, Error, Result, RunReport, Service,
+        task_kinds::{ConsiderRetry, Publish},
+    },
     store::{
-        RepoId,
+        RepoId, check_runs,
         comments::{self, CommentState},
-        pulls::{self, PullRun},
+        pulls::PullRun,
+        queue,
         repos::{Repo, Source},
     },
 };
@@ -57,30 +61,31 @@ pub async fn publish(
 ) -> Result<Outcome> {
     let pool = &service.pool;
     let state = comments::state(pool, repo.id, pr).await?;
-    let runs = pulls::pull_runs(pool, repo.id, pr).await?;
-    let heads = pulls::heads(pool, repo.id, pr).await?;
-    let finished_hash = Some(hash_of_finished(&runs));
+    let config = service.config(repo.id).await?;
+    let pull = service.pull(&repo, pr, &config).await?;
+    let (runs, current) = (&pull.runs, CommitResults::of(&pull));
+    let finished_hash = Some(hash_of_finished(runs));
     let is_news = finished_hash != state.finished_hash;
+    let writes_checks = service.github.is_app();
+    let lacks_a_check = writes_checks
+        && config.check.blocking
+        && has_outdated_check(service, &repo, &current).await?;
     let has_result = runs
         .iter()
-        .any(|run| run.wants_comment && (run.finished || run.has_failures));
-    if (!has_result && state.comment_id.is_none()) || (state.trouble.is_some() && !is_news) {
+        .any(|run| run.wants_comment && (run.finished || run.totals.is_red()));
+    let is_too_early = !has_result && state.comment_id.is_none() && !lacks_a_check;
+    // A comment that GitHub has refused is tried again when another run has ended.
+    let skips_comment = state.trouble.is_some() && !is_news;
+    if is_too_early || (skips_comment && !writes_checks) {
         return Ok(Outcome::Done);
     }
     if runs.iter().any(|run| run.awaits_sync) {
         return Ok(Outcome::Later(Duration::from_secs(1)));
     }
 
-    let current = CommitResults::of(&runs, &heads);
-    // Until a run that has begun has its check, an earlier run's success would stand for it.
-    let lacks_a_check = service.github.is_app()
-        && current
-            .workflows
-            .iter()
-            .any(|runs| runs.len() > 1 && !runs[0].has_check)
-        && service.config(repo.id).await?.check.blocking;
     let is_progress = current.is_running() && !is_news && !lacks_a_check;
-    let is_first_failure = state.comment_id.is_none() && runs.iter().any(|run| run.has_failures);
+    let is_first_failure =
+        state.comment_id.is_none() && !skips_comment && runs.iter().any(|run| run.totals.is_red());
     let spacing = if is_progress && !is_first_failure {
         PROGRESS_SPACING
     } else {
@@ -106,6 +111,7 @@ pub async fn publish(
         pr,
         urgency,
         is_news,
+        skips_comment,
         awaits_logs: runs
             .iter()
             .any(|run| Utc::now() - run.changed_at < LOGS_AWAITED_FOR),
@@ -120,23 +126,41 @@ pub async fn publish(
     }
 }
 
+/// Whether a workflow is running whose check still shows an earlier run's result.
+async fn has_outdated_check(
+    service: &Service,
+    repo: &Repo,
+    current: &CommitResults,
+) -> Result<bool> {
+    let latest = current.workflows.iter().filter_map(|runs| runs.first());
+    let running: Vec<&PullRun> = latest.filter(|run| !run.finished).collect();
+    let Some(sha) = running.first().and_then(|run| run.sha.as_ref()) else {
+        return Ok(false);
+    };
+    let checks = check_runs::of_commit(&service.pool, repo.id, sha).await?;
+    let mut completed = checks
+        .iter()
+        .filter(|check| check.is_completed && check.id.is_some());
+    Ok(completed.any(|check| running.iter().any(|run| run.workflow == check.workflow)))
+}
+
 /// Changes when a job's verdict does, or the kind of its evidence, or what that links to, or what
-/// it means for the check. `None` if no job failed.
+/// keeps the head from being clear. `None` if there is nothing that other runs could change.
 pub fn hash_of_verdicts(results: &CommitReports, config: &Config) -> Option<i64> {
     let failures = results.runs().flat_map(|run| &run.report.failures);
     let line = |FailedJob { job, evidence, .. }: &FailedJob| {
-        let (incident, issue) = (
-            evidence.incident().unwrap_or_default(),
-            evidence.issue().unwrap_or_default(),
-        );
-        format!(
-            "{job} {} {incident} {issue} {}",
-            evidence.kind(),
-            config.check.blocking
-        )
+        let incident = evidence.incident().unwrap_or_default();
+        let issue = evidence.issue().unwrap_or_default();
+        format!("{job} {} {incident} {issue}", evidence.kind())
     };
-    let lines: Vec<String> = failures.map(line).collect();
-    (!lines.is_empty()).then(|| fingerprint(lines.iter().map(String::as_str)))
+    let mut lines: Vec<String> = failures.map(line).collect();
+    let gaps = results.summary().gaps;
+    let lasting = gaps
+        .iter()
+        .filter(|gap| !matches!(gap.why, Why::Running | Why::HeadNotRun));
+    lines.extend(lasting.map(|gap| format!("{:?} {}", gap.why, gap.count)));
+    let blocking = config.check.blocking.to_string();
+    (!lines.is_empty()).then(|| fingerprint(lines.iter().chain([&blocking]).map(String::as_str)))
 }
 
 fn hash_of_finished(runs: &[PullRun]) -> i64 {
@@ -173,6 +197,7 @@ struct Publisher<'a> {
     urgency: Urgency,
     /// A run has ended since the comment was written.
     is_news: bool,
+    skips_comment: bool,
     /// A run has changed so lately that its logs may be on their way.
     awaits_logs: bool,
     state: CommentState,
@@ -197,7 +222,7 @@ impl Publisher<'_> {
         if config.comment.mode == CommentMode::Off && !service.github.is_app() {
             return self.stay_silent(&writer.api).await;
         }
-        let results = service.commit_reports(&self.repo, self.pr, &config).await?;
+        let mut results = service.commit_reports(&self.repo, self.pr, &config).await?;
         let summary = results.summary();
         let is_first_post =
             self.state.comment_id.is_none() && config.comment.mode != CommentMode::Off;
@@ -209,19 +234,58 @@ impl Publisher<'_> {
             return Ok(Outcome::Later(Duration::from_secs(1)));
         }
         let head = self.current_head(&writer.api).await?;
-        let commit = results.sha.as_ref().unwrap_or(&head);
-        if let Some(placement) = self.placement(config.comment.mode, commit, &summary) {
+        let target = service.pull(&self.repo, self.pr, &config).await?.target;
+        if results.target != Some(target) {
+            results = service.commit_reports(&self.repo, self.pr, &config).await?;
+        }
+        self.ask_for_due_retries(&results).await?;
+
+        // Neither the comment nor the checks wait for the other to succeed.
+        let commented = match self.write_comment(&writer, &results, &head, &config).await {
+            Err(Error::GitHub(refusal)) if refusal.is_final() => self.note_refusal(&refusal).await,
+            commented => commented,
+        };
+        if service.github.is_app() {
+            check_run::publish_all(&writer, &self.repo, &results, &config).await?;
+        }
+        commented?;
+        self.state.verdicts_hash = hash_of_verdicts(&results, &config);
+        comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?;
+        Ok(Outcome::Done)
+    }
+
+    /// A verdict or the config may have changed since the run ended, and its check would wait for ever.
+    async fn ask_for_due_retries(&self, results: &CommitReports) -> Result<()> {
+        for RunReport { key, report, .. } in results.runs() {
+            let is_due = report.gaps.iter().any(|gap| gap.why == Why::AwaitsRerun);
+            let is_asked_for = report
+                .reruns
+                .iter()
+                .any(|one| one.attempt == report.run.attempt());
+            if is_due && !is_asked_for {
+                queue::add_unless_waiting(&self.service.pool, &ConsiderRetry { run: *key }).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_comment(
+        &mut self,
+        writer: &Writer<'_>,
+        results: &CommitReports,
+        head: &CommitSha,
+        config: &Config,
+    ) -> Result<()> {
+        let service = self.service;
+        let summary = results.summary();
+        let commit = results.sha.as_ref().unwrap_or(head);
+        let placement = self.placement(config.comment.mode, commit, &summary);
+        if let Some(placement) = placement {
             let body = service
-                .comment(
-                    &self.repo,
-                    self.pr,
-                    &results,
-                    Some(&head),
-                    config.comment.style,
-                )
+                .comment(&self.repo, self.pr, results, config.comment.style)
                 .await?;
             let mut comment = CommentWriter {
-                writer: &writer,
+                writer,
                 repo: self.repo.id,
                 pr: self.pr,
                 state: &mut self.state,
@@ -232,15 +296,11 @@ impl Publisher<'_> {
             // Nothing to say yet, and no need to ask GitHub again at every change.
             self.state.written_at = Some(Utc::now());
         }
-        self.state.trouble = None;
-        if service.github.is_app() {
-            // The comment is saved first, since a check run may have to wait for its turn.
-            comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?;
-            check_run::publish_all(&writer, &results, &config).await?;
+        if !self.skips_comment {
+            self.state.trouble = None;
         }
-        self.state.verdicts_hash = hash_of_verdicts(&results, &config);
-        comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?;
-        Ok(Outcome::Done)
+        // It is saved at once, since a check run may have to wait for its turn.
+        Ok(comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?)
     }
 
     /// With neither a comment nor a check run, no report is needed now or when evidence changes.
@@ -266,7 +326,7 @@ impl Publisher<'_> {
             let reason = format!("it shows us no pull request {pr} in {}", repo.name);
             return Err(github::Error::Refused(reason).into());
         };
-        pull_links::note(&self.service.pool, repo.id, &pull, Source::RestApi).await?;
+        pull_links::note(&self.service.pool, repo.id, &pull, Source::RestApi, None).await?;
         Ok(pull.head.sha.unwrap_or_default())
     }
 
@@ -277,7 +337,7 @@ impl Publisher<'_> {
         commit: &CommitSha,
         summary: &CommitSummary,
     ) -> Option<Placement> {
-        if mode == CommentMode::Off || summary.reports.is_empty() {
+        if mode == CommentMode::Off || self.skips_comment || summary.reports.is_empty() {
             return None;
         }
         let is_worth_a_post = is_worth_a_post(mode, summary);

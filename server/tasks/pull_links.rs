@@ -6,7 +6,7 @@ use crate::{
         self, RepoApi,
         payloads::{PullRequest, WorkflowRun},
     },
-    model::{Document, PullNumber},
+    model::{Document, PullLink, Time},
     service::Result,
     store::{
         self, RepoId,
@@ -32,10 +32,10 @@ pub async fn run_document(
     if document.run.pr.is_none()
         && run.is_for_a_pull_request()
         && let Some(head) = head_of(run)
-        && let Some(pull) = pulls::with_head(db, repo.id, head).await?
     {
-        document.run.pr = Some(pull.number);
-        document.run.base_branch = pull.base_branch;
+        document
+            .run
+            .link_to(pulls::with_head(db, repo.id, head).await?);
     }
     Ok(document)
 }
@@ -54,6 +54,7 @@ pub async fn note(
     repo: RepoId,
     pull: &PullRequest,
     source: Source,
+    retargeted_at: Option<Time>,
 ) -> store::Result<()> {
     let seen = SeenPull {
         number: pull.number,
@@ -64,6 +65,7 @@ pub async fn note(
         },
         base_branch: pull.base.branch.as_deref().unwrap_or_default(),
         closed_at: pull.closed_at,
+        retargeted_at,
     };
     pulls::note(db, repo, seen, source).await
 }
@@ -73,16 +75,15 @@ pub async fn search(
     api: &RepoApi<'_>,
     repo: &Repo,
     run: &WorkflowRun,
-) -> Result<Option<PullNumber>, github::Error> {
+) -> Result<Vec<PullLink>, github::Error> {
     let owner = run
         .head_repository
         .as_ref()
         .and_then(|head| head.owner.as_ref());
     let Some((owner, branch)) = owner.zip(run.head_branch.as_ref()) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let pulls = api.pulls_from(&owner.login, branch).await?;
-    Ok(run
-        .pick(pulls.iter(), repo.github_id.unwrap_or_default())
-        .map(|pull| pull.number))
+    let picked = run.pick(pulls.iter(), repo.github_id.unwrap_or_default());
+    Ok(picked.into_iter().map(PullRequest::link).collect())
 }

@@ -10,11 +10,11 @@ use crate::{
         event::{Action, CommentEvent, Event},
     },
     model::{
-        Asker, Origin, Purpose, Via,
+        Asker, Purpose, Via,
         text::{clip, without_nul},
     },
     service::{
-        CommitResults, Depth, Pull, Result, Service,
+        CommitResults, Depth, Result, Service,
         task_kinds::{ConsiderRetry, Publish, RequestRerun, RerunTarget},
     },
     store::{
@@ -147,9 +147,8 @@ impl RequestRerun {
                 ));
             }
         };
-        let Pull { runs, heads } = service.pull(repo, pr, &config).await?;
-        let current = CommitResults::of(&runs, &heads);
-        if !current.are_of_the_head(&heads) {
+        let current = CommitResults::of(&service.pull(repo, pr, &config).await?);
+        if !current.are_of_the_head() {
             return Ok(Vec::new());
         }
         let results = service
@@ -173,13 +172,11 @@ impl GitHubTask for ConsiderRetry {
         let state = reconciling::sync_state(&service.pool, self.run, JOB_LIST_AWAITED_FOR).await?;
         let report = service.report(&repo, self.run, &config).await?.report;
         let run = &report.run;
-        let is_wanted = run.origin == Origin::GitHub
-            && config.retry.allows_one_after(run.attempt())
-            && !config.ignores_run(run)
-            // The queue has dropped its commit already.
-            && !run.is_merge_queue()
-            && report.is_worth_a_retry()
-            && report.reruns.iter().all(|one| one.attempt != run.attempt() || (one.refusal.is_some() && one.asker.via != Via::Config));
+        // Only a person's request that was refused leaves room for ours.
+        let is_asked_for = report.reruns.iter().any(|one| {
+            one.attempt == run.attempt() && (one.refusal.is_none() || one.asker.via == Via::Config)
+        });
+        let is_wanted = config.retries(run) && report.is_worth_a_retry() && !is_asked_for;
         if !is_wanted || (state.synced_attempt < run.attempt() && state.is_quiet) {
             return Ok(Outcome::Done);
         }

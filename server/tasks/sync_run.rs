@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     github::{self, RepoApi, payloads::WorkflowRun, unless_missing, unless_refused},
-    model::{Document, GitHubRunId, Origin, Purpose, Run, Status, Time},
+    model::{
+        Document, GitHubRunId, Origin, Purpose, Run, Status, Time, limits,
+        text::{clip, without_nul},
+    },
     service::{
         Error, Result, Service, ingest,
         task_kinds::{Examine, Publish, SyncRun},
@@ -179,11 +182,10 @@ impl Reconciler<'_> {
             0
         };
         reconciling::mark_synced(&mut *tx, merged.key, synced_attempt).await?;
-        if has_ended
-            && announce == Announce::Yes
-            && let Some(pr) = merged.run.pr
-        {
-            queue::add(&mut *tx, &Publish { repo: repo.id, pr }).await?;
+        if has_ended && announce == Announce::Yes {
+            for pr in merged.run.pulls() {
+                queue::add(&mut *tx, &Publish { repo: repo.id, pr }).await?;
+            }
         }
         tx.commit().await?;
         Ok(Reconciled {
@@ -253,10 +255,12 @@ impl Reconciler<'_> {
         run: &mut Run,
         stored: Option<&Run>,
     ) -> Result<()> {
-        run.pr = stored.and_then(|stored| stored.pr).or(run.pr);
+        if let Some(known) = stored.and_then(|stored| stored.pr) {
+            run.other_prs.extend(run.pr.replace(known));
+        }
         if run.pr.is_none() && listed.is_for_a_pull_request() {
             let search = pull_links::search(self.api, self.repo, listed);
-            run.pr = self.of_pulls(search).await?.flatten();
+            run.link_to(self.of_pulls(search).await?.unwrap_or_default());
         }
         if stored.is_some_and(|stored| stored.changed_files.is_some()) {
             return Ok(());
@@ -265,7 +269,16 @@ impl Reconciler<'_> {
         let Some(pull) = self.of_pulls(self.api.pull(number)).await? else {
             return Ok(());
         };
-        pull_links::note(&self.service.pool, self.repo.id, &pull, Source::RestApi).await?;
+        pull_links::note(
+            &self.service.pool,
+            self.repo.id,
+            &pull,
+            Source::RestApi,
+            None,
+        )
+        .await?;
+        let author = pull.user.as_ref().or(listed.actor.as_ref());
+        run.author = author.map(|user| clip(&without_nul(user.login.clone()), limits::ID_BYTES));
         run.base_branch = pull.base.branch.clone();
         if run.tests_a_merge() && pull.head.sha == run.sha && run.base_sha.is_none() {
             run.base_sha = pull.base.sha.clone();

@@ -79,9 +79,34 @@ async fn repo_in_path(
         path_value(parts, "repo").await?
     );
     let name: RepoName = name.parse().map_err(|_| HttpError::not_found())?;
-    let repo = repos::by_name(&app.service.pool, &name).await?;
-    repo.filter(|repo| is_allowed(&viewer, repo))
-        .ok_or_else(|| viewer.refusal())
+    let repo = find_repo(app, &viewer, &name).await?;
+    if is_allowed(&viewer, &repo) {
+        Ok(repo)
+    } else {
+        Err(viewer.refusal())
+    }
+}
+
+/// Whether or not the viewer may read it. For a stranger, its visibility is up to date.
+pub async fn find_repo(app: &App, viewer: &Viewer, name: &RepoName) -> Result<Repo> {
+    let repo = repos::by_name(&app.service.pool, name).await?;
+    let mut repo = repo.ok_or_else(|| viewer.refusal())?;
+    if !viewer.may_read_in_private(&repo) {
+        app.service.confirm_public([&mut repo]).await?;
+    }
+    Ok(repo)
+}
+
+/// All that the viewer may read, by name.
+pub async fn readable_repos(app: &App, viewer: &Viewer) -> Result<Vec<Repo>> {
+    let mut all = repos::all(&app.service.pool).await?;
+    let read_as_a_stranger: Vec<&mut Repo> = all
+        .iter_mut()
+        .filter(|repo| !viewer.may_read_in_private(repo))
+        .collect();
+    app.service.confirm_public(read_as_a_stranger).await?;
+    all.retain(|repo| viewer.may_read(repo));
+    Ok(all)
 }
 
 /// The repository in the path, which the viewer may read.

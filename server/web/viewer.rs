@@ -57,12 +57,16 @@ impl Viewer {
     }
 
     pub fn may_read(&self, repo: &Repo) -> bool {
-        repo.public
-            || match self {
-                Self::Token(grant) => grant.repo_id.is_none_or(|id| id == repo.id),
-                Self::User(visible) => visible.includes(repo),
-                Self::Anonymous | Self::Unconfirmed | Self::Job(_) => false,
-            }
+        repo.public || self.may_read_in_private(repo)
+    }
+
+    /// False for a stranger, who reads it only for as long as it is public.
+    pub fn may_read_in_private(&self, repo: &Repo) -> bool {
+        match self {
+            Self::Token(grant) => grant.repo_id.is_none_or(|id| id == repo.id),
+            Self::User(visible) => visible.includes(repo),
+            Self::Anonymous | Self::Unconfirmed | Self::Job(_) => false,
+        }
     }
 
     pub fn is_a_job_of(&self, repo: &Repo) -> bool {

@@ -239,7 +239,7 @@ async fn a_locked_pull_request_or_a_missing_permission_is_reported_once() {
             app.github.requests("POST /repos/acme/widgets/issues/7"),
             app.github.requests("POST /repos/acme/widgets/check-runs")
         ],
-        [1, 1]
+        [1, 2]
     );
     has(&app.github.only_comment(8), &["1 of 2"]);
     has(

@@ -25,6 +25,7 @@ mod known_issues;
 mod limits;
 mod live_page;
 mod log_errors;
+mod merging;
 mod never_green;
 mod no_false_blame;
 mod no_false_excuse;

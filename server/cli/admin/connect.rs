@@ -28,7 +28,7 @@ pub struct Admin<T: Args> {
     #[cfg(feature = "server")]
     #[command(
         flatten,
-        next_help_heading = "Without a server's address and a token, straight on the database"
+        next_help_heading = "With neither a server's address nor a token, straight on the database"
     )]
     backend: crate::cli::backend::Backend,
 }
@@ -39,14 +39,12 @@ impl<T: Args> Admin<T> {
         let token = given(self.connection.token);
         let admin_token = given(self.admin_token);
 
+        // `DATABASE_URL` is a common name, and may be another program's. So a server that is named
+        // is the only place that we go to.
         #[cfg(feature = "server")]
-        if token.is_none() {
-            let prefers_database = match (&server, &admin_token) {
-                (Some(_), Some(_)) => false,
-                (None, None) => true,
-                _ => self.backend.has_database(),
-            };
-            if prefers_database {
+        if server.is_none() && token.is_none() {
+            let wants_database = admin_token.is_none() || self.backend.has_database();
+            if wants_database {
                 let own_server = self.backend.serve_on_loopback().await?;
                 let client = Client::connect(own_server.connection.clone(), PATIENCE).await?;
                 return command(self.command, client).await;

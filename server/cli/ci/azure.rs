@@ -36,6 +36,7 @@ pub(super) fn read() -> Surroundings {
         base_branch: variable("SYSTEM_PULLREQUEST_TARGETBRANCH").map(branch),
         pr,
         fork: variable("SYSTEM_PULLREQUEST_ISFORK").map(|flag| flag.eq_ignore_ascii_case("true")),
+        author: pr.and(variable("BUILD_REQUESTEDFOR")),
         url: page.clone(),
         ..Run::default()
     };

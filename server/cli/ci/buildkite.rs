@@ -34,6 +34,10 @@ pub(super) fn read() -> Surroundings {
             .zip(repo.as_ref())
             .map(|(source, repo)| !source.eq_ignore_ascii_case(repo)),
         title: variable("BUILDKITE_MESSAGE").and_then(|text| Some(text.lines().next()?.to_owned())),
+        author: pr.and(first_of([
+            "BUILDKITE_BUILD_AUTHOR",
+            "BUILDKITE_BUILD_CREATOR",
+        ])),
         url: page.clone(),
         ..Run::default()
     };

@@ -24,6 +24,7 @@ pub(super) fn read() -> Surroundings {
         .as_ref()
         .is_some_and(|page| page.contains("circleci.com/"));
     let run = Run {
+        author: pr.and(first_of(["CIRCLE_PR_USERNAME", "CIRCLE_USERNAME"])),
         url: match &workflow_id {
             Some(id) if is_the_cloud => {
                 Some(format!("https://app.circleci.com/pipelines/workflows/{id}"))

@@ -75,6 +75,7 @@ impl Workflow {
                 .or_else(|| self.in_pull("/base/ref"))
                 .or(named.and_then(|named| named.base_branch)),
             fork: self.is_from_a_fork(),
+            author: self.in_pull("/user/login"),
             title: self.in_pull("/title"),
             event: self.event_name,
             ..Run::default()

@@ -14,6 +14,8 @@ pub(super) fn read() -> Surroundings {
     let run = Run {
         id: variable("CI_PIPELINE_ID").unwrap_or_default().into(),
         retries_single_jobs: true,
+        child: is("CI_PIPELINE_SOURCE", "parent_pipeline"),
+        author: pr.and(variable("GITLAB_USER_LOGIN")),
         event: if is("CI_MERGE_REQUEST_EVENT_TYPE", "merge_train") {
             Some("merge_group".to_owned())
         } else {

@@ -32,6 +32,7 @@ pub(super) fn read() -> Surroundings {
         base_branch: first_of(["CHANGE_TARGET", "ghprbTargetBranch"]),
         pr,
         fork: Some(variable("CHANGE_FORK").is_some()),
+        author: first_of(["CHANGE_AUTHOR", "ghprbPullAuthorLogin"]),
         title: first_of(["CHANGE_TITLE", "ghprbPullTitle"]),
         url: variable("BUILD_URL"),
         ..Run::default()

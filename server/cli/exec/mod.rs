@@ -49,12 +49,13 @@ pub async fn run(
     if report.job.duration.is_none() {
         report.job.started_at.get_or_insert_with(Utc::now);
     }
+    let identity = identity(&report, &found);
     let ended = {
         let mut build = std::pin::pin!(process::run(&command, |lines| scanner.feed(lines)));
         tokio::select! {
             biased;
             ended = &mut build => ended,
-            () = announce(&report, &found) => build.await,
+            () = announce(&report, &found, &identity) => build.await,
         }
     };
     report.job.status = given_status.or(Some(ended.status.into()));
@@ -68,10 +69,36 @@ pub async fn run(
         report.ninja_log = None;
     }
     let cache = counts.growth().await;
-    match conclude(&report, &found, cache, scanner).await {
+    let build = Build {
+        identity,
+        exit_code: ended.code,
+        cache,
+        scanner,
+    };
+    match conclude(&report, &found, build).await {
         Ok(()) => ended.code,
         Err(error) => complain(&error, &report, &ended),
     }
+}
+
+/// What we saw of the command.
+struct Build<'a> {
+    identity: String,
+    exit_code: i32,
+    cache: Option<Cache>,
+    scanner: Scanner<'a>,
+}
+
+/// Tells this command from the job's others. Where a retry of the job gets no id of its own, as in
+/// Jenkins, the same command in the same folder is a retry and replaces its result.
+fn identity(report: &report::Args, found: &Surroundings) -> String {
+    if found.job.id.is_some() {
+        return format!("{} {}", std::process::id(), Utc::now());
+    }
+    let folder = std::env::current_dir().unwrap_or_default();
+    let workspace = std::env::var_os("WORKSPACE").unwrap_or_default();
+    let within = folder.strip_prefix(workspace).unwrap_or(&folder);
+    format!("{} {}", within.display(), report.own_words())
 }
 
 fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
@@ -90,11 +117,12 @@ fn complain(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 
 
 /// Says that the job is running, so that its run is not green if it is killed before it can say more.
 /// What goes wrong here will again at the end, and is told then.
-async fn announce(report: &report::Args, found: &Surroundings) {
+async fn announce(report: &report::Args, found: &Surroundings, identity: &str) {
     let document = || {
-        let job = report
+        let mut job = report
             .job
             .resolve(found, super::leniency::Leniency { strict: true })?;
+        report::name_command(&mut job, identity);
         report.document(report.run.resolve(found)?, job)
     };
     if report.output.is_none()
@@ -104,18 +132,15 @@ async fn announce(report: &report::Args, found: &Surroundings) {
     }
 }
 
-async fn conclude(
-    report: &report::Args,
-    found: &Surroundings,
-    cache: Option<Cache>,
-    scanner: Scanner<'_>,
-) -> Result<()> {
+async fn conclude(report: &report::Args, found: &Surroundings, build: Build<'_>) -> Result<()> {
     let mut job = report.job.resolve(found, report.leniency)?;
-    job.cache = cache;
+    job.cache = build.cache;
     report.add_files(&mut job)?;
     if report.log.is_none() && job.status().is_failure() {
-        scanner.finish().add_to(&mut job);
+        build.scanner.finish_in_job().add_to(&mut job);
     }
+    report::add_exit_code(&mut job, build.exit_code.into());
+    report::name_command(&mut job, &build.identity);
     let json = report.document(report.run.resolve(found)?, job)?;
     if let Some(path) = &report.output {
         return report::write(path, &json);

@@ -1,14 +1,15 @@
 //! From the steps that failed to their errors and failed tests.
 
 use super::{
-    Diagnosis, infrastructure,
+    Diagnosis, infrastructure, loose_ends,
     ranking::{self, Candidate},
     reading::{self, Reading, completed, title_lines},
     rules::Role,
     steps::Step,
+    suites,
 };
 use crate::{
-    formats::redact::clip_words,
+    formats::redact::{clip_words, mask_shapes},
     model::{
         ErrorKind, ErrorRule, JobError, TestFailure,
         signature::{Signature, normalise},
@@ -73,9 +74,37 @@ pub fn of(steps: &[Step], own_rules: &[ErrorRule]) -> Diagnosis {
         if other.sureness != Sureness::Infrastructure || sureness < Sureness::Diagnosis {
             diagnosis.errors.extend(other.diagnosis.errors);
             diagnosis.tests.extend(other.diagnosis.tests);
+            diagnosis.failed_tests += other.diagnosis.failed_tests;
+            diagnosis.is_partial |= other.diagnosis.is_partial;
         }
     }
     keep_distinct(&mut diagnosis);
+    diagnosis
+}
+
+/// For rules that the change under test may have written. They can point at a line, so that the
+/// server's own rules get to see it, but they take no error away and excuse nothing.
+pub fn with_untrusted_rules(steps: &[Step], rules: &[ErrorRule]) -> Diagnosis {
+    let mut diagnosis = of(steps, &[]);
+    if rules.is_empty() {
+        return diagnosis;
+    }
+    let matched = steps
+        .iter()
+        .filter_map(|step| of_step(step, rules))
+        .find(|found| found.sureness == Sureness::OwnRule);
+    let Some(mut error) = matched.and_then(|found| found.diagnosis.errors.into_iter().next())
+    else {
+        return diagnosis;
+    };
+    let is_the_same = |other: &JobError| other.line == error.line;
+    if error.kind == Some(ErrorKind::Code) {
+        diagnosis.errors.retain(|other| !is_the_same(other));
+        diagnosis.errors.insert(0, error);
+    } else if !diagnosis.errors.iter().any(is_the_same) {
+        (error.kind, error.guess) = (Some(ErrorKind::Code), true);
+        diagnosis.errors.push(error);
+    }
     diagnosis
 }
 
@@ -135,10 +164,11 @@ fn keep_distinct(diagnosis: &mut Diagnosis) {
         )));
     }
     let mut seen = HashSet::new();
-    diagnosis
-        .tests
-        .retain(|test| seen.insert(test.name.clone()));
-    diagnosis.tests.truncate(MOST_TESTS);
+    let tests = &mut diagnosis.tests;
+    let with_repeats = tests.len();
+    tests.retain(|test| seen.insert(test.name.clone()));
+    diagnosis.failed_tests -= (with_repeats - tests.len()) as u64;
+    tests.truncate(MOST_TESTS);
 }
 
 fn further(line: String) -> JobError {
@@ -150,7 +180,7 @@ fn further(line: String) -> JobError {
 }
 
 fn shown(text: &str) -> String {
-    without_nul(clip_words(text, SHOWN_BYTES))
+    without_nul(clip_words(&mask_shapes(text), SHOWN_BYTES))
 }
 
 fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
@@ -165,19 +195,31 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
         guess: choice.sureness <= Sureness::Guess,
     };
     let mut errors = vec![first];
+    let mut is_partial = false;
     if choice.kind == ErrorKind::Code {
-        let others = if choice.sureness == Sureness::Error {
+        let mut others = if choice.sureness == Sureness::Error {
             last_errors(&readings)
         } else {
             failures.lines.clone()
         };
+        if choice.sureness > Sureness::Guess {
+            others.extend(loose_ends::abnormal_ends(&readings));
+            is_partial = loose_ends::was_cut_short(&readings);
+        }
+        if let Some(&last) = failures.lines.last()
+            && failures.tests.is_empty()
+            && loose_ends::was_survived(&readings, last)
+        {
+            others.extend(last_errors(&readings));
+            is_partial = true;
+        }
         errors.extend(others.into_iter().map(|index| further(line_at(index))));
-        // Its size tells it from any other log, so nothing excuses what we have not seen.
-        errors.extend(
-            step.is_cut
-                .then(|| further(format!("and perhaps more, among {} characters", step.size))),
-        );
+        is_partial |= step.is_cut;
     }
+    let failed_tests = match failures.tests.len() {
+        0 if choice.kind == ErrorKind::Code => loose_ends::unnamed_tests(&readings),
+        named => named as u64,
+    };
     let test = |(name, index): (&String, &usize)| TestFailure {
         name: shown(name),
         message: Some(line_at(*index)),
@@ -185,6 +227,8 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
     let diagnosis = Diagnosis {
         errors,
         tests: failures.tests.iter().map(test).collect(),
+        failed_tests,
+        is_partial,
         step: step.name.as_deref().map(shown),
     };
     Some(OfStep {
@@ -209,6 +253,7 @@ impl Failures {
         let ways = [Role::Test, Role::NumberedTest, Role::TestInPassing];
         let way = ways.into_iter().find(|&role| with(role).next().is_some());
         let mut tests = IndexMap::new();
+        let suites = suites::prefixes(readings);
         for index in way.into_iter().flat_map(with) {
             let further = if way == Some(Role::NumberedTest) {
                 title_lines(readings, index)
@@ -226,7 +271,8 @@ impl Failures {
                 .join(" ");
             let name = name.trim_end_matches(':');
             if !name.is_empty() {
-                tests.entry(name.to_owned()).or_insert(index);
+                let suite = suites.get(&index).map_or("", String::as_str);
+                tests.entry(format!("{suite}{name}")).or_insert(index);
             }
         }
         let mut lines: Vec<usize> = with(Role::Diagnosis)

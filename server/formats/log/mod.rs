@@ -7,11 +7,13 @@
 mod diagnosis;
 mod infrastructure;
 mod line;
+mod loose_ends;
 pub mod ranking;
 mod reading;
 mod rules;
 mod skim;
 mod steps;
+mod suites;
 
 use crate::model::{ErrorRule, Job, JobError, TestFailure, Tests, TimeSpan};
 use std::io::{self, BufRead, BufReader, Read};
@@ -26,6 +28,10 @@ pub struct Diagnosis {
     /// The one that matters most comes first.
     pub errors: Vec<JobError>,
     pub tests: Vec<TestFailure>,
+    /// More than `tests`, where some have no name here.
+    pub failed_tests: u64,
+    /// The log may hold failures that we have not read, or ends before it could show them all.
+    pub is_partial: bool,
     pub step: Option<String>,
 }
 
@@ -34,16 +40,24 @@ impl Diagnosis {
     pub fn add_to(self, job: &mut Job) {
         job.set_errors(self.errors);
         job.failed_step = job.failed_step.take().or(self.step);
-        if job.failed_tests().is_empty() && !self.tests.is_empty() {
+        job.partial |= self.is_partial;
+        if job.failed_tests().is_empty() && self.failed_tests > 0 {
             let tests = job.tests.get_or_insert_with(Tests::default);
-            tests.failed = tests.failed.max(self.tests.len() as u64);
+            tests.failed = tests.failed.max(self.failed_tests);
             tests.failures = self.tests;
         }
     }
 }
 
+/// For a job that reads its own log, with the rules of its own checkout.
 pub fn read(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Diagnosis> {
-    Ok(scan(log, own_rules)?.finish())
+    Ok(scan(log, own_rules)?.finish_in_job())
+}
+
+/// Whether a test runner says with this line that a test has failed.
+pub fn names_a_failed_test(line: &str) -> bool {
+    use rules::Role::{Test, TestInPassing};
+    rules::first_match(line).is_some_and(|rule| matches!(rule.role, Test | TestInPassing))
 }
 
 fn scan(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Scanner<'_>> {
@@ -106,6 +120,13 @@ impl<'a> Scanner<'a> {
         self.steps
     }
 
+    /// With rules from the job's checkout, which a pull request can change.
+    pub fn finish_in_job(self) -> Diagnosis {
+        let own_rules = self.own_rules;
+        diagnosis::with_untrusted_rules(&self.into_steps().finish(), own_rules)
+    }
+
+    /// With the rules of the server's config.
     pub fn finish(self) -> Diagnosis {
         let own_rules = self.own_rules;
         diagnosis::of(&self.into_steps().finish(), own_rules)

@@ -42,6 +42,13 @@ static WARNINGS_ARE_FATAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A line that tells where the one before it happened: rustc's and ruff's, TeX's, valgrind's.
 static PLACE_BELOW: LazyLock<Regex> = LazyLock::new(|| built_in(r"^(?:--> |l\.\d+ |==\d+== +at )"));
+/// rustc and ruff say where a finding is only on the next line.
+static PLACE_OF_A_FINDING: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\s*--> \S.*:\d+:\d+$"));
+/// How ruff begins a finding: with its rule.
+static LINT_RULE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^(?:[A-Z]+\d+ |invalid-syntax: )"));
+/// Robot Framework gives a suite's result as it does a test's, and then this.
+static ROBOT_TALLY: LazyLock<Regex> =
+    LazyLock::new(|| built_in(r"^\d+ (?:critical )?(?:tests?|tasks?), \d+ passed"));
 static TABLE_ROW: LazyLock<Regex> = LazyLock::new(|| built_in(r"^ *\d+ \| ERROR "));
 static PLACE_ALONE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\s+\d+:\d+ "));
 static FILE_ALONE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\S+\.\w+$"));
@@ -66,19 +73,26 @@ pub fn read(lines: &[Line]) -> Vec<Reading<'_>> {
         is_in_other_list =
             OTHER_LIST.is_match(text) || (is_in_other_list && !FAILURE_LIST.is_match(text));
         let next = lines.get(index + 1).map_or("", Line::bare);
+        let is_robot_suite = readings[index].is_test_of("Robot") && has_tally(&lines[index + 1..]);
         let role = &mut readings[index].role;
+        let is_finding = *role == Some(Role::Error) || (role.is_none() && LINT_RULE.is_match(text));
         match *role {
             Some(Role::NumberedTest) if is_in_other_list => *role = Some(Role::Harmless),
             Some(Role::NumberedTest) if !has_failed_tests => *role = None,
-            // rustc and ruff say where only on the next line.
-            Some(Role::Error) | None if next.trim_start().starts_with("--> ") => {
-                *role = Some(Role::Diagnosis)
-            }
+            _ if is_robot_suite => *role = Some(Role::Wrapper),
+            _ if is_finding && PLACE_OF_A_FINDING.is_match(next) => *role = Some(Role::Diagnosis),
             _ => {}
         }
     }
     blame_fatal_warnings(&mut readings);
     readings
+}
+
+/// Whether Robot Framework's tally comes before its next result.
+fn has_tally(after: &[Line]) -> bool {
+    let is_of_this_result = |text: &&str| !text.starts_with("-----") && !text.ends_with(" |");
+    let mut own = after.iter().map(Line::bare).take_while(is_of_this_result);
+    own.any(|text| ROBOT_TALLY.is_match(text))
 }
 
 /// Where a step ends by saying that warnings have failed it, they are its errors.
@@ -127,6 +141,11 @@ impl<'a> Reading<'a> {
         self.role == Some(role)
     }
 
+    /// Whether it is a failed test, as this tool names one.
+    pub fn is_test_of(&self, tool: &str) -> bool {
+        self.is(Role::Test) && self.rule.is_some_and(|rule| rule.tool() == tool)
+    }
+
     pub fn test_name(&self) -> Option<String> {
         self.rule?.test_name(self.line.bare())
     }
@@ -143,6 +162,11 @@ pub fn completed(readings: &[Reading], index: usize) -> String {
         .collect();
     if let Some(file) = file_above(readings, index) {
         return format!("{file}:{text}");
+    }
+    if reading.is_test_of("Robot") {
+        let result = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let message = after.first().filter(|next| !next.starts_with("-----"));
+        return message.map_or(result.clone(), |message| format!("{result} {message}"));
     }
     // javac and Maven name the symbol that is missing a few lines on.
     if text.ends_with("cannot find symbol")

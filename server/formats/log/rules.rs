@@ -35,13 +35,17 @@ use Role::{
 };
 
 pub struct Rule {
+    tool: &'static str,
     pub role: Role,
     pattern: &'static str,
 }
 
-/// The tool's name is for the reader of the table.
-const fn rule(_tool: &str, role: Role, pattern: &'static str) -> Rule {
-    Rule { role, pattern }
+const fn rule(tool: &'static str, role: Role, pattern: &'static str) -> Rule {
+    Rule {
+        tool,
+        role,
+        pattern,
+    }
 }
 
 /// For each line the first matching row decides. So a test's name is never taken for an error, and
@@ -49,7 +53,7 @@ const fn rule(_tool: &str, role: Role, pattern: &'static str) -> Rule {
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
     rule("marks",          Pass, r"^\s*(?:\[info\] +|\.+ +)?(?:✓|✔|√|○|↓|\[\+\] |\[ +(?:OK|PASSED|SKIPPED|RUN) +\]|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|ok +\S|(?:PASS|PASSED|SKIP|SKIPPED|XFAIL|RERUN|Passed|Skipped|UNSUPPORTED)\b|Start +\d+: )"),
-    rule("results",        Pass, r"\.\.\. ?(?:ok|OK|ignored|skipped|expected failure)\b|\s(?:PASSED|SKIPPED|XFAIL|RERUN)(?: +[\[(]|$)|\s(?:Passed|OK|SKIP) +[\d.]+ ?s(?:ec)?$|^Test Case .* (?:passed|started)|# (?:TODO|SKIP)\b|\[gw\d+\] (?:\[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL)"),
+    rule("results",        Pass, r"\.\.\. ?(?:ok|OK|ignored|skipped|expected failure)\b|\s(?:PASSED|SKIPPED|XFAIL|RERUN)(?: +[\[(]|$)|\s(?:Passed|OK|SKIP) +[\d.]+ ?s(?:ec)?$|^Test Case .* (?:passed|started)|# (?:TODO|SKIP)\b|\| (?:PASS|SKIP) \|$|\[gw\d+\] (?:\[ *\d+%\] )?(?:PASSED|SKIPPED|XFAIL)"),
     rule("PHP_CodeSniffer", Diagnosis, r"^ *\d+ \| ERROR +\| "),
     rule("Go's t.Log",     Harmless, r"^\s+\S+_test\.go:\d+: "),
     rule("echo",           Harmless, r"^\s*(?:\++ ?[^\s+]|\$ |\[command\]|##\[(?:warning|command|group|notice|section)\]|\d+ +\| )"),
@@ -71,6 +75,8 @@ const RULES: &[Rule] = &[
     rule("sbt, JUnit",     Test, r"^\[error\] Test (?<test>\S+) failed"),
     rule("XCTest",         Test, r": error: -?\[?(?<test>[\w.]+[ .]test\w+)\]? : "),
     rule("Jest",           Harmless, r"^\s*● (?:Console$|(?:Deprecation|Validation) Warning)"),
+    rule("systemd",        Harmless, r"^\s*● \S+\.(?:service|socket|timer|mount|target|scope|slice)\b"),
+    rule("init scripts",   Error, r"^\s*\[FAIL\] (?:Start|Stopp|Restart|Reload)ing "),
     rule("Jest",           Diagnosis, r"^\s*● Test suite failed to run"),
     rule("Jest",           Test, r"^\s*● (?<test>\S.*)"),
     rule("Vitest",         Test, r"^\s*FAIL +(?<test>\S+ > .+)"),
@@ -78,10 +84,11 @@ const RULES: &[Rule] = &[
     rule("test-unit",      Test, r"^(?:Failure|Error): (?<test>test[_:].*?\([\w:]+\))"),
     rule("EUnit",          Test, r"^\s*(?<test>\S.*?)\.\.\.\*(?:failed|timed out)\*$"),
     rule(".NET",           Test, r"^\s*(?:Failed|failed|X) (?<test>[\w.]+(?:\(.*\))?) [\[(](?:< )?\d[\d ms]*[\])]$"),
-    rule("Pester",         Test, r"^\s*\[-\] (?<test>\S.*?)(?: [\d.]+m?s\b| -> |$)"),
+    rule("Pester",         Test, r"^\s*\[-\] (?<test>\S.*?)(?: [\d.]+m?s\b| -> )"),
+    rule("Robot",          Test, r"^(?<test>\S.*?)(?: :: .*?)? *\| FAIL \|$"),
     rule("Bazel",          Test, r"^(?<test>@?\w*//\S+) +(?:FAILED|TIMEOUT) in "),
     rule("Meson",          Test, r"^\s*\d+/\d+ (?<test>\S.*?) +(?:FAIL|TIMEOUT|ERROR|UNEXPECTEDPASS) +[\d.]+ ?s"),
-    rule("TAP",            Test, r"^\s*not ok(?: \d+)?(?: -)? (?<test>\S.*?)(?: in \d+m?s| # .*)?$"),
+    rule("TAP",            Test, r"^\s*not ok(?: \d+(?: -)?| -) (?<test>\S.*?)(?: in \d+m?s| # .*)?$"),
     rule("prove",          Test, r"^(?:\[[\d:]+\] )?(?<test>\S+) \.+ ?Dubious, "),
     rule("Clojure",        Test, r"^(?:FAIL|ERROR) in \((?<test>[^)]+)\)"),
     rule("Karma",          Test, r"^\w[\w .]* \([^)]+\) (?<test>\S.*) FAILED$"),
@@ -95,6 +102,7 @@ const RULES: &[Rule] = &[
     rule("RSpec",          TestInPassing, r"^rspec \S+ # (?<test>.+)"),
     rule("Test::More",     TestInPassing, r"^#\s+Failed test '(?<test>.+)'"),
     rule("automake",       TestInPassing, r"^FAIL: (?<test>[\w./:-]+)(?: \(|$)"),
+    rule("pip",            Wrapper, r"^\s*× (?:.* did not run successfully|Encountered error while|Failed to build installable)"),
     rule("ESLint, others", Wrapper, r"^\s*(?:✖|✗|×|✘) \d+ (?:problem|test|of|error)"),
     rule("marks",          TestInPassing, r"^\s+(?:✕|×|✗|✘|✖) +(?<test>\S.*?)(?:,? \(?[\d.]+ ?m?s\)?|, (?:XCT|expected|failed).*)?$"),
 
@@ -120,7 +128,7 @@ const RULES: &[Rule] = &[
     rule("sanitizers",     Diagnosis, r"(?:ERROR: \w+|WARNING: (?:Thread|Memory)|SUMMARY: (?:Address|Thread|Memory))Sanitizer: "),
     rule("ESLint, stylelint", Diagnosis, r"^\s+\d+:\d+ +(?:error|✖) +\S"),
     rule("linters",        Diagnosis, r"^\S+\.pyi?:\d+:\d+: [A-Z]+\d+\b|^\S+\.rb:\d+:\d+: [CWEF]: |^\S+\.md: ?\d+\S* (?:error )?MD\d+|\^-*\^? SC\d+"),
-    rule("formatters",     Diagnosis, r"^[Ww]ould reformat:? \S|^\[warn\] \S+\.\w+$|^Diff in \S+|^ERROR: \S+ Imports are incorrectly sorted"),
+    rule("formatters",     Diagnosis, r"^[Ww]ould reformat:? \S|^\[warn\] \S+\.\w+$|^Diff in \S+\.\w+|^ERROR: \S+ Imports are incorrectly sorted"),
     rule("git",            Diagnosis, r"^CONFLICT \("),
     rule("time limit",     Diagnosis, r"has timed out after \d+ minutes|exceeded the maximum (?:execution time|time limit)|\breturning 124\b|^No output has been received in the last|^Too long with no output|execution took longer than \w+ seconds"),
 
@@ -179,6 +187,11 @@ pub fn first_match(line: &str) -> Option<Match> {
 }
 
 impl Match {
+    /// As the table names it.
+    pub fn tool(self) -> &'static str {
+        RULES[self.row].tool
+    }
+
     /// Most logs need few of the rules one by one, so each is compiled when it is first needed.
     pub fn test_name(self, line: &str) -> Option<String> {
         static COMPILED: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];

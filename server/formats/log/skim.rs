@@ -6,13 +6,13 @@ use super::{
     rules::{self, Role},
     steps::{MARKERS, Steps},
 };
-use crate::model::ErrorRule;
+use crate::model::{ErrorRule, crash::is_abnormal_end};
 use memchr::{memchr2, memrchr2};
 use regex::bytes::Regex;
 use std::sync::LazyLock;
 
 /// Some text of nearly every diagnosis.
-const WORDS: [&str; 27] = [
+const WORDS: [&str; 31] = [
     "rror",
     "ERROR",
     "FAIL",
@@ -40,6 +40,10 @@ const WORDS: [&str; 27] = [
     "GPU",
     "CONFLICT",
     "Sanitizer",
+    "Segmentation",
+    "core dumped",
+    "/deps/",
+    "\\deps\\",
 ];
 /// Enough for a header's end, or for a diagnosis to go on.
 const LINES_AFTER: usize = 8;
@@ -63,14 +67,18 @@ static ANY_SURE_WORD: LazyLock<Regex> = LazyLock::new(|| {
         "undefined ref",
         "No space",
         "Killed",
+        "Segmentation",
     ];
     any_of(words.into_iter().chain(MARKERS))
 });
 static ANY_MARKER: LazyLock<Regex> = LazyLock::new(|| any_of(MARKERS));
 
-/// A failed test, or a diagnosis.
+/// A failed test, a diagnosis or a crash.
 pub fn is_notable(line: &Line) -> bool {
-    rules::first_match(line.bare()).is_some_and(|rule| rule.role >= Role::Diagnosis)
+    match rules::first_match(line.bare()).map(|rule| rule.role) {
+        Some(Role::Pass | Role::Harmless) => false,
+        role => role >= Some(Role::Diagnosis) || is_abnormal_end(line.bare()),
+    }
 }
 
 /// `block` ends with a line's end.
@@ -107,7 +115,8 @@ pub fn skim(block: &[u8], own_rules: &[ErrorRule], steps: &mut Steps) {
             .iter()
             .any(|rule| rule.pattern.0.is_match(&line.text));
         let is_marker = ANY_MARKER.is_match(bytes);
-        if is_marker || is_own || (ANY_WORD.is_match(bytes) && is_notable(&line)) {
+        let is_wanted = || is_notable(&line) || super::suites::may_name_a_suite(&line);
+        if is_marker || is_own || (ANY_WORD.is_match(bytes) && is_wanted()) {
             lines_wanted = LINES_AFTER;
         } else if lines_wanted > 0 {
             lines_wanted -= usize::from(!steps.is_in_header());

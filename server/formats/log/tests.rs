@@ -377,11 +377,9 @@ fn an_early_error_of_a_long_log_is_found_whatever_the_chunks() {
 fn a_repository_s_rule_outweighs_ours() {
     let config =
         Config::parse("[[errors]]\nmatch = 'licence server'\nkind = 'infrastructure'").unwrap();
-    let found = read(
-        &b"a.c:1:1: error: x\nthe licence server is down"[..],
-        &config.errors,
-    )
-    .unwrap();
+    let mut scanner = Scanner::new(&config.errors, None);
+    scanner.feed(b"a.c:1:1: error: x\nthe licence server is down");
+    let found = scanner.finish();
     let [JobError { line, kind, .. }] = &found.errors[..] else {
         panic!("{found:?}")
     };
@@ -406,4 +404,97 @@ fn a_short_step_that_was_allowed_to_fail_does_not_hide_the_job_s_own_failure() {
 fn a_step_that_was_stopped_from_outside_gets_no_innocent_line() {
     let error = first("Copying the wheel\n##[error]The operation was canceled.\n");
     assert_eq!(error.line.unwrap(), "The operation was canceled.");
+}
+
+#[test]
+fn a_checkout_s_rule_takes_no_error_away_and_excuses_nothing() {
+    for pattern in ["error: x", "licence server"] {
+        let rule = format!("[[errors]]\nmatch = '{pattern}'\nkind = 'infrastructure'");
+        let config = Config::parse(&rule).unwrap();
+        let log = b"a.c:1:1: error: x\nthe licence server is down";
+        let errors = read(&log[..], &config.errors).unwrap().errors;
+        assert_eq!(errors[0].line.as_deref(), Some("a.c:1:1: error: x"));
+        assert!(errors.iter().all(|one| one.kind != Some(Infrastructure)));
+        assert!(errors[1..].iter().all(|one| one.guess));
+        assert!(
+            errors
+                .last()
+                .unwrap()
+                .line
+                .as_ref()
+                .unwrap()
+                .contains(pattern)
+        );
+    }
+}
+
+#[test]
+fn a_test_s_name_holds_its_package_or_suite() {
+    for (log, names) in [
+        (
+            "--- FAIL: TestNew (0.00s)\nFAIL\nFAIL\tshop/auth\t0.1s\n\
+             --- FAIL: TestNew (0.00s)\nFAIL\nFAIL\tshop/store\t0.1s",
+            "shop/auth.TestNew|shop/store.TestNew",
+        ),
+        (
+            "     Running tests/api.rs (target/debug/deps/api-0123456789abcdef)\ntest new ... FAILED",
+            "api::new",
+        ),
+        (
+            "FAIL src/cart.test.ts (5.1 s)\n  ● sum › adds",
+            "src/cart.test.ts › sum › adds",
+        ),
+        (
+            "Log in    | PASS |\n------\nLog out :: Ends it    | FAIL |\n1 != 0\n------\n\
+             Web.Users :: Accounts   | FAIL |\n2 tests, 1 passed, 1 failed\n======\n\
+             Web    | FAIL |\n2 tests, 1 passed, 1 failed",
+            "Web.Users.Log out",
+        ),
+    ] {
+        let found: Vec<String> = diagnose(log)
+            .tests
+            .into_iter()
+            .map(|test| test.name)
+            .collect();
+        assert_eq!(found.join("|"), names);
+    }
+}
+
+#[test]
+fn what_tools_print_on_a_good_day_is_no_diagnosis() {
+    for chatter in [
+        "Resolving Dependencies\n--> Running transaction check",
+        "Step 3/9 : RUN make\n--> 4f2a9c1d",
+        "warning: unused\n --> a.rs:1:1\nnote: defined here\n --> b.rs:2:2",
+        "● docker.service - Docker Application Container Engine",
+        "[-] No cache found",
+        "not ok to skip this step",
+        "Diff in size: 3 kB",
+    ] {
+        let found = diagnose(&format!("{chatter}\nthe upload went wrong"));
+        assert!(found.tests.is_empty(), "{chatter}: {found:?}");
+        assert!(found.errors.iter().all(|error| error.guess), "{found:?}");
+    }
+}
+
+#[test]
+fn nothing_is_lost_behind_a_diagnosis() {
+    let test = "[  FAILED  ] A.b (1 ms)";
+    let crashed = diagnose(&format!("{test}\nSegmentation fault (core dumped)"));
+    assert!(crashed.errors[1].line.as_ref().unwrap().starts_with("Segm"));
+    assert!(!crashed.is_partial);
+    assert!(diagnose(&format!("{test}\nKilled")).is_partial);
+
+    let probe = "probe.c:1:1: error: no such header";
+    let tally = diagnose(&format!("{probe}\nRan 9 tests: 7 passed, 2 failed"));
+    assert_eq!((tally.failed_tests, tally.tests.len()), (2, 0));
+    let work = "Compiling more\n".repeat(30);
+    assert!(diagnose(&format!("{probe}\n{work}")).is_partial);
+    assert!(!diagnose(&format!("{probe}\n{work}make: *** [all] Error 2")).is_partial);
+
+    let many: String = (0..1500)
+        .map(|n| format!("[  FAILED  ] A.t{n}\n"))
+        .collect();
+    let many = diagnose(&many);
+    assert_eq!((many.failed_tests, many.tests.len()), (1500, 1000));
 }

@@ -1,12 +1,15 @@
 //! Writing check runs.
 
-use super::{RepoApi, error::Result};
+use super::{RepoApi, api::in_path, error::Result};
 use crate::{
-    github::{event::RERUN_ACTION, payloads::Id},
-    model::{CheckRunId, CommitSha, RunId},
+    github::{
+        event::RERUN_ACTION,
+        payloads::{Id, Progress},
+    },
+    model::{AppId, CheckRunId, CommitSha, RunId},
 };
 use reqwest::Method;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub struct CheckRun {
@@ -52,7 +55,41 @@ pub struct Annotation {
     pub message: String,
 }
 
+/// A check run as GitHub lists it.
+#[derive(Deserialize)]
+pub struct ListedCheck {
+    pub id: CheckRunId,
+    name: Option<String>,
+    status: Option<Progress>,
+    app: Option<Id<AppId>>,
+}
+
+impl ListedCheck {
+    pub fn is_completed(&self) -> bool {
+        self.status == Some(Progress::Completed)
+    }
+}
+
 impl RepoApi<'_> {
+    /// Our latest with this one's name and commit.
+    pub async fn find_check_run(&self, check: &CheckRun) -> Result<Option<ListedCheck>> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<ListedCheck>,
+        }
+        let (sha, name) = (in_path(&check.head_sha), crate::wire::encoded(&check.name));
+        let path = format!("/commits/{sha}/check-runs?check_name={name}&filter=all&per_page=100");
+        let listed = self
+            .pages(&path, |page: Page| Some(page.check_runs))
+            .await?;
+        let us = self.us().await?;
+        let is_ours = |one: &ListedCheck| {
+            one.name.as_ref() == Some(&check.name)
+                && one.app.is_none_or(|app| Some(app.id) == us.app)
+        };
+        Ok(listed.into_iter().filter(is_ours).max_by_key(|one| one.id))
+    }
+
     pub async fn write_check_run(
         &self,
         existing: Option<CheckRunId>,

@@ -142,7 +142,7 @@ impl<'a> Tracker<'a> {
         let extent = Arc::new(Extent::of(&RunResults {
             outcomes,
             finished: run.finished,
-            failed_itself: false,
+            ..RunResults::default()
         }));
         for (&track, (sign, outcome)) in &signs {
             self.tracks[track].whole_runs_without_it = 0;

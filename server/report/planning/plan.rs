@@ -9,11 +9,10 @@ use super::{
 use crate::{
     model::{
         Config, ConfigurationId, Job, KeptPlan, LeftOut, MatrixEntry, PROJECT, PastRun, Plan,
-        PlanRequest, Symptom, Tags, count_once,
+        PlanRequest, Tags, count_once,
     },
     report::changes::Reach,
 };
-use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 
 const LEAST_RUNS: usize = 10;
@@ -21,9 +20,6 @@ const LEAST_FAILING_RUNS: usize = 5;
 /// How much a project counts that the change does not reach, and one that it may.
 const RELEVANCE_OF_THE_UNREACHED: f64 = 0.02;
 const RELEVANCE_IN_DOUBT: f64 = 0.25;
-/// With more, the last push was broken all over, and a few of its jobs will show whether it still is.
-const MOST_ERRORS_TRIED_AGAIN: usize = 5;
-const MOST_FAILED_JOBS_PREFERRED: usize = 4;
 
 pub struct Planning<'a> {
     pub request: &'a PlanRequest,
@@ -191,8 +187,8 @@ impl Planning<'_> {
             || known.any(|job| job.is_gate || is_selected(&job.name, &job.tags))
     }
 
-    /// Takes a job for each error that the pull request has not been seen to mend. Gives how many
-    /// of the jobs that had one are taken.
+    /// Takes every job whose latest result in the pull request is a failure, since nothing is clear
+    /// before those have run again. Gives how many there are.
     fn try_failures_again(&self, candidates: &[Candidate], basket: &mut Basket) -> usize {
         let mut positions: HashMap<ConfigurationId, usize> = HashMap::new();
         for (position, candidate) in candidates.iter().enumerate() {
@@ -200,28 +196,17 @@ impl Planning<'_> {
             positions.extend(ids.map(|id| (*id, position)));
         }
         let mut has_a_later_result = HashSet::new();
-        let mut by_symptom: IndexMap<&Symptom, Vec<usize>> = IndexMap::new();
+        let mut failed = HashSet::new();
         for outcome in self.earlier.iter().flat_map(|run| &run.digest.outcomes) {
             let Some(id) = outcome.identities().find(|id| positions.contains_key(id)) else {
                 continue;
             };
-            if outcome.status.is_result()
-                && has_a_later_result.insert(id)
-                && let Some(failure) = outcome.broke()
-                && !failure.symptom.infrastructure
-            {
-                let failed = by_symptom.entry(&failure.symptom).or_default();
-                failed.push(positions[&id]);
+            let is_latest = outcome.status.is_result() && has_a_later_result.insert(id);
+            if is_latest && outcome.broke().is_some() && failed.insert(positions[&id]) {
+                basket.take(positions[&id]);
             }
         }
-        for failed in by_symptom.values().take(MOST_ERRORS_TRIED_AGAIN) {
-            basket.take_one_of(failed);
-        }
-        let failed: HashSet<usize> = by_symptom.into_values().flatten().collect();
-        if failed.len() <= MOST_FAILED_JOBS_PREFERRED {
-            basket.fill(failed.iter().copied(), self.budget());
-        }
-        failed.iter().filter(|&&at| basket.has(at)).count()
+        failed.len()
     }
 
     fn reason(&self, basket: &Basket, grounds: &[(usize, &str)], reached: &[String]) -> String {

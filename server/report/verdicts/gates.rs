@@ -1,12 +1,12 @@
 //! Whether a job that seems a gate is one.
 
 use super::{base::OnBase, case::Case};
-use crate::model::Gate;
+use crate::model::{Gate, LONGEST_GATE_S, Status};
 
 /// A real gate cannot pass while another job is broken, and has no error in its log.
 pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
     if !case.failure.only_follows {
-        return false;
+        return is_a_gate_over_skipped_jobs(case, on_base);
     }
     if case.outcome.gate == Some(Gate::Declared) {
         return true;
@@ -30,4 +30,22 @@ pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
         sighting.passed() && broken_in_both.count() >= broken_here.len().max(1)
     });
     !passed_despite_them && !case.log_unread
+}
+
+/// With no other job to time it against, only the base shows that it is a gate.
+fn is_a_gate_over_skipped_jobs(case: &Case, on_base: Option<OnBase>) -> bool {
+    let latest = on_base.and_then(|base| base.built_on.first());
+    let is_one_there =
+        latest.is_some_and(|seen| seen.outcomes.iter().all(|job| job.gate.is_some()));
+    let is_short = case
+        .job
+        .duration()
+        .is_none_or(|seconds| seconds <= LONGEST_GATE_S);
+    if !is_one_there || !is_short || case.job.gate == Some(false) || !case.symptom.tests.is_empty()
+    {
+        return false;
+    }
+    let outcomes = &case.matrix.digest.outcomes;
+    let mut started = outcomes.iter().filter(|job| job.status != Status::Skipped);
+    outcomes.len() > 1 && started.nth(1).is_none()
 }

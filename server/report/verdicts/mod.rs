@@ -13,7 +13,7 @@ pub use machines::doubtful_machines;
 pub use sightings::{without_pass, without_result};
 
 use super::{Doubt, Evidence, History, Matrix, Verdict};
-use crate::model::{JobError, Recogniser, TestFailure, passed_in};
+use crate::model::{JobError, Likeness, Outcome, Recogniser, TestFailure, passed_in};
 use base::Bases;
 use case::Case;
 use infrastructure::{Incidence, Spread};
@@ -23,8 +23,8 @@ use sightings::Sightings;
 use utoipa::ToSchema;
 
 const TESTS_NAMED: usize = 5;
-/// An error that has been flaky excuses a job no longer once it has failed this many tries.
-const MOST_FLAKY_TRIES: usize = 3;
+/// An error that can come by chance excuses a job no longer once it has failed this many tries.
+const MOST_TRIES_BY_CHANCE: usize = 3;
 
 /// A job that failed and was not allowed to.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -42,6 +42,9 @@ pub struct FailedJob {
     /// Its log has not been read in full.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub log_unread: bool,
+    /// Another try of the same code passed.
+    #[serde(skip)]
+    pub passed_on_this_code: bool,
     /// Its position among the run's jobs, each counted once and ordered by name.
     pub index: usize,
 }
@@ -74,6 +77,7 @@ pub fn judge(matrix: &Matrix, history: &History) -> Vec<FailedJob> {
                 .cloned()
                 .collect(),
             log_unread: case.log_unread,
+            passed_on_this_code: court.passed_on_this_code(&case),
             index: case.index,
         });
     }
@@ -139,9 +143,13 @@ impl<'a> Court<'a> {
         }
     }
 
+    fn passed_on_this_code(&self, case: &Case) -> bool {
+        case.outcome.passed_earlier || self.passed_elsewhere[case.index]
+    }
+
     fn weigh(&self, case: &Case) -> Evidence {
         let is_infrastructure = case.symptom.infrastructure;
-        if case.outcome.passed_earlier || self.passed_elsewhere[case.index] {
+        if self.passed_on_this_code(case) {
             return if is_infrastructure {
                 Evidence::ErrorKind
             } else {
@@ -151,6 +159,9 @@ impl<'a> Court<'a> {
         let tries = case.tries(self.same_commit.of_job(case.index));
         let incidence = is_infrastructure.then(|| self.spread.incidence(case, &tries));
         let evidence = match incidence {
+            Some(Incidence::ByChance) if tries.len() + 1 >= MOST_TRIES_BY_CHANCE => {
+                self.lasting_outage(case, tries.len() + 1)
+            }
             Some(Incidence::ByChance) => Evidence::ErrorKind,
             _ => self.by_history(case),
         };
@@ -161,7 +172,10 @@ impl<'a> Court<'a> {
                 }
                 _ => Evidence::doubt(None, Doubt::LogUnread),
             },
-            Verdict::Flaky if tries.len() + 1 >= MOST_FLAKY_TRIES => Evidence::doubt(
+            verdict if verdict.excuses() && case.symptom.is_partial => {
+                Evidence::doubt(None, Doubt::FailuresUnnamed)
+            }
+            Verdict::Flaky if tries.len() + 1 >= MOST_TRIES_BY_CHANCE => Evidence::doubt(
                 None,
                 Doubt::FailsEveryTry {
                     tries: tries.len() + 1,
@@ -174,14 +188,43 @@ impl<'a> Court<'a> {
         }
     }
 
+    /// An outage that outlasts every try strikes others too. If they pass meanwhile, it is none.
+    fn lasting_outage(&self, case: &Case, tries: usize) -> Evidence {
+        let bases = self.bases.of(case);
+        let in_other_pulls = self.pulls.of_job(case.index).iter();
+        let in_other_pulls = in_other_pulls.filter(|seen| seen.run.pr != case.matrix.run.pr);
+        let elsewhere = bases
+            .iter()
+            .flat_map(|base| base.all())
+            .chain(in_other_pulls);
+        let (meanwhile, before): (Vec<_>, Vec<_>) =
+            elsewhere.partition(|seen| seen.run.moment() > case.began);
+        let just_before = before.into_iter().max_by_key(|seen| seen.run.moment());
+        let is_alike = |outcome: &&Outcome| case.likeness(outcome) == Some(Likeness::Same);
+        let mut around = meanwhile.iter().copied().chain(just_before);
+        if around.any(|seen| seen.outcomes.iter().any(is_alike)) {
+            return Evidence::ErrorKind;
+        }
+        let on_one_machine = self.machines.at_fault(case);
+        match (on_one_machine, bases.first()) {
+            (Some(evidence), _) => evidence,
+            (None, Some(base)) if meanwhile.iter().any(|seen| seen.passed()) => {
+                base.without_excuse(case)
+            }
+            (None, _) => Evidence::doubt(None, Doubt::FailsEveryTry { tries }),
+        }
+    }
+
     fn by_history(&self, case: &Case) -> Evidence {
         let bases = self.bases.of(case);
         let nearest = bases.first().copied();
-        let excuse = nearest
-            .and_then(|base| base.same_failure(case))
+        // The base's run may have failed on that machine too, and then neither was tested.
+        let excuse = self
+            .machines
+            .at_fault(case)
+            .or_else(|| nearest?.same_failure(case))
             .or_else(|| case.earlier_flakes())
             .or_else(|| bases.iter().find_map(|base| base.intermittent(case)))
-            .or_else(|| self.machines.at_fault(case))
             .or_else(|| other_pulls::fail_alike(case, self.pulls.of_job(case.index), nearest));
         if let Some(evidence) = excuse {
             return evidence;

@@ -10,6 +10,7 @@ use crate::{
 use regex::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 
+/// Authors, where we know them, and otherwise pull requests.
 const LEAST_OTHERS: usize = 3;
 
 /// Checks that many authors fail in the same words, each by their own doing.
@@ -40,23 +41,30 @@ pub fn fail_alike(case: &Case, in_pulls: &[Sighting], on_base: Option<OnBase>) -
         case.likeness(outcome)
             .is_some_and(|likeness| likeness.is_alike())
     };
+    let mut authors = BTreeSet::new();
     let mut failed_while_others_passed = false;
     let mut pulls: BTreeSet<PullNumber> = BTreeSet::new();
     for Sighting { run: other, .. } in in_pulls
         .iter()
         .filter(|sighting| sighting.outcomes.iter().all(is_alike))
     {
-        if other.pr == Some(own_pr) {
+        // One author's pull requests are often built on each other.
+        let is_related =
+            other.pr == Some(own_pr) || (run.author.is_some() && other.author == run.author);
+        if is_related {
             failed_while_others_passed |= Some(other.moment()) <= last_pass;
         } else if is_in_streak(other.moment()) && other.base_branch == run.base_branch {
             // With no error to go by, a change that broke most jobs says little of this one.
             let is_telling = case.symptom.is_known()
                 || !mostly_failed(&other.digest.outcomes)
                 || mostly_failed(&case.matrix.digest.outcomes);
-            pulls.extend(other.pr.filter(|_| is_telling));
+            if is_telling {
+                pulls.extend(other.pr);
+                authors.insert(other.author.as_deref().ok_or(other.pr));
+            }
         }
     }
-    if pulls.len() < LEAST_OTHERS || may_be_each_author_s_own(case) {
+    if authors.len() < LEAST_OTHERS || may_be_each_author_s_own(case) {
         return None;
     }
     let pulls = pulls.into_iter().collect();

@@ -10,7 +10,7 @@ use crate::{
     web::{
         administration::{check_settings, check_text, revoke},
         app::State,
-        auth::Readable,
+        auth::{Readable, readable_repos},
         diagnosis::diagnose,
         error::{HttpError, Result},
         tokens::RecentGrants,
@@ -53,14 +53,8 @@ pub(super) async fn list_repos(
     viewer: Viewer,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<RepoSummary>>> {
-    let repos = repos::all(&app.service.pool).await?;
-    paging.slice(
-        repos
-            .into_iter()
-            .filter(|repo| viewer.may_read(repo))
-            .map(RepoSummary::from)
-            .collect(),
-    )
+    let repos = readable_repos(&app, &viewer).await?;
+    paging.slice(repos.into_iter().map(RepoSummary::from).collect())
 }
 
 /// Change a repository's settings, creating it if it is new.

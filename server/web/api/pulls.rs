@@ -7,8 +7,8 @@ use super::{
 use crate::{
     model::{CommitSha, PullNumber, Totals},
     render::Format,
-    report::{Clearance, Problem},
-    service::{CommitResults, Depth, Pull, RunReport},
+    report::{Clearance, Gap, Problem},
+    service::{CommitResults, Depth, RunReport},
     web::{
         app::State,
         auth::UpToDate,
@@ -30,6 +30,8 @@ struct PullReport {
     finished: bool,
     /// `pending` too while a later head has no run yet.
     clearance: Clearance,
+    /// What keeps it from being clear, gravest first.
+    gaps: Vec<Gap>,
     /// Those of which something counts, each with the totals of that part.
     runs: Vec<RunSummary>,
     totals: Totals,
@@ -54,20 +56,18 @@ pub async fn get_pull_report(
 ) -> Result<Response> {
     let service = &app.service;
     let config = service.config(repo.id).await?;
-    let Pull { runs, heads } = service.pull(&repo, number, &config).await?;
-    if runs.is_empty() {
+    let pull = service.pull(&repo, number, &config).await?;
+    if pull.runs.is_empty() {
         return Err(HttpError::not_found());
     }
-    let current = CommitResults::of(&runs, &heads);
+    let current = CommitResults::of(&pull);
     let results = service
         .reports_of(&repo, &current, &config, Depth::Whole)
         .await?;
     if options.format == Some(Format::Md) {
         let style = options.style.unwrap_or(config.comment.style);
         return Ok(as_markdown(
-            service
-                .comment(&repo, number, &results, heads.last(), style)
-                .await?,
+            service.comment(&repo, number, &results, style).await?,
         ));
     }
 
@@ -83,14 +83,11 @@ pub async fn get_pull_report(
     let report = PullReport {
         sha: results.sha.clone(),
         finished: summary.finished,
-        clearance: if current.are_of_the_head(&heads) {
-            summary.clearance()
-        } else {
-            Clearance::Pending
-        },
+        clearance: summary.clearance(),
         runs: results.runs().map(run).collect(),
         totals: summary.totals,
         problems: summary.problems,
+        gaps: summary.gaps,
     };
     Ok(Json(report).into_response())
 }

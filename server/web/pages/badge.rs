@@ -5,14 +5,10 @@ use super::{
     parts::Form,
 };
 use crate::{
-    store::{
-        access::SecretHash,
-        badges,
-        repos::{self, Repo},
-    },
+    store::{access::SecretHash, badges, repos::Repo},
     web::{
         app::{App, State},
-        auth::Readable,
+        auth::{Readable, find_repo},
         error::{HttpError, Result},
         session::GuardedForm,
         viewer::Viewer,
@@ -47,9 +43,7 @@ async fn shown_repo(app: &App, page: &Page, path: BadgePath) -> Result<Repo> {
     let name = format!("{}/{}", path.owner, path.repo)
         .parse()
         .map_err(|_| HttpError::not_found())?;
-    let repo = repos::by_name(pool, &name)
-        .await?
-        .ok_or_else(|| page.viewer.refusal())?;
+    let repo = find_repo(app, &page.viewer, &name).await?;
     if page.viewer.may_read(&repo) {
         return Ok(repo);
     }

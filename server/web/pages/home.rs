@@ -7,11 +7,8 @@ use super::{
 use crate::{
     demo,
     render::words,
-    store::{
-        repos,
-        runs::{self, Filter},
-    },
-    web::{app::State, error::Result},
+    store::runs::{self, Filter},
+    web::{app::State, auth::readable_repos, error::Result},
 };
 use askama::Template;
 use axum::response::Response;
@@ -32,11 +29,7 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
     let mut repos = Vec::new();
     let mut examples = Vec::new();
     let is_whole = page.params.get("all").or(page.params.get("csv")).is_some();
-    for repo in repos::all(pool)
-        .await?
-        .into_iter()
-        .filter(|repo| page.viewer.may_read(repo))
-    {
+    for repo in readable_repos(&app, &page.viewer).await? {
         app.service.digest_latest(&repo).await?;
         let latest = runs::list(pool, &repo, &Filter::default(), 1).await?.pop();
         let name = Cell::new(repo.name.as_str()).to(format!("/r/{}", repo.name));

@@ -11,7 +11,7 @@ use crate::{
     model::{CommentMode, Config, PullNumber},
     render::{story, words},
     report::pushes::{JobRef, PushChanges, Pushes},
-    service::{CommitReports, CommitResults, Depth, Pull, RunReport, Service, compute},
+    service::{CommitReports, CommitResults, Depth, RunReport, Service, compute},
     store::{
         comments::{self, CommentState},
         repos::Repo,
@@ -82,15 +82,17 @@ pub async fn pull(
     Path(PullPath { number }): Path<PullPath>,
 ) -> Result<Response> {
     let (service, params) = (&app.service, &page.params);
+    let config = service.config(repo.id).await?;
+    let all = CommitResults::of_each_push(&service.pull(&repo, number, &config).await?);
     let filter = Filter {
         pr: Some(number),
         ..Filter::default()
     };
     let listed = runs::list(&service.pool, &repo, &filter, RUNS_LISTED).await?;
-    let latest = listed.first().ok_or_else(HttpError::not_found)?;
-    let config = service.config(repo.id).await?;
-    let Pull { runs, heads } = service.pull(&repo, number, &config).await?;
-    let all = CommitResults::of_each_push(&runs, &heads);
+    // All its runs may be shared with another pull request, and listed there.
+    if listed.is_empty() && all.is_empty() {
+        return Err(HttpError::not_found());
+    }
     let first: usize = params
         .get("pushes")
         .and_then(|first| first.parse().ok())
@@ -107,7 +109,7 @@ pub async fn pull(
     let mut comment = None;
     if let Some(head) = head {
         let text = service
-            .comment(&repo, number, head, heads.last(), config.comment.style)
+            .comment(&repo, number, head, config.comment.style)
             .await?;
         comment = Some(compute(|| {
             CommentPreview::of(&text, posting(&config, &state))
@@ -118,7 +120,9 @@ pub async fn pull(
     let body = PullPage {
         frame: page.frame(Some(&repo)),
         number,
-        title: latest.run.title.as_deref(),
+        title: listed
+            .first()
+            .and_then(|latest| latest.run.title.as_deref()),
         trouble: state.trouble,
         comment,
         problems: head

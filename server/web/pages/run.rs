@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     model::{PROJECT, Rerun, RerunState, Via},
-    render::{reasons, reruns, web_url, words},
-    report::{CommitSummary, Report},
+    render::{reruns, web_url, words},
+    report::{Clearance, CommitSummary, Report},
     service::{Analysed, compute},
     store::runs,
     web::{
@@ -40,8 +40,6 @@ struct RunPage<'a> {
     compare: Option<String>,
 
     offers_rerun: bool,
-    /// What the check says, if it is a blocking one.
-    check: Option<&'static str>,
     reruns: &'a Table,
     tables: &'a RunTables,
     pivot: Option<&'a Pivot>,
@@ -70,6 +68,7 @@ pub async fn run(
         };
         let is_about_to_run = report.reruns.iter().any(is_about_to_run);
         let is_live = is_about_to_run
+            || report.clearance == Clearance::Pending
             || !report.run.finished
             || report.failures.iter().any(|failed| failed.log_unread);
         let axes = Axes::of(matrix.latest().map(|job| &job.tags));
@@ -84,8 +83,6 @@ pub async fn run(
             && Maintainer::may_be(&app, &page.viewer, &repo);
         let body = RunPage {
             offers_rerun,
-            check: (config.check.blocking && report.run.pr.is_some())
-                .then(|| reasons::of_check(report.clearance)),
             reruns: &reruns,
             frame: page.frame(Some(&repo)),
             report: &report,

@@ -47,6 +47,8 @@ struct SettingsPage<'a> {
     stored: &'a StoredConfig,
     /// The text in the editor.
     config: &'a str,
+    /// The fingerprint of the config that the text was edited from.
+    shown_config: i64,
     preview: Option<&'a Preview>,
     answer: &'a Answer,
 }
@@ -58,6 +60,8 @@ struct Answer {
     new_token: Option<String>,
     /// A config that is not saved.
     draft: Option<String>,
+    /// For a preview: the fingerprint of the config that the draft was edited from.
+    draft_of: Option<i64>,
 }
 
 struct Preview {
@@ -92,6 +96,11 @@ pub struct Fields {
     role: Option<Role>,
     token: Option<TokenId>,
     config: Option<String>,
+    /// What the page showed when it was loaded, which may be long ago. Only a field that differs
+    /// from this was changed by the user.
+    shown_public: Option<bool>,
+    shown_default_branch: Option<String>,
+    shown_config: Option<i64>,
 }
 
 pub async fn settings(
@@ -120,13 +129,7 @@ pub async fn change(
         .map(|text| text::without_nul(text.replace("\r\n", "\n")));
     let done = match fields.action {
         Action::PreviewConfig | Action::SaveConfig | Action::RemoveConfig => {
-            change_config(
-                &app,
-                &repo,
-                fields.action,
-                draft.as_deref().unwrap_or_default(),
-            )
-            .await
+            change_config(&app, &repo, &fields, draft.as_deref().unwrap_or_default()).await
         }
         _ => {
             page.viewer.require_admin()?;
@@ -157,21 +160,36 @@ pub async fn change(
 async fn change_config(
     app: &State,
     repo: &Repo,
-    action: Action,
+    fields: &Fields,
     draft: &str,
 ) -> Result<Option<Answer>> {
+    let action = fields.action;
     let source = (action != Action::RemoveConfig).then_some(draft);
     compute(|| source.map(Config::parse).transpose())?;
     if action == Action::PreviewConfig {
         return Ok(Some(Answer {
             draft: Some(draft.to_owned()),
+            draft_of: fields.shown_config,
             ..Answer::default()
         }));
     }
     let mut tx = app.service.pool.begin().await?;
+    let in_force = configs::in_force(&mut *tx, repo.id).await?;
+    if fields
+        .shown_config
+        .is_some_and(|shown| shown != fingerprint_of(&in_force))
+    {
+        let reason = "has changed since this page was loaded. Look at it in another tab, or press \
+                      the button again to replace it";
+        return Err(InputError::new("config", reason).into());
+    }
     repo_changes::change_config(&mut tx, repo.id, ConfigChange::Put(source)).await?;
     tx.commit().await?;
     Ok(None)
+}
+
+fn fingerprint_of(config: &StoredConfig) -> i64 {
+    text::fingerprint([config.source.as_str()])
 }
 
 async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<Answer>> {
@@ -179,12 +197,14 @@ async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<
     let typed = |text: &Option<String>| {
         Some(text.as_ref()?.trim().to_owned()).filter(|text| !text.is_empty())
     };
+    let shown_public = fields.shown_public.unwrap_or(repo.public);
+    let shown_branch = fields.shown_default_branch.as_ref();
+    let shown_branch = shown_branch.unwrap_or(&repo.default_branch);
     let settings = match fields.action {
         // What stays as it is goes on following GitHub.
         Action::SaveSettings => RepoSettings {
-            public: fields.public.filter(|public| *public != repo.public),
-            default_branch: typed(&fields.default_branch)
-                .filter(|name| *name != repo.default_branch),
+            public: fields.public.filter(|public| *public != shown_public),
+            default_branch: typed(&fields.default_branch).filter(|name| name != shown_branch),
             alert_url: typed(&fields.alert_url),
             github: None,
         },
@@ -240,6 +260,7 @@ async fn show(app: &State, page: &Page, repo: &Repo, answer: Answer) -> Result<R
         tokens,
         stored: &stored,
         config,
+        shown_config: answer.draft_of.unwrap_or(fingerprint_of(&stored)),
         preview: preview.as_ref(),
         answer: &answer,
     };

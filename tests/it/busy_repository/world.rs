@@ -64,6 +64,8 @@ struct Commit {
 struct Pull {
     fields: Value,
     faults: Faults,
+    /// It is tested as it is, and not merged with its base.
+    is_pushed: bool,
 }
 
 /// One thing that happened: a run, and perhaps a label's run after it.
@@ -72,6 +74,24 @@ pub struct Played {
     pub pr: Option<i64>,
     /// By the name of each job that failed.
     pub truths: HashMap<String, Truth>,
+    /// Whether its jobs set out to test the head on the base branch that it has now.
+    pub is_of_current_code: bool,
+    /// Events of the pull request itself.
+    pub pull_events: Vec<Value>,
+}
+
+impl Played {
+    /// Why the head must not merge, by what really happened. A defect that hides behind the base's
+    /// broken build is none: its job did not run to its end, and `truths` has the base's for it.
+    pub fn objection(&self) -> Option<String> {
+        if !self.is_of_current_code {
+            return Some("its code was not tested".to_owned());
+        }
+        let is_untested = |truth: Truth| matches!(truth, Truth::Outage | Truth::Machine);
+        let mut jobs = self.truths.iter();
+        let found = jobs.find(|(_, truth)| truth.is_the_author_s() || is_untested(**truth));
+        found.map(|(job, truth)| format!("{job}: {truth:?}"))
+    }
 }
 
 /// Something outside that is broken for a while.
@@ -169,6 +189,53 @@ impl World {
         } else {
             self.pull_request(github)
         }
+    }
+
+    /// Something more that happens to a pull request, unless another may yet be stacked on it.
+    pub fn follow_up(&mut self, pr: i64, github: &FakeGitHub) -> Option<Played> {
+        let pull = self.pulls[..self.pulls.len() - 1].get(pr as usize - 1)?;
+        let (mut fields, tip) = (pull.fields.clone(), self.main.last()?.clone());
+        if fields["base"]["ref"] != "main" || pull.is_pushed || !self.random.random_bool(0.3) {
+            return None;
+        }
+        self.now += TimeDelta::minutes(10);
+        let mut untested = Played {
+            runs: Vec::new(),
+            pr: Some(pr),
+            truths: HashMap::new(),
+            is_of_current_code: false,
+            pull_events: Vec::new(),
+        };
+        let ending = match self.random.random_range(0..4) {
+            // GitHub goes on naming the old base, and the change clashes with the new one.
+            0 if fields["base"]["sha"] != tip.sha => {
+                let mut faults = tip.faults;
+                for (job, own) in self.breakage(Truth::Real, JOBS) {
+                    faults.insert(job, on_top_of(faults.get(&job), own));
+                }
+                return Some(self.play(Run::of("ci", &fields), JOBS, &faults, Some(pr)));
+            }
+            0 | 1 => {
+                fields["base"]["ref"] = json!("release");
+                github.world().pulls.insert(pr, fields.clone());
+                untested
+                    .pull_events
+                    .push(json!({"action": "edited", "pull_request": fields}));
+                return Some(untested);
+            }
+            2 => "cancelled",
+            _ => "skipped",
+        };
+        let run = Run::of("ci", &github.push(pr, &format!("p{pr}-again")));
+        let run = (0..JOBS).fold(run, |run, job| run.job(&job_name(job), ending));
+        let gate = if ending == "skipped" {
+            "success"
+        } else {
+            "failure"
+        };
+        let run = run.job("finish", gate).after_the_others().finished();
+        untested.runs.push(run.with("created_at", stamp(self.now)));
+        Some(untested)
     }
 
     /// A merge, or the nightly.
@@ -269,7 +336,11 @@ impl World {
                     .finished(),
             );
         }
-        self.pulls.push(Pull { fields, faults });
+        self.pulls.push(Pull {
+            fields,
+            faults,
+            is_pushed: event == "push",
+        });
         played
     }
 
@@ -301,6 +372,8 @@ impl World {
             runs: vec![run.job("finish", gate).after_the_others().finished()],
             pr,
             truths,
+            is_of_current_code: true,
+            pull_events: Vec::new(),
         }
     }
 
@@ -382,13 +455,20 @@ fn on_top_of(inherited: Option<&Fault>, own: Fault) -> Fault {
     match inherited {
         // The build fails before the author's test is reached.
         Some(inherited) if inherited.step == "Build" && own.step == "Test" => inherited.clone(),
+        // A compiler that says nothing of the author's fault has not got to it.
+        Some(inherited) if inherited.step == "Build" && own.error.is_empty() => inherited.clone(),
         Some(inherited) if inherited.step == own.step => Fault {
             truth: if own.error.is_empty() {
                 Truth::RealButLikeAnother
             } else {
                 truth
             },
-            error: format!("{}\n{}", inherited.error, own.error),
+            // A test that fails without a word has crashed, which only the exit code shows.
+            error: match (inherited.error.as_str(), own.error.as_str()) {
+                ("", own) => own.to_owned(),
+                (inherited, "") => format!("{inherited}\nmake: *** [Makefile:9: test] Error 139"),
+                (inherited, own) => format!("{inherited}\n{own}"),
+            },
             step: own.step,
         },
         _ => Fault { truth, ..own },

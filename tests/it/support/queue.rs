@@ -89,6 +89,7 @@ impl TestApp {
                 "update graphile_worker._private_jobs set locked_at = null, locked_by = null;
                  update graphile_worker._private_job_queues set locked_at = null, locked_by = null;
                  update pulls set writing_until = null;
+                 update check_runs set writing_until = null;
                  update notices set writing_until = now() where writing_until is not null;
                  update reruns set sending_until = now() where sending_until is not null",
             )

@@ -3,7 +3,7 @@
 use super::{Cell, JobLinks, Params};
 use crate::{
     model::{RepoName, Run, RunId, TestFailure},
-    render::{reasons, reruns, story, web_url, words},
+    render::{gaps, reasons, reruns, story, web_url, words},
     report::{CommitSummary, Problem, Verdict},
     wire::{error_path, test_path},
 };
@@ -20,6 +20,8 @@ pub type LinksByRun = HashMap<RunId, JobLinks>;
 #[template(path = "parts/problems.html")]
 pub struct ProblemCards<'a> {
     heading: Cell,
+    /// Whether it can merge, or what it lacks.
+    clearance: Option<String>,
     caveats: Vec<String>,
     cards: Vec<Card<'a>>,
     /// Which of them this page has, if not all.
@@ -78,6 +80,7 @@ impl<'a> ProblemCards<'a> {
         pages.extend((end < all).then(|| page("More problems", end)));
         Self {
             heading: Cell::standing(summary.standing, story::headline(summary)),
+            clearance: gaps::line(summary, words::unquoted),
             caveats: [
                 story::caveats(summary, words::unquoted),
                 reruns::sentences(summary, words::unquoted, workflow),

@@ -130,6 +130,17 @@ impl World {
                 let content = BASE64_STANDARD.encode(text) + "\n";
                 Reply::ok(json!({"type": "file", "size": text.len(), "content": content}))
             }
+            ["commits", sha, "check-runs"] => {
+                let is_wanted = |(_, check): &(usize, &Value)| {
+                    check["head_sha"] == *sha && check["name"] == *request.query["check_name"]
+                };
+                let wanted = (1..).zip(&self.checks).filter(is_wanted);
+                let listed = wanted.clone().map(|(id, check)| {
+                    json!({"id": id, "name": check["name"], "status": check["status"], "app": {"id": 77}})
+                });
+                self.page(request, listed)
+                    .under("check_runs", wanted.count())
+            }
             ["pulls"] => {
                 let is_from_there = |pull: &&Value| pull["head"]["label"] == *request.query["head"];
                 self.page(request, self.pulls.values().filter(is_from_there).cloned())
@@ -237,8 +248,11 @@ impl World {
             }
             ("PATCH", [id]) => {
                 let check = self.checks.get_mut(number(id)? as usize - 1)?;
-                for field in ["status", "conclusion", "actions"] {
-                    check[field] = request.body[field].clone();
+                // GitHub accepts a request to reopen a completed one, and leaves it as it is.
+                if check["status"] != "completed" || request.body["status"] == "completed" {
+                    for field in ["status", "conclusion", "actions"] {
+                        check[field] = request.body[field].clone();
+                    }
                 }
                 let added = request.body["output"]["annotations"].as_array()?.clone();
                 check["output"]["annotations"].as_array_mut()?.extend(added);

@@ -1,0 +1,96 @@
+//! "Not your fault" is not "tested". An excuse clears a job only where running it again could tell
+//! nothing more.
+
+use super::Why;
+use crate::{
+    formats::log::names_a_failed_test,
+    model::{Counterparts, Job, Outcome, Symptom},
+    report::{Evidence, FailedJob, History, Matrix},
+};
+use std::collections::HashSet;
+
+/// A job that failed has stopped early if it has less than this share of its smallest pass.
+const SHARE_OF_TESTS: f32 = 0.9;
+const SHARE_OF_TIME: f32 = 0.5;
+/// One run of the base is enough, since what fails there is nobody's change.
+const PULLS_THAT_SHOW_A_GATE: usize = 2;
+
+/// `None` if the job has told all that it can. `earlier` are its results in other runs.
+pub(super) fn gap(matrix: &Matrix, failed: &FailedJob, earlier: &[&Outcome]) -> Option<Why> {
+    let outcome = &matrix.digest.outcomes[failed.index];
+    let symptom = &outcome.failure.as_ref()?.symptom;
+    let job = &matrix.jobs[failed.index].job;
+    match &failed.evidence {
+        _ if failed.passed_on_this_code => None,
+        _ if !failed.verdict.excuses() => Some(Why::NotExcused),
+        Evidence::OtherPulls { .. } if matrix.run.is_merge_queue() => Some(Why::FailsInQueue),
+        Evidence::ErrorKind | Evidence::Machine { .. } => Some(Why::Outage),
+        _ if symptom.infrastructure => Some(Why::Outage),
+        Evidence::KnownIssue { .. } => None,
+        _ if !symptom.is_known() => Some(Why::NoErrorToCompare),
+        Evidence::FailsOnBase { .. } => None,
+        _ if only_tests_failed(job, symptom) && !stopped_early(outcome, earlier) => None,
+        _ => Some(Why::StoppedEarly),
+    }
+}
+
+fn only_tests_failed(job: &Job, symptom: &Symptom) -> bool {
+    // An upload may give a runner's line as its error, and no list of tests.
+    let mut lines = job
+        .all_errors()
+        .filter_map(|error| error.line.as_deref())
+        .peekable();
+    let names_tests =
+        !symptom.tests.is_empty() || (lines.peek().is_some() && lines.all(names_a_failed_test));
+    let crashed_outside_a_test = symptom
+        .abnormal_ends
+        .iter()
+        .any(|end| symptom.errors.contains(end));
+    names_tests && !crashed_outside_a_test
+}
+
+/// Many runners stop at the first failure, and so does a job of several steps.
+fn stopped_early(outcome: &Outcome, earlier: &[&Outcome]) -> bool {
+    let passes = earlier.iter().filter(|other| other.passed());
+    let fewest_tests = passes.clone().filter_map(|other| other.tests_run).min();
+    if let Some((ours, fewest)) = outcome.tests_run.zip(fewest_tests) {
+        return (ours as f32) < SHARE_OF_TESTS * fewest as f32;
+    }
+    let quickest = passes.filter_map(|other| other.duration_s).reduce(f32::min);
+    let both = outcome.duration_s.zip(quickest);
+    both.is_some_and(|(ours, quickest)| ours < SHARE_OF_TIME * quickest)
+}
+
+/// Whether the job has failed after others in other runs too, and never done what no gate would.
+pub(super) fn history_shows_a_gate(matrix: &Matrix, index: usize, history: &History) -> bool {
+    let ours = &matrix.digest.outcomes;
+    let counterparts = Counterparts::of(ours);
+    let on_bases = history
+        .bases
+        .iter()
+        .flat_map(|base| base.built_on.iter().chain(&base.since));
+    let in_other_pulls = history.pulls.iter().filter(|past| past.pr != matrix.run.pr);
+    let mut followed_on_base = false;
+    let mut followed_in_pulls = HashSet::new();
+    for past in on_bases.chain(in_other_pulls) {
+        let theirs = &past.digest.outcomes;
+        let Some(same) = theirs
+            .iter()
+            .find(|job| counterparts.find(job).contains(&index))
+        else {
+            continue;
+        };
+        let is_broken_here_too = |job: &Outcome| {
+            let mut here = counterparts.find(job).iter();
+            job.broke().is_some() && here.any(|&index| ours[index].broke().is_some())
+        };
+        if same.broke().is_some() || (same.passed() && theirs.iter().any(is_broken_here_too)) {
+            return false;
+        }
+        if same.status.is_failure() {
+            followed_on_base |= past.is_baseline;
+            followed_in_pulls.insert(past.pr);
+        }
+    }
+    followed_on_base || followed_in_pulls.len() >= PULLS_THAT_SHOW_A_GATE
+}

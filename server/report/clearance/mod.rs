@@ -1,0 +1,64 @@
+//! Whether results allow a merge. That has to be shown: every job that should have run has a result
+//! on this code, and every failure is excused in a way that running it again could not overturn.
+//! Whatever is lacking is a `Gap`, and the gaps alone decide.
+
+mod excuses;
+mod failed_before;
+mod gap;
+mod head;
+mod run;
+#[cfg(test)]
+mod tests;
+mod usual_jobs;
+
+pub use failed_before::may_owe_results;
+pub use gap::{Gap, Why};
+pub use head::{RunCounts, keep_what_counts, of_deleted_runs, of_shared_head};
+pub(super) use run::gaps_of;
+
+use crate::model::Standing;
+use serde::{Deserialize, Serialize};
+
+/// The gravest first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Clearance {
+    /// A failure is `new` or `unknown`.
+    Blocked,
+    /// More is to come.
+    #[default]
+    Pending,
+    /// It has ended, and a result is missing.
+    Incomplete,
+    /// Every result is there, and every failure is excused.
+    Clear,
+}
+
+impl Clearance {
+    /// The one decision behind the check, the comment, the pages and `show`.
+    pub fn of(gaps: &[Gap]) -> Self {
+        let allowed = gaps.iter().map(|gap| gap.why.allows());
+        allowed.min().unwrap_or(Self::Clear)
+    }
+
+    /// Only what is clear is shown as green.
+    pub(super) fn limit(self, standing: Standing) -> Standing {
+        match (standing, self) {
+            (Standing::Passed, Self::Pending) => Standing::Running,
+            (Standing::Passed, Self::Blocked | Self::Incomplete) => Standing::NoResult,
+            _ => standing,
+        }
+    }
+}
