@@ -90,7 +90,7 @@ pub struct Outcome {
     pub hits: u64,
     pub misses: u64,
     pub failure: Option<Box<FailedAttempt>>,
-    /// Earlier attempts that failed.
+    /// Earlier attempts of the same code that failed.
     pub retried: Vec<FailedAttempt>,
     pub passed_earlier: bool,
     pub flaky_tests: Vec<String>,
@@ -239,6 +239,9 @@ impl Digest {
                 ..
             } = counted;
             let failed_attempt = |job| FailedAttempt::of(job, gate, &troubles);
+            let tries = earlier
+                .iter()
+                .filter(|other| run.has_one_base_in(other.attempt(), job.attempt()));
             for step in &job.steps {
                 steps.add(&step.name, step.duration_s, 1);
             }
@@ -266,8 +269,8 @@ impl Digest {
                 hits: cache.hits,
                 misses: cache.misses,
                 failure: failed_attempt(job).map(Box::new),
-                retried: earlier.iter().filter_map(failed_attempt).collect(),
-                passed_earlier: earlier.iter().any(Job::passed),
+                retried: tries.clone().filter_map(failed_attempt).collect(),
+                passed_earlier: tries.clone().any(Job::passed),
                 flaky_tests: job
                     .tests
                     .as_ref()

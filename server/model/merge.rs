@@ -45,7 +45,12 @@ impl Run {
         // GitHub describes a run by its pull requests as they are today, but the run keeps the base
         // that it began with.
         let is_described_again = part.origin == Origin::GitHub && self.fork.is_some();
-        let of_the_base = Prefer::given_if(!outranked && !is_described_again);
+        let is_of_an_earlier_attempt = part.attempt.is_some() && part.attempt() < self.attempt();
+        let of_the_base =
+            Prefer::given_if(!outranked && !is_described_again && !is_of_an_earlier_attempt);
+        if self.origin == Origin::Upload && part.origin == Origin::Upload {
+            self.note_rebasing(&part);
+        }
         if !outranked {
             self.origin = part.origin;
             self.child |= part.child;
@@ -99,6 +104,21 @@ impl Run {
         take(&mut self.title, part.title, by_rank);
         take(&mut self.url, part.url, by_rank);
         take(&mut self.changed_files, part.changed_files, Prefer::Given);
+    }
+
+    /// Some CI systems merge afresh for each attempt.
+    fn note_rebasing(&mut self, part: &Run) {
+        fn differ<T: PartialEq>(ours: &Option<T>, theirs: &Option<T>) -> bool {
+            ours.is_some() && theirs.is_some() && ours != theirs
+        }
+        let has_another_base =
+            differ(&self.base_sha, &part.base_sha) || differ(&self.base_branch, &part.base_branch);
+        let is_rebased = has_another_base && part.attempt() != self.attempt();
+        let later = is_rebased.then(|| part.attempt().max(self.attempt()));
+        self.rebased_in_attempt = self
+            .rebased_in_attempt
+            .max(part.rebased_in_attempt)
+            .max(later);
     }
 
     /// Whoever really finishes the run has the last word, whenever they come.

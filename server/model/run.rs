@@ -108,6 +108,13 @@ pub struct Run {
         skip_serializing_if = "Option::is_none"
     )]
     pub base_sha: Option<CommitSha>,
+    /// The first attempt on this base, if earlier ones named another.
+    #[serde(
+        default,
+        deserialize_with = "lenient::attempt",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub rebased_in_attempt: Option<i32>,
     #[serde(
         default,
         deserialize_with = "lenient::id",

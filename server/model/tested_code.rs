@@ -51,10 +51,16 @@ impl Run {
         self.may_test_a_merge() && !self.other_prs.is_empty()
     }
 
+    /// Whether these two of its attempts tested the same code.
+    pub(super) fn has_one_base_in(&self, earlier: i32, later: i32) -> bool {
+        self.rebased_in_attempt
+            .is_none_or(|first| earlier >= first || later < first)
+    }
+
     /// `base_tip` is the commit of the base branch's last run before this one. `None` if the run
     /// cannot be shown to have tested what any other did.
     pub fn tested_code(&self, base_tip: Option<CommitSha>) -> Option<TestedCode> {
-        if self.has_unknown_base() || self.child {
+        if self.has_unknown_base() || self.child || self.rebased_in_attempt.is_some() {
             return None;
         }
         // GitHub may name an older commit than the one that it merged with.

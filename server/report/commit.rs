@@ -44,11 +44,14 @@ impl<'a> CommitSummary<'a> {
             Some(Standing::Failed) if totals.passed > 0 => Standing::Mixed,
             gravest => gravest.unwrap_or(Standing::NoResult),
         };
-        // An earlier push keeps its colour while the next one has yet to run.
+        // While the head has yet to run, an earlier push keeps its colour and decides nothing.
         let of_this_commit = gaps.iter().filter(|gap| gap.why != Why::HeadNotRun);
         let standing = Clearance::of(&of_this_commit.cloned().collect::<Vec<_>>()).limit(standing);
         gaps.extend(telling.flat_map(|report| report.gaps.clone()));
         gaps.extend(reports.is_empty().then(|| Gap::new(Why::NothingTested)));
+        if gaps.iter().any(|gap| gap.why == Why::HeadNotRun) {
+            gaps = vec![Gap::new(Why::HeadNotRun)];
+        }
         gaps.sort_by_key(|gap| gap.why);
         gaps.dedup();
         let mut summary = Self {

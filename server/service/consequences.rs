@@ -4,9 +4,9 @@ use super::task_kinds::{
     ConsiderRetry, FindOneOffTags, FollowEvidence, FollowIncidents, Publish, RollUp,
 };
 use crate::{
-    model::Config,
+    model::{Config, PullNumber},
     report::Matrix,
-    store::{Result, RunKey, incidents, queue},
+    store::{Result, RunKey, incidents, pulls, queue},
 };
 use sqlx::PgConnection;
 use std::time::Duration;
@@ -37,7 +37,7 @@ impl Change<'_> {
         if !self.has_news {
             return Ok(());
         }
-        for pr in run.pulls() {
+        for pr in self.pulls(tx).await? {
             queue::add(&mut *tx, &Publish { repo, pr }).await?;
         }
         if run.finished
@@ -56,6 +56,18 @@ impl Change<'_> {
             queue::add(tx, &FollowEvidence { repo }).await?;
         }
         Ok(())
+    }
+
+    /// A push counts for the pull requests of its branch, though it names none.
+    async fn pulls(&self, tx: &mut PgConnection) -> Result<Vec<PullNumber>> {
+        let run = &self.matrix.run;
+        let is_unlinked_push = run.pr.is_none() && run.event.as_deref() == Some("push");
+        match run.branch.as_deref().zip(run.sha.as_ref()) {
+            Some((branch, sha)) if is_unlinked_push && branch != self.default_branch => {
+                pulls::of_pushed_head(tx, self.key.repo, branch, sha).await
+            }
+            _ => Ok(run.pulls().collect()),
+        }
     }
 
     async fn follow_incidents(&self, tx: &mut PgConnection) -> Result<()> {

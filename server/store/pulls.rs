@@ -146,6 +146,24 @@ pub async fn pull_runs(
     Ok(query.fetch_all(db).await?)
 }
 
+/// The pull requests from this branch of the repository itself that have had this head.
+pub async fn of_pushed_head(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    branch: &str,
+    sha: &CommitSha,
+) -> Result<Vec<PullNumber>> {
+    let query = sqlx::query_scalar!(
+        r#"select number as "number: PullNumber" from pulls
+           where repo_id = $1 and head_repo_id = (select github_id from repos where id = $1)
+             and head_branch = $2 and $3 = any(heads)"#,
+        repo.0,
+        branch,
+        sha.as_str(),
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
 /// The other pull requests that have runs of this commit, unless we know them to be closed.
 pub async fn sharing_commit(
     db: impl PgExecutor<'_>,

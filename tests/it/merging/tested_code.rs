@@ -98,6 +98,48 @@ async fn a_stacked_pull_request_is_judged_against_the_base_that_it_has_now() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn an_attempt_that_names_another_base_tests_other_code() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    app.upload_run(None, json!([passed("build")])).await;
+    for (pr, second_base, outcome) in [(1, "moved", "blocked"), (2, "base", "clear")] {
+        let mut run = document(Some(pr));
+        for (attempt, base, job) in [
+            (1, "base", passed("build")),
+            (2, second_base, failed("build", ERROR)),
+        ] {
+            (run["attempt"], run["base_sha"], run["jobs"]) =
+                (json!(attempt), json!(base), json!([job]));
+            app.upload(run.clone()).await;
+        }
+        assert_eq!(clearance(&app, pr).await, outcome);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_earlier_push_decides_nothing_while_the_head_has_yet_to_run() {
+    let app = guarded().await;
+    app.run_pull(&app.open_pull(1), &[&format!("build: {ERROR}")])
+        .await;
+    let pushed = json!({"action": "synchronize", "pull_request": app.github.push(1, "next")});
+    app.deliver("pull_request", pushed).await;
+    app.hurry().await;
+    assert_eq!(app.outcome(1).await, "pending, no check");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_push_that_names_no_pull_request_still_changes_its_check() {
+    let app = guarded().await;
+    let pull = app.open_pull(1);
+    app.run_pull(&pull, &["build"]).await;
+    let push = Run::of("ci", &pull)
+        .with("event", "push")
+        .with("pull_requests", json!([]));
+    app.end(with_jobs(push, &[&format!("build: {ERROR}")]))
+        .await;
+    assert_eq!(app.outcome(1).await, "blocked, failure");
+}
+
 /// Proposes the head of `first` to the branch `release` too. Gives how GitHub lists the two.
 fn propose_twice(app: &TestApp, first: &Value, second: i64) -> Value {
     let mut twin = first.clone();
