@@ -120,7 +120,9 @@ fn remedy(why: Why) -> Option<&'static str> {
         Why::SharedHead => "Give each pull request a branch of its own",
         Why::FailedBefore => "What failed has to run again",
         Why::Skipped | Why::StoppedEarly => "Re-run, or rebase once the failure is fixed",
-        Why::Absent => "Re-run, or if that is intended, give finish a --status",
+        Why::Absent => {
+            "Re-run. If that was on purpose, end the run with matrixlens finish --status success"
+        }
         Why::MayBeNoGate => "If it is a gate, name it in the config",
         _ => return None,
     })

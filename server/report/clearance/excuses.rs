@@ -15,8 +15,12 @@ const SHARE_OF_TIME: f32 = 0.5;
 /// One run of the base is enough, since what fails there is nobody's change.
 const PULLS_THAT_SHOW_A_GATE: usize = 2;
 
-/// `None` if the job has told all that it can. `earlier` are its results in other runs.
-pub(super) fn gap(matrix: &Matrix, failed: &FailedJob, earlier: &[&Outcome]) -> Option<Why> {
+/// `None` if the job has told all that it can. `earlier` gives its results in other runs.
+pub(super) fn gap<'a>(
+    matrix: &Matrix,
+    failed: &FailedJob,
+    earlier: impl Fn() -> &'a [&'a Outcome],
+) -> Option<Why> {
     let outcome = &matrix.digest.outcomes[failed.index];
     let symptom = &outcome.failure.as_ref()?.symptom;
     let job = &matrix.jobs[failed.index].job;
@@ -29,7 +33,7 @@ pub(super) fn gap(matrix: &Matrix, failed: &FailedJob, earlier: &[&Outcome]) -> 
         Evidence::KnownIssue { .. } => None,
         _ if !symptom.is_known() => Some(Why::NoErrorToCompare),
         Evidence::FailsOnBase { .. } => None,
-        _ if only_tests_failed(job, symptom) && !stopped_early(outcome, earlier) => None,
+        _ if only_tests_failed(job, symptom) && !stopped_early(outcome, earlier()) => None,
         _ => Some(Why::StoppedEarly),
     }
 }

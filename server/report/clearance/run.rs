@@ -63,7 +63,7 @@ impl Inspection<'_> {
         let earlier = LazyCell::new(|| self.usual.earlier_results());
         let mut by_reason: BTreeMap<Why, Vec<&str>> = BTreeMap::new();
         for failed in &self.report.failures {
-            if let Some(why) = excuses::gap(self.matrix, failed, &earlier[failed.index]) {
+            if let Some(why) = excuses::gap(self.matrix, failed, || &earlier[failed.index]) {
                 by_reason.entry(why).or_default().push(&failed.job);
             }
         }
