@@ -68,6 +68,10 @@ pub fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// As much as the main thread has. An unoptimised build copies each nested future onto the stack,
+/// and publishing a report then needs more than tokio's default of 2 MiB.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     // The client has no use for more threads, and is smaller without.
     #[cfg(not(feature = "server"))]
@@ -75,5 +79,6 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     #[cfg(feature = "server")]
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let command: std::pin::Pin<Box<dyn Future<Output = _>>> = Box::pin(command);
+    runtime.thread_stack_size(THREAD_STACK_BYTES);
     runtime.enable_all().build()?.block_on(command)
 }

@@ -20,6 +20,8 @@ use serde_json::{Value, json};
 
 /// By their run's conclusion. Not every copy of a head with a failure is clear.
 const HEADS_TRIED: [(&str, usize); 2] = [("success", 2), ("failure", 10)];
+/// Above the numbers of the simulation's own pull requests.
+const FIRST_COPY: i64 = 1000;
 
 /// A copy of a head as another pull request, with the events that tell of it.
 struct HeadCopy<'a> {
@@ -169,12 +171,11 @@ fn copy<'a>(
 async fn play(
     app: &TestApp,
     cases: &[(&Run, Change)],
-    first_pr: i64,
     random: &mut ChaCha8Rng,
 ) -> Vec<Option<bool>> {
     let mut events = Vec::new();
     let mut pulls = Vec::new();
-    for (pr, (head, change)) in (first_pr..).zip(cases) {
+    for (pr, (head, change)) in (FIRST_COPY..).zip(cases) {
         let copy = copy(app, head, pr, *change, random);
         pulls.push(copy.is_some().then_some(pr));
         if let Some(HeadCopy {
@@ -220,20 +221,29 @@ pub async fn try_on(app: &TestApp, clear: &[Run], seed: u64) {
             .collect();
         heads.extend(of_kind.sample(&mut random, count).copied());
     }
-    let unchanged: Vec<_> = heads.iter().map(|head| (*head, Change::None)).collect();
-    let mut is_clear = play(app, &unchanged, 1000, &mut random).await.into_iter();
-    // What the base did since may have changed its clearance.
-    heads.retain(|_| is_clear.next() == Some(Some(true)));
-
     let cases: Vec<_> = heads
         .iter()
         .flat_map(|head| CHANGES.map(|change| (*head, change)))
         .collect();
+    let outcomes = play(app, &cases, &mut random).await;
+
+    // The copies are each other's history, and the base has moved on, so an unchanged copy may be
+    // held too. That its worse copies are held then shows nothing.
+    let is_clear_unchanged =
+        |outcomes: &&[Option<bool>]| outcomes[Change::None as usize] == Some(true);
+    let clear_heads: Vec<_> = outcomes
+        .chunks(CHANGES.len())
+        .filter(is_clear_unchanged)
+        .collect();
+    assert!(2 * clear_heads.len() >= heads.len(), "{outcomes:?}");
     let mut trials = Trials::default();
-    for ((_, change), is_clear) in cases.iter().zip(play(app, &cases, 2000, &mut random).await) {
-        is_clear
-            .into_iter()
-            .for_each(|is_clear| trials.add(*change, is_clear));
+    for (change, is_clear) in clear_heads
+        .iter()
+        .flat_map(|head| CHANGES.iter().zip(*head))
+    {
+        if let Some(is_clear) = is_clear {
+            trials.add(*change, *is_clear);
+        }
     }
     trials.assert_that_none_stayed_clear();
 }
