@@ -198,6 +198,11 @@ impl Outcome {
         self.status == Status::Passed
     }
 
+    /// It failed and was not allowed to. Unlike `broke`, this holds for a gate too.
+    pub fn is_red(&self) -> bool {
+        self.status.is_failure() && !self.allowed_to_fail
+    }
+
     /// The runner time of all its attempts.
     pub fn seconds_spent(&self) -> f32 {
         self.duration_s.unwrap_or_default() + self.other_s.unwrap_or_default()

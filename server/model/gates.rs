@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 
 /// A gate reads some results and ends.
-pub const LONGEST_S: f64 = 90.0;
+const LONGEST_S: f64 = 90.0;
 /// It may leave a few optional jobs out of what it waits for.
 const WAITS_FOR_SHARE: f64 = 0.8;
 /// Times are given in whole seconds, and by several clocks.
@@ -56,7 +56,7 @@ pub fn find(jobs: &[Counted]) -> Vec<Option<Gate>> {
         Some(false) => None,
         None => {
             let job = &counted.job;
-            let is_short = job.duration().is_none_or(|seconds| seconds <= LONGEST_S);
+            let is_short = job.is_short_enough_for_a_gate();
             if is_short && GATE_NAME.is_match(&job.name) {
                 return Some(Gate::Named);
             }
@@ -135,6 +135,12 @@ impl Troubles {
                 follows_cancellation || (follows_trouble && !has_error_of_its_own(job))
             }
         }
+    }
+}
+
+impl Job {
+    pub fn is_short_enough_for_a_gate(&self) -> bool {
+        self.duration().is_none_or(|seconds| seconds <= LONGEST_S)
     }
 }
 

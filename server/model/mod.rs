@@ -58,7 +58,7 @@ pub use digest::{Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, Ste
 pub use document::{Document, Parsed};
 pub use failure::Failure;
 pub use flake::{Flake, PastFlake, passed_in};
-pub use gates::{Gate, LONGEST_S as LONGEST_GATE_S};
+pub use gates::Gate;
 pub use github_ids::{
     Account, AppId, ArtifactId, CheckRunId, CommentId, GitHubJobId, GitHubRepoId, GitHubRunId,
     InstallationId, IssueNumber,

@@ -156,16 +156,6 @@ impl KeptPlan {
         self.left_out.extend(other.left_out);
     }
 
-    /// Says of a job of any run whether the plan left it out.
-    pub fn leaves_out(&self) -> impl Fn(&Outcome) -> bool + use<> {
-        let left_out = self.left_out.iter().flat_map(|job| &job.identities);
-        let left_out: HashSet<ConfigurationId> = left_out.copied().collect();
-        move |outcome| {
-            let mut identities = outcome.identities_across_workflows();
-            identities.any(|id| left_out.contains(&id))
-        }
-    }
-
     pub fn followed_by(&self, outcomes: &[Outcome]) -> Planned {
         let ran: HashSet<ConfigurationId> = outcomes
             .iter()

@@ -74,7 +74,7 @@ impl Sums {
     fn of(outcome: &Outcome, fate: Fate) -> Self {
         Self {
             passed: outcome.passed().into(),
-            failed: (outcome.status.is_failure() && !outcome.allowed_to_fail).into(),
+            failed: outcome.is_red().into(),
             seconds: outcome.seconds_spent().into(),
             hits: outcome.hits,
             misses: outcome.misses,

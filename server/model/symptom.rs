@@ -160,8 +160,7 @@ impl Symptom {
         };
         // A test that fails on both sides may put a random number in its message.
         let is_a_test_s_message = |signature: &Signature| {
-            self.errors.binary_search(signature).is_ok()
-                && self.told_twice.binary_search(signature).is_ok()
+            self.has_error(signature) && self.told_twice.binary_search(signature).is_ok()
         };
         let may_be_unreported = |signature: &Signature| {
             let is_abnormal_end = self.abnormal_ends.binary_search(signature).is_ok();

@@ -73,12 +73,9 @@ impl Comment<'_> {
 
         // The other styles say it in their summary.
         if matches!(self.style, Style::Classic | Style::Counts)
-            && let Some(line) = gaps::line(self.summary, code)
+            && let Some(line) = gaps::markdown_line(self.summary)
         {
-            draft.fixed(format!(
-                "\n{} {line}\n",
-                gaps::mark(self.summary.clearance())
-            ));
+            draft.fixed(format!("\n{line}\n"));
         }
         let about = self
             .sha

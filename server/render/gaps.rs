@@ -1,17 +1,22 @@
 //! Whether a change can merge, in one line, for the comment, the pages and `show`.
 
-use super::words::{self, Quote, count};
+use super::{
+    inert::code,
+    words::{self, Quote, count},
+};
 use crate::report::{Clearance, CommitSummary, Gap, Why};
 
 const GAPS_TOLD: usize = 2;
 const JOBS_NAMED: usize = 3;
 
-pub fn mark(clearance: Clearance) -> &'static str {
-    match clearance {
+/// `line` with its mark, as a comment shows it.
+pub fn markdown_line(summary: &CommitSummary) -> Option<String> {
+    let mark = match summary.clearance() {
         Clearance::Clear => "✅",
         Clearance::Pending => "⏳",
         Clearance::Blocked | Clearance::Incomplete => "⛔",
-    }
+    };
+    line(summary, code).map(|line| format!("{mark} {line}"))
 }
 
 /// For a pull request's head, whether it can merge. One run cannot say that, and gets a line only

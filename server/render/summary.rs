@@ -33,8 +33,8 @@ pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links
         .iter()
         .map(|caveat| format!("⚠️ {caveat}"))
         .collect();
-    if let Some(line) = gaps::line(summary, code) {
-        notes.insert(0, format!("{} {line}", gaps::mark(summary.clearance())));
+    if let Some(line) = gaps::markdown_line(summary) {
+        notes.insert(0, line);
     }
     notes.extend(other_workflows(summary, links));
     notes.extend(speed::lines(&summary.reports));

@@ -2,7 +2,7 @@
 
 use super::Usual;
 use crate::model::{
-    Flake, JobId, KeptPlan, KnownIssue, Moment, PastRun, Recogniser, Rerun, RunId, Time,
+    Flake, JobId, KeptPlan, KnownIssue, Moment, Outcome, PastRun, Recogniser, Rerun, RunId, Time,
 };
 use std::collections::HashSet;
 
@@ -46,6 +46,18 @@ pub struct History {
     pub open_until: Option<Time>,
     /// Nobody has named the default branch, and the one that we assume has no runs.
     pub default_branch_is_unknown: bool,
+}
+
+impl History {
+    /// Says of a job of any run whether the judged run's plan, if it has one, left the job out.
+    pub(super) fn left_out_by_plan(&self) -> impl Fn(&Outcome) -> bool + use<> {
+        let jobs = self.plan.iter().flat_map(|plan| &plan.left_out);
+        let left_out: HashSet<_> = jobs.flat_map(|job| &job.identities).copied().collect();
+        move |outcome| {
+            let mut identities = outcome.identities_across_workflows();
+            identities.any(|id| left_out.contains(&id))
+        }
+    }
 }
 
 /// A branch that a run's code comes from.

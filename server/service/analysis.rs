@@ -15,10 +15,7 @@ use crate::{
     },
 };
 use sqlx::PgConnection;
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 /// How long a reader waits for history to catch up. Only a change of config leaves more to do than
 /// fits in it.
@@ -203,13 +200,10 @@ async fn renew_flakes(
     digest: &Digest,
 ) -> Result<usize> {
     let others = history::same_head(&mut *tx, key).await?;
-    let mut codes = HashMap::new();
-    if !others.is_empty() {
-        let all: Vec<RunNumber> = others.keys().chain([&key]).map(|key| key.run).collect();
-        codes = history::tested_code(&mut *tx, key.repo, &all).await?;
-    }
     let all = others.iter().map(|(key, run)| (key.run, &*run.digest));
     let all: Vec<(RunNumber, &Digest)> = all.chain([(key.run, digest)]).collect();
+    let numbers: Vec<RunNumber> = all.iter().map(|(number, _)| *number).collect();
+    let codes = history::tested_code(&mut *tx, key.repo, &numbers).await?;
     let find = |own: RunNumber, digest: &Digest| {
         let code = codes.get(&own);
         let of_same_code = all

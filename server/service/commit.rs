@@ -324,10 +324,7 @@ impl Service {
             matrices.push(self.matrix(key_of(run), config).await?);
         }
         let numbers: Vec<_> = runs.iter().map(|run| run.run).collect();
-        let mut codes = std::collections::HashMap::new();
-        if runs.len() > 1 {
-            codes = history::tested_code(&self.pool, repo.id, &numbers).await?;
-        }
+        let mut codes = history::tested_code(&self.pool, repo.id, &numbers).await?;
         let codes: Vec<_> = numbers.iter().map(|number| codes.remove(number)).collect();
         let counts = clearance::keep_what_counts(&mut matrices, &codes);
         let mut reports = Vec::new();

@@ -222,16 +222,14 @@ impl Gatherer<'_> {
     async fn same_code(&self) -> Result<Vec<PastRun>> {
         let pool = &self.service.pool;
         let mut others = history::same_head(pool, self.key).await?;
-        if !others.is_empty() {
-            let all: Vec<_> = others
-                .keys()
-                .chain([&self.key])
-                .map(|key| key.run)
-                .collect();
-            let codes = history::tested_code(pool, self.repo.id, &all).await?;
-            let own = codes.get(&self.key.run);
-            others.retain(|other, _| own.is_some() && codes.get(&other.run) == own);
-        }
+        let all: Vec<_> = others
+            .keys()
+            .chain([&self.key])
+            .map(|key| key.run)
+            .collect();
+        let codes = history::tested_code(pool, self.repo.id, &all).await?;
+        let own = codes.get(&self.key.run);
+        others.retain(|other, _| own.is_some() && codes.get(&other.run) == own);
         Ok(others.into_values().collect())
     }
 

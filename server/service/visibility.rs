@@ -1,7 +1,7 @@
 //! Asks GitHub whether a repository is still public before a stranger reads it. The event that
 //! tells of a change can be lost, and an idle repository is otherwise asked about only rarely.
 
-use super::{Result, Service};
+use super::{Result, Service, repo_changes};
 use crate::{
     github::unless_missing,
     model::Purpose,
@@ -121,7 +121,7 @@ impl Service {
                     source: Source::RestApi,
                 };
                 let mut tx = self.pool.begin().await?;
-                repos::observe(&mut tx, seen).await?;
+                repo_changes::observe(&mut tx, seen).await?;
                 tx.commit().await?;
             }
             None => repos::lose_sight(&self.pool, repo.id).await?,

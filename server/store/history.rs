@@ -134,6 +134,9 @@ pub async fn tested_code(
     repo: RepoId,
     runs: &[RunNumber],
 ) -> Result<HashMap<RunNumber, TestedCode>> {
+    if runs.len() < 2 {
+        return Ok(HashMap::new());
+    }
     let query = sqlx::query!(
         r#"select this.id as "id: RunNumber", info as "info: Json<Run>", origin as "origin: Origin", (
                select sha from runs base

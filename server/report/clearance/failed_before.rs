@@ -67,7 +67,7 @@ pub(super) fn jobs<'a>(matrix: &Matrix, history: &'a History, usual: &UsualJobs)
     let listed_by_others = count(&Counterparts::of(&outcomes), outcomes.len(), theirs, |_| {
         true
     });
-    let is_left_out = history.plan.clone().unwrap_or_default().leaves_out();
+    let is_left_out = history.left_out_by_plan();
     let mut changed = matrix.run.changed_files.iter().flatten();
     let changes_the_pipeline =
         changed.any(|file| PIPELINE_FILES.iter().any(|start| file.starts_with(start)));

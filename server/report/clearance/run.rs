@@ -111,8 +111,7 @@ impl Inspection<'_> {
 
     /// Where jobs were skipped, a gate's result is about those, and is no test of its own.
     fn has_tested(&self) -> bool {
-        let has_result =
-            |job: &Outcome| job.passed() || (job.status.is_failure() && !job.allowed_to_fail);
+        let has_result = |job: &Outcome| job.passed() || job.is_red();
         let with_result =
             || (0..self.outcomes().len()).filter(|&index| has_result(&self.outcomes()[index]));
         if self.report.totals.skipped == 0 {
@@ -138,9 +137,7 @@ impl Inspection<'_> {
 
     fn of_failed_gates(&self) -> Option<Gap> {
         let judged: HashSet<usize> = self.report.failures.iter().map(|one| one.index).collect();
-        let is_failed_gate = |index: usize, job: &Outcome| {
-            job.status.is_failure() && !job.allowed_to_fail && !judged.contains(&index)
-        };
+        let is_failed_gate = |index: usize, job: &Outcome| job.is_red() && !judged.contains(&index);
         if judged.is_empty() {
             return self.gap_of(Why::GateFailed, is_failed_gate);
         }

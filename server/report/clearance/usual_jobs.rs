@@ -140,7 +140,7 @@ impl<'a> UsualJobs<'a> {
             .collect();
         let on_base = count_in(&green_base, |_| true);
         let still_on_base = count_in(&green_base[..green_base.len().min(1)], |_| true);
-        let is_left_out = self.history.plan.clone().unwrap_or_default().leaves_out();
+        let is_left_out = self.history.left_out_by_plan();
 
         let allowed_losses = usize::from(self.examples.len() >= RUNS_THAT_ALLOW_ONE_LOSS);
         let is_missed = |&index: &usize| {
@@ -165,11 +165,12 @@ impl<'a> UsualJobs<'a> {
         let counterparts = Counterparts::of(ours);
         // A job that runs the rest of a planned matrix is skipped whenever there is no rest. So a
         // run that had more of the matrix than this one shows nothing.
-        let plan = self.history.plan.clone().unwrap_or_default();
-        let is_cut_by_a_plan = plan.followed_by(ours).not_run > 0;
+        let plan = self.history.plan.as_ref();
+        let cutting_plan = plan.filter(|plan| plan.followed_by(ours).not_run > 0);
         let is_of_our_size = |past: &&&PastRun| {
             let theirs = &past.digest.outcomes;
-            let had_everything = is_cut_by_a_plan && plan.followed_by(theirs).not_run == 0;
+            let had_everything =
+                cutting_plan.is_some_and(|plan| plan.followed_by(theirs).not_run == 0);
             theirs.len() <= 2 * ours.len() && !had_everything
         };
         let examples = self.examples.iter().filter(|past| is_unhindered(past));
@@ -256,6 +257,5 @@ fn ran_to_its_end(run: &PastRun) -> bool {
 }
 
 fn is_unhindered(run: &PastRun) -> bool {
-    let has_failed = |job: &Outcome| job.status.is_failure() && !job.allowed_to_fail;
-    !run.digest.outcomes.iter().any(has_failed)
+    !run.digest.outcomes.iter().any(Outcome::is_red)
 }

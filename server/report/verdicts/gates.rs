@@ -1,7 +1,7 @@
 //! Whether a job that seems a gate is one.
 
 use super::{base::OnBase, case::Case};
-use crate::model::{Gate, LONGEST_GATE_S, Status};
+use crate::model::{Gate, Status};
 
 /// A real gate cannot pass while another job is broken, and has no error in its log.
 pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
@@ -37,10 +37,7 @@ fn is_a_gate_over_skipped_jobs(case: &Case, on_base: Option<OnBase>) -> bool {
     let latest = on_base.and_then(|base| base.built_on.first());
     let is_one_there =
         latest.is_some_and(|seen| seen.outcomes.iter().all(|job| job.gate.is_some()));
-    let is_short = case
-        .job
-        .duration()
-        .is_none_or(|seconds| seconds <= LONGEST_GATE_S);
+    let is_short = case.job.is_short_enough_for_a_gate();
     if !is_one_there || !is_short || case.job.gate == Some(false) || !case.symptom.tests.is_empty()
     {
         return false;

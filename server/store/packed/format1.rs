@@ -1,4 +1,4 @@
-//! Digests and roll-ups as release 0.1.0 stored them.
+//! Roll-ups, and the outcomes of a digest, as release 0.1.0 stored them.
 
 use crate::model::{
     self, ConfigurationId, Status, StepTotal,
@@ -8,14 +8,7 @@ use crate::model::{
 use serde::Deserialize;
 
 #[derive(Deserialize)]
-pub struct Digest {
-    outcomes: Vec<Outcome>,
-    runners: Vec<String>,
-    steps: Vec<StepTotal>,
-}
-
-#[derive(Deserialize)]
-struct Outcome {
+pub struct Outcome {
     family: ConfigurationId,
     #[serde(with = "postcard::fixint::le")]
     key_hash: i32,
@@ -89,16 +82,6 @@ impl From<Rollup> for rollup::Rollup {
             sampled_ends: old.sampled_ends,
             steps: old.steps,
             pulls: Vec::new(),
-        }
-    }
-}
-
-impl From<Digest> for model::Digest {
-    fn from(old: Digest) -> Self {
-        Self {
-            outcomes: old.outcomes.into_iter().map(Into::into).collect(),
-            runners: old.runners,
-            steps: old.steps,
         }
     }
 }

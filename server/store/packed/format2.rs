@@ -1,19 +1,10 @@
-//! Digests as release 0.2.0 stored them.
+//! The outcomes of a digest as release 0.2.0 stored them.
 
-use crate::model::{
-    self, ConfigurationId, Gate, MachineId, Status, StepTotal, signature::Signature,
-};
+use crate::model::{self, ConfigurationId, Gate, MachineId, Status, signature::Signature};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
-pub struct Digest {
-    outcomes: Vec<Outcome>,
-    runners: Vec<String>,
-    steps: Vec<StepTotal>,
-}
-
-#[derive(Deserialize)]
-struct Outcome {
+pub struct Outcome {
     family: ConfigurationId,
     #[serde(with = "postcard::fixint::le")]
     tags_hash: i32,
@@ -57,16 +48,6 @@ struct Symptom {
     told_twice: Vec<Signature>,
     timed_out: bool,
     guesses: Option<Signature>,
-}
-
-impl From<Digest> for model::Digest {
-    fn from(old: Digest) -> Self {
-        Self {
-            outcomes: old.outcomes.into_iter().map(Into::into).collect(),
-            runners: old.runners,
-            steps: old.steps,
-        }
-    }
 }
 
 impl From<Outcome> for model::Outcome {

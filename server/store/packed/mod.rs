@@ -7,8 +7,8 @@ mod format1;
 mod format2;
 
 use super::{Error, Result};
-use crate::model::{Digest, KeptPlan, rollup::Rollup};
-use serde::{Serialize, de::DeserializeOwned};
+use crate::model::{Digest, KeptPlan, Outcome, StepTotal, rollup::Rollup};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const FORMAT: u8 = 3;
 /// Roll-ups and plans have not changed since this format.
@@ -23,10 +23,26 @@ pub fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
 
 pub fn digest(bytes: &[u8]) -> Result<Digest> {
     match bytes.strip_prefix(&MARK) {
-        None => Ok(postcard::from_bytes::<format1::Digest>(bytes)?.into()),
-        Some([FORMAT_2, body @ ..]) => Ok(postcard::from_bytes::<format2::Digest>(body)?.into()),
+        None => older_digest::<format1::Outcome>(bytes),
+        Some([FORMAT_2, body @ ..]) => older_digest::<format2::Outcome>(body),
         Some(marked) => current(marked),
     }
+}
+
+/// Formats 1 and 2 differ from today's only in their outcomes.
+fn older_digest<O: DeserializeOwned + Into<Outcome>>(body: &[u8]) -> Result<Digest> {
+    #[derive(Deserialize)]
+    struct OlderDigest<O> {
+        outcomes: Vec<O>,
+        runners: Vec<String>,
+        steps: Vec<StepTotal>,
+    }
+    let old: OlderDigest<O> = postcard::from_bytes(body)?;
+    Ok(Digest {
+        outcomes: old.outcomes.into_iter().map(Into::into).collect(),
+        runners: old.runners,
+        steps: old.steps,
+    })
 }
 
 pub fn rollup(bytes: &[u8]) -> Result<Rollup> {
