@@ -1,6 +1,6 @@
 //! From a stored run to its report.
 
-use super::{Depth, Service, commit::target_of, compute};
+use super::{Depth, Service, compute, pull::target_of};
 use crate::{
     model::{Config, Origin, Run, RunId, Status, Target},
     report::{Matrix, Report},
