@@ -2,7 +2,7 @@
 
 run:
 	@scripts/install-prerequisites
-	cargo run --locked --release -- serve --demo
+	cargo run --locked --profile quick -- serve --demo
 
 test:
 	@scripts/install-prerequisites test

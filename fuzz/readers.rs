@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         ninja::read(&text),
         matrix::read(&text),
         PlanRequest::parse(bytes),
-        junit::read(&text, &mut Default::default()),
+        junit::read(bytes, &mut Default::default()),
         log::read(bytes, &[]),
     );
     let _ = (

@@ -36,8 +36,8 @@ pub struct Backend {
     /// [default: ~/.local/share/matrixlens, or /var/lib/matrixlens for root]
     #[arg(long, env = "MATRIXLENS_DATA_DIR", global = true)]
     data_dir: Option<String>,
-    /// Connections to Postgres for requests and tasks. The queue, live pages and the health watch
-    /// take up to six more
+    /// Connections to Postgres for requests and tasks. The queue and the health watch take up to
+    /// seven more
     #[arg(
         long,
         env = "MATRIXLENS_POOL_SIZE",
@@ -157,14 +157,15 @@ impl Backend {
         let Opened { service, cluster } = self.open(front, Opener::Command).await?;
         let settings = web::Settings {
             admin_token: Some(SecretHash::of(&token)),
-            requests_per_minute: u32::MAX,
-            ..Default::default()
+            requests_per_minute: std::num::NonZeroU32::MAX,
+            oidc_issuer: String::new(),
+            only_operations: false,
         };
-        let stop = CancellationToken::new();
+
         tokio::spawn(web::serve(
             listener,
-            web::router(service, settings, stop.clone()),
-            stop,
+            web::router(service, settings),
+            CancellationToken::new(),
         ));
         Ok(OwnServer {
             connection: Connection {

@@ -77,13 +77,6 @@ impl Client {
             crate::render::web_url(&server).is_some(),
             "MATRIXLENS_URL takes an http or https address"
         );
-        // It fails only if one is installed already.
-        #[cfg(not(feature = "server"))]
-        #[expect(
-            deprecated,
-            reason = "it lacks post-quantum key exchange, but aws-lc is too large"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(5))
             .timeout(patience)

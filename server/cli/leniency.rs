@@ -1,7 +1,6 @@
 //! Turns trouble into a warning, unless `--strict` is given.
 
 use super::io;
-use crate::model::text;
 use anyhow::Result;
 use std::path::Path;
 
@@ -28,13 +27,10 @@ impl Leniency {
     pub fn read<T, E: Into<anyhow::Error>>(
         self,
         path: Option<&Path>,
-        parse: impl FnOnce(&str) -> Result<T, E>,
+        parse: impl FnOnce(&[u8]) -> Result<T, E>,
     ) -> Result<Option<T>> {
         let Some(path) = path else { return Ok(None) };
         let in_file = |error: E| error.into().context(path.display().to_string());
-        self.allow(
-            io::read(path, MOST_FILE_BYTES)
-                .and_then(|bytes| parse(&text::decode(&bytes)).map_err(in_file)),
-        )
+        self.allow(io::read(path, MOST_FILE_BYTES).and_then(|bytes| parse(&bytes).map_err(in_file)))
     }
 }

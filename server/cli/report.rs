@@ -11,8 +11,9 @@ use super::{
 use crate::{
     formats::{cache, junit, log, ninja, redact::Redactor},
     model::{
-        Command, Config, Document, Failure, Job, JobError, Run, Tests, crash::is_abnormal_end,
-        text::fingerprint,
+        Command, Config, Document, Failure, Job, JobError, Run, Tests,
+        crash::is_abnormal_end,
+        text::{self, fingerprint},
     },
 };
 use anyhow::{Context, Result};
@@ -126,10 +127,14 @@ impl Args {
     pub(super) fn add_files(&self, job: &mut Job) -> Result<()> {
         let leniency = self.leniency;
         job.cache = leniency
-            .read(self.cache.as_deref(), cache::read)?
+            .read(self.cache.as_deref(), |file| {
+                cache::read(&text::decode(file))
+            })?
             .or(job.cache);
         job.targets = leniency
-            .read(self.ninja_log.as_deref(), ninja::read)?
+            .read(self.ninja_log.as_deref(), |file| {
+                ninja::read(&text::decode(file))
+            })?
             .unwrap_or_default();
         add_tests(job, &self.junit, leniency)?;
         // A log that ends well has no error, whatever it printed on the way.

@@ -60,15 +60,8 @@ pub struct Args {
     #[arg(long, env = "MATRIXLENS_GITHUB_OIDC_ISSUER")]
     github_oidc_issuer: Option<String>,
     /// For each token, on each replica
-    #[arg(
-        long,
-        env = "MATRIXLENS_REQUESTS_PER_MINUTE",
-        default_value_t = 600_000
-    )]
-    requests_per_minute: u32,
-    /// The most pages that are updated live at once
-    #[arg(long, env = "MATRIXLENS_EVENT_STREAMS", default_value_t = 500)]
-    event_streams: u16,
+    #[arg(long, env = "MATRIXLENS_REQUESTS_PER_MINUTE", default_value = "600000")]
+    requests_per_minute: std::num::NonZeroU32,
     #[command(flatten)]
     backend: Backend,
 }
@@ -107,7 +100,7 @@ pub async fn run(args: Args) -> Result<()> {
     );
     let worker =
         (args.role != Part::Web).then(|| tokio::spawn(tasks::work(service.clone(), stop.clone())));
-    web::serve(listener, web::router(service, settings, stop.clone()), stop).await;
+    web::serve(listener, web::router(service, settings), stop).await;
     if let Some(worker) = worker {
         worker.await?;
     }
@@ -135,7 +128,6 @@ fn web_settings(args: &Args) -> web::Settings {
         admin_token: given(args.admin_token.clone()).map(|token| SecretHash::of(&token)),
         oidc_issuer: given(args.github_oidc_issuer.clone()).unwrap_or(hosts.oidc_issuer),
         requests_per_minute: args.requests_per_minute,
-        event_streams: args.event_streams.into(),
         only_operations: args.role == Part::Worker,
     }
 }

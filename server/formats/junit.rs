@@ -8,12 +8,16 @@ use crate::model::{
     TestFailure, Tests,
     text::{clip, fingerprint},
 };
+use encoding_rs::{Encoding, UTF_8};
 use indexmap::IndexMap;
 use quick_xml::{
     Reader, XmlVersion,
     events::{BytesStart, Event},
 };
-use std::collections::{HashMap, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
 const NAMES_KEPT: usize = 1000;
 const MESSAGE_BYTES: usize = 1000;
@@ -44,13 +48,13 @@ struct Dialect {
 }
 
 /// Adds the file's tests to `tests`, or nothing if it cannot be read.
-pub fn read(xml: &str, tests: &mut Tests) -> Result<(), FormatError> {
+pub fn read(file: &[u8], tests: &mut Tests) -> Result<(), FormatError> {
     let Tree {
         mut cases,
         dialect,
         suite_names,
         ..
-    } = parse(xml)?;
+    } = parse(&decode(file))?;
     if dialect.pytest {
         cases = last_of_each_name(cases);
     }
@@ -78,6 +82,18 @@ pub fn read(xml: &str, tests: &mut Tests) -> Result<(), FormatError> {
         }
     }
     Ok(())
+}
+
+/// Decodes by the byte-order mark or the XML declaration. Tests print arbitrary bytes, so invalid
+/// ones are replaced and not refused.
+fn decode(file: &[u8]) -> Cow<'_, str> {
+    let declared = match Reader::from_reader(file).read_event() {
+        Ok(Event::Decl(declaration)) => declaration.encoder(),
+        _ => None,
+    };
+    // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+    let encoding = declared.map_or(UTF_8, Encoding::output_encoding);
+    encoding.decode(file).0
 }
 
 fn parse(xml: &str) -> Result<Tree, FormatError> {
@@ -412,7 +428,28 @@ mod tests {
 
     fn tests(xml: &str) -> Result<Tests, FormatError> {
         let mut tests = Tests::default();
-        read(xml, &mut tests).map(|()| tests)
+        read(xml.as_bytes(), &mut tests).map(|()| tests)
+    }
+
+    #[test]
+    fn a_declared_encoding_is_honoured_and_invalid_bytes_are_survived() {
+        let name_in = |encoding: &str, name: &[u8]| {
+            let start = format!(
+                r#"<?xml version="1.0" encoding="{encoding}"?><testsuite><testcase name=""#
+            );
+            let file = [
+                start.as_bytes(),
+                name,
+                br#""><failure/></testcase></testsuite>"#,
+            ]
+            .concat();
+            let mut tests = Tests::default();
+            read(&file, &mut tests).unwrap();
+            tests.failures.remove(0).name
+        };
+        assert_eq!(name_in("ISO-8859-1", b"caf\xe9"), "café");
+        assert_eq!(name_in("utf-16", "café".as_bytes()), "café");
+        assert_eq!(name_in("UTF-8", b"caf\xe9"), "caf\u{fffd}");
     }
 
     #[test]

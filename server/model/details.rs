@@ -116,29 +116,21 @@ pub struct TestFailure {
     pub message: Option<String>,
 }
 
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "Option::is_none")],
+    bool => #[serde(default, deserialize_with = "lenient::flag_or_false")]
+        #[serde(skip_serializing_if = "std::ops::Not::not")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, expecting = "an object with line, excerpt and kind")]
 pub struct JobError {
-    #[serde(
-        deserialize_with = "lenient::message",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::message")]
     pub line: Option<String>,
-    #[serde(
-        deserialize_with = "lenient::message",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::message")]
     pub excerpt: Option<String>,
-    #[serde(
-        deserialize_with = "ErrorKind::read",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "ErrorKind::read")]
     pub kind: Option<ErrorKind>,
     /// The line is only our best guess at what went wrong, and excuses nothing.
-    #[serde(
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub guess: bool,
 }
 

@@ -6,138 +6,61 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// One attempt of one job, or the part of it that a document gives.
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "Option::is_none")],
+    Option<Time> => #[serde(deserialize_with = "lenient::time")]
+        #[schema(value_type = Option<String>, format = DateTime)],
+    bool => #[serde(default, deserialize_with = "lenient::flag_or_false")]
+        #[serde(skip_serializing_if = "std::ops::Not::not")],
+    Vec => #[serde(default, deserialize_with = "lenient::details")]
+        #[serde(skip_serializing_if = "Vec::is_empty")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(expecting = "a job: an object with a name")]
 pub struct Job {
     #[serde(deserialize_with = "lenient::name")]
     pub name: String,
     /// Stays the same across attempts. Default: the name.
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub key: Option<String>,
     /// The CI system's id for this execution.
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub id: Option<JobId>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::attempt",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::attempt")]
     pub attempt: Option<i32>,
-    #[serde(
-        default,
-        deserialize_with = "Status::read",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "Status::read")]
     pub status: Option<Status>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::flag")]
     pub allow_failure: Option<bool>,
     /// The job only sums up others. Default: recognised, or matched by `[jobs] gates`.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::flag")]
     pub gate: Option<bool>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub url: Option<String>,
     #[serde(default)]
     pub tags: Tags,
     /// The machine's name. It finds the job on GitHub when the id is unknown and the name is not
     /// enough.
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub runner_name: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::time",
-        skip_serializing_if = "Option::is_none"
-    )]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub queued_at: Option<Time>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::time",
-        skip_serializing_if = "Option::is_none"
-    )]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub started_at: Option<Time>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::time",
-        skip_serializing_if = "Option::is_none"
-    )]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub completed_at: Option<Time>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::seconds",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::seconds")]
     pub duration_s: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache: Option<Cache>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::details",
-        skip_serializing_if = "Vec::is_empty"
-    )]
     pub steps: Vec<Timing>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::details",
-        skip_serializing_if = "Vec::is_empty"
-    )]
     pub targets: Vec<Timing>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<Tests>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<JobError>,
     /// Further distinct errors.
-    #[serde(
-        default,
-        deserialize_with = "lenient::details",
-        skip_serializing_if = "Vec::is_empty"
-    )]
     pub errors: Vec<JobError>,
     /// The name of the step that failed.
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub failed_step: Option<String>,
     /// It may have more failures than its errors and tests name, so nothing excuses it.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub partial: bool,
     /// The commands whose results these are, where a job may report more than once.
-    #[serde(
-        default,
-        deserialize_with = "lenient::details",
-        skip_serializing_if = "Vec::is_empty"
-    )]
     pub commands: Vec<Command>,
     #[serde(skip)]
     pub origin: Origin,

@@ -3,167 +3,77 @@ use crate::model::Job;
 use serde::{Deserialize, Serialize};
 
 /// A run's own fields, or the part of them that a document gives.
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "Option::is_none")],
+    Option<Time> => #[serde(deserialize_with = "lenient::time")]
+        #[schema(value_type = Option<String>, format = DateTime)],
+    bool => #[serde(default, deserialize_with = "lenient::flag_or_false")]
+        #[serde(skip_serializing_if = "std::ops::Not::not")],
+    Vec => #[serde(default, deserialize_with = "lenient::details")]
+        #[serde(skip_serializing_if = "Vec::is_empty")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(expecting = "a run document: an object with repo and id")]
 pub struct Run {
     pub repo: RepoName,
     #[serde(deserialize_with = "lenient::required_id")]
     pub id: RunId,
-    #[serde(
-        default,
-        deserialize_with = "lenient::attempt",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::attempt")]
     pub attempt: Option<i32>,
+    #[serde_with(skip_apply)]
     #[serde(default, deserialize_with = "lenient::flag_or_false")]
     pub finished: bool,
     /// How the CI system says the run ended, which matters when no job shows it.
-    #[serde(
-        default,
-        deserialize_with = "Status::read",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "Status::read")]
     pub conclusion: Option<Status>,
     /// It will not start until a maintainer allows it.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub awaits_approval: bool,
     /// Nobody finished it, so the server has closed it as incomplete.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub abandoned: bool,
     /// The CI system runs a job again by itself, and nothing finishes the run after that. A higher
     /// attempt then leaves the run finished, and a job with a new id and no attempt is its
     /// namesake's next.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub retries_single_jobs: bool,
     /// A job was started after the run had been finished, and may bring later stages back with it.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub resumed: bool,
     /// Another pipeline started it, perhaps with siblings whose jobs have the same names. So it
     /// neither replaces nor repeats another run of its commit.
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag_or_false",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
     pub child: bool,
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub event: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::flag",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::flag")]
     pub fork: Option<bool>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::time",
-        skip_serializing_if = "Option::is_none"
-    )]
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub created_at: Option<Time>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub workflow: Option<String>,
     /// What history knows the workflow by, where that is not its name: it has been renamed, or
     /// another has the same name.
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub workflow_id: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub sha: Option<CommitSha>,
     /// The commit of the base branch that this run was built on.
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub base_sha: Option<CommitSha>,
     /// The first attempt on this base, if earlier ones named another.
-    #[serde(
-        default,
-        deserialize_with = "lenient::attempt",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::attempt")]
     pub rebased_in_attempt: Option<i32>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub branch: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub base_branch: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::pull_number",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::pull_number")]
     pub pr: Option<PullNumber>,
     /// Further pull requests with the same head, any of which the run may be for.
-    #[serde(
-        default,
-        deserialize_with = "lenient::details",
-        skip_serializing_if = "Vec::is_empty"
-    )]
     pub other_prs: Vec<PullNumber>,
     /// Who opened the pull request.
-    #[serde(
-        default,
-        deserialize_with = "lenient::id",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::id")]
     pub author: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub title: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::text",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::text")]
     pub url: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "lenient::paths",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::paths")]
     pub changed_files: Option<Vec<String>>,
     #[serde(skip)]
     pub origin: Origin,

@@ -9,7 +9,6 @@ mod condition;
 pub(crate) mod costs;
 mod culprits;
 mod duration_model;
-mod error_groups;
 mod evidence;
 #[cfg(test)]
 pub(crate) mod examples;
@@ -41,7 +40,6 @@ pub use clearance::{Clearance, Gap, Why};
 pub(crate) use commit::CommitSummary;
 pub(crate) use condition::{Condition, Range, Ranges, Term};
 pub(crate) use culprits::Culprit;
-pub(crate) use error_groups::ErrorGroup;
 pub use evidence::Verdict;
 pub(crate) use evidence::{Doubt, Evidence, OtherFlakes, Witness};
 pub(crate) use holdups::{Holdup, is_setup};

@@ -1,9 +1,9 @@
 //! The report of one run, which gathers every analysis.
 
 use super::{
-    Change, Clearance, Culprit, ErrorGroup, FailedJob, Gap, Group, History, Holdup, Matrix,
-    Problem, Section, Slowdown, Usual, Verdict, Why, breakdown, changes, clearance, culprits,
-    error_groups, holdups, problems, slowdowns, verdicts,
+    Change, Clearance, Culprit, FailedJob, Gap, Group, History, Holdup, Matrix, Problem, Section,
+    Slowdown, Usual, Verdict, Why, breakdown, changes, clearance, culprits, holdups, problems,
+    slowdowns, verdicts,
 };
 use crate::model::{Config, Gate, Job, PastRun, Planned, Rerun, Run, Standing, Status, Totals};
 use serde::{Deserialize, Serialize};
@@ -18,16 +18,12 @@ pub struct Report {
     pub runners: Vec<Group>,
     pub changes: Vec<Change>,
     /// Gravest first.
-    #[serde(default)]
     pub problems: Vec<Problem>,
     pub culprits: Vec<Culprit>,
     pub failures: Vec<FailedJob>,
     /// The gates that did not fail by themselves: those that only follow other failures, and
     /// those that are declared.
-    #[serde(default)]
     pub gates: Vec<String>,
-    /// Equal errors, each once.
-    pub errors: Vec<ErrorGroup>,
     /// Jobs that failed and then passed on a retry.
     pub retried: Vec<String>,
     pub slowdowns: Vec<Slowdown>,
@@ -36,16 +32,12 @@ pub struct Report {
     /// How much sooner the run would have ended without the hold-ups.
     pub holdup_s: Option<f64>,
     /// How long the workflow takes as a rule, if it has run before.
-    #[serde(default)]
     pub usual: Option<Usual>,
     /// Whether it allows a merge.
-    #[serde(default)]
     pub clearance: Clearance,
     /// What keeps it from being clear, gravest first.
-    #[serde(default)]
     pub gaps: Vec<Gap>,
     /// Skipped jobs that may have run if no other had failed.
-    #[serde(default)]
     pub held_back: usize,
     /// What was asked of GitHub through us, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -83,7 +75,6 @@ impl Report {
             runners: breakdown::runners(matrix),
             changes: changes::find(&config.projects, matrix.run.changed_files.as_deref()),
             problems: problems::find(matrix, &failures, &culprits),
-            errors: error_groups::find(matrix, &failures, &culprits),
             retried: retried
                 .map(|(counted, _)| counted.job.name.clone())
                 .collect(),

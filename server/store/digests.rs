@@ -5,9 +5,6 @@ use crate::model::{ANALYSIS_VERSION, Digest, MachineId, Time, Totals};
 use chrono::NaiveDate;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 
-/// Postgres tells every replica which run changed on this channel.
-pub const CHANGES_CHANNEL: &str = "matrixlens_runs";
-
 /// Newest first. With `for_run`, only other runs that have ended or that say how a branch is doing.
 pub async fn stale(
     db: impl PgExecutor<'_>,
@@ -129,16 +126,13 @@ pub async fn begin_saving(
     Ok(query.fetch_optional(tx).await?)
 }
 
-/// Open pages hear of it at the commit.
 pub async fn save(tx: &mut PgConnection, key: RunKey, digest: &Digest) -> Result<()> {
     sqlx::query!(
-        "with saved as (insert into digests values ($1, $2, $3)
-                        on conflict (repo_id, run_id) do update set body = excluded.body)
-         select from pg_notify($4, $2::text)",
+        "insert into digests values ($1, $2, $3)
+         on conflict (repo_id, run_id) do update set body = excluded.body",
         key.repo.0,
         key.run.0,
         packed::pack(digest)?,
-        CHANGES_CHANNEL,
     )
     .execute(tx)
     .await?;

@@ -10,24 +10,21 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Postgres, postgres::PgArguments, query::QueryAs, types::Json};
 use std::collections::{BTreeMap, HashMap};
 
+#[serde_with::apply(
+    Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+)]
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Details {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     steps: Vec<Timing>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     targets: Vec<Timing>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<Tests>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<JobError>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     errors: Vec<JobError>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     failed_step: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     partial: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     commands: Vec<Command>,
 }
 

@@ -4,7 +4,6 @@ use super::{
     access_checks::AccessChecks,
     batch::Batcher,
     body::Budget,
-    changes::Changes,
     error::Result,
     metrics::Metrics,
     reading::Readers,
@@ -21,16 +20,12 @@ use crate::{
     },
     wire::Role,
 };
-use std::{sync::Arc, time::Instant};
+use std::{num::NonZeroU32, sync::Arc, time::Instant};
 
-use tokio_util::sync::CancellationToken;
-
-#[derive(Default)]
 pub struct Settings {
     pub admin_token: Option<SecretHash>,
     pub oidc_issuer: String,
-    pub requests_per_minute: u32,
-    pub event_streams: usize,
+    pub requests_per_minute: NonZeroU32,
     /// Answer only health checks and metrics.
     pub only_operations: bool,
 }
@@ -47,7 +42,6 @@ pub struct App {
     pub rate: RateLimit,
     pub access_checks: AccessChecks,
     pub readers: Readers,
-    pub changes: Changes,
     pub metrics: Metrics,
     grants: RecentGrants,
 }
@@ -55,7 +49,7 @@ pub struct App {
 pub type State = axum::extract::State<Arc<App>>;
 
 impl App {
-    pub fn new(service: Arc<Service>, settings: Settings, stop: CancellationToken) -> Self {
+    pub fn new(service: Arc<Service>, settings: Settings) -> Self {
         Self {
             oidc: Verifier::new(&settings.oidc_issuer, &service.settings.public_url),
             uploads: Batcher::new(&service.database),
@@ -65,7 +59,6 @@ impl App {
             plan_memory: Budget::new(32 << 20),
             rate: RateLimit::new(settings.requests_per_minute),
             readers: Readers::new(service.pool.options().get_max_connections() as usize),
-            changes: Changes::listen(service.database.clone(), settings.event_streams, stop),
             access_checks: AccessChecks::default(),
             metrics: Metrics::default(),
             grants: RecentGrants::new(),

@@ -7,7 +7,6 @@ mod app;
 mod auth;
 mod batch;
 mod body;
-mod changes;
 mod content_policy;
 mod diagnosis;
 mod downloads;

@@ -61,8 +61,8 @@ impl Party {
             _ => return None,
         };
         match below {
-            // The first never ends, and the second waits for GitHub.
-            ["runs", _, "events"] | ["backfill"] => None,
+            // An import waits for the forge, and must not hold a turn meanwhile.
+            ["backfill"] => None,
             ["runs", _, "version"] => Some(Self::Watchers),
             _ => {
                 let name = format!("{owner}/{name}");
@@ -145,6 +145,5 @@ mod tests {
             party("/r/acme/widgets/runs/1/version"),
             Some(Party::Watchers)
         );
-        assert_eq!(party("/r/acme/widgets/runs/1/events"), None);
     }
 }

@@ -9,7 +9,6 @@ use axum::{
     routing::get,
 };
 use std::sync::Arc;
-use tokio_util::sync::CancellationToken;
 use tower_http::{
     CompressionLevel,
     catch_panic::CatchPanicLayer,
@@ -18,9 +17,8 @@ use tower_http::{
     set_header::SetResponseHeaderLayer,
 };
 
-/// `stop` ends the event streams, which would otherwise outlast a graceful shutdown.
-pub fn router(service: Arc<Service>, settings: Settings, stop: CancellationToken) -> Router {
-    let app = Arc::new(App::new(service, settings, stop));
+pub fn router(service: Arc<Service>, settings: Settings) -> Router {
+    let app = Arc::new(App::new(service, settings));
     let routes = if app.settings.only_operations {
         Router::new()
             .route("/healthz", get(operations::healthz))

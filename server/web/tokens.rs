@@ -3,9 +3,9 @@
 use super::error::{HttpError, Result};
 use crate::store::access::{Grant, SecretHash};
 use axum::http::StatusCode;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
+    num::NonZeroU32,
     time::{Duration, Instant},
 };
 
@@ -40,52 +40,32 @@ impl RecentGrants {
     }
 }
 
-/// Requests for each token in the current minute, on this replica.
+/// Limits the requests of each token, on this replica.
 pub struct RateLimit {
-    most: u32,
-    window: Mutex<Window>,
-}
-
-struct Window {
-    opened_at: Instant,
-    used: HashMap<SecretHash, u32>,
-}
-
-impl Window {
-    fn open() -> Self {
-        Self {
-            opened_at: Instant::now(),
-            used: HashMap::new(),
-        }
-    }
+    per_minute: NonZeroU32,
+    limiter: DefaultKeyedRateLimiter<SecretHash>,
 }
 
 impl RateLimit {
-    const WINDOW: Duration = Duration::from_secs(60);
+    /// Beyond this many tokens, the idle ones are forgotten.
+    const TOKENS_REMEMBERED: usize = 10_000;
 
-    pub fn new(most: u32) -> Self {
+    pub fn new(per_minute: NonZeroU32) -> Self {
+        let limiter = RateLimiter::keyed(Quota::per_minute(per_minute));
         Self {
-            most,
-            window: Mutex::new(Window::open()),
+            per_minute,
+            limiter,
         }
     }
 
     pub fn admit(&self, token: SecretHash) -> Result<()> {
-        let mut window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
-        if window.opened_at.elapsed() >= Self::WINDOW {
-            *window = Window::open();
+        if self.limiter.len() > Self::TOKENS_REMEMBERED {
+            self.limiter.retain_recent();
         }
-        let left = Self::WINDOW.saturating_sub(window.opened_at.elapsed());
-        let used = window.used.entry(token).or_default();
-        if *used >= self.most {
-            let detail = format!("A token may make {} requests a minute.", self.most);
-            return Err(HttpError::try_again(
-                StatusCode::TOO_MANY_REQUESTS,
-                detail,
-                left.as_secs() + 1,
-            ));
-        }
-        *used += 1;
-        Ok(())
+        self.limiter.check_key(&token).map_err(|refusal| {
+            let wait = refusal.wait_time_from(self.limiter.clock().now());
+            let detail = format!("A token may make {} requests a minute.", self.per_minute);
+            HttpError::try_again(StatusCode::TOO_MANY_REQUESTS, detail, wait.as_secs() + 1)
+        })
     }
 }

@@ -79,7 +79,6 @@ async fn a_private_repository_looks_like_one_that_does_not_exist() {
     let pages = [
         "",
         "/runs/1",
-        "/runs/1/events",
         "/pulls/1",
         "/badge.svg",
         "/trends",

@@ -222,23 +222,11 @@ async fn a_run_s_bytes_are_counted_over_all_its_documents() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn slow_clients_event_streams_and_busy_tokens_are_bounded() {
-    let app = start(&[("EVENT_STREAMS", "2"), ("REQUESTS_PER_MINUTE", "10")]).await;
+async fn slow_clients_and_busy_tokens_are_bounded() {
+    let app = start(&[("REQUESTS_PER_MINUTE", "10")]).await;
     let slow_headers = raw(&app, "GET / HTTP/1.1\r\nho");
     let slow_body = begin_upload(&app, "content-length: 9");
     app.upload(json!({"id": 1})).await;
-    let stream = async || {
-        app.anonymous(reqwest::Method::GET, "/r/acme/widgets/runs/1/events")
-            .bearer_auth(ADMIN)
-            .send()
-            .await
-            .unwrap()
-    };
-    let streams = [stream().await, stream().await, stream().await];
-    assert_eq!(
-        streams.each_ref().map(|stream| stream.status().as_u16()),
-        [200, 200, 503]
-    );
 
     let token = app.admin(&["token", "create", REPO]);
     let statuses = futures_util::future::join_all(

@@ -220,7 +220,7 @@ proptest! {
             "name": "a", "status": "failed", "cache": cache::read(&text).ok(),
             "targets": ninja::read(&text).ok(),
         });
-        (job["tests"], job["errors"]) = (json!(junit::read(&text, &mut tests).ok().map(|()| &tests)), json!(log::read(&bytes[..], &[]).unwrap().errors));
+        (job["tests"], job["errors"]) = (json!(junit::read(&bytes, &mut tests).ok().map(|()| &tests)), json!(log::read(&bytes[..], &[]).unwrap().errors));
         let own = Document::parse(json!({
             "repo": "a/b", "id": 1, "jobs": [job],
         }).to_string().as_bytes());

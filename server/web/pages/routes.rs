@@ -35,7 +35,6 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/runs/{id}", get(run::run))
         .route("/runs/{id}/rerun", post(run::rerun))
         .route("/runs/{id}/version", get(run::version))
-        .route("/runs/{id}/events", get(run::events))
         .route("/runs/{id}/jobs/{job}", get(job::job));
     Router::new()
         .route("/", get(home::home))

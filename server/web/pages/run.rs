@@ -23,7 +23,7 @@ use crate::{
 use askama::Template;
 use axum::{
     http::HeaderMap,
-    response::{IntoResponse, Redirect, Response},
+    response::{Redirect, Response},
 };
 
 #[derive(Template)]
@@ -145,10 +145,6 @@ fn rerun_table(params: &Params, reruns: &[Rerun]) -> Table {
 /// What an open page asks for every few seconds. It holds no connection, and any proxy passes it.
 pub async fn version(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<String> {
     Ok(runs::version(&app.service.pool, key).await?.to_string())
-}
-
-pub async fn events(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<impl IntoResponse> {
-    app.changes.of_run(key.run)
 }
 
 /// Each project has its own targets, so by default another tag shows more.
