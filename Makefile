@@ -6,7 +6,7 @@ run:
 
 test:
 	@scripts/install-prerequisites test
-	cargo test --locked -- --test-threads 5
+	cargo test --locked --workspace -- --test-threads 5
 
 bench:
 	@scripts/install-prerequisites

@@ -1,13 +1,8 @@
 //! Gives the same bytes to every reader, and reports on whatever is accepted as a run.
 #![no_main]
 
-use matrixlens::{
-    formats::{cache, junit, log, matrix, ninja},
-    github::{artifact, event::Event, listing},
-    model::{Config, Document, Parsed, PlanRequest, Style, signature, text::decode},
-    render,
-    report::{History, Matrix, Report},
-};
+use matrixlens_core::{formats::{cache, junit, log, matrix, ninja}, forge::github::listing, model::{Config, Document, Parsed, PlanRequest, Style, failures::signature, text::decode}, render, report::{History, Matrix, Report}};
+use matrixlens_app::{Delivery, artifact_files};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = decode(bytes);
@@ -20,8 +15,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         log::read(bytes, &[]),
     );
     let _ = (
-        Event::parse("workflow_job", bytes),
-        artifact::jobs(bytes, &"1".into()),
+        Delivery::parse("workflow_job", bytes),
+        artifact_files::jobs(bytes, &"1".into()),
         signature::normalise(&text),
     );
     let config = Config::parse(&text).unwrap_or_default();

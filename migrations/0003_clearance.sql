@@ -50,3 +50,6 @@ create table deleted_runs (
     totals     jsonb not null,
     primary key (repo_id, pr, run_id)
 );
+
+-- The server works out who may see a repository from the columns that this one was made of.
+alter table repos drop public;

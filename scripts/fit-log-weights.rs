@@ -4,7 +4,7 @@
 //! `expected.json` whose `files` give each log's right lines as `any_of`. Names choose some of them.
 
 use anyhow::{Context, Result};
-use matrixlens::formats::log::{
+use matrixlens_core::formats::log::{
     self,
     ranking::{Candidate, FEATURES},
 };

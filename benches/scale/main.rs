@@ -28,7 +28,7 @@ fn row(work: &str, measured: String, baseline: String, target: &str, is_met: boo
 }
 
 fn percentile(values: Vec<f64>, share: f64) -> f64 {
-    matrixlens::report::quantile(values, share).unwrap()
+    matrixlens_core::report::quantile(values, share).unwrap()
 }
 
 /// The most memory that a process has held, in megabytes. It takes Linux's `/proc`.

@@ -1,7 +1,7 @@
 //! What needs no server: `summarize`, and the search for culprits.
 
 use crate::{history, percentile, row, support::*};
-use matrixlens::{
+use matrixlens_core::{
     model::{Config, Document, Job, Status},
     report::{History, Matrix, Report},
 };

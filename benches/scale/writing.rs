@@ -7,7 +7,7 @@ use crate::{
     support::{scenario::Run, *},
 };
 use futures_util::TryStreamExt;
-use matrixlens::github::event::Event;
+use matrixlens_app::Delivery;
 use serde_json::json;
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ const ROUNDS: usize = 3;
 /// Transactions a second for one statement.
 fn pgbench(app: &TestApp, statement: &str) -> f64 {
     let mut pgbench = command(
-        matrixlens::cluster::programs(None)
+        matrixlens_app::cluster::programs(None)
             .unwrap()
             .join("pgbench")
             .to_str()
@@ -172,7 +172,7 @@ async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
             )
         })
         .collect();
-    let stored = Event::parse("workflow_job", event.to_string().as_bytes()).unwrap();
+    let stored = Delivery::parse("workflow_job", event.to_string().as_bytes()).unwrap();
     let stored = hex::encode(serde_json::to_vec(&stored).unwrap());
     let baseline = pgbench(
         app,

@@ -2,7 +2,7 @@
 //! runs them.
 
 use crate::{
-    published::{path, read},
+    client::published::{path, read},
     support::*,
 };
 use serde_json::{Value, json};
@@ -103,7 +103,7 @@ fn job_logs() {
         }
         same_cause.extend(
             (expected["same_cause_group"] == "static-assert")
-                .then(|| matrixlens::model::signature::normalise(line)),
+                .then(|| matrixlens_core::model::failures::signature::normalise(line)),
         );
     }
     println!(
@@ -190,12 +190,13 @@ fn job_listings_and_names() {
         .enumerate()
         .skip(1)
         .map(|(id, line)| json!({"id": id, "name": line.split('\t').next()}));
-    let document = matrixlens::model::Document::parse(
+    let document = matrixlens_core::model::Document::parse(
         json!({"repo": "a/b", "id": 1, "jobs": jobs.collect::<Vec<_>>()})
             .to_string()
             .as_bytes(),
     );
-    let jobs = matrixlens::model::count_once(document.unwrap().document.jobs, &Default::default());
+    let jobs =
+        matrixlens_core::model::count_once(document.unwrap().document.jobs, &Default::default());
     let tagged = jobs
         .iter()
         .filter(|counted| !counted.job.tags.is_empty())
@@ -274,7 +275,7 @@ async fn webhook_payloads() {
                 [&run["jobs"][0]["name"], &run["jobs"][0]["status"]],
                 [
                     &subject["name"],
-                    &json!(word.parse::<matrixlens::model::Status>().unwrap())
+                    &json!(word.parse::<matrixlens_core::model::Status>().unwrap())
                 ]
             );
         } else {

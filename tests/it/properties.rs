@@ -1,8 +1,9 @@
 //! What must hold for any input. The seed is fixed, so a failure repeats.
 
-use matrixlens::{
+use matrixlens_app::{Delivery, artifact_files};
+use matrixlens_core::{
+    forge::github::listing,
     formats::{cache, junit, log, ninja},
-    github::{artifact, event::Event, listing},
     model::{Config, Document, JobSet, Parsed, Style, Tests, text::decode},
     render,
     report::{History, Matrix, Report},
@@ -17,7 +18,7 @@ fn report(document: Document, config: &Config) -> Report {
 
 /// Merges the parts one at a time, as the server does.
 fn merged(parts: &[Value]) -> Value {
-    let (mut run, mut jobs) = (None::<matrixlens::model::Run>, JobSet::default());
+    let (mut run, mut jobs) = (None::<matrixlens_core::model::Run>, JobSet::default());
     for part in parts {
         let part = Document::parse(part.to_string().as_bytes())
             .unwrap()
@@ -138,7 +139,7 @@ fn mangled() -> impl Strategy<Value = Vec<u8>> {
     let samples = SAMPLES
         .map(|sample| sample.as_bytes().to_vec())
         .into_iter()
-        .chain([crate::in_job::zipped(SAMPLES[0].as_bytes())]);
+        .chain([crate::client::in_job::zipped(SAMPLES[0].as_bytes())]);
     let edited = (
         select(samples.collect::<Vec<_>>()),
         prop::collection::vec(edit, 0..4),
@@ -225,7 +226,7 @@ proptest! {
             "repo": "a/b", "id": 1, "jobs": [job],
         }).to_string().as_bytes());
         prop_assert!(own.is_ok(), "{:?}", own);
-        let _ = (Event::parse("workflow_job", &bytes), artifact::jobs(&bytes, &"1".into()));
+        let _ = (Delivery::parse("workflow_job", &bytes), artifact_files::jobs(&bytes, &"1".into()));
         for Parsed { document, .. } in [own.ok(), Document::parse(&bytes).ok(), listing::read(&bytes).and_then(Result::ok)].into_iter().flatten() {
             prop_assert!(render::markdown(&report(document, &config), Style::Full, None, 65_000).starts_with("### "));
         }

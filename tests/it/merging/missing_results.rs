@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    plans,
+    analyses::plans,
     support::{Setup, has, scenario::verdicts, stderr_of_failure, until},
 };
 use reqwest::Method;

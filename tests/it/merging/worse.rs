@@ -2,7 +2,7 @@
 //! heads from real history, and `busy_repository` takes them from its simulation.
 
 use super::*;
-use crate::real_history::history;
+use crate::verdicts::real_history::history;
 use rand::{
     SeedableRng,
     rngs::ChaCha8Rng,

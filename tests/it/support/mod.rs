@@ -11,7 +11,7 @@ pub mod visits;
 
 use fake_github::FakeGitHub;
 use hmac::{Hmac, KeyInit, Mac};
-use matrixlens::cluster::Cluster;
+use matrixlens_app::cluster::Cluster;
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,

@@ -6,8 +6,10 @@ use super::{
 };
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde_json::{Value, json};
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicI64, Ordering},
+};
 
 const FORK_ID: i64 = 999;
 const LAST_LINE: &str = "##[error]Process completed with exit code 1.\n";
@@ -102,7 +104,7 @@ impl Run {
     }
 
     pub fn in_file(self, file: &str) -> Self {
-        let id = matrixlens::model::text::fingerprint([file]) as u32;
+        let id = matrixlens_core::model::text::fingerprint([file]) as u32;
         self.with("workflow_id", id)
             .with("path", format!(".github/workflows/{file}"))
     }

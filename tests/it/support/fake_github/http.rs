@@ -1,7 +1,6 @@
 //! From an HTTP request to the world and back: credentials, redirects, troubles and ETags.
 
-use super::{Exchange, REPO_ID, TOKEN, USER_TOKEN, World, keys};
-use super::{moods::Quota, rest::Reply};
+use super::{Exchange, REPO_ID, TOKEN, USER_TOKEN, World, keys, moods::Quota, rest::Reply};
 use axum::{
     body::Bytes,
     extract::State,
@@ -133,7 +132,7 @@ impl World {
         if request.method != Method::GET || reply.status != 200 || reply.body.is_string() {
             return;
         }
-        let hash = matrixlens::model::text::fingerprint([&*reply.body.to_string()]);
+        let hash = matrixlens_core::model::text::fingerprint([&*reply.body.to_string()]);
         let hour = self.quota.as_ref().map_or(0, |quota| quota.hour);
         let etag = format!("W/\"{hash:x}-{hour}\"");
         if headers

@@ -1,0 +1,58 @@
+//! Someone who may act for a repository: a token that may write to it, or a person whom GitHub lets.
+
+use super::{session, viewer::Viewer};
+use crate::{
+    App,
+    forge::Purpose,
+    platform::http::{HttpError, Result},
+    repos::Repo,
+};
+use axum::http::HeaderMap;
+
+pub struct Maintainer {
+    /// As the record gives it.
+    pub name: String,
+}
+
+impl Maintainer {
+    /// Whether to show them a button. GitHub is asked only when they press it.
+    pub fn may_be(app: &App, viewer: &Viewer, repo: &Repo) -> bool {
+        viewer.require_write(repo).is_ok()
+            || (matches!(viewer, Viewer::User(_)) && app.service.calls_forge_for(repo))
+    }
+
+    pub async fn require(
+        app: &App,
+        viewer: &Viewer,
+        headers: &HeaderMap,
+        repo: &Repo,
+    ) -> Result<Self> {
+        if let Viewer::User(_) = viewer
+            && app.service.calls_forge_for(repo)
+            && let Some(token) = session::user_token(app, headers).await?
+        {
+            let name = app.service.forges.login_of_user(&token).await?;
+            if !app
+                .service
+                .api(repo, Purpose::Run)
+                .await?
+                .may_write(&name)
+                .await?
+            {
+                return Err(HttpError::forbidden(
+                    "This is for those whom GitHub lets write to the repository.",
+                ));
+            }
+            return Ok(Self { name });
+        }
+        viewer.require_write(repo)?;
+        let id = if let Viewer::Token(grant) = viewer {
+            grant.id
+        } else {
+            None
+        };
+        Ok(Self {
+            name: id.map_or("the administrator".to_owned(), |id| format!("token {id}")),
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! Tokens, sessions, and who may read and change what.
+
+pub mod api;
+pub mod extractors;
+pub mod login;
+pub mod maintainer;
+pub mod session;
+mod store;
+pub mod tokens;
+pub mod user_checks;
+pub mod viewer;
+
+pub use store::*;
+
+use crate::{Feature, Routes};
+use utoipa_axum::routes;
+
+pub const FEATURE: Feature = Feature { tasks: &[], routes };
+
+fn routes() -> Routes {
+    use axum::routing::{get, post};
+    Routes::new()
+        .routes(routes!(api::list_tokens, api::create_token))
+        .routes(routes!(api::revoke_token))
+        .route("/login", get(login::form).post(login::with_token))
+        .route("/login/link", get(login::with_link))
+        .route("/logout", post(login::logout))
+}

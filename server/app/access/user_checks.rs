@@ -1,0 +1,100 @@
+//! Asks GitHub what a signed-in user may see, in the background, so that a slow GitHub holds up no
+//! reader for long.
+
+use super::{
+    SecretHash, SessionKind,
+    viewer::{Viewer, Visible},
+};
+use crate::{
+    Result, Service, access,
+    forge::{self, VisibleRepo},
+};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+use tokio::time::{Instant, timeout_at};
+
+const PATIENCE: Duration = Duration::from_secs(2);
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+
+/// By session: the checks that are under way, or have just failed.
+#[derive(Clone, Default)]
+pub struct AccessChecks(Arc<Mutex<HashMap<SecretHash, Check>>>);
+
+#[derive(Clone)]
+pub struct Check {
+    answer: Shared<BoxFuture<'static, Viewer>>,
+    awaited_until: Instant,
+}
+
+impl Check {
+    pub async fn viewer(self) -> Viewer {
+        let answer = timeout_at(self.awaited_until, self.answer).await;
+        answer.unwrap_or(Viewer::Unconfirmed)
+    }
+}
+
+impl AccessChecks {
+    /// Or joins the session's check.
+    pub fn start(&self, service: &Arc<Service>, secret: String, token: String) -> Check {
+        let session = SecretHash::of(&secret);
+        let mut checks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(check) = checks.get(&session) {
+            return check.clone();
+        }
+        let service = service.clone();
+        let asking = async move {
+            let answer = ask(&service, &secret, &token).await;
+            answer.unwrap_or_else(|error| {
+                tracing::warn!("cannot tell what a user may see: {error}");
+                Viewer::Unconfirmed
+            })
+        };
+        let check = Check {
+            answer: asking.boxed().shared(),
+            awaited_until: Instant::now() + PATIENCE,
+        };
+        checks.insert(session.clone(), check.clone());
+        tokio::spawn(self.clone().see_through(session, check.clone()));
+        check
+    }
+
+    async fn see_through(self, session: SecretHash, check: Check) {
+        if check.answer.await.is_unconfirmed() {
+            tokio::time::sleep(ASK_AGAIN_AFTER).await;
+        }
+        let mut checks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        checks.remove(&session);
+    }
+}
+
+async fn ask(service: &Service, secret: &str, token: &str) -> Result<Viewer> {
+    let mut answer = service.forges.repos_of_user(token).await;
+    if matches!(answer, Err(forge::Error::Unauthorized(_))) {
+        // Only a second one shows that the user has revoked the token.
+        answer = service.forges.repos_of_user(token).await;
+    }
+    if matches!(answer, Err(forge::Error::Unauthorized(_))) {
+        access::take_session(&service.pool, secret, SessionKind::Cookie).await?;
+        return Ok(Viewer::Anonymous);
+    }
+    let repos = answer?;
+    let allowed_name = |repo: &VisibleRepo| {
+        let name = repo.full_name.as_ref()?.parse().ok()?;
+        service
+            .allows_owner(&name)
+            .then(|| name.as_str().to_lowercase())
+    };
+    let visible = Visible {
+        ids: repos.iter().map(|repo| repo.id).collect(),
+        names: repos.iter().filter_map(allowed_name).collect(),
+    };
+    access::set_visible_repos(&service.pool, secret, &visible.ids, &visible.names).await?;
+    Ok(Viewer::User(Arc::new(visible)))
+}

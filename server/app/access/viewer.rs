@@ -1,0 +1,103 @@
+//! Who is asking, and what they may do.
+
+use super::Grant;
+use crate::{
+    forge::JobIdentity,
+    platform::http::{HttpError, Result},
+    repos::Repo,
+};
+use axum::http::StatusCode;
+use matrixlens_core::{model::ForgeRepoId, wire::Role};
+use std::sync::Arc;
+
+#[derive(Clone, Default)]
+pub enum Viewer {
+    #[default]
+    Anonymous,
+    Token(Grant),
+    /// Someone signed in with GitHub.
+    User(Arc<Visible>),
+    /// The same, while GitHub cannot be reached to say what they may see.
+    Unconfirmed,
+    Job(JobIdentity),
+}
+
+/// The repositories that GitHub lets a user see.
+pub struct Visible {
+    pub ids: Vec<ForgeRepoId>,
+    /// In lower case.
+    pub names: Vec<String>,
+}
+
+impl Visible {
+    fn includes(&self, repo: &Repo) -> bool {
+        match repo.forge_id {
+            Some(id) => self.ids.contains(&id),
+            // Its results came by upload. One that is not on GitHub may have a namesake there.
+            None => repo.uses_forge && self.names.contains(&repo.name.as_str().to_lowercase()),
+        }
+    }
+}
+
+impl Viewer {
+    pub fn is_unconfirmed(&self) -> bool {
+        matches!(self, Self::Unconfirmed)
+    }
+
+    /// The answer for a repository that they may not read, or that does not exist.
+    pub fn refusal(&self) -> HttpError {
+        if self.is_unconfirmed() {
+            let detail = "GitHub can't be reached to say what you may see. Try again shortly.";
+            return HttpError::try_again(StatusCode::SERVICE_UNAVAILABLE, detail, 10);
+        }
+        HttpError::not_found()
+    }
+    pub fn is_admin(&self) -> bool {
+        matches!(self, Self::Token(grant) if grant.role == Role::Admin)
+    }
+
+    pub fn may_read(&self, repo: &Repo) -> bool {
+        repo.is_public() || self.may_read_in_private(repo)
+    }
+
+    /// False for a stranger, who reads it only for as long as it is public.
+    pub fn may_read_in_private(&self, repo: &Repo) -> bool {
+        match self {
+            Self::Token(grant) => grant.repo_id.is_none_or(|id| id == repo.id),
+            Self::User(visible) => visible.includes(repo),
+            Self::Anonymous | Self::Unconfirmed | Self::Job(_) => false,
+        }
+    }
+
+    pub fn is_a_job_of(&self, repo: &Repo) -> bool {
+        matches!(self, Self::Job(job) if Some(job.repository_id) == repo.forge_id)
+    }
+
+    pub fn require_write(&self, repo: &Repo) -> Result<()> {
+        match self {
+            Self::Token(grant)
+                if grant.role >= Role::Write && grant.repo_id.is_none_or(|id| id == repo.id) =>
+            {
+                Ok(())
+            }
+            Self::Anonymous => Err(needs_token()),
+            _ => Err(HttpError::forbidden(
+                "This takes a token that may write to this repository.",
+            )),
+        }
+    }
+
+    pub fn require_admin(&self) -> Result<()> {
+        match self {
+            _ if self.is_admin() => Ok(()),
+            Self::Anonymous => Err(needs_token()),
+            _ => Err(HttpError::forbidden(
+                "This takes the administrator's token.",
+            )),
+        }
+    }
+}
+
+pub fn needs_token() -> HttpError {
+    HttpError::unauthorized("This takes a token, as in `Authorization: Bearer …`.")
+}

@@ -1,0 +1,205 @@
+//! Twelve days of an invented project, with something for each way of acting on results.
+
+use super::builders::{fail, job, run};
+use crate::{known_issues, platform::database::Result, reruns, runs};
+use chrono::TimeDelta;
+use matrixlens_core::model::{
+    Asker, Document, ErrorKind, Job, KnownIssue, KnownIssueId, PullNumber, RepoId, Rerun,
+    RerunState, TestFailure, Tests, Time, Via,
+};
+use sqlx::PgConnection;
+use std::ops::Range;
+
+pub const NAME: &str = "_demo/incidents";
+pub const CONFIG: &str = "[check]\nblocking = true\n\n[retry]\nattempts = 1\n";
+
+const DAYS: i64 = 12;
+const PROJECTS: [&str; 3] = ["parser", "codec", "cli"];
+const COMPILERS: [&str; 4] = ["gcc-11", "gcc-14", "clang-19", "msvc-19"];
+const MACHINES: usize = 6;
+/// Its memory fails from this day on.
+const BAD_MACHINE: (usize, i64) = (4, 5);
+const KNOWN_TEST: &str = "Locale.TurkishDotlessI";
+const RETRIED_RUN: &str = "pull-9";
+/// The matrix runs only at night, so each breakage has a day's commits as its suspects.
+const COMMITS: [(&str, &str); 3] = [
+    ("Read numbers without the locale", "parser/number.h"),
+    ("Unroll the block decoder", "codec/block.h"),
+    ("Explain the exit codes", "docs/cli.md"),
+];
+
+struct Breakage {
+    days: Range<i64>,
+    tag: (&'static str, &'static str),
+    error: &'static str,
+}
+
+const BREAKAGES: [Breakage; 2] = [
+    Breakage {
+        days: 3..5,
+        tag: ("project", "codec"),
+        error: "codec/block.h:71:9: error: 'lane' was not declared in this scope",
+    },
+    Breakage {
+        days: 10..DAYS,
+        tag: ("compiler", "gcc-11"),
+        error: "parser/number.h:18:5: error: 'from_chars' is not a member of 'std'",
+    },
+];
+
+pub fn history(now: Time) -> Vec<Document> {
+    let mut documents = Vec::new();
+    for day in 0..DAYS {
+        let at = |hour: i64| now - TimeDelta::days(DAYS - day) + TimeDelta::hours(hour);
+        let mut tip = None;
+        for (hour, (title, file)) in (1..).zip(COMMITS) {
+            let lint = job("lint", &[], at(hour), 5.0, &[("Lint", 40.0)]);
+            let mut push = run(
+                &format!("push-{day}-{hour}"),
+                title,
+                None,
+                at(hour),
+                vec![lint],
+            );
+            push.run.workflow = Some("lint".into());
+            push.run.event = Some("push".into());
+            push.run.changed_files = Some(vec![file.to_owned()]);
+            tip = push.run.sha.clone();
+            documents.push(push);
+        }
+        let mut nightly = run(
+            &format!("nightly-{day}"),
+            "Nightly",
+            None,
+            at(5),
+            matrix(day, at(5), 0),
+        );
+        nightly.run.sha = tip;
+        documents.push(nightly);
+        documents.push(pull(day, at(9)));
+    }
+    documents
+}
+
+fn pull(day: i64, at: Time) -> Document {
+    let id = format!("pull-{day}");
+    let mut jobs = matrix(day, at, 1);
+    if [7, 8, 11].contains(&day)
+        && let Some(last) = jobs.last_mut()
+    {
+        fail(
+            last,
+            &format!("[  FAILED  ] {KNOWN_TEST} (3 ms)"),
+            None,
+            ErrorKind::Code,
+        );
+        let failures = vec![TestFailure {
+            name: KNOWN_TEST.to_owned(),
+            message: Some("expected 'ı', got 'i'".to_owned()),
+        }];
+        last.tests = Some(Tests {
+            passed: 211,
+            failed: 1,
+            failures,
+            ..Tests::default()
+        });
+    }
+    if id == RETRIED_RUN {
+        fail(
+            &mut jobs[1],
+            "curl: (6) Could not resolve host: cache.example.com",
+            None,
+            ErrorKind::Infrastructure,
+        );
+        let passes = matrix(0, at + TimeDelta::minutes(20), 0)
+            .into_iter()
+            .zip(jobs.clone());
+        let again = passes.filter(|(_, first)| first.broke());
+        jobs.extend(again.map(|(pass, _)| Job {
+            attempt: Some(2),
+            runner_name: Some("builder-0".into()),
+            ..pass
+        }));
+    }
+    jobs.iter_mut()
+        .for_each(|job| job.attempt = Some(job.attempt()));
+    let mut document = run(
+        &id,
+        "Stream large inputs",
+        Some(PullNumber(200 + day as i32)),
+        at,
+        jobs,
+    );
+    document.run.attempt = document.jobs.iter().filter_map(|job| job.attempt).max();
+    document
+}
+
+/// The bad machine takes only pull requests' jobs, which have a `shift` of 1.
+fn matrix(day: i64, at: Time, shift: usize) -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for project in PROJECTS {
+        for compiler in COMPILERS {
+            let tags = [
+                ("project", project),
+                ("compiler", compiler),
+                ("runner", "self-hosted"),
+            ];
+            let mut build = job(
+                &format!("{project} ({compiler})"),
+                &tags,
+                at,
+                10.0,
+                &[("Build", 300.0), ("Test", 90.0)],
+            );
+            let machine = (jobs.len() + day as usize) % (MACHINES - 2 + 2 * shift);
+            build.runner_name = Some(format!("builder-{machine}"));
+            let hits =
+                |breakage: &&Breakage| breakage.days.contains(&day) && tags.contains(&breakage.tag);
+            if machine == BAD_MACHINE.0 && day >= BAD_MACHINE.1 {
+                fail(
+                    &mut build,
+                    "c++: internal compiler error: Segmentation fault",
+                    None,
+                    ErrorKind::Code,
+                );
+            } else if let Some(breakage) = BREAKAGES.iter().find(hits) {
+                fail(&mut build, breakage.error, None, ErrorKind::Code);
+            }
+            jobs.push(build);
+        }
+    }
+    jobs
+}
+
+/// What maintainers and the config would have done.
+pub async fn add_records(tx: &mut PgConnection, repo: RepoId, now: Time) -> Result<()> {
+    let known = KnownIssue {
+        id: KnownIssueId::default(),
+        text: KNOWN_TEST.to_owned(),
+        jobs: Some("*msvc*".to_owned()),
+        issue: "https://example.com/issues/412".to_owned(),
+        until: None,
+        created_by: "the demo".to_owned(),
+        created_at: now,
+    };
+    known_issues::add(&mut *tx, repo, &known).await?;
+    if let Some(key) = runs::find(&mut *tx, repo, &RETRIED_RUN.into()).await? {
+        let began = runs::get(&mut *tx, key)
+            .await?
+            .run
+            .created_at
+            .unwrap_or(now);
+        let rerun = Rerun {
+            attempt: 1,
+            asker: Asker {
+                who: None,
+                via: Via::Config,
+            },
+            asked_at: began + TimeDelta::minutes(19),
+            state: RerunState::Started,
+            refusal: None,
+        };
+        reruns::add(tx, key, &rerun).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,268 @@
+//! Has this happened before? The search for failures, and the page of one error or one test.
+
+use super::{
+    filter::FailureFilter,
+    search::{self, FoundFailure, Match, Place},
+};
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::configurations,
+    known_issues::page::MarkForm,
+    platform::{
+        http::Result,
+        pages::{Cell, Column, Frame, JobLinks, Page, Params, Table},
+    },
+};
+use askama::Template;
+use axum::{extract::Query, response::Response};
+use matrixlens_core::{
+    model::{ConfigurationId, Configurations, RepoName, Time},
+    report::occurrences::{Occurrence, Occurrences, Source},
+    wire::{pull_path, run_path},
+};
+
+/// Of very many matches, the figures are those of the latest so many.
+const SUMMED_UP: usize = 1000;
+const LISTED: usize = 50;
+
+#[derive(Template)]
+#[template(path = "failures/failures.html")]
+struct FailuresPage<'a> {
+    frame: Frame<'a>,
+    /// The one test or error that the page is about.
+    subject: Option<Subject<'a>>,
+    is_filtered: bool,
+    occurrences: &'a Occurrences,
+    is_all: bool,
+    first_seen: Option<Time>,
+    tables: &'a Tables,
+    form: MarkForm<'a>,
+}
+
+struct Subject<'a> {
+    kind: &'static str,
+    text: &'a str,
+}
+
+impl<'a> Subject<'a> {
+    fn of(failure: &'a FoundFailure) -> Option<Self> {
+        let test = failure
+            .test
+            .as_deref()
+            .map(|text| Self { kind: "Test", text });
+        test.or(failure.line.as_deref().map(|text| Self {
+            kind: "Error",
+            text,
+        }))
+    }
+
+    /// Without the file and the line, which the next commit may move.
+    fn lasting_part(&self) -> &'a str {
+        let after_its_place = self.text.split_once(": ").filter(|(place, _)| {
+            place.contains('.') && place.ends_with(|c: char| c.is_ascii_digit() || c == ')')
+        });
+        after_its_place
+            .filter(|_| self.kind == "Error")
+            .map_or(self.text, |(_, rest)| rest)
+            .trim_end_matches('…')
+    }
+}
+
+struct Tables {
+    over_time: Table,
+    by_source: Table,
+    by_tag: Table,
+    by_configuration: Table,
+    latest: Table,
+}
+
+pub async fn failures(
+    app: State,
+    page: Page,
+    UpToDate(repo): UpToDate,
+    Query(filter): Query<FailureFilter>,
+) -> Result<Response> {
+    let (pool, params) = (&app.service.pool, &page.params);
+    let sought = filter.sought()?;
+    let found = sought.matches(pool, repo.id, SUMMED_UP).await?;
+    let first_seen = if found.is_all {
+        found.latest.last().map(|last| last.place.created_at)
+    } else {
+        sought
+            .earliest(pool, repo.id)
+            .await?
+            .map(|first| first.place.created_at)
+    };
+    let listed = if params.get("csv").is_some() {
+        SUMMED_UP
+    } else {
+        LISTED
+    };
+    let places: Vec<Place> = found
+        .latest
+        .iter()
+        .take(listed)
+        .map(|one| one.place)
+        .collect();
+    let latest = search::at(pool, repo.id, places).await?;
+    let occurrences = Occurrences(found.latest.into_iter().map(occurrence).collect());
+    let ids = occurrences.0.iter().map(|one| one.configuration).collect();
+    let configurations = configurations::read(pool, repo.id, ids).await?;
+    let tables = Tables {
+        over_time: time_table(params, &occurrences),
+        by_source: source_table(params, &repo.name, &occurrences),
+        by_tag: tag_table(params, &occurrences, &configurations),
+        by_configuration: configuration_table(params, &occurrences, &configurations),
+        latest: latest_table(params, &repo.name, &latest),
+    };
+    let is_about_one = sought.signature.is_some() || sought.test.is_some();
+    let subject = latest
+        .first()
+        .filter(|_| is_about_one)
+        .and_then(Subject::of);
+    let to_mark = subject
+        .as_ref()
+        .map(Subject::lasting_part)
+        .or(sought.text)
+        .unwrap_or_default();
+    let body = FailuresPage {
+        frame: page.frame(Some(&repo)),
+        form: MarkForm::of(&app, &page, &repo, to_mark),
+        subject,
+        is_filtered: is_about_one || sought.text.is_some(),
+        occurrences: &occurrences,
+        is_all: found.is_all,
+        first_seen,
+        tables: &tables,
+    };
+    page.show(
+        body,
+        [
+            &tables.over_time,
+            &tables.by_source,
+            &tables.by_tag,
+            &tables.by_configuration,
+            &tables.latest,
+        ],
+    )
+}
+
+fn occurrence(found: Match) -> Occurrence {
+    Occurrence {
+        created_at: found.place.created_at,
+        run: found.place.run_id,
+        configuration: ConfigurationId(found.configuration),
+        branch: found.branch,
+        pr: found.pr,
+    }
+}
+
+fn time_table(params: &Params, all: &Occurrences) -> Table {
+    let rows = all
+        .over_time()
+        .into_iter()
+        .map(|share| vec![Cell::new(share.key.to_string()), Cell::count(share.count)]);
+    let period = if all.is_by_week() { "Week from" } else { "Day" };
+    Table::new(
+        params,
+        "over-time",
+        [Column::text(period), Column::bars("Failures")],
+        rows,
+    )
+    .showing(10)
+}
+
+fn source_table(params: &Params, repo: &RepoName, all: &Occurrences) -> Table {
+    let rows = all.by_source().into_iter().map(|share| {
+        let source = match share.key {
+            Source::Pull(pr) => Cell::new(format!("#{pr}")).to(pull_path(repo, pr)),
+            Source::Branch(branch) => Cell::new(branch).to(params.with("branch", branch).link("")),
+        };
+        vec![
+            source,
+            Cell::count(share.count),
+            Cell::time(Some(share.latest.created_at)),
+        ]
+    });
+    let columns = [
+        Column::text("Branch or pull request"),
+        Column::bars("Failures"),
+        Column::text("Last seen (UTC)"),
+    ];
+    Table::new(params, "by-branch", columns, rows).showing(10)
+}
+
+fn tag_table(params: &Params, all: &Occurrences, configurations: &Configurations) -> Table {
+    let rows = all
+        .by_tag(configurations)
+        .into_iter()
+        .map(|((tag, value), count)| {
+            vec![
+                Cell::new(format!("{tag}={value}")),
+                Cell::count(count),
+                Cell::percent(Some((100 * count / all.0.len()) as u64)),
+            ]
+        });
+    Table::new(
+        params,
+        "by-tag",
+        [
+            Column::text("Tag"),
+            Column::bars("Failures"),
+            Column::number("Share"),
+        ],
+        rows,
+    )
+    .showing(10)
+}
+
+fn configuration_table(
+    params: &Params,
+    all: &Occurrences,
+    configurations: &Configurations,
+) -> Table {
+    let rows = all.by_configuration().into_iter().filter_map(|share| {
+        let label = configurations.get(&share.key)?.label();
+        Some(vec![
+            Cell::new(label).class("name"),
+            Cell::count(share.count),
+            Cell::time(Some(share.latest.created_at)),
+        ])
+    });
+    let columns = [
+        Column::text("Configuration"),
+        Column::bars("Failures"),
+        Column::text("Last seen (UTC)"),
+    ];
+    Table::new(params, "by-configuration", columns, rows).showing(10)
+}
+
+fn latest_table(params: &Params, repo: &RepoName, latest: &[FoundFailure]) -> Table {
+    let row = |one: &FoundFailure| {
+        let line = match (&one.line, &one.test) {
+            (Some(line), None) => Cell::error(repo, line),
+            (message, _) => Cell::maybe(message.as_ref()).class("prose code"),
+        };
+        let place = one.pr.map(|pr| format!("#{pr}")).or(one.branch.clone());
+        vec![
+            Cell::new(&one.job)
+                .class("name")
+                .to(JobLinks::of_configuration(
+                    repo,
+                    &one.run,
+                    &one.configuration().in_address(),
+                )),
+            one.test
+                .as_ref()
+                .map(|test| Cell::test(repo, test))
+                .unwrap_or_default(),
+            line,
+            Cell::maybe(place),
+            Cell::commit(one.sha.as_deref().or(Some(&one.run))).to(run_path(repo, &one.run)),
+            Cell::time(Some(one.created_at)),
+        ]
+    };
+    let columns = ["Job", "Test", "Error", "Where", "Commit", "When (UTC)"].map(Column::text);
+    Table::new(params, "failures", columns, latest.iter().map(row)).showing(LISTED)
+}

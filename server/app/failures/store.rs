@@ -1,0 +1,129 @@
+//! A row for each failure of each job.
+
+use crate::platform::database::Result;
+use matrixlens_core::model::{
+    Counted, Digest, ErrorKind, Failure, PullNumber, RepoId, Run, RunKey, SIGNATURE_VERSION, Time,
+    TimeSpan,
+    failures::signature::Signature,
+    text::{clip, fingerprint},
+};
+use serde::Serialize;
+use sqlx::{PgConnection, PgExecutor};
+
+/// A run with more keeps an equal share of each failed attempt's, and at least one.
+const MOST_IN_A_RUN: usize = 50_000;
+/// An entry of an index takes at most some 2,700 bytes.
+const TEXT_BYTES: usize = 2000;
+
+#[derive(Serialize)]
+struct Row<'a> {
+    created_at: Time,
+    configuration: i64,
+    signature: Option<Signature>,
+    signature_version: i32,
+    attempt: i32,
+    infrastructure: bool,
+    job: &'a str,
+    step: Option<&'a str>,
+    test: Option<String>,
+    line: Option<String>,
+    normalised: Option<String>,
+    branch: Option<&'a str>,
+    pr: Option<PullNumber>,
+}
+
+/// A run's failures, ready to be stored.
+#[derive(Default)]
+pub struct FailureRows {
+    ids: Vec<i64>,
+    json: Vec<String>,
+}
+
+impl FailureRows {
+    /// `digest` is that of `jobs`.
+    pub fn of(run: &Run, jobs: &[Counted], digest: &Digest) -> Result<Self> {
+        let mut attempts = Vec::new();
+        for (counted, outcome) in jobs.iter().zip(&digest.outcomes) {
+            let failed = counted.attempts().filter(|job| job.status().is_failure());
+            attempts.extend(failed.map(|job| (job, outcome.configuration())));
+        }
+        let share = (MOST_IN_A_RUN / attempts.len().max(1)).max(1);
+        let clipped = |text: Option<&str>| text.map(|text| clip(text, TEXT_BYTES));
+
+        let mut rows = Self::default();
+        for (job, configuration) in attempts {
+            for failure in Failure::all_of(job).into_iter().take(share) {
+                let row = Row {
+                    created_at: run.created_at.unwrap_or_default(),
+                    branch: run.branch.as_deref().filter(|_| run.fork != Some(true)),
+                    pr: run.pr,
+                    configuration: configuration.0,
+                    signature: failure.signature(),
+                    signature_version: SIGNATURE_VERSION,
+                    attempt: job.attempt(),
+                    infrastructure: failure.kind == ErrorKind::Infrastructure,
+                    job: &job.name,
+                    step: failure.step,
+                    test: clipped(failure.test),
+                    line: clipped(failure.line),
+                    normalised: clipped(failure.normalised.as_deref()),
+                };
+                let json = serde_json::to_string(&row)?;
+                rows.ids
+                    .push(fingerprint([&json, job.id.as_deref().unwrap_or_default()]));
+                rows.json.push(json);
+            }
+        }
+        Ok(rows)
+    }
+}
+
+pub async fn replace(tx: &mut PgConnection, key: RunKey, rows: &FailureRows) -> Result<()> {
+    sqlx::query!(
+        "with gone as (delete from failures where repo_id = $1 and run_id = $2 and id = any(array(
+                           select id from failures where repo_id = $1 and run_id = $2
+                           except select unnest($3::bigint[]))))
+         insert into failures
+         select $1, $2, given.id, created_at, configuration, signature, signature_version, attempt,
+                infrastructure, job, step, test, line, normalised, branch, pr
+         from unnest($3, $4::text[]) given (id, fields), json_populate_record(null::failures,
+             fields::json)
+         on conflict do nothing",
+        key.repo.0,
+        key.run.0,
+        &rows.ids,
+        &rows.json,
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
+}
+
+/// The pull requests that had one of these failures in the period.
+pub async fn pulls_with(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    signatures: &[i64],
+    period: TimeSpan,
+) -> Result<Vec<PullNumber>> {
+    let query = sqlx::query_scalar!(
+        r#"select distinct pr as "pr!: PullNumber" from failures
+           where repo_id = $1 and signature = any($2) and created_at between $3 and $4 and pr is not null"#,
+        repo.0,
+        signatures,
+        period.start,
+        period.end,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// One text for each signature among the latest failures: the test's name, or the error's line.
+pub async fn latest_texts(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        r#"select distinct on (signature) concat_ws(' ', test, line) as "text!"
+           from (select * from failures where repo_id = $1 and signature is not null
+                 order by created_at desc limit 10000) latest"#,
+        repo.0,
+    );
+    Ok(query.fetch_all(db).await?)
+}

@@ -1,0 +1,40 @@
+//! Findings over history.
+
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::findings::Recency,
+    platform::http::{Paging, RepoPath, Result},
+};
+use axum::{Json, extract::Query};
+use matrixlens_core::{
+    report::flakiness::{flaky::Flaky, machines::Machine},
+    wire::Paged,
+};
+
+/// Flaky configurations and tests, by the time that they wasted.
+#[utoipa::path(
+    get,
+    path = "/api/v1/repos/{owner}/{repo}/flaky",
+    tag = "history",
+    params(RepoPath, Paging),
+    responses((status = 200, body = Paged<Flaky>))
+)]
+pub async fn flaky(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<Flaky>>> {
+    paging.slice(app.service.flaky(&repo, Recency::Exact).await?.value)
+}
+
+/// Each machine's jobs and failures in the 14 days up to the latest run, the suspects first.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/machines", tag = "history",
+    params(RepoPath, Paging), responses((status = 200, body = Paged<Machine>)))]
+pub async fn machines(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<Machine>>> {
+    paging.slice(app.service.machines(&repo, Recency::Exact).await?.value)
+}

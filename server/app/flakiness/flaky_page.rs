@@ -1,0 +1,133 @@
+//! What flakes.
+
+use super::findings::FLAKY_DAYS;
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::findings::{Finding, Recency},
+    platform::{
+        http::Result,
+        pages::{Cell, Column, Frame, JobLinks, Page, Params, Sort, Table},
+    },
+};
+use askama::Template;
+use axum::response::Response;
+use matrixlens_core::{
+    model::{Configuration, RepoName},
+    render::words,
+    report::flakiness::flaky::{self, Flaky},
+};
+use std::cmp::Ordering;
+
+#[derive(Template)]
+#[template(path = "flakiness/flaky.html")]
+struct FlakyPage<'a> {
+    frame: Frame<'a>,
+    is_behind: bool,
+    one_off_tags: &'a [String],
+    days: u64,
+    wasted_s: f64,
+    tests: &'a Table,
+    table: &'a Table,
+}
+
+pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
+    let Finding {
+        value: flaky,
+        is_behind,
+    } = app.service.flaky(&repo, Recency::WithoutLongWait).await?;
+    let wasted_s = flaky.iter().map(|row| row.wasted_s).sum();
+    let tests = table(
+        &page.params,
+        &repo.name,
+        Rows::Tests,
+        flaky::by_test(&flaky),
+    );
+    let table = table(&page.params, &repo.name, Rows::Configurations, flaky);
+    let body = FlakyPage {
+        frame: page.frame(Some(&repo)),
+        is_behind,
+        one_off_tags: &repo.one_off_tags,
+        days: FLAKY_DAYS,
+        wasted_s,
+        tests: &tests,
+        table: &table,
+    };
+    page.show(body, [&tests, &table])
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rows {
+    Tests,
+    Configurations,
+}
+
+fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> Table {
+    // Programs read the second table's CSV, so its columns keep their places.
+    let (id, place_of_rate) = if kind == Rows::Tests {
+        ("tests", 1)
+    } else {
+        ("flaky", 7)
+    };
+    let sort = Sort::of(params, "wasted", id);
+    sort.apply(&mut rows, |a, b| worst_first(sort.key, a, b));
+    let row = |row: &Flaky| {
+        let failure = JobLinks::of_configuration(repo, &row.last_run, &row.configuration);
+        let configuration = Configuration {
+            workflow: None,
+            tags: row.tags.clone(),
+            name: row.name.clone(),
+        };
+        let test = row
+            .test
+            .as_ref()
+            .map(|name| Cell::test(repo, name))
+            .unwrap_or_default();
+        let mut cells = match kind {
+            Rows::Tests => vec![test],
+            Rows::Configurations => {
+                vec![
+                    Cell::new(configuration.label()).class("name").to(&failure),
+                    test,
+                    Cell::maybe(row.workflow.as_ref()),
+                ]
+            }
+        };
+        cells.extend([
+            Cell::count(row.flakes),
+            Cell::count(row.runs),
+            Cell::duration(Some(row.wasted_s)),
+            Cell::time(Some(row.last_seen)).to(failure),
+        ]);
+        cells.insert(
+            place_of_rate,
+            Cell::figure(Some(100.0 * row.rate), |percent| format!("{percent:.1}%")),
+        );
+        cells
+    };
+    let mut columns = match kind {
+        Rows::Tests => vec![Column::text("Test")],
+        Rows::Configurations => ["Configuration", "Test", "Workflow"]
+            .map(Column::text)
+            .into(),
+    };
+    columns.extend([
+        sort.by("flakes", Column::number("Flakes")),
+        sort.by("runs", Column::number("Runs")),
+        sort.by("wasted", Column::bars("Time wasted")),
+        sort.by("seen", Column::text("Last seen (UTC)")),
+    ]);
+    columns.insert(place_of_rate, sort.by("rate", Column::number("Rate")));
+    Table::new(params, id, columns, rows.iter().map(row))
+}
+
+fn worst_first(key: &str, a: &Flaky, b: &Flaky) -> Ordering {
+    let by_key = match key {
+        "flakes" => Ordering::Equal,
+        "runs" => b.runs.cmp(&a.runs),
+        "rate" => b.rate.total_cmp(&a.rate),
+        "seen" => b.last_seen.cmp(&a.last_seen),
+        _ => b.wasted_s.total_cmp(&a.wasted_s),
+    };
+    by_key.then(b.flakes.cmp(&a.flakes))
+}

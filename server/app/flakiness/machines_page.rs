@@ -1,0 +1,85 @@
+//! Each machine, against what the same configurations do on others.
+
+use super::findings::MACHINE_DAYS;
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::findings::{Finding, Recency},
+    platform::{
+        http::Result,
+        pages::{Cell, Column, Frame, Page, Params, Table},
+    },
+};
+use askama::Template;
+use axum::response::Response;
+use matrixlens_core::{
+    model::{RepoName, Standing},
+    render::words,
+    report::flakiness::machines::Machine,
+};
+
+#[derive(Template)]
+#[template(path = "flakiness/machines.html")]
+struct MachinesPage<'a> {
+    frame: Frame<'a>,
+    is_behind: bool,
+    one_off_tags: &'a [String],
+    days: u64,
+    table: &'a Table,
+}
+
+pub async fn machines(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
+    let Finding { value, is_behind } = app
+        .service
+        .machines(&repo, Recency::WithoutLongWait)
+        .await?;
+    let table = table(&page.params, &repo.name, &value);
+    let body = MachinesPage {
+        frame: page.frame(Some(&repo)),
+        is_behind,
+        one_off_tags: &repo.one_off_tags,
+        days: MACHINE_DAYS,
+        table: &table,
+    };
+    page.show(body, [&table])
+}
+
+fn table(params: &Params, repo: &RepoName, machines: &[Machine]) -> Table {
+    let row = |machine: &Machine| {
+        let name = match machine.runners {
+            Some(runners) => format!(
+                "{} ({})",
+                machine.name,
+                words::count(runners, "short-lived runner")
+            ),
+            None => machine.name.clone(),
+        };
+        vec![
+            Cell::new(name).class("name"),
+            if machine.suspect {
+                Cell::standing(Standing::Failed, "suspect")
+            } else {
+                Cell::default()
+            },
+            Cell::count(machine.jobs),
+            Cell::count(machine.failed),
+            Cell::figure(machine.expected, |expected| format!("{expected:.1}")),
+            machine
+                .last_failed_run
+                .as_ref()
+                .map(|run| Cell::run(repo, run))
+                .unwrap_or_default(),
+            Cell::time(Some(machine.last_seen)),
+        ]
+    };
+    let columns = [
+        Column::text("Machine"),
+        Column::text("Verdict"),
+        Column::number("Jobs"),
+        Column::bars("Failed"),
+        Column::number("Would fail elsewhere"),
+        Column::text("Last failure in run"),
+        Column::text("Last seen (UTC)"),
+    ];
+    Table::new(params, "machines", columns, machines.iter().map(row))
+}

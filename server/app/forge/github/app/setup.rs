@@ -1,0 +1,185 @@
+//! The administrator's way from an empty server to the first comment.
+
+use super::{
+    manifest::manifest,
+    store::{self, Progress},
+    stored::{SEALED, StoredApp},
+};
+use crate::{
+    App, State, access, forge,
+    platform::{
+        http::{HttpError, Result, content_policy},
+        pages::{Frame, Page},
+    },
+};
+use askama::Template;
+use axum::{
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Redirect, Response},
+};
+use matrixlens_core::{render::web_url, wire::encoded};
+
+#[derive(Template)]
+#[template(path = "forge/setup.html")]
+struct SetupPage<'a> {
+    frame: Frame<'a>,
+    organisation: &'a str,
+    /// Where the button leads, if there is an App to make.
+    creation: Option<Creation>,
+    /// What keeps us from making or using one.
+    obstacle: Option<String>,
+    /// The page at GitHub of the App that was made here.
+    app_url: Option<String>,
+    steps: Steps<'a>,
+}
+
+struct Creation {
+    address: String,
+    manifest: String,
+}
+
+#[derive(Template)]
+#[template(path = "forge/setup_steps.html")]
+struct Steps<'a> {
+    url: &'a str,
+    is_reachable: bool,
+    has_credentials: bool,
+    imports_history: bool,
+    progress: Progress,
+}
+
+// Its template escapes all that it prints.
+impl askama::filters::HtmlSafe for Steps<'_> {}
+
+impl<'a> Steps<'a> {
+    async fn of(app: &'a App) -> Result<Self> {
+        let service = &app.service;
+        let url = &service.settings.public_url;
+        let progress = store::progress(&service.pool).await?;
+        let is_out_of_reach = is_local(url) && !is_local(&service.forges.github.site.web_url);
+        Ok(Self {
+            url,
+            is_reachable: progress.has_delivery
+                || (!is_out_of_reach && service.forges.github.can_reach(url).await),
+            has_credentials: service.forges.github.has_credentials(),
+            imports_history: service.settings.import_days > 0,
+            progress,
+        })
+    }
+}
+
+fn is_local(address: &str) -> bool {
+    url::Url::parse(address).is_ok_and(|url| match url.host() {
+        Some(url::Host::Ipv4(ip)) => ip.is_loopback(),
+        Some(url::Host::Ipv6(ip)) => ip.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    })
+}
+
+pub async fn setup(app: State, page: Page) -> Result<Response> {
+    page.viewer.require_admin()?;
+    let service = &app.service;
+    service.load_credentials().await?;
+    let stored = service.stored_app();
+    let organisation = page.params.get("org").unwrap_or_default().trim();
+    let wants_one = match &stored {
+        _ if service.forges.github.site.has_own_credentials => false,
+        StoredApp::None => true,
+        _ => page.params.get("again").is_some(),
+    };
+    let mut obstacle = matches!(stored, StoredApp::Sealed).then(|| SEALED.to_owned());
+    let mut creation = None;
+    if wants_one {
+        match sealing_keys(&app) {
+            Ok(_) => creation = Some(Creation::begin(&app, organisation).await?),
+            Err(why) => obstacle = Some(why),
+        }
+    }
+    let body = SetupPage {
+        frame: page.frame(None),
+        organisation,
+        creation,
+        obstacle,
+        app_url: match stored {
+            StoredApp::Open(made) => web_url(&made.html_url),
+            _ => None,
+        },
+        steps: Steps::of(&app).await?,
+    };
+    let mut response = page.show(body, [])?;
+    let policy = content_policy::with_forms_to(&service.forges.github.site.web_url);
+    let policy = HeaderValue::try_from(policy).map_err(HttpError::internal)?;
+    response
+        .headers_mut()
+        .insert(header::CONTENT_SECURITY_POLICY, policy);
+    Ok(response)
+}
+
+/// What the open page asks for, again and again.
+pub async fn steps(app: State, page: Page) -> Result<Response> {
+    page.viewer.require_admin()?;
+    page.show(Steps::of(&app).await?, [])
+}
+
+fn sealing_keys(app: &App) -> Result<Vec<String>, String> {
+    let keys = &app.service.settings.sealing_keys;
+    keys.for_sealing().map_err(|error| {
+        format!(
+            "The App's secrets would have no key: cannot write {} ({error}). Set \
+             MATRIXLENS_SECRET_KEY to a long random text, the same on every replica.",
+            keys.file.display()
+        )
+    })
+}
+
+impl Creation {
+    async fn begin(app: &App, organisation: &str) -> Result<Self> {
+        let service = &app.service;
+        let state = access::new_secret().replace("mxl_", "");
+        store::add_state(&app.service.pool, &state).await?;
+        let owner = match organisation {
+            "" => String::new(),
+            name => format!("/organizations/{}", encoded(name)),
+        };
+        Ok(Self {
+            address: format!(
+                "{}{owner}/settings/apps/new?state={state}",
+                service.forges.github.site.web_url
+            ),
+            manifest: manifest(&service.settings.public_url).to_string(),
+        })
+    }
+}
+
+/// Where GitHub sends the administrator once it has made the App.
+pub async fn callback(app: State, page: Page) -> Result<Response> {
+    page.viewer.require_admin()?;
+    let service = &app.service;
+    let [state, code] = ["state", "code"].map(|name| page.params.get(name).unwrap_or_default());
+    if !store::has_state(&service.pool, state).await? {
+        return Err(HttpError::forbidden(
+            "This link is used up, or was not started here. Start again at /setup.",
+        ));
+    }
+    let keys = sealing_keys(&app).map_err(|why| HttpError::new(StatusCode::CONFLICT, why))?;
+    let mut made = match service.forges.github.app_for_code(code).await {
+        Err(forge::Error::NotFound | forge::Error::Refused(_)) => {
+            return Err(HttpError::forbidden(
+                "GitHub no longer takes this link, which lasts an hour. Delete the App in GitHub's \
+                 settings, and start again at /setup.",
+            ));
+        }
+        made => made?,
+    };
+    let githubs_secret = made.webhook_secret.clone();
+    made.webhook_secret.get_or_insert_with(access::new_secret);
+    service.store_app(&made, &keys).await?;
+    if let Some(ours) = service.webhook_secret()
+        && Some(&ours) != githubs_secret.as_ref()
+        && let Err(error) = service.forges.github.set_webhook_secret(&ours).await
+    {
+        // The status page then tells of wrong signatures.
+        tracing::warn!("cannot give the App this server's webhook secret: {error}");
+    }
+    Ok(Redirect::to("/setup").into_response())
+}

@@ -1,0 +1,114 @@
+//! The GitHub App that `/setup` has made. Every replica takes it from the database.
+
+use super::{manifest::MadeApp, store};
+use crate::{
+    Service,
+    forge::github::{oauth::OAuth, rest::credentials::Credentials},
+    platform::{database, sealing},
+};
+use matrixlens_core::model::InputError;
+use std::{sync::Arc, time::Duration};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default)]
+pub enum StoredApp {
+    #[default]
+    None,
+    /// None of this process's keys opens it.
+    Sealed,
+    Open(Arc<MadeApp>),
+}
+
+impl Service {
+    pub fn stored_app(&self) -> StoredApp {
+        self.forges.github.site.stored_app.borrow().clone()
+    }
+
+    /// The settings win.
+    pub fn webhook_secret(&self) -> Option<String> {
+        match (&self.forges.github.site.webhook_secret, self.stored_app()) {
+            (None, StoredApp::Open(app)) => app.webhook_secret.clone(),
+            (given, _) => given.clone(),
+        }
+    }
+
+    /// `None` if nobody can sign in with GitHub.
+    pub fn oauth(&self) -> Option<OAuth> {
+        let (client_id, client_secret) =
+            match (&self.forges.github.site.oauth_client, self.stored_app()) {
+                (None, StoredApp::Open(app)) => (app.client_id.clone(), app.client_secret.clone()),
+                (given, _) => given.clone()?,
+            };
+        Some(OAuth {
+            web_url: self.forges.github.site.web_url.clone(),
+            callback_url: self.url("/login/github/callback"),
+            client_id,
+            client_secret,
+        })
+    }
+
+    /// Replaces any earlier one.
+    pub async fn store_app(&self, app: &MadeApp, keys: &[String]) -> database::Result<()> {
+        let json = serde_json::to_vec(app)?;
+        let copies: Option<Vec<_>> = keys.iter().map(|key| sealing::seal(key, &json)).collect();
+        let copies = copies.ok_or_else(|| InputError::new("the App", "cannot be encrypted"))?;
+        store::save_app(&self.pool, &copies).await?;
+        self.load_credentials().await
+    }
+
+    pub async fn load_credentials(&self) -> database::Result<()> {
+        if self.forges.github.site.has_own_credentials {
+            return Ok(());
+        }
+        let Some(copies) = store::app(&self.pool).await? else {
+            return Ok(());
+        };
+        let json = self.settings.sealing_keys.unseal(&copies);
+        let Some(app) = json.and_then(|json| serde_json::from_slice::<MadeApp>(&json).ok()) else {
+            if !matches!(
+                self.forges
+                    .github
+                    .site
+                    .stored_app
+                    .send_replace(StoredApp::Sealed),
+                StoredApp::Sealed
+            ) {
+                tracing::warn!("{SEALED}");
+            }
+            return Ok(());
+        };
+        let is_known = matches!(self.stored_app(), StoredApp::Open(known) if (known.id, &known.pem) == (app.id, &app.pem));
+        if !is_known {
+            let credentials = Credentials::app(app.id.to_string(), &app.pem);
+            self.forges
+                .github
+                .use_credentials(credentials.map_err(|why| InputError::new("the App's key", why))?);
+        }
+        self.forges
+            .github
+            .site
+            .stored_app
+            .send_replace(StoredApp::Open(Arc::new(app)));
+        Ok(())
+    }
+
+    /// For work that would be lost if another replica had just made the App.
+    pub async fn load_credentials_if_none(&self) -> database::Result<()> {
+        if self.forges.github.has_credentials() {
+            return Ok(());
+        }
+        self.load_credentials().await
+    }
+
+    pub async fn follow_credentials(&self) {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            // An outage is told elsewhere, and the next look makes up for it.
+            let _ = self.database.unless_silent(self.load_credentials()).await;
+        }
+    }
+}
+
+pub const SEALED: &str = "This server cannot decrypt the GitHub App's secrets. Give it the file \
+    secret.key of the server that made the App, or that file's content as MATRIXLENS_SECRET_KEY.";

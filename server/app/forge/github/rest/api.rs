@@ -1,0 +1,154 @@
+//! Requests below one repository's address.
+
+use super::{
+    client::GitHub,
+    credentials::{Author, Bearer},
+    quotas::Meter,
+    response::Reply,
+};
+use crate::forge::{
+    Purpose, RepoApi, Result,
+    github::payloads::{Id, User},
+};
+use matrixlens_core::model::{Account, AppId, InstallationId, RepoName, Time};
+use reqwest::Method;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct GitHubApi<'a> {
+    pub github: &'a GitHub,
+    pub bearer: Bearer,
+    pub name: RepoName,
+    account: Account,
+    pub prefix: String,
+    /// As far as GitHub tells: a personal token does not say what it may do.
+    missing_permissions: Vec<&'static str>,
+}
+
+impl GitHub {
+    pub async fn installation_of(&self, repo: &RepoName) -> Result<InstallationId> {
+        Ok(self
+            .get::<Id<_>>(&self.own_bearer()?, &format!("/repos/{repo}/installation"))
+            .await?
+            .id)
+    }
+
+    pub async fn repo(
+        &self,
+        name: &RepoName,
+        meter: Meter,
+        access_changed_at: Option<Time>,
+    ) -> Result<GitHubApi<'_>> {
+        let account = meter.account;
+        let mut missing_permissions = Vec::new();
+        let token = match account {
+            Account::Installation(installation) => {
+                let issued = self
+                    .installation_token(installation, access_changed_at)
+                    .await?;
+                missing_permissions = issued.missing_permissions();
+                issued.token
+            }
+            Account::Token => self.own_bearer()?.token,
+        };
+        Ok(GitHubApi {
+            github: self,
+            bearer: Bearer {
+                token,
+                meter: Some(meter),
+            },
+            account,
+            name: name.clone(),
+            prefix: format!("/repos/{name}"),
+            missing_permissions,
+        })
+    }
+
+    async fn who_we_are(&self) -> Result<Author> {
+        if self.is_app() {
+            let app: Value = self.get(&self.own_bearer()?, "/app").await?;
+            let login = format!("{}[bot]", app["slug"].as_str().unwrap_or_default());
+            return Ok(Author {
+                login,
+                app: app["id"].as_i64().map(AppId),
+            });
+        }
+        let user: User = self.get(&self.own_bearer()?, "/user").await?;
+        Ok(Author {
+            login: user.login,
+            app: None,
+        })
+    }
+}
+
+impl GitHubApi<'_> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.github
+            .get(&self.bearer, &format!("{}{path}", self.prefix))
+            .await
+    }
+
+    pub async fn pages<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items: impl FnMut(P) -> Option<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        self.github
+            .pages(&self.bearer, &format!("{}{path}", self.prefix), items)
+            .await
+    }
+
+    pub async fn write(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
+        self.github
+            .call(
+                &self.bearer,
+                method,
+                self.github.url(&format!("{}{path}", self.prefix))?,
+                body,
+            )
+            .await
+    }
+
+    pub async fn us(&self) -> Result<Arc<Author>> {
+        let ask = || async { self.github.who_we_are().await.map(Arc::new) };
+        self.github
+            .identity()?
+            .author
+            .get_or_try_init(ask)
+            .await
+            .cloned()
+    }
+}
+
+/// A branch's or a commit's name as part of an address.
+pub fn in_path(name: &str) -> String {
+    let parts = name
+        .split('/')
+        .map(|part| url::form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
+    parts.collect::<Vec<_>>().join("/")
+}
+
+impl RepoApi for GitHubApi<'_> {
+    fn account(&self) -> Account {
+        self.account
+    }
+
+    fn lowered_to(&self, purpose: Purpose) -> Box<dyn RepoApi + '_> {
+        let mut lowered = self.clone();
+        let meter = self.bearer.meter.as_ref();
+        lowered.bearer.meter = meter.map(|meter| meter.lowered_to(purpose));
+        Box::new(lowered)
+    }
+
+    fn missing_permissions(&self) -> Option<String> {
+        let missing = self.missing_permissions.join("\" and \"");
+        (!missing.is_empty()).then(|| {
+            format!(
+                "the App lacks the permission \"{missing}\". Grant it in the App's settings, and \
+                 accept it for the installation"
+            )
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Who we are to GitHub.
+
+use super::quotas::Meter;
+use crate::forge::{Error, Result, github::payloads::Authorship};
+use chrono::Utc;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use matrixlens_core::model::{AppId, Time};
+use serde::Deserialize;
+use serde_json::json;
+use std::{collections::HashMap, time::Duration};
+
+/// Permissions, as GitHub's settings name them.
+pub const ACTIONS: &str = "Actions: read";
+pub const PULL_REQUESTS: &str = "Pull requests: write";
+pub const CHECKS: &str = "Checks: write";
+pub const RERUNS: &str = "Actions: write";
+pub const ISSUES: &str = "Issues: write";
+pub const CONTENTS: &str = "Contents: read";
+
+pub enum Credentials {
+    Token(String),
+    App { id: String, key: EncodingKey },
+}
+
+/// Whose request it is.
+#[derive(Clone)]
+pub struct Bearer {
+    pub token: String,
+    /// Set if it is made for a repository.
+    pub meter: Option<Meter>,
+}
+
+impl Credentials {
+    pub fn app(id: String, pem: &str) -> Result<Self, &'static str> {
+        let key = EncodingKey::from_rsa_pem(pem.as_bytes());
+        let key = key.map_err(|_| "is not an RSA private key in PEM form")?;
+        Ok(Self::App { id, key })
+    }
+
+    /// The token, or a JWT that speaks as the App itself.
+    pub fn bearer(&self) -> Result<Bearer> {
+        match self {
+            Self::Token(token) => Ok(Bearer {
+                token: token.clone(),
+                meter: None,
+            }),
+            Self::App { id, key } => {
+                let now = Utc::now().timestamp();
+                let claims = json!({"iat": now - 60, "exp": now + 9 * 60, "iss": id});
+                let token = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key)
+                    .map_err(|_| Error::Refused("the App's key cannot sign".into()))?;
+                Ok(Bearer { token, meter: None })
+            }
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct InstallationToken {
+    pub token: String,
+    expires_at: Time,
+    permissions: Option<HashMap<String, String>>,
+    /// The last change of permissions that we knew of when we asked for it.
+    #[serde(skip)]
+    pub follows: Option<Time>,
+}
+
+impl InstallationToken {
+    /// Of those without which there is no comment.
+    pub fn missing_permissions(&self) -> Vec<&'static str> {
+        let Some(granted) = &self.permissions else {
+            return Vec::new();
+        };
+        let mut missing = Vec::new();
+        if !granted.contains_key("actions") {
+            missing.push(ACTIONS);
+        }
+        if granted
+            .get("pull_requests")
+            .is_none_or(|level| level != "write")
+        {
+            missing.push(PULL_REQUESTS);
+        }
+        missing
+    }
+    /// A task may use it for some minutes.
+    pub fn is_nearly_over(&self) -> bool {
+        self.expires_at < Utc::now() + Duration::from_secs(300)
+    }
+}
+
+/// Who our comments are by.
+pub struct Author {
+    pub login: String,
+    pub app: Option<AppId>,
+}
+
+impl Author {
+    /// Anyone can paste a marker, so the author must be us too.
+    pub fn has_written(&self, by: &Authorship, body: Option<&str>, marker: &str) -> bool {
+        let by_login = by
+            .user
+            .as_ref()
+            .is_some_and(|user| user.login.eq_ignore_ascii_case(&self.login));
+        // A person who writes through the App is not the App.
+        let is_bot = by
+            .user
+            .as_ref()
+            .is_none_or(|user| user.login.ends_with("[bot]"));
+        let by_app = is_bot
+            && self.app.is_some()
+            && by.performed_via_github_app.map(|via| via.id) == self.app;
+        (by_login || by_app) && body.is_some_and(|body| body.starts_with(marker))
+    }
+}

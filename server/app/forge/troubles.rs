@@ -1,0 +1,125 @@
+//! What keeps us from doing our work on GitHub, and the work that waits for it to end.
+
+use crate::platform::database::Result;
+use matrixlens_core::{
+    model::{PullNumber, RepoId, RunKey},
+    wire::Trouble,
+};
+use sqlx::PgExecutor;
+
+/// What GitHub may refuse us of a whole repository.
+#[derive(Clone, Copy, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Subject {
+    Runs,
+    Pulls,
+    /// Those that the App's installation has not been given.
+    Permissions,
+    /// Those of incidents.
+    Issues,
+    /// Not GitHub, but the alert address.
+    Alerts,
+}
+
+/// `None` says that there is no refusal any more.
+pub async fn note(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    subject: Subject,
+    refusal: Option<&str>,
+) -> Result<()> {
+    let query = match refusal {
+        Some(reason) => sqlx::query!(
+            "insert into refusals values ($1, $2, $3)
+             on conflict (repo_id, subject) do update set reason = $3",
+            repo.0,
+            subject as _,
+            reason,
+        ),
+        None => sqlx::query!(
+            "delete from refusals where repo_id = $1 and subject = $2",
+            repo.0,
+            subject as _,
+        ),
+    };
+    query.execute(db).await?;
+    Ok(())
+}
+
+/// At most 100 of each kind, since one cause may hit thousands of repositories.
+pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
+    let query = sqlx::query_as!(
+        Trouble,
+        r#"(select name as "repo!", number as "pr: PullNumber", trouble as "reason!"
+            from pulls join repos on repos.id = repo_id
+            where trouble is not null order by trouble_at desc limit 100)
+           union all (select name, null, case subject when 'runs' then 'its runs cannot be read: '
+                          when 'pulls' then 'its pull requests cannot be read: '
+                       when 'issues' then 'an incident''s issue cannot be written: ' when 'alerts' then 'an alert was not taken: ' else '' end || reason
+                      from refusals join repos on repos.id = repo_id order by name limit 100)
+           union all (select name, null, 'its config has an error: ' || github_config_error
+                      from repos where github_config_error is not null limit 100)
+           union all (select name, null, 'no check run: ' || check_run_trouble
+                      from repos where check_run_trouble is not null limit 100)
+           union all (select name, null, 'the App is not installed for it'
+                      from repos where uninstalled limit 100)
+           union all (select name, null, 'GitHub''s rate limit pauses it until '
+                          || date_trunc('second', github_paused_until)
+                      from repos where github_paused_until > now() limit 100)
+           union all (select split_part(min(name), '/', 1) || '/*', null,
+                          format('%s of GitHub''s %s requests an hour are left, so the less urgent wait until %s',
+                                 remaining, allowed, resets_at)
+                      from github_quotas join repos on coalesce(installation_id, 0) = account
+                      where resets_at > now() and use_github group by account limit 100)"#
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// The repositories of which GitHub has refused us something.
+pub async fn refused_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
+    let query = sqlx::query_scalar!(
+        r#"select id as "id!: RepoId" from repos where check_run_trouble is not null
+           union select repo_id from refusals
+           union select repo_id from pulls where trouble is not null order by 1"#
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// The latest pull requests whose comment or check run was refused. Check runs count as never tried
+/// from here on.
+pub async fn take_refused_pulls(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    days: i32,
+) -> Result<Vec<PullNumber>> {
+    let query = sqlx::query_scalar!(
+        r#"with unchecked as (
+               delete from check_runs using runs
+               where check_runs.repo_id = $1 and github_id is null and not is_creating
+                 and (runs.repo_id, runs.id) = ($1, run_id)
+                 and created_at > now() - make_interval(days => $2) returning pr)
+           select pr as "pr!: PullNumber" from unchecked where pr is not null
+           union select number from pulls
+                 where repo_id = $1 and trouble is not null and coalesce(open_until > now(), true)
+           order by 1 desc limit 200"#,
+        repo.0,
+        days,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// The latest runs that may lack their jobs or their pull request because of a refusal.
+pub async fn unread_runs(db: impl PgExecutor<'_>, repo: RepoId, days: i32) -> Result<Vec<RunKey>> {
+    let query = sqlx::query_as!(
+        RunKey,
+        "select repo_id as repo, id as run from runs
+         where repo_id = $1 and origin <> 0 and wants_comment
+           and created_at > now() - make_interval(days => $2)
+           and (synced_attempt < attempt or (pr is null and not is_baseline))
+           and exists (select from refusals where repo_id = $1)
+         order by created_at desc limit 200",
+        repo.0,
+        days,
+    );
+    Ok(query.fetch_all(db).await?)
+}

@@ -1,0 +1,234 @@
+//! Analyses a run: stores what is derived from it, and starts what follows from it.
+
+use super::{
+    configurations,
+    consequences::Change,
+    digests::{self, Digested, Freshness},
+    finding_store,
+};
+use crate::{
+    Service, compute,
+    failures::{self, FailureRows},
+    flakiness::flakes,
+    history, ingest,
+    planning::plans,
+    platform::database::{Error, Result, is_outage},
+    repos::Repo,
+    runs::{self, Loaded, dates},
+    usage::rollups,
+};
+use matrixlens_core::{
+    model::{Config, Digest, Document, Flake, RunKey, RunNumber, Time, runs::dating},
+    report::Matrix,
+};
+use sqlx::PgConnection;
+use std::time::{Duration, Instant};
+
+/// How long a reader waits for history to catch up. Only a change of config leaves more to do than
+/// fits in it.
+const CATCH_UP_FOR: Duration = Duration::from_secs(5);
+const MOST_CAUGHT_UP: usize = 1000;
+
+impl Service {
+    /// Does nothing if the run's digest is up to date.
+    pub async fn digest(&self, key: RunKey) -> Result<()> {
+        self.digesting.run(key, self.digest_in_turn(key)).await
+    }
+
+    async fn digest_in_turn(&self, key: RunKey) -> Result<()> {
+        let _turn = self.digest_turns.take(key.repo).await;
+        if !digests::is_stale_or_outdated(&self.pool, key).await? {
+            return Ok(());
+        }
+        let Loaded {
+            mut document,
+            version,
+        } = runs::load(&mut *self.pool.acquire().await?, key).await?;
+        let created_at = self.date(key, &document).await?;
+        document.run.created_at = Some(created_at);
+        // After the version, so that a config that changes meanwhile leaves the run stale.
+        let config = self.config(key.repo).await?;
+        let matrix = self.count_jobs(key, document, &config).await?;
+        let Matrix {
+            run, jobs, digest, ..
+        } = &matrix;
+        let ignored = config.ignores_run(run);
+        let rows = if ignored {
+            FailureRows::default()
+        } else {
+            compute(|| FailureRows::of(run, jobs, digest))?
+        };
+        let default_branch = self.repo(key.repo).await?.default_branch;
+
+        let mut tx = self.pool.begin().await?;
+        let Some(before) = digests::begin_saving(&mut tx, key, version).await? else {
+            return Ok(());
+        };
+        let digested = Digested {
+            version,
+            created_at,
+            failed_machines: digest.failed_machines(),
+            totals: matrix.totals(),
+            wall_s: matrix.wall_seconds(),
+            ignored,
+        };
+        digests::save(&mut tx, key, digest).await?;
+        let describe =
+            |index: usize| digest.outcomes[index].describe(run, &jobs[index].job, &config);
+        let never_seen = configurations::add_new(&mut tx, key.repo, digest, describe).await?;
+        failures::replace(&mut tx, key, &rows).await?;
+        if run.pr.is_some() {
+            plans::claim(&mut *tx, key).await?;
+        }
+        let flakes = renew_flakes(&mut tx, key, created_at, digest).await?;
+
+        if before.digested_day.is_none() && run.is_baseline() {
+            part_runs_across(&mut tx, key, created_at).await?;
+        }
+
+        let day = created_at.date_naive();
+        let other_day = match before.digested_day {
+            None if run.pr.is_some() => {
+                rollups::day_of_the_push_before(&mut *tx, key, created_at).await?
+            }
+            held_by => held_by,
+        };
+        let days = [day, other_day.unwrap_or(day)];
+        rollups::mark_stale(&mut tx, key.repo, &days).await?;
+        digests::raise_version(&mut *tx, key.repo).await?;
+        if changes_findings(&matrix, flakes) {
+            finding_store::void(&mut *tx, key.repo).await?;
+        }
+        if digests::finish_saving(&mut tx, key, &digested).await? == Freshness::Stale {
+            ingest::digest_soon(&mut tx, key, jobs.len()).await?;
+        }
+        let change = Change {
+            key,
+            matrix: &matrix,
+            config: &config,
+            default_branch: &default_branch,
+            has_news: before.has_news,
+            never_seen,
+        };
+        change.start_what_follows(&mut tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// When the run began, now that all its jobs are at hand.
+    async fn date(&self, key: RunKey, Document { run, jobs }: &Document) -> Result<Time> {
+        let heard = dates::heard(&self.pool, key).await?;
+        if heard.is_dated
+            && let Some(given) = dating::given(run, heard.first)
+        {
+            return Ok(given);
+        }
+        let Some(date) = dating::by_jobs(jobs, Some(heard.last)) else {
+            return Ok(heard.first);
+        };
+        let earlier = dates::predecessor(&self.pool, key, run.workflow(), date).await?;
+        Ok(earlier.map_or(date, |earlier| {
+            dating::not_before(date, &run.id, heard.first, &earlier)
+        }))
+    }
+
+    /// The run with each job counted once, and with what retention has deleted carried over.
+    pub async fn count_jobs(
+        &self,
+        key: RunKey,
+        document: Document,
+        config: &Config,
+    ) -> Result<Matrix> {
+        // After the jobs were read, so that details that go meanwhile are in one or the other.
+        let remains = digests::remains(&self.pool, key).await?;
+        let mut matrix = compute(|| Matrix::new(document, config));
+        if let Some(remains) = remains {
+            matrix.digest.carry_over(remains);
+        }
+        Ok(matrix)
+    }
+
+    pub async fn digest_latest(&self, repo: &Repo) -> Result<()> {
+        match digests::stale(&self.pool, repo.id, None, 1).await?.pop() {
+            Some(key) => self.digest_for_reader(key).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Does the worker's pending digests now, so that a reader sees every upload that was
+    /// acknowledged. For the report of one run, only those that it may depend on.
+    pub async fn digest_stale(&self, repo: &Repo, for_run: Option<RunKey>) -> Result<()> {
+        let started = Instant::now();
+        for key in digests::stale(&self.pool, repo.id, for_run, MOST_CAUGHT_UP).await? {
+            if started.elapsed() > CATCH_UP_FOR {
+                break;
+            }
+            self.digest_for_reader(key).await?;
+        }
+        Ok(())
+    }
+
+    /// A run that cannot be digested shows as a failed task, and must not cost every page of its
+    /// repository.
+    async fn digest_for_reader(&self, key: RunKey) -> Result<()> {
+        match self.digest(key).await {
+            Err(Error::Database(error)) if is_outage(&error) => return Err(error.into()),
+            Err(error) => {
+                tracing::warn!(run = key.run.0, "a run is left out of the history: {error}")
+            }
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+}
+
+/// A run counts once no job is pending, or a busy default branch would void the findings every few
+/// seconds.
+fn changes_findings(matrix: &Matrix, flakes: usize) -> bool {
+    let is_settled = matrix.latest().all(|job| job.status().is_finished());
+    matrix.run.finished || (is_settled && (flakes > 0 || matrix.run.is_baseline()))
+}
+
+/// A branch's run that reaches us late shows that the branch moved between two runs of one head. They
+/// then tested different code, and what seemed a flake is none.
+async fn part_runs_across(tx: &mut PgConnection, key: RunKey, created_at: Time) -> Result<()> {
+    for later in history::repeated_across(&mut *tx, key.repo, created_at).await? {
+        digests::mark_stale(&mut *tx, key.repo, Some(later.run)).await?;
+        ingest::digest_soon(tx, later, 0).await?;
+    }
+    Ok(())
+}
+
+/// A pass in this run may turn a failure in another run of the same code into a flake, so theirs are
+/// found again too. Gives how many there are in all.
+async fn renew_flakes(
+    tx: &mut PgConnection,
+    key: RunKey,
+    created_at: Time,
+    digest: &Digest,
+) -> Result<usize> {
+    let others = history::same_head(&mut *tx, key).await?;
+    let all = others.iter().map(|(key, run)| (key.run, &*run.digest));
+    let all: Vec<(RunNumber, &Digest)> = all.chain([(key.run, digest)]).collect();
+    let numbers: Vec<RunNumber> = all.iter().map(|(number, _)| *number).collect();
+    let codes = history::tested_code(&mut *tx, key.repo, &numbers).await?;
+    let find = |own: RunNumber, digest: &Digest| {
+        let code = codes.get(&own);
+        let of_same_code = all
+            .iter()
+            .filter(|(other, _)| *other != own && code.is_some() && codes.get(other) == code);
+        Flake::find(digest, of_same_code.map(|(_, digest)| *digest))
+    };
+    let found = find(key.run, digest);
+    flakes::replace(tx, key, created_at, &found).await?;
+    let mut count = found.len();
+
+    for (other_key, other) in &others {
+        if !other.digest.has_failed_attempts() {
+            continue;
+        }
+        let found = find(other_key.run, &other.digest);
+        flakes::replace(tx, *other_key, other.created_at, &found).await?;
+        count += found.len();
+    }
+    Ok(count)
+}

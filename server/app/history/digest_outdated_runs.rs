@@ -1,0 +1,33 @@
+//! Analyses the runs of all repositories that an older analysis has digested.
+
+use super::{DigestRun, digests};
+use crate::{
+    Result, Service,
+    platform::queue::{self, Outcome, Priority, Task},
+};
+use serde::{Deserialize, Serialize};
+
+/// After this many runs, other tasks get their turn.
+const RUNS_A_TURN: usize = 50;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DigestOutdatedRuns {}
+
+impl Task for DigestOutdatedRuns {
+    const KIND: &str = "digest_outdated";
+    const PRIORITY: Priority = Priority::Idle;
+
+    async fn run(&self, service: &Service) -> Result<Outcome> {
+        let outdated = digests::outdated(&service.pool, RUNS_A_TURN).await?;
+        for &key in &outdated {
+            if service.digest(key).await.is_err() {
+                // In a task of its own it shows in the status, and is out of the others' way.
+                let mut tx = service.pool.begin().await?;
+                digests::mark_stale(&mut *tx, key.repo, Some(key.run)).await?;
+                queue::add(&mut *tx, &DigestRun { run: key }).await?;
+                tx.commit().await?;
+            }
+        }
+        Ok(Outcome::again_if(outdated.len() == RUNS_A_TURN))
+    }
+}

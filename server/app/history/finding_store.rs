@@ -1,0 +1,113 @@
+//! Findings, kept until the history, the analysis or the release changes.
+
+use crate::platform::database::{Error, Result};
+use matrixlens_core::model::{ANALYSIS_VERSION, RepoId};
+use sqlx::PgExecutor;
+use std::time::Duration;
+
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Clone, Copy, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum FindingKind {
+    Regressions,
+    Flaky,
+    Advice,
+    Machines,
+    /// What plans are made from.
+    Record,
+}
+
+#[derive(Clone, Copy)]
+pub struct FindingKey<'a> {
+    pub kind: FindingKind,
+    /// Tells those of one kind apart, as by their workflow.
+    pub subject: &'a str,
+}
+
+impl From<FindingKind> for FindingKey<'_> {
+    fn from(kind: FindingKind) -> Self {
+        Self { kind, subject: "" }
+    }
+}
+
+pub struct Kept {
+    pub history_version: i64,
+    /// The finding as JSON, if this release has made one.
+    pub json: Option<String>,
+    /// How often the history has changed since.
+    pub changes_behind: i64,
+}
+
+pub async fn read(db: impl PgExecutor<'_>, repo: RepoId, key: FindingKey<'_>) -> Result<Kept> {
+    let query = sqlx::query_as!(
+        Kept,
+        r#"select repos.history_version, body as "json?",
+                  coalesce(repos.history_version - findings.history_version, 0) as "changes_behind!"
+           from repos left join findings
+             on (repo_id, kind, analysis_version, release, subject) = (repos.id, $2, $3, $4, $5)
+           where repos.id = $1"#,
+        repo.0,
+        key.kind as _,
+        ANALYSIS_VERSION,
+        RELEASE,
+        key.subject,
+    );
+    query.fetch_optional(db).await?.ok_or(Error::Gone)
+}
+
+pub async fn save(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    key: FindingKey<'_>,
+    history_version: i64,
+    json: &str,
+) -> Result<()> {
+    sqlx::query!(
+        "insert into findings (repo_id, kind, history_version, body, analysis_version, release, subject)
+         values ($1, $2, $3, $4, $5, $6, $7)
+         on conflict (repo_id, kind, subject) do update
+            set history_version = $3, body = $4, analysis_version = $5, release = $6,
+                made_at = now()
+         where findings.history_version <= $3",
+        repo.0,
+        key.kind as _,
+        history_version,
+        json,
+        ANALYSIS_VERSION,
+        RELEASE,
+        key.subject,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Makes all of a repository's findings out of date.
+pub async fn void(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
+    sqlx::query!(
+        "update repos set history_version = history_version + 1 where id = $1",
+        repo.0
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn void_if_older_than(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    age: Duration,
+) -> Result<()> {
+    sqlx::query!(
+        "update repos set history_version = history_version + 1
+         where id = $1 and exists (
+             select from findings where repo_id = $1 and history_version = repos.history_version
+                                    and made_at < now() - make_interval(secs => $2))",
+        repo.0,
+        age.as_secs_f64(),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

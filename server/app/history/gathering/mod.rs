@@ -1,0 +1,197 @@
+//! Gathers the history that a run is judged by. It reads no more than the run's failures call for.
+
+mod base_branches;
+mod pull_requests;
+mod unread_logs;
+
+use crate::{
+    Service, branches,
+    flakiness::flakes,
+    history,
+    platform::database::Result,
+    pulls::{self, reports::Depth},
+    repos::Repo,
+    runs::{self, Filter, Order, Position},
+};
+use chrono::TimeDelta;
+use matrixlens_core::{
+    model::{PastRun, Run, RunKey, Time, TimeSpan},
+    report::{self, History, Matrix, Usual},
+};
+
+const RUNS_TIMED: usize = 30;
+const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
+/// How far other pull requests, and a machine's other jobs, may lie from the run.
+const AROUND: TimeDelta = TimeDelta::days(7);
+/// With fewer, no machine is at fault.
+const RUNS_FAILED_ON_A_MACHINE: usize = 4;
+const RUNS_READ_FOR_MACHINES: usize = 60;
+
+impl Service {
+    pub async fn history(
+        &self,
+        repo: &Repo,
+        key: RunKey,
+        matrix: &Matrix,
+        depth: Depth,
+    ) -> Result<History> {
+        self.digest_stale(repo, Some(key)).await?;
+        let created_at = matrix.run.created_at.unwrap_or_default();
+        let position = Position {
+            created_at,
+            run: key.run,
+        };
+        Gatherer {
+            service: self,
+            repo,
+            key,
+            matrix,
+            run: &matrix.run,
+            position,
+        }
+        .gather(depth)
+        .await
+    }
+}
+
+struct Gatherer<'a> {
+    service: &'a Service,
+    repo: &'a Repo,
+    key: RunKey,
+    matrix: &'a Matrix,
+    run: &'a Run,
+    position: Position,
+}
+
+impl Gatherer<'_> {
+    async fn gather(&self, depth: Depth) -> Result<History> {
+        let pool = &self.service.pool;
+        let layers = self.layers().await?;
+        let mut history = History {
+            began: self.position.moment(),
+            ..History::default()
+        };
+        if depth == Depth::Whole {
+            history.baseline = self.baseline(&layers).await?;
+            history.peers = self.peers().await?;
+            history.usual = self.usual().await?;
+            self.add_earlier_pushes(&mut history).await?;
+        }
+        if !self.matrix.latest().any(|job| job.broke()) {
+            return Ok(history);
+        }
+        for (branches_between, layer) in layers.iter().enumerate() {
+            let base = self
+                .base(layer, branches_between, &history.baseline)
+                .await?;
+            history.bases.push(base);
+        }
+        history.same_commit = self.same_code().await?;
+        let broken = self
+            .matrix
+            .digest
+            .outcomes
+            .iter()
+            .filter(|outcome| outcome.broke().is_some());
+        let broken: Vec<_> = broken.map(|outcome| outcome.configuration()).collect();
+        let lately = TimeSpan {
+            start: self.began() - FLAKES_REMEMBERED,
+            end: self.began(),
+        };
+        let flakes = flakes::during(pool, self.repo.id, lately, Some(&broken)).await?;
+        history.flakes = flakes.into_iter().map(|past| past.flake).collect();
+        if let Some(pr) = self.run.pr {
+            history.pulls = self.pulls().await?;
+            history.open_until = pulls::get(pool, self.repo.id, pr).await?.open_until;
+        }
+        history.known_issues = self.service.recognisers(self.repo.id).await?;
+        history.on_machines = self.on_machines().await?;
+        history.unread_logs = self.unread_logs().await?;
+        history.default_branch_is_unknown = self.run.base_branch.is_none()
+            && self.repo.default_branch_is_assumed
+            && branches::guess(pool, self.repo.id)
+                .await?
+                .is_some_and(|guess| !guess.has_main);
+        Ok(history)
+    }
+
+    /// The other runs of this head on this base.
+    async fn same_code(&self) -> Result<Vec<PastRun>> {
+        let pool = &self.service.pool;
+        let mut others = history::same_head(pool, self.key).await?;
+        let all: Vec<_> = others
+            .keys()
+            .chain([&self.key])
+            .map(|key| key.run)
+            .collect();
+        let codes = history::tested_code(pool, self.repo.id, &all).await?;
+        let own = codes.get(&self.key.run);
+        others.retain(|other, _| own.is_some() && codes.get(&other.run) == own);
+        Ok(others.into_values().collect())
+    }
+
+    async fn usual(&self) -> Result<Option<Usual>> {
+        let earlier = Filter {
+            workflow: Some(self.run.workflow()),
+            only_finished: true,
+            before: Some(self.position),
+            ..Filter::default()
+        };
+        let listed = runs::list(&self.service.pool, self.repo, &earlier, RUNS_TIMED).await?;
+        let whole = listed
+            .iter()
+            .filter(|run| run.totals.cancelled == 0 && run.totals.passed > 0);
+        let walls_s = whole
+            .clone()
+            .filter_map(|run| run.wall_s.or(run.totals.max_s));
+        Ok(Usual::of(
+            walls_s.collect(),
+            whole.filter_map(|run| run.totals.total_s).collect(),
+        ))
+    }
+
+    fn began(&self) -> Time {
+        self.position.created_at
+    }
+
+    async fn read(&self, filter: Filter<'_>, limit: usize) -> Result<Vec<PastRun>> {
+        history::runs(&self.service.pool, self.repo.id, &filter, limit).await
+    }
+
+    /// The runs from a machine's earlier failures to its later ones, with what passed between.
+    async fn on_machines(&self) -> Result<Vec<PastRun>> {
+        let machines = report::doubtful_machines(self.matrix);
+        if machines.is_empty() {
+            return Ok(Vec::new());
+        }
+        let around = TimeSpan {
+            start: self.began() - AROUND,
+            end: self.began() + AROUND,
+        };
+        let times = history::failures_on_machines(
+            &self.service.pool,
+            self.key,
+            &machines,
+            around,
+            RUNS_FAILED_ON_A_MACHINE,
+        )
+        .await?;
+        let (Some(&first), Some(&last)) = (times.first(), times.last()) else {
+            return Ok(Vec::new());
+        };
+        let after = Filter {
+            after: Some(self.position),
+            before: Some(Position::just_after(last)),
+            order: Order::OldestFirst,
+            ..Filter::default()
+        };
+        let before = Filter {
+            since: Some(first),
+            before: Some(self.position),
+            ..Filter::default()
+        };
+        let mut runs = self.read(after, RUNS_READ_FOR_MACHINES).await?;
+        runs.extend(self.read(before, RUNS_READ_FOR_MACHINES).await?);
+        Ok(runs)
+    }
+}

@@ -1,0 +1,119 @@
+//! The runs of other pull requests, and a pull request's own earlier ones.
+
+use super::{AROUND, Gatherer};
+use crate::{
+    platform::database::Result,
+    pulls,
+    runs::{Filter, Order, Position},
+};
+use matrixlens_core::{
+    model::PastRun,
+    report::{self, History, clearance},
+};
+use std::ops::RangeInclusive;
+
+/// As many other pull requests' runs are read as have this many jobs, within the range below.
+const JOBS_OF_PEERS: usize = 12_000;
+const PEER_RUNS: RangeInclusive<usize> = 10..=50;
+/// On each side of the run. The second number is for when no pass was among the first.
+const PULL_RUNS: [usize; 2] = [3, 40];
+const OWN_EARLIER_RUNS: usize = 3;
+/// How far back a job that failed is remembered, in runs of its pull request.
+const OWN_PUSHES_READ: usize = 10;
+
+impl Gatherer<'_> {
+    pub async fn peers(&self) -> Result<Vec<PastRun>> {
+        if self.run.pr.is_none() {
+            return Ok(Vec::new());
+        }
+        let earlier = Filter {
+            workflow: Some(self.run.workflow()),
+            only_pulls: true,
+            other_than_pr: self.run.pr,
+            before: Some(self.position),
+            ..Filter::default()
+        };
+        let count = (JOBS_OF_PEERS / self.matrix.jobs.len().max(1))
+            .clamp(*PEER_RUNS.start(), *PEER_RUNS.end());
+        let mut runs = self.read(earlier, count).await?;
+        // A release branch's pull requests build other code.
+        let base = self.repo.base_branch_of(self.run);
+        runs.retain(|run| {
+            run.base_branch
+                .as_deref()
+                .unwrap_or(&self.repo.default_branch)
+                == base
+        });
+        Ok(runs)
+    }
+
+    /// As a rule the run has started every job that failed before, and then only failed runs are read.
+    pub async fn add_earlier_pushes(&self, history: &mut History) -> Result<()> {
+        let Some(pr) = self.run.pr else { return Ok(()) };
+        let own = Filter {
+            workflow: Some(self.run.workflow()),
+            pr: Some(pr),
+            before: Some(self.position),
+            ..Filter::default()
+        };
+        let failed = Filter {
+            only_failed: true,
+            ..own
+        };
+        let failed = self.read(failed, OWN_PUSHES_READ).await?;
+        if clearance::may_owe_results(self.matrix, &failed) {
+            history.earlier_pushes = self.read(own, OWN_PUSHES_READ).await?;
+            if let Some(files) = &self.run.changed_files {
+                let pool = &self.service.pool;
+                let wider = pulls::runs_that_changed_more(pool, self.repo.id, pr, files).await?;
+                history.narrowed_since = wider.into_iter().collect();
+            }
+        } else if !self.run.is_vouched_for() {
+            history.earlier_pushes = self.read(own, OWN_EARLIER_RUNS).await?;
+            history
+                .earlier_pushes
+                .retain(|run| run.sha.is_none() || run.sha != self.run.sha);
+        }
+        Ok(())
+    }
+
+    pub async fn pulls(&self) -> Result<Vec<PastRun>> {
+        let in_pulls = Filter {
+            workflow: Some(self.run.workflow()),
+            only_pulls: true,
+            ..Filter::default()
+        };
+        let before = Filter {
+            since: Some(self.began() - AROUND),
+            before: Some(self.position),
+            ..in_pulls
+        };
+        let after = Filter {
+            after: Some(self.position),
+            before: Some(Position::just_after(self.began() + AROUND)),
+            order: Order::OldestFirst,
+            ..in_pulls
+        };
+        let mut found = Vec::new();
+        for side in [after, before] {
+            let [few, many] = PULL_RUNS;
+            let mut runs = self.read(side, few).await?;
+            if runs.len() == few && report::without_pass(self.matrix, &runs) > 0 {
+                runs = self.read(side, many).await?;
+            }
+            found.extend(runs);
+        }
+        let mut own = self
+            .read(
+                Filter {
+                    pr: self.run.pr,
+                    ..before
+                },
+                OWN_EARLIER_RUNS,
+            )
+            .await?;
+        own.retain(|run| found.iter().all(|known| known.id != run.id));
+        found.extend(own);
+        Ok(found)
+    }
+}

@@ -1,0 +1,110 @@
+//! The outcomes of a digest as release 0.2.0 stored them.
+
+use matrixlens_core::model::{
+    self, ConfigurationId, Gate, MachineId, Status, failures::signature::Signature,
+};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Outcome {
+    family: ConfigurationId,
+    #[serde(with = "postcard::fixint::le")]
+    tags_hash: i32,
+    #[serde(with = "postcard::fixint::le")]
+    key_hash: i32,
+    needs_name: bool,
+    status: Status,
+    allowed_to_fail: bool,
+    gate: Option<Gate>,
+    machine: Option<MachineId>,
+    runner: Option<u32>,
+    duration_s: Option<f32>,
+    other_s: Option<f32>,
+    queue_s: Option<f32>,
+    end_s: Option<f32>,
+    hits: u64,
+    misses: u64,
+    failure: Option<FailedAttempt>,
+    retried: Vec<FailedAttempt>,
+    passed_earlier: bool,
+    flaky_tests: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct FailedAttempt {
+    job: String,
+    symptom: Symptom,
+    duration_s: f32,
+    tests: Vec<String>,
+    machine: Option<MachineId>,
+    only_follows: bool,
+}
+
+#[derive(Deserialize)]
+struct Symptom {
+    version: i32,
+    errors: Vec<Signature>,
+    tests: Vec<Signature>,
+    step: Option<Signature>,
+    infrastructure: bool,
+    told_twice: Vec<Signature>,
+    timed_out: bool,
+    guesses: Option<Signature>,
+}
+
+impl From<Outcome> for model::Outcome {
+    fn from(old: Outcome) -> Self {
+        Self {
+            family: old.family,
+            tags_hash: old.tags_hash,
+            key_hash: old.key_hash,
+            needs_name: old.needs_name,
+            status: old.status,
+            allowed_to_fail: old.allowed_to_fail,
+            gate: old.gate,
+            machine: old.machine,
+            runner: old.runner,
+            duration_s: old.duration_s,
+            other_s: old.other_s,
+            queue_s: old.queue_s,
+            end_s: old.end_s,
+            hits: old.hits,
+            misses: old.misses,
+            failure: old.failure.map(|attempt| Box::new(attempt.into())),
+            retried: old.retried.into_iter().map(Into::into).collect(),
+            passed_earlier: old.passed_earlier,
+            flaky_tests: old.flaky_tests,
+            tests_run: None,
+        }
+    }
+}
+
+impl From<FailedAttempt> for model::FailedAttempt {
+    fn from(old: FailedAttempt) -> Self {
+        Self {
+            job: old.job,
+            symptom: old.symptom.into(),
+            duration_s: old.duration_s,
+            tests: old.tests,
+            machine: old.machine,
+            only_follows: old.only_follows,
+        }
+    }
+}
+
+impl From<Symptom> for model::Symptom {
+    fn from(old: Symptom) -> Self {
+        Self {
+            version: old.version,
+            errors: old.errors,
+            tests: old.tests,
+            step: old.step,
+            infrastructure: old.infrastructure,
+            told_twice: old.told_twice,
+            timed_out: old.timed_out,
+            guesses: old.guesses,
+            abnormal_ends: Vec::new(),
+            is_partial: false,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Renews a repository's roll-ups and findings.
+
+use super::{digests, finding_store, findings::Recency};
+use crate::{
+    Result, Service,
+    planning::plans,
+    platform::{
+        database,
+        queue::{self, Lane, Outcome, Priority, Task},
+    },
+    repos::{Repo, changes},
+    slowdowns::FindSlowCommits,
+};
+use matrixlens_core::model::RepoId;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// With this many runs waiting for their digest, each finding would be out of date before it was
+/// saved.
+const BACKLOG: usize = 20;
+/// Runs with pending jobs don't void the findings, and some never end.
+const FINDINGS_LAST: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RefreshFindings {
+    pub repo: RepoId,
+}
+
+impl Task for RefreshFindings {
+    const KIND: &str = "roll_up";
+    const PRIORITY: Priority = Priority::Upkeep;
+    const DEBOUNCE: Duration = Duration::from_secs(10);
+
+    fn lane(&self) -> Option<(RepoId, Lane)> {
+        Some((self.repo, Lane::History))
+    }
+
+    async fn run(&self, service: &Service) -> Result<Outcome> {
+        changes::guess_default_branch(&service.pool, self.repo).await?;
+        service
+            .refresh_findings(&service.repo(self.repo).await?)
+            .await?;
+        Ok(Outcome::Done)
+    }
+}
+
+impl Service {
+    /// Works out ahead of time what the next reader would otherwise wait for.
+    async fn refresh_findings(&self, repo: &Repo) -> database::Result<()> {
+        self.roll_up(repo).await?;
+        finding_store::void_if_older_than(&self.pool, repo.id, FINDINGS_LAST).await?;
+        if digests::stale(&self.pool, repo.id, None, BACKLOG)
+            .await?
+            .len()
+            < BACKLOG
+        {
+            self.regressions(repo, Recency::Exact).await?;
+            if self.calls_forge_for(repo) && self.regression_wanting_suspects(repo).await?.is_some()
+            {
+                queue::add_unless_waiting(&self.pool, &FindSlowCommits { repo: repo.id }).await?;
+            }
+            self.flaky(repo, Recency::Exact).await?;
+            self.advice(repo, None, None, Recency::Exact).await?;
+            for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
+                self.record(repo, &workflow, Recency::Exact).await?;
+            }
+            self.machines(repo, Recency::Exact).await?;
+        }
+        Ok(())
+    }
+}

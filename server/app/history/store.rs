@@ -1,0 +1,233 @@
+//! Reading digests back.
+
+use super::packed;
+use crate::{
+    platform::database::Result,
+    runs::{Filter, Order},
+};
+use futures_util::TryStreamExt;
+use indexmap::IndexMap;
+use matrixlens_core::model::{
+    CommitSha, MachineId, Origin, PastRun, PullNumber, RepoId, Run, RunId, RunKey, RunNumber,
+    TestedCode, Time, TimeSpan,
+};
+use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
+use std::collections::HashMap;
+
+/// However many runs are asked for, reading stops after this many jobs.
+const MOST_OUTCOMES: usize = 250_000;
+pub const SELECT: &str =
+    "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
+        info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
+        (select body from digests where digests.repo_id = runs.repo_id and run_id = id)
+    from runs where not ignored and digested_version > 0";
+
+#[derive(sqlx::FromRow)]
+pub struct Row {
+    id: RunNumber,
+    external_id: RunId,
+    workflow: String,
+    sha: Option<CommitSha>,
+    created_at: Time,
+    is_baseline: bool,
+    finished: bool,
+    wall_s: Option<f64>,
+    branch: Option<String>,
+    pr: Option<PullNumber>,
+    base_branch: Option<String>,
+    event: Option<String>,
+    author: Option<String>,
+    child: bool,
+    body: Vec<u8>,
+}
+
+impl Row {
+    pub fn into_run(self) -> Result<PastRun> {
+        Ok(PastRun {
+            id: self.external_id,
+            workflow: Some(self.workflow).filter(|workflow| !workflow.is_empty()),
+            sha: self.sha,
+            created_at: self.created_at,
+            arrival: self.id.0,
+            is_baseline: self.is_baseline,
+            branch: self.branch,
+            pr: self.pr,
+            base_branch: self.base_branch,
+            event: self.event,
+            author: self.author,
+            child: self.child,
+            finished: self.finished,
+            wall_s: self.wall_s.filter(|_| self.finished),
+            digest: packed::digest(&self.body)?.into(),
+        })
+    }
+}
+
+/// Newest first, whichever end the filter wants.
+pub async fn runs(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    filter: &Filter<'_>,
+    limit: usize,
+) -> Result<Vec<PastRun>> {
+    let mut runs = read(db, filter.query(SELECT, repo, limit)).await?;
+    if filter.order == Order::OldestFirst {
+        runs.reverse();
+    }
+    Ok(runs)
+}
+
+/// Newest first.
+pub async fn numbered(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    numbers: &[RunNumber],
+) -> Result<Vec<PastRun>> {
+    let mut query = QueryBuilder::new(SELECT);
+    query.push(" and repo_id = ").push_bind(repo);
+    query
+        .push(" and id = any(")
+        .push_bind(numbers)
+        .push(") order by created_at desc, id desc");
+    read(db, query).await
+}
+
+async fn read(db: impl PgExecutor<'_>, mut query: QueryBuilder<Postgres>) -> Result<Vec<PastRun>> {
+    let mut rows = query.build_query_as::<Row>().fetch(db);
+    let mut runs = Vec::new();
+    let mut outcomes = 0;
+    while outcomes < MOST_OUTCOMES
+        && let Some(row) = rows.try_next().await?
+    {
+        let run = row.into_run()?;
+        outcomes += run.digest.outcomes.len();
+        runs.push(run);
+    }
+    Ok(runs)
+}
+
+/// When each of those machines failed in other runs of the period, for the machines that did so in
+/// at least `least` of them.
+pub async fn failures_on_machines(
+    db: impl PgExecutor<'_>,
+    key: RunKey,
+    machines: &[MachineId],
+    period: TimeSpan,
+    least: usize,
+) -> Result<Vec<Time>> {
+    let query = sqlx::query_scalar!(
+        r#"select distinct created_at as "created_at!" from (
+            select created_at, count(*) over (partition by machine) as runs
+            from runs, unnest(failed_machines) machine
+            where repo_id = $1 and id <> $2 and failed_machines <> '{}' and failed_machines && $3
+                and created_at between $4 and $5 and machine = any($3)
+        ) counted where runs >= $6 order by created_at"#,
+        key.repo.0,
+        key.run.0,
+        &machines.iter().map(|machine| machine.0).collect::<Vec<_>>(),
+        period.start,
+        period.end,
+        least as i64
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// What each of these runs tested. One that can be compared with no other is left out.
+pub async fn tested_code(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    runs: &[RunNumber],
+) -> Result<HashMap<RunNumber, TestedCode>> {
+    if runs.len() < 2 {
+        return Ok(HashMap::new());
+    }
+    let query = sqlx::query!(
+        r#"select this.id as "id: RunNumber", info as "info: Json<Run>", origin as "origin: Origin", (
+               select sha from runs base
+               where base.repo_id = $1 and not base.is_fork and base.sha is not null
+                 and base.branch = coalesce(this.info->>'base_branch', repos.default_branch)
+                 and (base.created_at, base.id) < (this.created_at, this.id)
+               order by base.created_at desc, base.id desc limit 1) as "base_tip: CommitSha"
+           from runs this join repos on repos.id = $1
+           where this.repo_id = $1 and this.id = any($2)"#,
+        repo.0,
+        runs as _,
+    );
+    let rows = query.fetch_all(db).await?.into_iter();
+    let codes = rows.filter_map(|row| {
+        let run = Run {
+            origin: row.origin,
+            ..row.info.0
+        };
+        Some((row.id, run.tested_code(row.base_tip)?))
+    });
+    Ok(codes.collect())
+}
+
+/// Pull requests' runs that began soon after this time, and whose head had a run before it.
+pub async fn repeated_across(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    time: Time,
+) -> Result<Vec<RunKey>> {
+    let query = sqlx::query_as!(
+        RunKey,
+        r#"select repo_id as "repo!: _", id as "run!: _" from (
+               select repo_id, id, sha, workflow from runs
+               where repo_id = $1 and created_at > $2 and pr is not null order by created_at limit 200) later
+           where exists (select from runs where repo_id = $1 and sha = later.sha
+                             and workflow = later.workflow and created_at <= $2)"#,
+        repo.0,
+        time,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Other runs of the same head, workflow and event. Their bases may differ.
+pub async fn same_head(db: impl PgExecutor<'_>, key: RunKey) -> Result<IndexMap<RunKey, PastRun>> {
+    let mut query = QueryBuilder::<Postgres>::new(SELECT);
+    query.push(
+        " and repo_id = $1 and id = any(array(
+              select other.id from runs this, lateral
+                  (select * from runs where repo_id = $1 and sha = this.sha and id <> $2
+                      order by id desc limit 1000) other
+              where this.repo_id = $1 and this.id = $2 and (this.workflow, this.pr, this.branch,
+                  this.event, this.is_fork)
+                  is not distinct from (other.workflow, other.pr, other.branch, other.event,
+                      other.is_fork)
+              order by other.id desc limit 10))",
+    );
+    let rows: Vec<Row> = query
+        .build_query_as()
+        .bind(key.repo)
+        .bind(key.run)
+        .fetch_all(db)
+        .await?;
+    rows.into_iter()
+        .map(|row| Ok((RunKey { run: row.id, ..key }, row.into_run()?)))
+        .collect()
+}
+
+/// In the repository's latest `runs`, every attempt counted.
+pub async fn count_jobs(db: impl PgExecutor<'_>, repo: RepoId, runs: usize) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        "select sum(next_job) from (
+             select next_job from runs where repo_id = $1 order by created_at desc limit $2) latest",
+        repo.0,
+        runs as i64,
+    );
+    Ok(query.fetch_one(db).await?.unwrap_or_default())
+}
+
+/// The workflows that ran on a branch lately, the busiest first.
+pub async fn workflows(db: impl PgExecutor<'_>, repo: RepoId, branch: &str) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        "select workflow from (select workflow, next_job from runs where repo_id = $1
+         and branch = $2 and is_baseline and not ignored
+                               order by created_at desc limit 500) recent
+         group by workflow order by sum(next_job) desc, workflow limit 30",
+        repo.0,
+        branch,
+    );
+    Ok(query.fetch_all(db).await?)
+}

@@ -1,0 +1,37 @@
+//! Imports past runs. That never leads to a comment.
+
+use crate::{
+    Result, Service,
+    forge::Purpose,
+    ingest::merging::Announce,
+    job_output::fetch_output,
+    repos::{Repo, sync_repo},
+    sync::{catch_up, sync_run::Reconciler},
+};
+use matrixlens_core::model::{ForgeRunId, TimeSpan};
+
+/// The finished runs of a period that we don't have in full, newest first.
+pub async fn missing_runs(
+    service: &Service,
+    repo: &Repo,
+    period: TimeSpan,
+) -> Result<Vec<ForgeRunId>> {
+    let repo = sync_repo::refresh(service, repo, Purpose::History).await?;
+    let api = service.api(&repo, Purpose::History).await?;
+    let behind = catch_up::runs_behind(service, &*api, &repo, period).await?;
+    let completed = behind.iter().filter(|behind| behind.run.is_completed);
+    Ok(completed.map(|behind| behind.run.id).collect())
+}
+
+pub async fn import(service: &Service, repo: &Repo, id: ForgeRunId) -> Result<()> {
+    let api = service.api(repo, Purpose::History).await?;
+    let reconciler = Reconciler {
+        service,
+        repo,
+        api: &*api,
+        announce: Announce::No,
+    };
+    let key = reconciler.reconcile(&api.run(id).await?).await?.key;
+    fetch_output::for_import(service, api, key).await?;
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! How far the import of each repository's recent runs has come.
+
+use crate::platform::database::Result;
+use matrixlens_core::model::{ForgeRunId, RepoId};
+use sqlx::PgExecutor;
+
+pub struct Import {
+    /// In the order in which they are to be imported. `None` until GitHub has listed them.
+    pub waiting: Option<Vec<ForgeRunId>>,
+    pub total: i32,
+}
+
+impl Import {
+    pub fn is_finished(&self) -> bool {
+        self.waiting.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn done(&self) -> usize {
+        (self.total as usize).saturating_sub(self.waiting.as_ref().map_or(0, Vec::len))
+    }
+}
+
+pub async fn get(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Import>> {
+    let query = sqlx::query_as!(
+        Import,
+        r#"select waiting as "waiting: _", total from imports where repo_id = $1"#,
+        repo.0
+    );
+    Ok(query.fetch_optional(db).await?)
+}
+
+/// Unless it has had one. Gives whether there is work to do.
+pub async fn begin(db: impl PgExecutor<'_>, repo: RepoId) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"insert into imports (repo_id) values ($1)
+           on conflict (repo_id) do update set total = imports.total
+           returning waiting is distinct from '{}' as "is_going!""#,
+        repo.0
+    );
+    Ok(query.fetch_one(db).await?)
+}
+
+pub async fn forget(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
+    sqlx::query!("delete from imports where repo_id = $1", repo.0)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+pub async fn set_waiting(db: impl PgExecutor<'_>, repo: RepoId, runs: &[ForgeRunId]) -> Result<()> {
+    sqlx::query!(
+        "update imports set waiting = $2, total = cardinality($2::bigint[]) where repo_id = $1",
+        repo.0,
+        runs as _
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn mark_done(db: impl PgExecutor<'_>, repo: RepoId, run: ForgeRunId) -> Result<()> {
+    sqlx::query!(
+        "update imports set waiting = array_remove(waiting, $2) where repo_id = $1",
+        repo.0,
+        run.0
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! Breakages of the default branch.
+
+use super::StoredIncident;
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    incidents,
+    platform::http::{Paging, RepoPath, Result},
+};
+use axum::{Json, extract::Query};
+use matrixlens_core::{
+    report::incidents::{Incident, IncidentState},
+    wire::Paged,
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct IncidentFilter {
+    /// Default: the open and the closed.
+    #[param(inline)]
+    state: Option<IncidentState>,
+}
+
+/// Breakages of the default branch: the open ones, then the others, each newest first.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/incidents", tag = "history",
+    params(RepoPath, IncidentFilter, Paging), responses((status = 200, body = Paged<Incident>)))]
+pub async fn list_incidents(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(wanted): Query<IncidentFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<Incident>>> {
+    let skipped = paging
+        .cursor(|cursor| cursor.parse::<u32>().ok())?
+        .unwrap_or_default() as usize;
+    let limit = paging.limit();
+    app.service.catch_up_on_incidents(&repo).await?;
+    let stored =
+        incidents::list(&app.service.pool, repo.id, wanted.state, skipped, limit + 1).await?;
+    Ok(Json(Paged {
+        next: (stored.len() > limit).then(|| (skipped + limit).to_string()),
+        items: stored
+            .iter()
+            .take(limit)
+            .map(StoredIncident::shown)
+            .collect(),
+    }))
+}

@@ -1,0 +1,79 @@
+//! Asks GitHub for the commits between the last good and the first bad one of an incident or a
+//! regression.
+
+use super::{UpdateIssues, commit_range::SuspectFinder};
+use crate::{
+    Result, Service,
+    forge::{ForgeTask, Purpose},
+    incidents,
+    platform::queue::{self, Lane, Outcome, Priority},
+    repos::Repo,
+};
+use matrixlens_core::{
+    model::RepoId,
+    report::incidents::{Description, IncidentState},
+};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FindSuspects {
+    pub repo: RepoId,
+}
+
+impl ForgeTask for FindSuspects {
+    const KIND: &str = "name_suspects";
+    const PRIORITY: Priority = Priority::Upkeep;
+
+    fn lane(&self) -> (RepoId, Lane) {
+        (self.repo, Lane::Issues)
+    }
+
+    async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
+        let Some(followed) = incidents::wanting_suspects(&service.pool, repo.id).await? else {
+            return Ok(Outcome::Done);
+        };
+        let incident = &followed.incident;
+        let is_awaited = incident.is_news && incident.state == IncidentState::Open;
+        let api = service
+            .api(
+                &repo,
+                if is_awaited {
+                    Purpose::Logs
+                } else {
+                    Purpose::History
+                },
+            )
+            .await?;
+        let config = service.config(repo.id).await?;
+        let clues = service
+            .clues(&repo, &incident.body, &followed.stretches, &config)
+            .await?;
+        let finder = SuspectFinder {
+            service,
+            repo: &repo,
+            api: &*api,
+            clues: &clues,
+        };
+        let Description {
+            last_good,
+            first_bad,
+            ..
+        } = &incident.body;
+        let suspects = finder
+            .suspects(last_good.as_ref(), first_bad.as_ref())
+            .await?;
+        let suspects = if suspects.is_empty() {
+            &incident.suspects
+        } else {
+            &suspects
+        };
+        let mut tx = service.pool.begin().await?;
+        incidents::set_suspects(&mut *tx, repo.id, incident, suspects).await?;
+        if incident.is_news && config.alerts.issues {
+            queue::add(&mut *tx, &UpdateIssues { repo: repo.id }).await?;
+        }
+        tx.commit().await?;
+        Ok(Outcome::Later(Duration::ZERO))
+    }
+}

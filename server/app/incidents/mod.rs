@@ -1,0 +1,43 @@
+//! Breakages of the default branch, with their suspects, issues and alerts.
+
+pub mod api;
+pub mod commit_range;
+pub mod find_suspects;
+pub mod notices;
+pub mod page;
+pub mod scanning;
+pub mod send_alerts;
+mod store;
+pub mod suspects;
+pub mod update_incidents;
+pub mod update_issues;
+
+pub use find_suspects::FindSuspects;
+pub use send_alerts::SendAlerts;
+pub use store::*;
+pub use update_incidents::UpdateIncidents;
+pub use update_issues::UpdateIssues;
+
+use crate::{Feature, Routes, platform::queue::TaskKind};
+use utoipa_axum::routes;
+
+pub const FEATURE: Feature = Feature {
+    tasks: &[
+        TaskKind::of::<UpdateIncidents>(),
+        TaskKind::of::<FindSuspects>(),
+        TaskKind::of::<UpdateIssues>(),
+        TaskKind::of::<SendAlerts>(),
+    ],
+    routes,
+};
+
+fn routes() -> Routes {
+    use axum::routing::get;
+    Routes::new()
+        .routes(routes!(api::list_incidents))
+        .route("/r/{owner}/{repo}/incidents", get(page::incidents))
+        .route(
+            "/r/{owner}/{repo}/incidents/{incident}",
+            get(page::incident),
+        )
+}

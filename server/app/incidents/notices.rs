@@ -1,0 +1,124 @@
+//! Each write about an incident to GitHub or to the alert address. It is recorded before it is made.
+
+use crate::platform::database::Result;
+use matrixlens_core::model::{IncidentId, RepoId, Time};
+use sqlx::PgExecutor;
+use std::time::Duration;
+
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Channel {
+    Issue,
+    Alert,
+}
+
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Event {
+    Opened,
+    Updated,
+    Closed,
+}
+
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum State {
+    /// It may or may not have arrived.
+    Begun,
+    Done,
+    Refused,
+}
+
+pub struct Notice {
+    pub incident: IncidentId,
+    pub channel: Channel,
+    pub event: Event,
+    pub state: State,
+    pub begun_at: Time,
+    pub refusal: Option<String>,
+}
+
+/// One write, about some incidents.
+#[derive(Clone, Copy)]
+pub struct Write<'a> {
+    pub repo: RepoId,
+    pub incidents: &'a [IncidentId],
+    pub channel: Channel,
+    pub event: Event,
+}
+
+/// Oldest first.
+pub async fn about(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    incidents: &[IncidentId],
+) -> Result<Vec<Notice>> {
+    let query = sqlx::query_as!(
+        Notice,
+        r#"select incident, channel as "channel: _", event as "event: _", state as "state: _", begun_at, refusal
+           from notices where repo_id = $1 and incident = any($2) order by begun_at"#,
+        repo.0,
+        incidents as _,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+impl Write<'_> {
+    /// For a write that cannot be looked up afterwards. Gives the incidents that nobody has begun
+    /// it for.
+    pub async fn begin_once(self, db: impl PgExecutor<'_>) -> Result<Vec<IncidentId>> {
+        let query = sqlx::query_scalar!(
+            r#"insert into notices (repo_id, incident, channel, event, state)
+               select $1, incident, $3, $4, 'begun' from unnest($2::bigint[]) incident order by incident
+               on conflict do nothing returning incident as "id: IncidentId""#,
+            self.repo.0,
+            self.incidents as _,
+            self.channel as _,
+            self.event as _,
+        );
+        Ok(query.fetch_all(db).await?)
+    }
+
+    /// Whether we may write for the time of `lease`, since nobody else is.
+    pub async fn begin(self, db: impl PgExecutor<'_>, lease: Duration) -> Result<bool> {
+        let query = sqlx::query!(
+            "insert into notices (repo_id, incident, channel, event, state, writing_until)
+             select $1, unnest($2::bigint[]), $3, $4, 'begun', now() + make_interval(secs => $5)
+             on conflict (repo_id, incident, channel, event) do update
+             set state = 'begun', writing_until = excluded.writing_until, refusal = null,
+                 begun_at = case when notices.state = 'begun' then notices.begun_at else now() end
+             where coalesce(notices.writing_until < now(), true) and (notices.state, notices.event) <> ('done', 'opened')",
+            self.repo.0, self.incidents as _, self.channel as _, self.event as _, lease.as_secs_f64(),
+        );
+        Ok(query.execute(db).await?.rows_affected() > 0)
+    }
+
+    pub async fn end(self, db: impl PgExecutor<'_>, refusal: Option<&str>) -> Result<()> {
+        sqlx::query!(
+            "update notices set state = case when $5::text is null then 'done' else 'refused' end, refusal = $5, writing_until = null
+             where repo_id = $1 and incident = any($2) and channel = $3 and event = $4",
+            self.repo.0, self.incidents as _, self.channel as _, self.event as _, refusal,
+        ).execute(db).await?;
+        Ok(())
+    }
+
+    /// For a write that surely did not arrive.
+    pub async fn take_back(self, db: impl PgExecutor<'_>) -> Result<()> {
+        sqlx::query!(
+            "delete from notices where repo_id = $1 and incident = any($2) and channel = $3 and event = $4",
+            self.repo.0, self.incidents as _, self.channel as _, self.event as _,
+        ).execute(db).await?;
+        Ok(())
+    }
+}
+
+/// So that they are tried again.
+pub async fn forget_refused(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
+    sqlx::query!(
+        "delete from notices where repo_id = $1 and state = 'refused'",
+        repo.0
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! Reads the part of the default branch that has changed, and finds its breakages.
+
+use crate::{
+    Service,
+    branches::{self, BranchWorkflow, state::DAYS_READ},
+    compute,
+    flakiness::flakes,
+    history,
+    platform::database::Result,
+    repos::Repo,
+    runs::{self, Filter, Order, Position},
+};
+use chrono::{TimeDelta, Utc};
+use matrixlens_core::{
+    model::{PastRun, RunNumber, Time, TimeSpan},
+    report::incidents::{Breakage, RUNS_REMEMBERED, Stretch, Tracker},
+};
+
+const RUNS_AT_A_TIME: usize = 50;
+const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
+
+impl Service {
+    /// Those that last until `since` at least. `known` are the stretches of the stored incidents
+    /// that do.
+    pub async fn breakages(
+        &self,
+        repo: &Repo,
+        since: Time,
+        known: &[&Stretch],
+    ) -> Result<Vec<Breakage>> {
+        let mut workflows = branches::workflows(&self.pool, repo.id, &repo.default_branch).await?;
+        let latest = Filter {
+            branch: Some(&repo.default_branch),
+            only_baseline: true,
+            before: Some(Position::just_after(Utc::now())),
+            ..Filter::default()
+        };
+        let latest = history::runs(&self.pool, repo.id, &latest, 1).await?.pop();
+        for stretch in known {
+            // Retention has deleted its runs.
+            if workflows
+                .iter()
+                .all(|workflow| workflow.key != stretch.workflow)
+            {
+                workflows.push(BranchWorkflow {
+                    key: stretch.workflow.clone(),
+                    last_ran_at: stretch.last_bad.at.created_at,
+                });
+            }
+        }
+        let mut stretches = Vec::new();
+        for workflow in &workflows {
+            let its_own: Vec<&Stretch> = known
+                .iter()
+                .copied()
+                .filter(|stretch| stretch.workflow == workflow.key)
+                .collect();
+            if workflow.last_ran_at >= since || !its_own.is_empty() {
+                let is_gone_by = |run: &&PastRun| {
+                    run.created_at - workflow.last_ran_at > TimeDelta::days(DAYS_READ.into())
+                };
+                let gone_by = latest.as_ref().filter(is_gone_by);
+                stretches.extend(
+                    self.stretches(repo, &workflow.key, since, &its_own, gone_by)
+                        .await?,
+                );
+            }
+        }
+        let mut found = compute(|| Breakage::find(stretches));
+        found.retain(|breakage| {
+            breakage
+                .end()
+                .is_none_or(|end| end.at.at.created_at >= since)
+        });
+        Ok(found)
+    }
+
+    /// `gone_by` is a run that shows that the workflow is gone.
+    async fn stretches(
+        &self,
+        repo: &Repo,
+        workflow: &str,
+        since: Time,
+        known: &[&Stretch],
+        gone_by: Option<&PastRun>,
+    ) -> Result<Vec<Stretch>> {
+        let on_the_branch = Filter::baseline(&repo.default_branch, workflow);
+        let first_changed = Position {
+            created_at: since,
+            run: RunNumber(0),
+        };
+        let earlier = Filter {
+            before: Some(first_changed),
+            ..on_the_branch
+        };
+        let earlier = runs::list(&self.pool, repo, &earlier, RUNS_REMEMBERED).await?;
+        let start = earlier.last().map_or(first_changed, |run| run.position());
+        let lately = TimeSpan {
+            start: start.created_at - FLAKES_REMEMBERED,
+            end: Utc::now() + FLAKES_REMEMBERED,
+        };
+        let flakes = flakes::of_own_code(&self.pool, repo.id, lately).await?;
+
+        let mut tracker = Tracker::new(workflow, &flakes);
+        let mut over = Vec::new();
+        let start_moment = start.moment();
+        for &stretch in known
+            .iter()
+            .filter(|stretch| stretch.first_bad.at < start_moment)
+        {
+            if stretch
+                .end
+                .as_ref()
+                .is_some_and(|end| end.at.at < start_moment)
+            {
+                over.push(stretch.clone());
+            } else {
+                tracker.resume(stretch);
+            }
+        }
+        let mut after = Position {
+            run: RunNumber(start.run.0 - 1),
+            ..start
+        };
+        loop {
+            let next = Filter {
+                after: Some(after),
+                order: Order::OldestFirst,
+                ..on_the_branch
+            };
+            let runs = history::runs(&self.pool, repo.id, &next, RUNS_AT_A_TIME).await?;
+            let Some(newest) = runs.first() else { break };
+            after = Position::of(newest);
+            compute(|| runs.iter().rev().for_each(|run| tracker.add(run)));
+        }
+        if let Some(run) = gone_by {
+            tracker.retire(run);
+        }
+        over.extend(tracker.finish());
+        Ok(over)
+    }
+}

@@ -1,0 +1,267 @@
+//! Incidents, and how far back they must be worked out again.
+
+use crate::platform::database::Result;
+use matrixlens_core::{
+    model::{IncidentId, IssueNumber, RepoId, Time},
+    report::incidents::{Breakage, Description, Incident, IncidentState, Suspect},
+};
+use sqlx::{PgConnection, PgExecutor, types::Json};
+
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum IssueState {
+    Open,
+    Closed,
+    /// A person has closed or deleted it.
+    LeftAlone,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct StoredIncident {
+    pub id: IncidentId,
+    pub state: IncidentState,
+    #[sqlx(json)]
+    pub body: Description,
+    #[sqlx(json)]
+    pub suspects: Vec<Suspect>,
+    pub is_news: bool,
+    pub wants_suspects: bool,
+    pub issue_number: Option<IssueNumber>,
+    pub issue_url: Option<String>,
+    pub issue_state: Option<IssueState>,
+    pub issue_hash: Option<i64>,
+}
+
+impl StoredIncident {
+    pub fn shown(&self) -> Incident {
+        Incident {
+            id: self.id,
+            state: self.state,
+            description: self.body.clone(),
+            suspects: self.suspects.clone(),
+            issue: self.issue_url.clone(),
+        }
+    }
+}
+
+/// An incident with the failures that it is made of.
+#[derive(sqlx::FromRow)]
+pub struct Followed {
+    #[sqlx(flatten)]
+    pub incident: StoredIncident,
+    #[sqlx(json)]
+    pub stretches: Breakage,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        sqlx::query_as(concat!(
+            "select id, state, body, suspects, is_news, wants_suspects, issue_number, issue_url, issue_state, issue_hash ",
+            $rest
+        ))
+    };
+}
+
+pub async fn get(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    id: IncidentId,
+) -> Result<Option<StoredIncident>> {
+    Ok(select!("from incidents where repo_id = $1 and id = $2")
+        .bind(repo)
+        .bind(id)
+        .fetch_optional(db)
+        .await?)
+}
+
+/// The open ones first, then newest first. Without a state, all but the withdrawn.
+pub async fn list(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    state: Option<IncidentState>,
+    skipped: usize,
+    limit: usize,
+) -> Result<Vec<StoredIncident>> {
+    let query = select!(
+        "from incidents where repo_id = $1 and coalesce(state = $2, state <> 'withdrawn')
+         order by state = 'open' desc, began_at desc, id desc offset $3 limit $4"
+    );
+    Ok(query
+        .bind(repo)
+        .bind(state)
+        .bind(skipped as i64)
+        .bind(limit as i64)
+        .fetch_all(db)
+        .await?)
+}
+
+/// Those that are open, or closed at `time` or later. Oldest first.
+pub async fn lasting_until(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    time: Time,
+) -> Result<Vec<Followed>> {
+    let query = select!(
+        ", stretches from incidents
+         where repo_id = $1 and state <> 'withdrawn' and (closed_at is null or closed_at >= $2) order by id"
+    );
+    Ok(query.bind(repo).bind(time).fetch_all(db).await?)
+}
+
+/// The next whose suspects GitHub is to be asked for, the open ones first.
+pub async fn wanting_suspects(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Followed>> {
+    let query = select!(
+        ", stretches from incidents where repo_id = $1 and wants_suspects and state <> 'withdrawn'
+         order by state = 'open' desc, began_at desc limit 1"
+    );
+    Ok(query.bind(repo).fetch_optional(db).await?)
+}
+
+/// Those of which there may be something to tell, or of which something was told in the last hour.
+pub async fn to_tell(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<StoredIncident>> {
+    let query = select!(
+        "from incidents where repo_id = $1 and is_news
+           and (state = 'open' or issue_state = 'open'
+                or exists (select from notices where repo_id = $1 and incident = id group by channel
+                           having bool_and(event <> 'closed' and state <> 'refused') or max(begun_at) > now() - interval '1 hour'))
+         order by id"
+    );
+    Ok(query.bind(repo).fetch_all(db).await?)
+}
+
+/// All but its issue.
+pub async fn save(
+    tx: &mut PgConnection,
+    repo: RepoId,
+    Followed {
+        incident,
+        stretches,
+    }: &Followed,
+    suspects: Suspects,
+) -> Result<()> {
+    sqlx::query!(
+        "insert into incidents (repo_id, id, state, began_at, closed_at, body, stretches, is_news, suspects, wants_suspects)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+         on conflict (repo_id, id) do update
+         set state = $3, began_at = $4, closed_at = $5, body = $6, stretches = $7, is_news = $8,
+             suspects = case when $11 then $9 else incidents.suspects end,
+             wants_suspects = case when $11 then $10 else incidents.wants_suspects end",
+        repo.0, incident.id.0, incident.state as _, incident.body.began_at, incident.body.closed_at,
+        Json(&incident.body) as _, Json(stretches) as _, incident.is_news, Json(&incident.suspects) as _,
+        incident.wants_suspects, suspects == Suspects::Replaced,
+    ).execute(tx).await?;
+    Ok(())
+}
+
+/// GitHub's may have arrived since the incident was read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Suspects {
+    Kept,
+    Replaced,
+}
+
+pub async fn last_id(db: impl PgExecutor<'_>, repo: RepoId) -> Result<IncidentId> {
+    let query = sqlx::query_scalar!("select max(id) from incidents where repo_id = $1", repo.0);
+    Ok(IncidentId(query.fetch_one(db).await?.unwrap_or_default()))
+}
+
+/// Unless its commits have changed since `incident` was read.
+pub async fn set_suspects(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    incident: &StoredIncident,
+    suspects: &[Suspect],
+) -> Result<()> {
+    sqlx::query!(
+        "update incidents set suspects = $3, wants_suspects = false
+         where repo_id = $1 and id = $2 and (body->>'last_good', body->>'first_bad') is not distinct from ($4::text, $5::text)",
+        repo.0, incident.id.0, Json(suspects) as _, incident.body.last_good.as_deref(), incident.body.first_bad.as_deref(),
+    ).execute(db).await?;
+    Ok(())
+}
+
+pub async fn save_issue(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    incident: &StoredIncident,
+) -> Result<()> {
+    sqlx::query!(
+        "update incidents set issue_number = $3, issue_url = $4, issue_state = $5, issue_hash = $6 where repo_id = $1 and id = $2",
+        repo.0, incident.id.0, incident.issue_number as _, incident.issue_url, incident.issue_state as _, incident.issue_hash,
+    ).execute(db).await?;
+    Ok(())
+}
+
+/// Whether a run that began at `time` may change one, though nothing failed in it.
+pub async fn any_lasts_until(db: impl PgExecutor<'_>, repo: RepoId, time: Time) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from incidents where repo_id = $1 and state <> 'withdrawn'
+                          and (closed_at is null or closed_at >= $2)) as "found!""#,
+        repo.0,
+        time,
+    );
+    Ok(query.fetch_one(db).await?)
+}
+
+/// What has changed since the incidents were last worked out.
+pub struct Mark {
+    /// When the earliest of the changed runs began.
+    pub stale_since: Time,
+    /// The same, of those that were not imported.
+    pub news_since: Option<Time>,
+    changes: i64,
+    saves: i64,
+}
+
+pub async fn mark_stale(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    since: Time,
+    news_since: Option<Time>,
+) -> Result<()> {
+    sqlx::query!(
+        "insert into incident_marks as mark (repo_id, stale_since, news_since) values ($1, $2, $3)
+         on conflict (repo_id) do update
+         set stale_since = least(mark.stale_since, $2), news_since = least(mark.news_since, $3), changes = mark.changes + 1",
+        repo.0, since, news_since,
+    ).execute(db).await?;
+    Ok(())
+}
+
+/// `None` if they are up to date.
+pub async fn mark(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Mark>> {
+    let query = sqlx::query_as!(
+        Mark,
+        r#"select stale_since as "stale_since!", news_since, changes, saves from incident_marks
+           where repo_id = $1 and stale_since is not null"#,
+        repo.0,
+    );
+    Ok(query.fetch_optional(db).await?)
+}
+
+/// Whether there is more to do after this save.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Whole,
+    Partial,
+}
+
+/// Whether we may save what we worked out from `mark`: nobody else has since.
+pub async fn begin_saving(
+    tx: &mut PgConnection,
+    repo: RepoId,
+    mark: &Mark,
+    progress: Progress,
+) -> Result<bool> {
+    let query = sqlx::query!(
+        "update incident_marks set saves = saves + 1,
+             stale_since = case when changes = $2 and $4 then null else stale_since end,
+             news_since = case when changes = $2 and $4 then null else news_since end
+         where repo_id = $1 and saves = $3",
+        repo.0,
+        mark.changes,
+        mark.saves,
+        progress == Progress::Whole,
+    );
+    Ok(query.execute(tx).await?.rows_affected() > 0)
+}

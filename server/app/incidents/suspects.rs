@@ -1,0 +1,96 @@
+//! The suspects of an incident or a regression, as far as the stored runs tell.
+
+use crate::{
+    Service,
+    branches::{self, TestedCommit},
+    failures,
+    platform::database::Result,
+    pulls,
+    repos::Repo,
+};
+use chrono::TimeDelta;
+use matrixlens_core::{
+    model::{CommitSha, Config, PullNumber, TimeSpan},
+    report::incidents::{Breakage, Clues, Description, Suspect},
+};
+
+/// As many as GitHub lists at once.
+pub const MOST_SUSPECTS: usize = 250;
+const PULLS_REMEMBERED: TimeDelta = TimeDelta::days(60);
+
+impl Service {
+    pub async fn clues<'a>(
+        &self,
+        repo: &Repo,
+        incident: &'a Description,
+        breakage: &Breakage,
+        config: &'a Config,
+    ) -> Result<Clues<'a>> {
+        let signatures: Vec<i64> = breakage
+            .signatures()
+            .iter()
+            .map(|signature| signature.0)
+            .collect();
+        let before = TimeSpan {
+            start: incident.began_at - PULLS_REMEMBERED,
+            end: incident.began_at,
+        };
+        let pulls = failures::pulls_with(&self.pool, repo.id, &signatures, before).await?;
+        Ok(Clues::of(incident, &config.projects, pulls))
+    }
+
+    /// Empty if we don't know them.
+    pub async fn files_of_pull(&self, repo: &Repo, pr: Option<PullNumber>) -> Result<Vec<String>> {
+        let Some(pr) = pr else { return Ok(Vec::new()) };
+        Ok(pulls::changed_files(&self.pool, repo.id, pr)
+            .await?
+            .unwrap_or_default())
+    }
+
+    /// The commits that any workflow has run. GitHub knows the others.
+    pub async fn tested_suspects(
+        &self,
+        repo: &Repo,
+        incident: &Description,
+        breakage: &Breakage,
+        config: &Config,
+    ) -> Result<Vec<Suspect>> {
+        let start = breakage
+            .last_good()
+            .map_or(incident.began_at, |good| good.at.created_at);
+        let period = TimeSpan {
+            start,
+            end: incident.began_at,
+        };
+        let commits =
+            branches::commits(&self.pool, repo.id, &incident.branch, period, MOST_SUSPECTS).await?;
+        let clues = self.clues(repo, incident, breakage, config).await?;
+        self.suspects_among(repo, commits, incident.last_good.as_ref(), &clues)
+            .await
+    }
+
+    /// The likeliest first.
+    pub async fn suspects_among(
+        &self,
+        repo: &Repo,
+        commits: Vec<TestedCommit>,
+        last_good: Option<&CommitSha>,
+        clues: &Clues<'_>,
+    ) -> Result<Vec<Suspect>> {
+        let mut suspects = Vec::new();
+        for commit in commits
+            .into_iter()
+            .filter(|commit| Some(&commit.sha) != last_good)
+        {
+            let mut suspect = Suspect::titled(commit.sha, commit.title.as_deref());
+            let files = match commit.changed_files {
+                Some(files) => files,
+                None => self.files_of_pull(repo, suspect.pr).await?,
+            };
+            suspect.clues = clues.about(suspect.pr, &files);
+            suspects.push(suspect);
+        }
+        Suspect::rank(&mut suspects);
+        Ok(suspects)
+    }
+}

@@ -1,0 +1,275 @@
+//! Keeps one issue at GitHub for each incident.
+
+use super::{
+    IssueState, StoredIncident,
+    notices::{self, Channel, Event, Notice, State, Write},
+};
+use crate::{
+    Error, Result, Service,
+    forge::{
+        self, ForgeIssue, ForgeTask, IssueChange, Purpose,
+        troubles::{self, Subject},
+        unless_missing,
+        writer::{LEASE, Urgency, Writer},
+    },
+    incidents,
+    platform::queue::{Lane, Outcome, Priority},
+    repos::Repo,
+};
+use chrono::TimeDelta;
+use matrixlens_core::{
+    model::{IncidentId, RepoId, text::fingerprint},
+    render::{Links, incident::IssueText},
+    report::incidents::IncidentState,
+};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// Between our clock and GitHub's.
+const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(10);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UpdateIssues {
+    pub repo: RepoId,
+}
+
+impl ForgeTask for UpdateIssues {
+    const KIND: &str = "keep_issues";
+    const PRIORITY: Priority = Priority::Upkeep;
+    const DEBOUNCE: Duration = Duration::from_millis(500);
+
+    fn lane(&self) -> (RepoId, Lane) {
+        (self.repo, Lane::Issues)
+    }
+
+    async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
+        let pool = &service.pool;
+        if !service.config(repo.id).await?.alerts.issues {
+            troubles::note(pool, repo.id, Subject::Issues, None).await?;
+            return Ok(Outcome::Done);
+        }
+        let all = incidents::to_tell(pool, repo.id).await?;
+        if all.is_empty() {
+            return Ok(Outcome::Done);
+        }
+        // Comments go first when the hour's writes run low.
+        let writer = Writer {
+            service,
+            api: service.api(&repo, Purpose::Run).await?,
+            urgency: Urgency::Progress,
+        };
+        let links = Links {
+            server: Some(&service.settings.public_url),
+            repo: &repo.name,
+            page: None,
+        };
+        for incident in all {
+            let mut notices = notices::about(pool, repo.id, &[incident.id]).await?;
+            notices.retain(|notice| notice.channel == Channel::Issue);
+            let text = IssueText::of(&incident.shown(), links);
+            Keeper {
+                writer: &writer,
+                repo: repo.id,
+                incident,
+                notices,
+                text,
+            }
+            .keep()
+            .await?;
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+struct Keeper<'a> {
+    writer: &'a Writer<'a>,
+    repo: RepoId,
+    incident: StoredIncident,
+    notices: Vec<Notice>,
+    text: IssueText,
+}
+
+impl Keeper<'_> {
+    async fn keep(mut self) -> Result<()> {
+        if self.incident.issue_number.is_none() {
+            self.find_or_create().await?;
+        }
+        let wanted = if self.incident.state == IncidentState::Open {
+            IssueState::Open
+        } else {
+            IssueState::Closed
+        };
+        let is_due = match self.incident.issue_state {
+            Some(IssueState::Open) => {
+                wanted == IssueState::Closed || self.incident.issue_hash != self.hash()
+            }
+            Some(IssueState::Closed) => wanted == IssueState::Open,
+            Some(IssueState::LeftAlone) | None => false,
+        };
+        if is_due {
+            self.change(wanted).await
+        } else {
+            Ok(())
+        }
+    }
+
+    fn hash(&self) -> Option<i64> {
+        Some(fingerprint([self.text.body.as_str()]))
+    }
+
+    fn notice(&self, event: Event, state: State) -> Option<&Notice> {
+        self.notices
+            .iter()
+            .find(|notice| notice.event == event && notice.state == state)
+    }
+
+    async fn find_or_create(&mut self) -> Result<()> {
+        let begun = self
+            .notice(Event::Opened, State::Begun)
+            .map(|notice| notice.begun_at);
+        let is_open = self.incident.state == IncidentState::Open;
+        if begun.is_none() && (!is_open || self.notice(Event::Opened, State::Refused).is_some()) {
+            return Ok(());
+        }
+        // An earlier try's request is over once its lease is, but its reply may have been lost.
+        if let Some(begun_at) = begun {
+            self.begin(Event::Opened).await?;
+            if let Some(issue) = self
+                .writer
+                .api
+                .own_issue(&self.text.marker, begun_at - CLOCKS_DIFFER_BY)
+                .await?
+            {
+                return self.adopt(issue).await;
+            }
+            // So that the lease below is a whole one.
+            let ids = [self.incident.id];
+            self.write(&ids, Event::Opened)
+                .take_back(&self.writer.service.pool)
+                .await?;
+        }
+        if !is_open {
+            return Ok(());
+        }
+        self.writer.turn().await?;
+        self.begin(Event::Opened).await?;
+        match self
+            .writer
+            .api
+            .create_issue(&self.text.title, &self.text.body)
+            .await
+        {
+            Ok(issue) => self.adopt(issue).await,
+            Err(error) => self.fail(Event::Opened, error).await,
+        }
+    }
+
+    async fn adopt(&mut self, issue: ForgeIssue) -> Result<()> {
+        self.incident.issue_number = Some(issue.number);
+        self.incident.issue_state = Some(if issue.is_closed {
+            IssueState::LeftAlone
+        } else {
+            IssueState::Open
+        });
+        self.incident.issue_hash = Some(fingerprint([issue
+            .body
+            .as_deref()
+            .unwrap_or(&self.text.body)]));
+        self.incident.issue_url = issue.url;
+        self.record(Some(Event::Opened)).await
+    }
+
+    async fn change(&mut self, wanted: IssueState) -> Result<()> {
+        let Some(number) = self.incident.issue_number else {
+            return Ok(());
+        };
+        let was_closed_by_us = self.incident.issue_state == Some(IssueState::Closed)
+            || self.notice(Event::Closed, State::Begun).is_some();
+        let (change, event) = match (wanted, self.incident.state) {
+            (IssueState::Open, _) if was_closed_by_us => (IssueChange::Reopen, Event::Updated),
+            (IssueState::Open, _) => (IssueChange::OnlyItsText, Event::Updated),
+            (_, IncidentState::Withdrawn) => (IssueChange::Withdraw, Event::Closed),
+            _ => (IssueChange::Complete, Event::Closed),
+        };
+        if self.notice(event, State::Refused).is_some() {
+            return Ok(());
+        }
+        let issue = match unless_missing(self.writer.api.issue(number).await) {
+            Ok(Some(issue)) if !issue.is_closed || was_closed_by_us => issue,
+            Ok(_) => {
+                self.incident.issue_state = Some(IssueState::LeftAlone);
+                return self.record(None).await;
+            }
+            Err(error) => return self.fail(event, error).await,
+        };
+        let is_so_already = match wanted {
+            IssueState::Open => {
+                !issue.is_closed
+                    && issue.body.as_deref().map(str::trim) == Some(self.text.body.trim())
+            }
+            _ => issue.is_closed,
+        };
+        if !is_so_already {
+            self.writer.turn().await?;
+            self.begin(event).await?;
+            if let Err(error) = self
+                .writer
+                .api
+                .change_issue(number, &self.text.body, change)
+                .await
+            {
+                return self.fail(event, error).await;
+            }
+        }
+        self.incident.issue_state = Some(wanted);
+        self.incident.issue_hash = self.hash();
+        self.record(Some(event)).await
+    }
+
+    fn write<'i>(&self, incidents: &'i [IncidentId], event: Event) -> Write<'i> {
+        Write {
+            repo: self.repo,
+            incidents,
+            channel: Channel::Issue,
+            event,
+        }
+    }
+
+    async fn begin(&self, event: Event) -> Result<()> {
+        let is_ours = self
+            .write(&[self.incident.id], event)
+            .begin(&self.writer.service.pool, LEASE)
+            .await?;
+        if is_ours {
+            Ok(())
+        } else {
+            Err(Error::NotOurTurn(Duration::from_secs(3)))
+        }
+    }
+
+    async fn record(&self, done: Option<Event>) -> Result<()> {
+        let mut tx = self.writer.service.pool.begin().await?;
+        incidents::save_issue(&mut *tx, self.repo, &self.incident).await?;
+        if let Some(event) = done {
+            self.write(&[self.incident.id], event)
+                .end(&mut *tx, None)
+                .await?;
+            troubles::note(&mut *tx, self.repo, Subject::Issues, None).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// A refusal waits for the administrator. Anything else is tried again.
+    async fn fail(&self, event: Event, error: forge::Error) -> Result<()> {
+        let refusal = match error {
+            forge::Error::NotFound => "the repository has its issues turned off, or we lack the permission \"Issues: write\"".to_owned(),
+            forge::Error::Refused(_) => error.to_string(),
+            _ => return Err(error.into()),
+        };
+        let pool = &self.writer.service.pool;
+        self.write(&[self.incident.id], event)
+            .end(pool, Some(&refusal))
+            .await?;
+        Ok(troubles::note(pool, self.repo, Subject::Issues, Some(&refusal)).await?)
+    }
+}

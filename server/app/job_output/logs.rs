@@ -1,0 +1,313 @@
+//! Reads the logs of failed jobs, and GitHub's notes on why a job was stopped.
+
+use super::{
+    Examination, Fetched, State,
+    fetcher::{DOWNLOADS_AT_ONCE, Fetcher},
+};
+use crate::{
+    Result, compute,
+    forge::{self, RepoApi, unless_refused},
+    ingest::merging::Announce,
+    platform::queue::{Outcome, time_until},
+    publishing,
+};
+use chrono::{TimeDelta, Utc};
+use futures_util::{StreamExt, stream};
+use matrixlens_core::{
+    formats::log::{Diagnosis, Scanner},
+    model::{Config, ErrorKind, ForgeJobId, Job, Origin, Status, Time, TimeSpan, Timing},
+    report::Matrix,
+};
+use std::{cmp::Reverse, collections::HashSet};
+
+/// For each attempt. When hundreds of jobs fail, a sample shows their errors.
+const MOST_LOGS: usize = 30;
+/// Of those, how many may go to a run that is still going.
+const MOST_EARLY_LOGS: usize = 15;
+const MOST_LOG_BYTES: usize = 128 << 20;
+const MOST_CANCELLED: usize = 10;
+/// The wait before a log is asked for again. It doubles each time.
+const FIRST_WAIT: TimeDelta = TimeDelta::seconds(2);
+const GIVE_UP_AFTER: TimeDelta = TimeDelta::minutes(4);
+
+/// A job to ask GitHub about.
+struct Question {
+    examination: Examination,
+    /// Only what says which job it is, and its status.
+    job: Job,
+    /// When the step ran that failed.
+    failed_step: Option<TimeSpan>,
+}
+
+pub async fn read_stopped_jobs(fetcher: &Fetcher<'_>) -> Result<Outcome> {
+    let config = &*fetcher.config;
+    let matrix = &fetcher.service.matrix(fetcher.key, config).await?;
+    let ask = |question| answer(fetcher, question, config);
+    let mut answers = stream::iter(questions(matrix, &fetcher.tried))
+        .map(ask)
+        .buffered(DOWNLOADS_AT_ONCE);
+    let mut jobs = Vec::new();
+    let mut tried = Vec::new();
+    let mut result = Ok(());
+    while let Some(answer) = answers.next().await {
+        match answer {
+            Ok(Question {
+                examination, job, ..
+            }) => {
+                jobs.extend(job.error.is_some().then_some(job));
+                tried.push(examination);
+            }
+            Err(error) => {
+                result = Err(error);
+                break;
+            }
+        }
+    }
+    fetcher.record(jobs, Origin::Forge, &tried).await?;
+    // A log without an error changes no job, but it may free a verdict that waited for it.
+    if !tried.is_empty() && fetcher.announce == Announce::Yes {
+        let mut db = fetcher.service.pool.acquire().await?;
+        publishing::queue_for_run(&mut db, fetcher.key.repo, &matrix.run).await?;
+    }
+    result?;
+    let not_yet_due = fetcher
+        .tried
+        .iter()
+        .filter_map(next_try)
+        .filter(|due| *due > Utc::now());
+    let next = tried.iter().filter_map(next_try).chain(not_yet_due).min();
+    Ok(next.map_or(Outcome::Done, |due| {
+        Outcome::Later(time_until(due).unwrap_or_default())
+    }))
+}
+
+/// `None` if it is settled.
+fn next_try(examination: &Examination) -> Option<Time> {
+    let wait = (examination.tried_at - examination.first_tried_at).max(FIRST_WAIT);
+    matches!(examination.state, State::Missing | State::BrokeOff)
+        .then_some(examination.tried_at + wait)
+}
+
+fn questions(matrix: &Matrix, tried: &[Examination]) -> Vec<Question> {
+    let latest = matrix.latest();
+    let earlier = matrix.jobs.iter().flat_map(|counted| &counted.earlier);
+    let is_unexplained = |job: &&Job| job.origin == Origin::Forge && job.first_error().is_none();
+    let has_failed = |job: &&Job| is_unexplained(job) && job.status().is_failure();
+    let mut chooser = Chooser {
+        attempt: matrix.run.attempt(),
+        tried,
+        questions: Vec::new(),
+    };
+    chooser.again(latest.clone().chain(earlier.clone()).filter(has_failed));
+    let allowance = if matrix.run.finished {
+        MOST_LOGS
+    } else {
+        MOST_EARLY_LOGS
+    };
+    chooser.spread_evenly(Fetched::Log, allowance, latest.clone().filter(has_failed));
+    chooser.spread_evenly(Fetched::Log, allowance, earlier.clone().filter(has_failed));
+    if matrix.run.finished {
+        // A job that ran out of time is listed as cancelled, and ran longer than those that were
+        // cancelled with it.
+        let ran_for = |job: &Job| Some(job.completed_at? - job.started_at?);
+        let was_stopped = |job: &&Job| job.status() == Status::Cancelled && ran_for(job).is_some();
+        let mut cancelled: Vec<&Job> = latest
+            .chain(earlier)
+            .filter(is_unexplained)
+            .filter(was_stopped)
+            .collect();
+        cancelled.sort_by_key(|job| Reverse(ran_for(job)));
+        chooser.spread_evenly(
+            Fetched::Notes,
+            MOST_CANCELLED,
+            cancelled.into_iter().take(MOST_CANCELLED),
+        );
+    }
+    chooser.questions
+}
+
+struct Chooser<'a> {
+    attempt: i32,
+    tried: &'a [Examination],
+    questions: Vec<Question>,
+}
+
+impl Chooser<'_> {
+    /// The logs whose next try is due. They have had their share of the allowance.
+    fn again<'j>(&mut self, jobs: impl Iterator<Item = &'j Job>) {
+        let is_due = |one: &&Examination| next_try(one).is_some_and(|due| due <= Utc::now());
+        let due: Vec<&Examination> = self.tried.iter().filter(is_due).collect();
+        for job in jobs {
+            if let Some(examination) = due.iter().find(|one| Some(one.forge_id) == forge_id(job)) {
+                self.ask(job, **examination);
+            }
+        }
+    }
+
+    /// Up to the allowance that is left, spread evenly over the names, where different errors are
+    /// most likely.
+    fn spread_evenly<'j>(
+        &mut self,
+        kind: Fetched,
+        allowance: usize,
+        jobs: impl Iterator<Item = &'j Job>,
+    ) {
+        let asked = self.questions.iter().map(|question| &question.examination);
+        let of_kind = self
+            .tried
+            .iter()
+            .chain(asked)
+            .filter(|one| one.kind == kind);
+        let used: HashSet<i64> = of_kind
+            .clone()
+            .filter(|one| one.attempt == self.attempt)
+            .map(|one| one.forge_id)
+            .collect();
+        let known: HashSet<i64> = of_kind.map(|one| one.forge_id).collect();
+        let open: Vec<_> = jobs
+            .filter_map(|job| Some((job, forge_id(job).filter(|id| !known.contains(id))?)))
+            .collect();
+        let count = allowance.saturating_sub(used.len()).min(open.len());
+        for (job, id) in (0..count).map(|nth| open[nth * open.len() / count]) {
+            self.ask(job, Examination::done(kind, id, self.attempt));
+        }
+    }
+
+    fn ask(&mut self, job: &Job, examination: Examination) {
+        let step = job
+            .steps
+            .iter()
+            .find(|step| Some(&step.name) == job.failed_step.as_ref());
+        let failed_step = step.and_then(Timing::span);
+        let job = Job {
+            name: job.name.clone(),
+            id: job.id.clone(),
+            attempt: job.attempt,
+            status: job.status,
+            ..Job::default()
+        };
+        self.questions.push(Question {
+            examination,
+            job,
+            failed_step,
+        });
+    }
+}
+
+fn forge_id(job: &Job) -> Option<i64> {
+    job.id.as_ref()?.parse().ok()
+}
+
+/// The question with what came of it: the job has its errors, if a log or a note tells them.
+async fn answer(
+    fetcher: &Fetcher<'_>,
+    mut question: Question,
+    config: &Config,
+) -> Result<Question> {
+    let Question {
+        examination,
+        job,
+        failed_step,
+    } = &mut question;
+    let id = ForgeJobId(examination.forge_id);
+    let is_first_try = examination.state == State::Done;
+    examination.tried_at = Utc::now();
+    let has_waited = examination.tried_at - examination.first_tried_at >= GIVE_UP_AFTER;
+    let is_last_try = fetcher.announce == Announce::No || (fetcher.run.finished && has_waited);
+
+    let mut log = Log::empty(State::Done);
+    if examination.kind == Fetched::Log {
+        log = read_log(
+            &*fetcher.api,
+            id,
+            Scanner::new(&config.errors, *failed_step),
+        )
+        .await?;
+    }
+    match log.state {
+        State::Missing if is_last_try => log.state = State::Done,
+        State::BrokeOff if is_last_try => log.state = State::Partial,
+        State::BrokeOff => log = Log::empty(State::BrokeOff),
+        _ => {}
+    }
+    let is_unsure = log.diagnosis.errors.first().is_none_or(|error| error.guess);
+    if is_unsure && (log.state == State::Done || (log.state == State::Missing && is_first_try)) {
+        let noted = read_notes(&*fetcher.api, id, job, config).await?;
+        // A runner that is lost leaves no log. Other notes are no reason to stop waiting for one.
+        let settles_it = noted.errors.first().is_some_and(|error| {
+            let is_better = !error.guess || log.diagnosis.errors.is_empty();
+            error.kind == Some(ErrorKind::Infrastructure) || (log.state == State::Done && is_better)
+        });
+        if settles_it {
+            log = Log {
+                diagnosis: noted,
+                state: State::Done,
+            };
+        }
+    }
+    examination.state = log.state;
+    // GitHub's own name for the step stays.
+    Diagnosis {
+        step: None,
+        ..log.diagnosis
+    }
+    .add_to(job);
+    Ok(question)
+}
+
+struct Log {
+    diagnosis: Diagnosis,
+    state: State,
+}
+
+impl Log {
+    fn empty(state: State) -> Self {
+        Self {
+            diagnosis: Diagnosis::default(),
+            state,
+        }
+    }
+}
+
+async fn read_log(api: &dyn RepoApi, job: ForgeJobId, mut scanner: Scanner<'_>) -> Result<Log> {
+    let mut download = match api.log(job).await {
+        Err(forge::Error::NotFound) => return Ok(Log::empty(State::Missing)),
+        Err(forge::Error::Refused(_)) => return Ok(Log::empty(State::Done)),
+        download => download?,
+    };
+    let mut bytes = 0;
+    let state = loop {
+        match download.chunk().await {
+            Ok(None) => break State::Done,
+            Err(_) => break State::BrokeOff,
+            Ok(Some(_)) if bytes > MOST_LOG_BYTES => break State::Partial,
+            Ok(Some(chunk)) => {
+                compute(|| scanner.feed(&chunk));
+                bytes += chunk.len();
+            }
+        }
+    };
+    Ok(Log {
+        diagnosis: compute(|| scanner.finish()),
+        state,
+    })
+}
+
+/// Marks a cancelled job that ran out of time.
+async fn read_notes(
+    api: &dyn RepoApi,
+    id: ForgeJobId,
+    job: &mut Job,
+    config: &Config,
+) -> Result<Diagnosis> {
+    let notes = unless_refused(api.notes(id).await)?.unwrap_or_default();
+    if job.status() == Status::Cancelled {
+        if notes.timeout.is_none() {
+            return Ok(Diagnosis::default());
+        }
+        job.status = Some(Status::TimedOut);
+    }
+    let mut scanner = Scanner::new(&config.errors, None);
+    scanner.feed(notes.timeout.unwrap_or(notes.all.join("\n")).as_bytes());
+    Ok(scanner.finish())
+}

@@ -1,0 +1,43 @@
+//! Has the open pull requests' verdicts looked at again, since the known issues have changed.
+
+use crate::{
+    Result, Service,
+    forge::ForgeTask,
+    platform::queue::{Lane, Outcome, Priority, Workers},
+    publishing::recheck_pulls,
+    repos::Repo,
+};
+use matrixlens_core::model::{KnownIssueId, RepoId};
+use serde::{Deserialize, Serialize};
+
+/// A known issue reaches further back than the evidence of other runs does.
+const RECHECKED_FOR_DAYS: i32 = 365;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RecheckKnownIssues {
+    pub repo: RepoId,
+    /// The one whose end it waits for.
+    pub ending: Option<KnownIssueId>,
+}
+
+impl ForgeTask for RecheckKnownIssues {
+    const KIND: &str = "follow_known_issues";
+    const PRIORITY: Priority = Priority::Upkeep;
+    const WORKERS: Workers = Workers::Database;
+
+    fn lane(&self) -> (RepoId, Lane) {
+        (self.repo, Lane::History)
+    }
+
+    fn key(&self) -> String {
+        format!(
+            "follow known issues {} {}",
+            self.repo,
+            self.ending.unwrap_or_default()
+        )
+    }
+
+    async fn run(&self, service: &Service, _: Repo) -> Result<Outcome> {
+        recheck_pulls::recheck_recent(service, self.repo, RECHECKED_FOR_DAYS).await
+    }
+}

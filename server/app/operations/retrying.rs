@@ -1,0 +1,57 @@
+//! Tries again what has failed, and what GitHub has refused.
+
+use crate::{
+    forge::troubles,
+    incidents::{SendAlerts, UpdateIssues, notices},
+    ingest::{ApplyDeliveries, deliveries},
+    platform::{database::Result, queue},
+    publishing::{Publish, comments},
+    repos,
+    sync::{CatchUp, SyncRun},
+};
+use matrixlens_core::model::RepoId;
+use sqlx::{PgConnection, PgPool};
+
+/// Nobody waits for the results of an older run.
+const RETRIED_DAYS: i32 = 14;
+
+/// Every task that has failed, every delivery that was set aside, and all that was refused.
+pub async fn retry_all(pool: &PgPool) -> Result<()> {
+    let mut tx = pool.begin().await?;
+    for forge_repo_id in deliveries::restore_set_aside(&mut *tx).await? {
+        queue::add(&mut *tx, &ApplyDeliveries { forge_repo_id }).await?;
+    }
+    queue::retry_failed(&mut *tx).await?;
+    tx.commit().await?;
+    retry_refused(pool, &troubles::refused_repos(pool).await?).await
+}
+
+/// For repositories whose permissions may have changed.
+pub async fn retry_refused(pool: &PgPool, repos: &[RepoId]) -> Result<()> {
+    repos::note_access_changed(pool, repos).await?;
+    for repo in troubles::refused_repos(pool).await? {
+        if repos.contains(&repo) {
+            let mut tx = pool.begin().await?;
+            retry_repo(&mut tx, repo).await?;
+            tx.commit().await?;
+        }
+    }
+    Ok(())
+}
+
+async fn retry_repo(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    let pulls = troubles::take_refused_pulls(&mut *tx, repo, RETRIED_DAYS).await?;
+    for &pr in &pulls {
+        comments::look_again(&mut *tx, repo, pr).await?;
+    }
+    for pr in pulls {
+        queue::add(&mut *tx, &Publish { repo, pr }).await?;
+    }
+    for run in troubles::unread_runs(&mut *tx, repo, RETRIED_DAYS).await? {
+        queue::add(&mut *tx, &SyncRun { run }).await?;
+    }
+    notices::forget_refused(&mut *tx, repo).await?;
+    queue::add(&mut *tx, &UpdateIssues { repo }).await?;
+    queue::add(&mut *tx, &SendAlerts { repo }).await?;
+    queue::add(tx, &CatchUp { repo }).await
+}

@@ -1,0 +1,104 @@
+//! Work that a clock starts: asking GitHub about silences, and pruning.
+
+use super::retention;
+use crate::{
+    Result, Service, forge,
+    history::{DigestOutdatedRuns, DigestStaleRuns, digests},
+    platform::queue::{self, Outcome, Priority, Task},
+    repos,
+    sync::{self, CatchUp, SyncRun},
+};
+use matrixlens_core::model::RepoId;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+const BATCHES_AT_A_TIME: usize = 20;
+/// A lively repository's list of runs is read this many times more rarely than a quiet run.
+const LIVELY_FACTOR: u32 = 3;
+/// The same for an idle one. By default that is every six hours.
+const IDLE_FACTOR: u32 = 240;
+
+/// Every replica ticks; the queue makes one sweep of their ticks.
+pub async fn keep_time(service: &Service) {
+    // We may have been down, so nothing waits for its usual silence.
+    if let Ok(Err(error)) = service
+        .database
+        .unless_silent(ask_forge(service, Duration::ZERO))
+        .await
+    {
+        tracing::warn!("cannot look for missed runs: {error}");
+    }
+    let mut ticks = tokio::time::interval(
+        service
+            .settings
+            .reconcile_after
+            .min(Duration::from_secs(30)),
+    );
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        ticks.tick().await;
+        if let Ok(Err(error)) = service
+            .database
+            .unless_silent(queue::add(&service.pool, &Sweep {}))
+            .await
+        {
+            tracing::warn!("cannot start the sweep: {error}");
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sweep {}
+
+impl Task for Sweep {
+    const KIND: &str = "sweep";
+    const PRIORITY: Priority = Priority::Upkeep;
+
+    async fn run(&self, service: &Service) -> Result<Outcome> {
+        let pool = &service.pool;
+        ask_forge(service, service.settings.reconcile_after).await?;
+        service.close_abandoned_runs().await?;
+        for repo in digests::overdue_repos(pool).await? {
+            queue::add(pool, &DigestStaleRuns { repo }).await?;
+        }
+        if !digests::outdated(pool, 1).await?.is_empty() {
+            queue::add_unless_waiting(pool, &DigestOutdatedRuns {}).await?;
+        }
+        queue::tidy(&mut *pool.acquire().await?).await?;
+        prune_some(service).await
+    }
+}
+
+async fn prune_some(service: &Service) -> Result<Outcome> {
+    let Service { pool, settings, .. } = service;
+    retention::sessions(pool).await?;
+    retention::plans(pool).await?;
+    for _ in 0..BATCHES_AT_A_TIME {
+        let mut found = retention::deliveries(pool, settings.keep_deliveries_days).await?;
+        if let Some(days) = settings.keep_details_days {
+            found |= retention::details(pool, days).await?;
+        }
+        if let Some(days) = settings.keep_runs_days {
+            found |= retention::runs(pool, days).await?;
+        }
+        if !found {
+            return Ok(Outcome::Done);
+        }
+    }
+    Ok(Outcome::Later(Duration::from_secs(1)))
+}
+
+async fn ask_forge(service: &Service, quiet: Duration) -> Result<()> {
+    let mut repos = repos::all(&service.pool).await?;
+    repos.retain(|repo| service.calls_forge_for(repo) && repo.forge_id.is_some());
+    let ids: Vec<RepoId> = repos.iter().map(|repo| repo.id).collect();
+    for run in sync::quiet_runs(&service.pool, &ids, quiet).await? {
+        queue::add_unless_waiting(&service.pool, &SyncRun { run }).await?;
+    }
+    let every = quiet * LIVELY_FACTOR..=quiet * IDLE_FACTOR;
+    forge::recover_lost_deliveries(service, *every.start()).await?;
+    for repo in sync::due_to_catch_up(&service.pool, &ids, every).await? {
+        queue::add_unless_waiting(&service.pool, &CatchUp { repo }).await?;
+    }
+    Ok(())
+}

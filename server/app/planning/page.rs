@@ -1,0 +1,181 @@
+//! What to leave out of the matrix on pull requests, and how the plans have done.
+
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::findings::{Finding, Recency},
+    platform::{
+        http::{HttpError, Result},
+        pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table},
+    },
+    sync::workflows,
+};
+use askama::Template;
+use axum::response::Response;
+use matrixlens_core::{
+    model::{Budget, RepoName},
+    render::{exclude_block, words},
+    report::planning::{
+        advice::{Advice, AdvisedJob, BUDGETS_OF_THE_CURVE, CurvePoint},
+        score::{Escape, FoundIn},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "planning/advice.html")]
+struct AdvicePage<'a> {
+    frame: Frame<'a>,
+    is_behind: bool,
+    one_off_tags: &'a [String],
+    form: Form,
+    advice: &'a Advice,
+    curve: &'a Table,
+    missed: &'a Table,
+    keep: &'a Table,
+    drop: &'a Table,
+    escapes: &'a Table,
+}
+
+impl AdvicePage<'_> {
+    /// From nothing kept to everything, in percent of the chart.
+    fn path(&self, catch_rate: fn(&CurvePoint) -> Option<f64>) -> String {
+        let position = |point: &CurvePoint| {
+            let y = 100.0 * (1.0 - catch_rate(point)?);
+            Some(format!("L{:.1} {y:.1}", 100.0 * point.cost_share))
+        };
+        let between: String = self.advice.curve.iter().filter_map(position).collect();
+        format!("M0 100{between}L100 0")
+    }
+
+    fn paths(&self) -> [String; 2] {
+        [
+            self.path(|point| point.catch_rate),
+            self.path(|point| point.random_catch_rate),
+        ]
+    }
+}
+
+pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
+    let params = &page.params;
+    let budget = params.get("budget").map(str::parse::<Budget>).transpose();
+    let budget = budget.map_err(|takes| HttpError::invalid("budget", &takes))?;
+    let Finding {
+        value: advice,
+        is_behind,
+    } = app
+        .service
+        .advice(
+            &repo,
+            params.get("workflow"),
+            budget,
+            Recency::WithoutLongWait,
+        )
+        .await?;
+    let rows = advice.trial.missed.iter().map(|miss| {
+        vec![
+            Cell::run(&repo.name, &miss.run),
+            Cell::new(&miss.job).class("name"),
+        ]
+    });
+    let missed = Table::new(params, "missed", ["Run", "Job"].map(Column::text), rows).showing(10);
+    let curve = curve_table(params, &advice.curve);
+    let keep = job_table(params, "keep", &advice.keep);
+    let drop = job_table(params, "drop", &advice.drop);
+    let escaped = advice.plans.iter().flat_map(|score| &score.missed);
+    let escapes = escape_table(params, &repo.name, escaped);
+    let workflows = workflows::by_pull_jobs(&app.service.pool, repo.id).await?;
+    let body = AdvicePage {
+        frame: page.frame(Some(&repo)),
+        is_behind,
+        one_off_tags: &repo.one_off_tags,
+        form: form(params, &advice, &workflows),
+        advice: &advice,
+        curve: &curve,
+        missed: &missed,
+        keep: &keep,
+        drop: &drop,
+        escapes: &escapes,
+    };
+    page.show(body, [&curve, &missed, &keep, &drop, &escapes])
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+fn form(params: &Params, advice: &Advice, workflows: &[String]) -> Form {
+    let mut form = Form::new(params, "");
+    if workflows.len() > 1 {
+        let current = advice.workflow.as_deref().unwrap_or_default();
+        form = form.choice(
+            "Workflow",
+            "workflow",
+            current,
+            workflows.iter().map(Choice::plain),
+        );
+    }
+    let budgets =
+        BUDGETS_OF_THE_CURVE.map(|share| Choice::new(&share.to_string(), &percent(share)));
+    let choices = [Choice::new("", "automatic")].into_iter().chain(budgets);
+    form.choice(
+        "Budget",
+        "budget",
+        params.get("budget").unwrap_or_default(),
+        choices,
+    )
+}
+
+fn curve_table(params: &Params, curve: &[CurvePoint]) -> Table {
+    let row = |point: &CurvePoint| {
+        let chosen = params.with("budget", &point.budget.to_string()).link("");
+        vec![
+            Cell::figure(Some(point.budget), percent).to(chosen),
+            Cell::count(point.jobs),
+            Cell::figure(Some(point.cost_share), percent),
+            Cell::figure(point.catch_rate, percent),
+            Cell::figure(point.random_catch_rate, percent),
+        ]
+    };
+    let columns = ["Budget", "Jobs", "Cost", "Caught", "Caught at random"].map(Column::number);
+    Table::new(params, "curve", columns, curve.iter().map(row))
+}
+
+fn job_table(params: &Params, id: &str, jobs: &[AdvisedJob]) -> Table {
+    let row = |job: &AdvisedJob| {
+        vec![
+            Cell::new(&job.name).class("name"),
+            Cell::maybe(job.workflow.as_ref()),
+            Cell::new(job.tags.spelled()).class("prose quiet"),
+            Cell::duration(job.duration_s),
+            Cell::count(job.failures),
+        ]
+    };
+    let texts = ["Configuration", "Workflow", "Tags"].map(Column::text);
+    let columns = texts
+        .into_iter()
+        .chain(["Takes", "Real failures"].map(Column::number));
+    Table::new(params, id, columns, jobs.iter().map(row))
+}
+
+fn escape_table<'a>(
+    params: &Params,
+    repo: &RepoName,
+    escapes: impl Iterator<Item = &'a Escape>,
+) -> Table {
+    let row = |escape: &Escape| {
+        let pulls: Vec<String> = escape.pulls.iter().map(|pr| format!("#{pr}")).collect();
+        vec![
+            Cell::new(&escape.job).class("name"),
+            Cell::new(match escape.found_in {
+                FoundIn::SameRun => "the rest of its own run",
+                FoundIn::LaterRun => "a later run of the pull request",
+                FoundIn::DefaultBranch => "the default branch",
+            }),
+            Cell::run(repo, &escape.run),
+            Cell::new(pulls.join(", ")),
+            Cell::time(Some(escape.created_at)),
+        ]
+    };
+    let columns = ["Job", "Caught by", "Run", "Left out for", "When (UTC)"].map(Column::text);
+    Table::new(params, "escapes", columns, escapes.map(row)).showing(10)
+}

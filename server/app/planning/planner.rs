@@ -1,0 +1,269 @@
+//! Plans, advice, and the history that both are drawn from.
+
+use super::plans::{self, PlanKey};
+use crate::{
+    Service, compute,
+    flakiness::flakes,
+    history::{
+        self,
+        finding_store::{FindingKey, FindingKind},
+        findings::{Finding, Recency},
+    },
+    platform::database::Result,
+    pulls,
+    repos::Repo,
+    runs::{self, Filter},
+    sync::workflows,
+};
+use chrono::Days;
+use matrixlens_core::{
+    model::{
+        Budget, Config, KeptPlan, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, TimeSpan,
+    },
+    report::planning::{
+        self, JudgedRun, Record, Roster,
+        advice::{self, Advice, BUDGETS_OF_THE_CURVE},
+        plan::{self, Decision, Planning},
+        score::{self, Score},
+    },
+};
+use std::collections::HashMap;
+
+const DAYS_READ: Days = Days::new(90);
+const RUNS_READ: usize = 1000;
+const EARLIER_PUSHES_READ: usize = 10;
+
+/// Anyone who may read a repository gets a plan, but not everyone's word for the run is taken.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Requester {
+    /// A token that may write, or a job that asks for its own run.
+    Trusted,
+    /// Such as a fork's job, which has no credentials.
+    Reader,
+}
+
+/// Runs, oldest first, with the flakes of their time.
+struct Past {
+    runs: Vec<PastRun>,
+    flakes: Vec<PastFlake>,
+}
+
+impl Past {
+    fn judged<'a>(&'a self, repo: &'a Repo) -> Vec<JudgedRun<'a>> {
+        planning::judge(&self.runs, &self.flakes, &repo.default_branch)
+    }
+}
+
+impl Service {
+    pub async fn plan(
+        &self,
+        repo: &Repo,
+        mut request: PlanRequest,
+        requester: Requester,
+    ) -> Result<Plan> {
+        let _turn = self.plan_turns.take(repo.id).await;
+        if let Some(why) = plan::needs_everything(&request, &repo.default_branch) {
+            return Ok(Plan::whole(request.jobs.len(), why));
+        }
+        self.digest_stale(repo, None).await?;
+        let named = self.workflow_of(repo, &request).await?;
+        let Some(workflow) = self.workflow_key(repo, named.as_deref()).await? else {
+            let why = "there is too little history, since no run of this workflow has reached us";
+            return Ok(Plan::whole(request.jobs.len(), why));
+        };
+        let mut earlier = Vec::new();
+        if let Some(pr) = request.pr {
+            let own = Filter {
+                workflow: Some(&workflow),
+                pr: Some(pr),
+                ..Filter::default()
+            };
+            earlier = history::runs(&self.pool, repo.id, &own, EARLIER_PUSHES_READ).await?;
+            if request.changed_files.is_none() {
+                request.changed_files = pulls::changed_files(&self.pool, repo.id, pr).await?;
+            }
+        }
+        let record = self
+            .record(repo, &workflow, Recency::WithoutLongWait)
+            .await?;
+        let config = self.config(repo.id).await?;
+        let planning = Planning {
+            request: &request,
+            record: &record,
+            earlier: &earlier,
+            config: &config,
+        };
+        let Decision { plan, kept } = compute(|| planning.decide());
+
+        let running = earlier
+            .iter()
+            .find(|run| is_waiting_for(&request, &kept, run));
+        let key = PlanKey {
+            repo: repo.id,
+            workflow: &workflow,
+            pr: request.pr,
+            run: request.run_id.as_ref().or(running.map(|run| &run.id)),
+            matrix_hash: request.matrix_hash(),
+        };
+        match requester {
+            Requester::Trusted if plan.skip.is_empty() => plans::forget(&self.pool, &key).await?,
+            Requester::Trusted if key.run.is_some() || key.pr.is_some() => {
+                plans::save(&self.pool, &key, &kept).await?;
+            }
+            Requester::Reader if running.is_some() && !plan.skip.is_empty() => {
+                plans::save(&self.pool, &key, &kept).await?;
+            }
+            _ => {}
+        }
+        Ok(plan)
+    }
+
+    /// The run's own, if we have it: two workflows may have one name.
+    async fn workflow_of(&self, repo: &Repo, request: &PlanRequest) -> Result<Option<String>> {
+        if let Some(id) = &request.run_id
+            && let Some(key) = runs::find(&self.pool, repo.id, id).await?
+            && let Some(workflow) = runs::get(&self.pool, key).await?.run.workflow_id
+        {
+            return Ok(Some(workflow));
+        }
+        Ok(request.workflow.clone())
+    }
+
+    /// What history knows a workflow by. With no name, it is the busiest on pull requests.
+    async fn workflow_key(&self, repo: &Repo, name: Option<&str>) -> Result<Option<String>> {
+        match name {
+            Some(name) => workflows::key_of(&self.pool, repo.id, name).await,
+            None => Ok(workflows::by_pull_jobs(&self.pool, repo.id)
+                .await?
+                .into_iter()
+                .next()),
+        }
+    }
+
+    pub async fn record(&self, repo: &Repo, workflow: &str, recency: Recency) -> Result<Record> {
+        let key = FindingKey {
+            kind: FindingKind::Record,
+            subject: workflow,
+        };
+        let work = async {
+            let past = self.past(repo, Some(workflow)).await?;
+            let config = self.config(repo.id).await?;
+            let runs: Vec<&PastRun> = past.runs.iter().collect();
+            let roster = self.roster(repo, &runs, &config).await?;
+            Ok(compute(|| Record::of(&past.judged(repo), &roster)))
+        };
+        Ok(self.cached(repo, key, recency, work).await?.value)
+    }
+
+    pub async fn advice(
+        &self,
+        repo: &Repo,
+        workflow: Option<&str>,
+        budget: Option<Budget>,
+        recency: Recency,
+    ) -> Result<Finding<Advice>> {
+        let Some(workflow) = self.workflow_key(repo, workflow).await? else {
+            let value = Advice {
+                reason: Some(
+                    "too few failures to advise: no run of this workflow has reached us".into(),
+                ),
+                ..Advice::default()
+            };
+            return Ok(Finding::current(value));
+        };
+        let work = self.work_out_advice(repo, &workflow, budget);
+        // Only the budgets that the page offers are kept, since anyone may ask for any.
+        if budget.is_some_and(|budget| !BUDGETS_OF_THE_CURVE.contains(&budget.0)) {
+            let _turn = self.finding_turns.take(repo.id).await;
+            return Ok(Finding::current(work.await?));
+        }
+        let subject = format!("{:?} {workflow}", budget.map(|budget| budget.0));
+        let key = FindingKey {
+            kind: FindingKind::Advice,
+            subject: &subject,
+        };
+        self.cached(repo, key, recency, work).await
+    }
+
+    async fn work_out_advice(
+        &self,
+        repo: &Repo,
+        workflow: &str,
+        budget: Option<Budget>,
+    ) -> Result<Advice> {
+        let config = self.config(repo.id).await?;
+        let plans = plans::latest(&self.pool, repo.id, workflow, RUNS_READ).await?;
+        let past = self.past(repo, Some(workflow)).await?;
+        let has_pulls = past.runs.iter().any(|run| run.pr.is_some());
+        let counts = |run: &PastRun| {
+            // A CI system that knows no pull requests tests changes on their branches.
+            let is_for_a_change = match has_pulls {
+                true => run.pr.is_some(),
+                false => !run.is_on(&repo.default_branch),
+            };
+            let plan = plans.get(&run.id);
+            is_for_a_change
+                && plan.is_none_or(|plan| plan.followed_by(&run.digest.outcomes).not_run == 0)
+        };
+        let counted: Vec<&PastRun> = past.runs.iter().filter(|run| counts(run)).collect();
+        let roster = self.roster(repo, &counted, &config).await?;
+        let advice = compute(|| {
+            let mut judged = past.judged(repo);
+            judged.retain(|judged| counts(judged.run));
+            advice::advise(&judged, roster, budget, &config)
+        });
+        // The score reads a history of its own.
+        drop(past);
+        Ok(Advice {
+            workflow: Some(workflow.to_owned()).filter(|name| !name.is_empty()),
+            plans: self.score(repo, &plans).await?,
+            ..advice
+        })
+    }
+
+    async fn score(&self, repo: &Repo, plans: &HashMap<RunId, KeptPlan>) -> Result<Option<Score>> {
+        if plans.is_empty() {
+            return Ok(None);
+        }
+        // The nightly run may be another workflow's.
+        let past = self.past(repo, None).await?;
+        let score = compute(|| score::keep(&past.judged(repo), plans, &repo.default_branch));
+        Ok(Some(score).filter(|score| score.runs > 0))
+    }
+
+    async fn past(&self, repo: &Repo, workflow: Option<&str>) -> Result<Past> {
+        let end = runs::latest_time(&self.pool, repo.id).await?;
+        let lately = Filter {
+            workflow,
+            since: Some(end - DAYS_READ),
+            ..Filter::default()
+        };
+        let mut runs = history::runs(&self.pool, repo.id, &lately, RUNS_READ).await?;
+        runs.retain(|run| run.finished || run.digest.has_settled());
+        runs.reverse();
+        let start = runs.first().map_or(end, |run| run.created_at);
+        let flakes = flakes::during(&self.pool, repo.id, TimeSpan { start, end }, None).await?;
+        Ok(Past { runs, flakes })
+    }
+
+    async fn roster(&self, repo: &Repo, runs: &[&PastRun], config: &Config) -> Result<Roster> {
+        let mut roster = compute(|| Roster::of(runs));
+        while let Some(id) = compute(|| roster.wanted_run(runs)) {
+            if let Some(matrix) = self.matrix_of(repo, &id, config).await? {
+                roster.learn(&matrix, config);
+            }
+        }
+        Ok(roster)
+    }
+}
+
+/// Whether the plan is asked for from within this run. Its matrix cannot have begun then.
+fn is_waiting_for(request: &PlanRequest, plan: &KeptPlan, run: &PastRun) -> bool {
+    let outcomes = &run.digest.outcomes;
+    let is_named = request.run_id.as_ref().map(|id| *id == run.id);
+    let has_begun = || {
+        let listed = outcomes.iter().filter(|one| one.status != Status::Skipped);
+        plan.followed_by(outcomes).not_run < plan.left_out.len() || listed.count() > plan.chosen
+    };
+    !run.finished && is_named.unwrap_or_else(|| !has_begun())
+}

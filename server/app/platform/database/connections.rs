@@ -1,0 +1,119 @@
+//! Pools, and a watch on Postgres. A host that freezes or drops off the network closes no
+//! connection, so whoever waits for it must be told.
+
+use super::Error;
+use crate::Result;
+use sqlx::{
+    AssertSqlSafe, Connection, Executor, PgConnection, PgPool,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+use std::time::{Duration, Instant};
+use tokio::sync::watch;
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const PING_EVERY: Duration = Duration::from_secs(1);
+const PING_TIMEOUT: Duration = Duration::from_secs(4);
+/// A transaction that is idle for so long belongs to a replica that has frozen or vanished, and
+/// others wait for its locks.
+const IDLE_TRANSACTION: Duration = Duration::from_secs(60);
+
+const SILENT: sqlx::Error = sqlx::Error::PoolTimedOut;
+
+#[derive(Clone)]
+pub struct Database {
+    options: PgConnectOptions,
+    /// When a ping last went unanswered.
+    silence: watch::Receiver<Option<Instant>>,
+}
+
+impl Database {
+    pub fn watch(options: PgConnectOptions) -> Self {
+        let (alarm, silence) = watch::channel(None);
+        tokio::spawn(keep_watch(options.clone(), alarm));
+        Self { options, silence }
+    }
+
+    pub fn pool(&self, size: u32) -> PgPool {
+        self.pool_with_patience(size, IDLE_TRANSACTION)
+    }
+
+    /// Postgres ends a transaction that is idle for longer than `patience`.
+    pub fn pool_with_patience(&self, size: u32, patience: Duration) -> PgPool {
+        // No query of ours repays compiling.
+        let settings = format!(
+            "set jit = off; set idle_in_transaction_session_timeout = {}",
+            patience.as_millis()
+        );
+        let silence = self.silence.clone();
+        let predates_silence =
+            move |age: Duration| silence.borrow().is_some_and(|at| at.elapsed() < age);
+        let on_release = predates_silence.clone();
+        PgPoolOptions::new()
+            .max_connections(size)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .after_connect(move |connection, _| {
+                let settings = AssertSqlSafe(settings.clone());
+                Box::pin(async { connection.execute(settings).await.map(drop) })
+            })
+            // A connection that was just in use needs no round trip to prove that it lives.
+            .test_before_acquire(false)
+            .before_acquire(move |connection, used| {
+                let is_trusted = used.idle_for < Duration::from_secs(1);
+                // Those from before a silence are dropped at once, or each would cost a request its
+                // whole wait.
+                let is_suspect = predates_silence(used.age);
+                Box::pin(async move {
+                    if is_suspect {
+                        Err(SILENT)
+                    } else {
+                        Ok(is_trusted || connection.ping().await.is_ok())
+                    }
+                })
+            })
+            // The pool would wait for ever for the reply that its last user gave up on.
+            .after_release(move |_, used| {
+                let is_suspect = on_release(used.age);
+                Box::pin(async move { if is_suspect { Err(SILENT) } else { Ok(true) } })
+            })
+            .connect_lazy_with(self.options.clone())
+    }
+
+    /// Gives up on `work` if Postgres falls silent meanwhile. It may take as long as it likes
+    /// otherwise.
+    pub async fn unless_silent<T>(&self, work: impl Future<Output = T>) -> Result<T, sqlx::Error> {
+        let mut silence = self.silence.clone();
+        silence.mark_unchanged();
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            Ok(()) = silence.changed() => Err(SILENT),
+        }
+    }
+}
+
+/// A Postgres that refuses us raises no alarm, since every query learns of that by itself.
+async fn keep_watch(options: PgConnectOptions, alarm: watch::Sender<Option<Instant>>) {
+    let mut kept: Option<PgConnection> = None;
+    while !alarm.is_closed() {
+        let open = kept.take();
+        let ping = async {
+            match open {
+                Some(mut connection) => connection.ping().await.map(|()| connection),
+                None => PgConnection::connect_with(&options).await,
+            }
+        };
+        match tokio::time::timeout(PING_TIMEOUT, ping).await {
+            Ok(answer) => kept = answer.ok(),
+            Err(_) => {
+                tracing::warn!("Postgres has not answered for {} s", PING_TIMEOUT.as_secs());
+                alarm.send_replace(Some(Instant::now()));
+            }
+        }
+        tokio::time::sleep(PING_EVERY).await;
+    }
+}
+
+pub async fn ping(pool: &PgPool) -> Result<(), Error> {
+    sqlx::query("select 1").execute(pool).await?;
+    Ok(())
+}

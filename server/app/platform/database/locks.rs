@@ -1,0 +1,33 @@
+//! Locks that hold until their transaction ends. One that takes several takes them in this order.
+
+use super::Result;
+use matrixlens_core::model::RepoId;
+use sqlx::PgConnection;
+
+/// Taken before any other lock by a transaction that may create or rename a repository.
+pub async fn names(tx: &mut PgConnection) -> Result<()> {
+    lock(tx, "names", RepoId(0)).await
+}
+
+/// Waits for all merges into the repository, and keeps out new ones. Each holds this lock shared.
+pub async fn merges(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    lock(tx, "merges", repo).await
+}
+
+/// A repository's digests are saved one by one, since each may change the flakes of others.
+pub async fn digests(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    lock(tx, "digests", repo).await
+}
+
+pub async fn rollups(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    lock(tx, "rollups", repo).await
+}
+
+async fn lock(tx: &mut PgConnection, purpose: &str, repo: RepoId) -> Result<()> {
+    sqlx::query("select pg_advisory_xact_lock(hashtext($1), $2)")
+        .bind(purpose)
+        .bind(repo.0 as i32)
+        .execute(tx)
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! How readers share the server. Those who ask for the same get one answer, no repository's readers
+//! take every turn, and all of them together leave half of the connections to uploads.
+
+use super::{HttpError, Result, downloads::Downloads};
+use crate::{
+    access::{SecretHash, viewer::Viewer},
+    platform::sharing::{FairTurns, SharedWork},
+};
+use axum::{
+    body::{Body, Bytes, to_bytes},
+    extract::Request,
+    http::{Method, header, response::Parts},
+    middleware::Next,
+    response::Response,
+};
+use std::mem::{Discriminant, discriminant};
+
+pub struct Readers {
+    answers: SharedWork<Question, (Parts, Bytes)>,
+    turns: FairTurns<Party>,
+    downloads: Downloads,
+}
+
+/// All that an answer depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Question {
+    method: Method,
+    address: String,
+    credentials: SecretHash,
+    /// A session may have ended between two requests that both have its cookie.
+    viewer: Discriminant<Viewer>,
+}
+
+/// Those who have one share of the turns.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Party {
+    /// Those who read the list of repositories.
+    Everyone,
+    /// By its name in lower case.
+    Repo(String),
+    /// Open pages that ask whether their run has changed, which must not wait for a slow page.
+    Watchers,
+}
+
+impl Party {
+    /// `None` for a request that takes no turn.
+    pub fn of(request: &Request) -> Option<Self> {
+        if !request.method().is_safe() {
+            return None;
+        }
+        let parts: Vec<&str> = request.uri().path().split('/').skip(1).collect();
+        let (owner, name, below) = match &parts[..] {
+            [""] | ["api", "v1", "repos"] => return Some(Self::Everyone),
+            ["r", owner, name, below @ ..] | ["api", "v1", "repos", owner, name, below @ ..] => {
+                (owner, name, below)
+            }
+            _ => return None,
+        };
+        match below {
+            // An import waits for the forge, and must not hold a turn meanwhile.
+            ["backfill"] => None,
+            ["runs", _, "version"] => Some(Self::Watchers),
+            _ => {
+                let name = format!("{owner}/{name}");
+                let name = percent_encoding::percent_decode_str(&name).decode_utf8_lossy();
+                Some(Self::Repo(name.to_lowercase()))
+            }
+        }
+    }
+}
+
+impl Readers {
+    pub fn new(connections: usize) -> Self {
+        let turns = (connections / 2).max(1);
+        Self {
+            answers: SharedWork::default(),
+            turns: FairTurns::new(turns, turns.div_ceil(3).max(2)),
+            downloads: Downloads::default(),
+        }
+    }
+
+    pub async fn answer(
+        &self,
+        party: Party,
+        viewer: &Viewer,
+        request: Request,
+        next: Next,
+    ) -> Result<Response> {
+        let question = Question::of(viewer, &request);
+        let in_turn = async {
+            let _turn = self.turns.take(party.clone()).await;
+            let (parts, body) = next.run(request).await.into_parts();
+            let bytes = to_bytes(body, usize::MAX)
+                .await
+                .map_err(HttpError::internal)?;
+            Result::<_>::Ok((parts, bytes))
+        };
+        let (mut parts, bytes) = self.answers.run(question, in_turn).await?;
+        if !Downloads::is_large(&bytes) {
+            return Ok(Response::from_parts(parts, Body::from(bytes)));
+        }
+        parts
+            .headers
+            .insert(header::CONTENT_LENGTH, bytes.len().into());
+        Ok(Response::from_parts(
+            parts,
+            self.downloads.start(party, bytes)?,
+        ))
+    }
+}
+
+impl Question {
+    fn of(viewer: &Viewer, request: &Request) -> Self {
+        let credentials = [header::AUTHORIZATION, header::COOKIE].map(|name| {
+            let lines = request.headers().get_all(name).iter();
+            lines
+                .map(|line| hex::encode(line.as_bytes()))
+                .collect::<Vec<_>>()
+                .join(",")
+        });
+        Self {
+            method: request.method().clone(),
+            address: request.uri().to_string(),
+            viewer: discriminant(viewer),
+            credentials: SecretHash::of(&credentials.join(" ")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_is_one_party_however_its_address_is_spelled() {
+        let party = |path| Party::of(&Request::get(path).body(Body::empty()).unwrap());
+        let widgets = Some(Party::Repo("acme/widgets".into()));
+        assert_eq!(party("/r/Acme/%77idgets/runs/version"), widgets);
+        assert_eq!(party("/api/v1/repos/acme/widgets"), widgets);
+        assert_eq!(
+            party("/r/acme/widgets/runs/1/version"),
+            Some(Party::Watchers)
+        );
+    }
+}

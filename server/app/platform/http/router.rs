@@ -1,0 +1,48 @@
+//! All routes, and the layers around them.
+
+use super::{content_policy, middleware, openapi};
+use crate::{App, Service, app::HttpSettings, operations::health, platform::pages::assets};
+use axum::{
+    Router,
+    http::{HeaderValue, header},
+    middleware::{from_fn_with_state, map_request},
+    routing::get,
+};
+use std::sync::Arc;
+use tower_http::{
+    CompressionLevel,
+    catch_panic::CatchPanicLayer,
+    compression::CompressionLayer,
+    request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer},
+    set_header::SetResponseHeaderLayer,
+};
+
+pub fn router(service: Arc<Service>, settings: HttpSettings) -> Router {
+    let app = Arc::new(App::new(service, settings));
+    let routes = if app.settings.only_operations {
+        Router::new()
+            .route("/healthz", get(health::healthz))
+            .route("/readyz", get(health::readyz))
+            .route("/metrics", get(health::metrics))
+    } else {
+        openapi::routes().route("/static/{file}", get(assets::file))
+    };
+    let unless_set =
+        |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
+    // The innermost comes first.
+    routes
+        .layer(CatchPanicLayer::new())
+        .layer(from_fn_with_state(app.clone(), middleware::around))
+        .layer(unless_set(
+            header::CONTENT_SECURITY_POLICY,
+            content_policy::USUAL,
+        ))
+        .layer(unless_set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .layer(unless_set(header::REFERRER_POLICY, "same-origin"))
+        .layer(unless_set(header::CACHE_CONTROL, "private, no-store"))
+        .layer(PropagateRequestIdLayer::x_request_id())
+        .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
+        .layer(map_request(middleware::drop_odd_request_id))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(3)))
+        .with_state(app)
+}

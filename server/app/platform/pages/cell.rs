@@ -1,0 +1,257 @@
+//! A piece of text in a table or a heading, with its link and its look.
+
+use super::Params;
+use matrixlens_core::{
+    model::{Job, Outcome, RepoName, Run, RunId, Standing, Status, Time, Totals},
+    render::{web_url, words},
+    report::{Condition, Evidence, Ranges, Witness, is_setup},
+    wire::{error_path, incident_path, run_path, test_path},
+};
+
+#[derive(Clone, Default)]
+pub struct Cell {
+    pub text: String,
+    pub href: Option<String>,
+    pub class: &'static str,
+    /// A sign before the text, so that colour never speaks alone.
+    pub sign: &'static str,
+    /// For the pointer and for screen readers.
+    pub hint: Option<String>,
+    /// The keyboard passes over its link, which is one of a thousand alike.
+    pub is_skipped_by_tab: bool,
+    /// In percent.
+    pub bar: Option<u8>,
+    /// For the CSV, in place of the text: seconds, or a count.
+    pub number: Option<f64>,
+}
+
+impl Cell {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn maybe(text: Option<impl Into<String>>) -> Self {
+        text.map(Self::new).unwrap_or_default()
+    }
+
+    pub fn to(self, href: impl Into<String>) -> Self {
+        Self {
+            href: Some(href.into()),
+            ..self
+        }
+    }
+
+    pub fn class(self, class: &'static str) -> Self {
+        Self { class, ..self }
+    }
+
+    pub fn hint(self, hint: String) -> Self {
+        Self {
+            hint: Some(hint),
+            ..self
+        }
+    }
+
+    pub fn figure(number: Option<f64>, spell: impl Fn(f64) -> String) -> Self {
+        Self {
+            number,
+            ..Self::maybe(number.map(spell)).class("number")
+        }
+    }
+
+    pub fn count(count: impl TryInto<u32>) -> Self {
+        Self::figure(count.try_into().ok().map(f64::from), |count| {
+            count.to_string()
+        })
+    }
+
+    pub fn duration(seconds: Option<f64>) -> Self {
+        Self::figure(seconds, spell_duration)
+    }
+
+    /// A difference in seconds, where less is better.
+    pub fn change(seconds: Option<f64>) -> Self {
+        let cell = Self::figure(seconds, |s| {
+            format!(
+                "{}{}",
+                if s < 0.0 { '−' } else { '+' },
+                spell_duration(s.abs())
+            )
+        });
+        cell.class(if seconds.is_some_and(|seconds| seconds > 0.0) {
+            "number worse"
+        } else {
+            "number better"
+        })
+    }
+
+    pub fn percent(percent: Option<u64>) -> Self {
+        Self::figure(percent.map(|percent| percent as f64), |percent| {
+            format!("{percent}%")
+        })
+    }
+
+    pub fn percent_bar(percent: Option<u64>, class: &'static str) -> Self {
+        Self {
+            bar: percent.map(|percent| percent as u8),
+            ..Self::percent(percent).class(class)
+        }
+    }
+
+    pub fn time(time: Option<Time>) -> Self {
+        Self::maybe(time.map(|time| time.format("%F %R").to_string())).class("quiet")
+    }
+
+    pub fn standing(standing: Standing, text: impl Into<String>) -> Self {
+        let (class, sign) = match standing {
+            Standing::Passed => ("passed", "✓"),
+            Standing::Mixed => ("mixed", "!"),
+            Standing::Failed => ("failed", "✕"),
+            Standing::Running => ("running", "…"),
+            Standing::NoResult => ("none", "–"),
+        };
+        Self {
+            sign,
+            ..Self::new(text).class(class)
+        }
+    }
+
+    /// A job's result in a past run.
+    pub fn past_result(outcome: &Outcome) -> Self {
+        Self::status(outcome.status, outcome.allowed_to_fail)
+    }
+
+    fn status(status: Status, allowed_to_fail: bool) -> Self {
+        match status {
+            Status::Passed => Self::standing(Standing::Passed, status.word()),
+            Status::Failed | Status::TimedOut if allowed_to_fail => {
+                Self::standing(Standing::NoResult, "failed, allowed")
+            }
+            Status::Failed | Status::TimedOut => Self::standing(Standing::Failed, status.word()),
+            Status::Queued | Status::Running => Self::standing(Standing::Running, status.word()),
+            Status::Cancelled | Status::Skipped => {
+                Self::standing(Standing::NoResult, status.word())
+            }
+        }
+    }
+
+    pub fn result(job: &Job) -> Self {
+        Self::status(job.status(), job.allow_failure == Some(true))
+    }
+
+    pub fn tally(run: &Run, totals: &Totals) -> Self {
+        Self::standing(Standing::of_run(run, totals), words::tally(totals))
+    }
+
+    pub fn run(repo: &RepoName, id: &RunId) -> Self {
+        Self::new(id.as_str()).to(run_path(repo, id))
+    }
+
+    /// Whether a step is set-up or the job's own work.
+    pub fn step_kind(step: &str) -> Self {
+        Self::new(if is_setup(step) { "set-up" } else { "work" }).class("quiet")
+    }
+
+    /// Leads to the jobs of this page that it selects.
+    pub fn condition(when: &Condition, ranges: &Ranges) -> Self {
+        let text = words::condition(when, ranges, words::unquoted);
+        Self::new(text)
+            .to(Params::selecting(when).link("job-list"))
+            .class("prose")
+    }
+
+    pub fn commit(sha: Option<&str>) -> Self {
+        Self::maybe(sha.map(words::short_sha)).class("code")
+    }
+
+    /// A commit, which leads to its run.
+    pub fn witness(repo: &RepoName, Witness { run, sha }: &Witness) -> Self {
+        let text = sha.as_deref().map_or(run.to_string(), words::short_sha);
+        Self::new(text).class("code").to(run_path(repo, run))
+    }
+
+    /// Links to what it rests on.
+    pub fn of_evidence(repo: &RepoName, evidence: &Evidence) -> Vec<Self> {
+        let to_run = |witness| {
+            let run = Self::witness(repo, witness);
+            Self {
+                text: format!("Run of {}", run.text),
+                class: "",
+                ..run
+            }
+        };
+        let mut links: Vec<Self> = evidence.witnesses().into_iter().map(to_run).collect();
+        links.extend(
+            evidence
+                .incident()
+                .map(|id| Self::new(format!("Incident {id}")).to(incident_path(repo, id))),
+        );
+        links.extend(
+            evidence
+                .issue()
+                .and_then(web_url)
+                .map(|url| Self::new("The known issue").to(url)),
+        );
+        if let Evidence::Machine { .. } = evidence {
+            links.push(Self::new("Machines").to(format!("/r/{repo}/machines")));
+        }
+        links
+    }
+
+    /// Its error, or its first failed test.
+    pub fn first_failure(repo: &RepoName, job: &Job) -> Self {
+        match (
+            job.first_error().and_then(|error| error.line.as_deref()),
+            job.failed_tests().first(),
+        ) {
+            (Some(line), _) => Self::error(repo, line),
+            (None, Some(test)) => Self::test(repo, &test.name),
+            (None, None) => Self::default(),
+        }
+    }
+
+    /// An error's line, which leads to where else it has happened.
+    pub fn error(repo: &RepoName, line: &str) -> Self {
+        Self {
+            href: error_path(repo, line),
+            ..Self::new(line).class("prose code")
+        }
+    }
+
+    /// A test's name, which leads to its history.
+    pub fn test(repo: &RepoName, name: &str) -> Self {
+        Self::new(name)
+            .class("prose code")
+            .to(test_path(repo, name))
+    }
+
+    pub fn for_spreadsheet(&self) -> String {
+        let text = self
+            .hint
+            .as_ref()
+            .filter(|_| self.text.is_empty())
+            .unwrap_or(&self.text);
+        match self.number {
+            Some(number) => ((number * 1000.0).round() / 1000.0).to_string(),
+            // A spreadsheet would run it as a formula.
+            None if text.starts_with(['\t', '\r', '\n'])
+                || text.trim_start().starts_with(['=', '+', '-', '@']) =>
+            {
+                format!("'{text}")
+            }
+            None => text.clone(),
+        }
+    }
+}
+
+/// Build targets are often quicker than a second.
+fn spell_duration(seconds: f64) -> String {
+    if seconds < 10.0 && seconds.fract() != 0.0 {
+        format!("{seconds:.2}s")
+    } else {
+        words::duration(seconds)
+    }
+}

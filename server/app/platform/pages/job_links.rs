@@ -1,0 +1,65 @@
+//! The addresses of a run's jobs. They go by key, so they hold while more jobs arrive and across
+//! attempts.
+
+use super::Cell;
+use matrixlens_core::{
+    model::{RepoName, RunId, text::fingerprint},
+    report::Matrix,
+    wire::run_path,
+};
+use std::collections::HashMap;
+
+pub struct JobLinks {
+    pub run: String,
+    slugs: Vec<String>,
+}
+
+impl JobLinks {
+    pub fn of(matrix: &Matrix) -> Self {
+        let mut namesakes: HashMap<&str, usize> = HashMap::new();
+        let slugs = matrix.latest().map(|job| {
+            let hash = fingerprint([job.key()]) as u64 >> 16;
+            let nth = namesakes.entry(job.key()).or_default();
+            *nth += 1;
+            if *nth == 1 {
+                format!("{hash:012x}")
+            } else {
+                format!("{hash:012x}-{nth}")
+            }
+        });
+        Self {
+            run: run_path(&matrix.run.repo, &matrix.run.id),
+            slugs: slugs.collect(),
+        }
+    }
+
+    /// For a run that is not at hand.
+    pub fn of_configuration(repo: &RepoName, run: &RunId, configuration: &str) -> String {
+        format!("{}/jobs/{configuration}", run_path(repo, run))
+    }
+
+    pub fn job(&self, index: usize) -> String {
+        format!("{}/jobs/{}", self.run, self.slugs[index])
+    }
+
+    /// The job's name, which leads to its page.
+    pub fn cell(&self, index: usize, name: &str) -> Cell {
+        Cell::new(name).to(self.job(index)).class("name")
+    }
+
+    /// The index of the job whose address ends so. A configuration stands for its job, and of
+    /// several for one that failed.
+    pub fn find(&self, matrix: &Matrix, slug: &str) -> Option<usize> {
+        self.slugs
+            .iter()
+            .position(|known| known == slug)
+            .or_else(|| {
+                let outcomes = matrix.digest.outcomes.iter().enumerate();
+                let of_it =
+                    outcomes.filter(|(_, outcome)| outcome.configuration().in_address() == slug);
+                of_it
+                    .min_by_key(|(_, outcome)| outcome.failed_attempts().next().is_none())
+                    .map(|(index, _)| index)
+            })
+    }
+}

@@ -1,0 +1,128 @@
+//! A page's query, which holds all of its state.
+
+use matrixlens_core::{
+    model::{Tags, text::natural_order},
+    report::{Condition, Term},
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// `tag.os=linux` filters by a tag. Given twice, it takes either value.
+pub const TAG: &str = "tag.";
+/// Stands for the value of a tag that a job lacks.
+pub const NO_VALUE: &str = "(none)";
+pub const MOST_OPTIONS: usize = 200;
+pub const PERIOD_DAYS: [u64; 4] = [7, 30, 90, 365];
+
+#[derive(Clone, Default)]
+pub struct Params(pub Vec<(String, String)>);
+
+impl Params {
+    pub fn parse(query: &str) -> Self {
+        Self(
+            url::form_urlencoded::parse(query.as_bytes())
+                .into_owned()
+                .filter(|(_, value)| !value.is_empty())
+                .collect(),
+        )
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
+    }
+
+    /// The chosen period.
+    pub fn days(&self) -> u64 {
+        let chosen = self.get("days").and_then(|days| days.parse().ok());
+        chosen
+            .filter(|days| PERIOD_DAYS.contains(days))
+            .unwrap_or(30)
+    }
+
+    /// An empty value removes it.
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let others = self.0.iter().filter(|(key, _)| key != name).cloned();
+        Self(
+            others
+                .chain((!value.is_empty()).then(|| (name.to_owned(), value.to_owned())))
+                .collect(),
+        )
+    }
+
+    pub fn with_tag(&self, name: &str, value: &str) -> Self {
+        self.with(&format!("{TAG}{name}"), value)
+    }
+
+    pub fn selecting(when: &Condition) -> Self {
+        Self(
+            when.0
+                .iter()
+                .flat_map(|term| {
+                    term.values
+                        .iter()
+                        .map(|value| (format!("{TAG}{}", term.tag), value.clone()))
+                })
+                .collect(),
+        )
+    }
+
+    pub fn filter(&self) -> Condition {
+        let mut values: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for (tag, value) in self
+            .0
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix(TAG)?, value)))
+        {
+            values.entry(tag).or_default().push(value.clone());
+        }
+        Condition::new(
+            values
+                .into_iter()
+                .map(|(tag, values)| Term {
+                    tag: tag.to_owned(),
+                    values,
+                })
+                .collect(),
+        )
+    }
+
+    /// A link to this page with this query, at the element `anchor`.
+    pub fn link(&self, anchor: &str) -> String {
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(&self.0)
+            .finish();
+        if anchor.is_empty() {
+            format!("?{query}")
+        } else {
+            format!("?{query}#{anchor}")
+        }
+    }
+}
+
+/// Each tag's values, in natural order.
+pub struct Axes(pub BTreeMap<String, Vec<String>>);
+
+impl Axes {
+    pub fn of<'a>(jobs: impl IntoIterator<Item = &'a Tags>) -> Self {
+        let mut axes: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for (tag, value) in jobs.into_iter().flat_map(Tags::iter) {
+            axes.entry(tag).or_default().insert(value);
+        }
+        let sorted = |(tag, values): (&str, BTreeSet<&str>)| {
+            let mut values: Vec<String> = values.into_iter().map(str::to_owned).collect();
+            values.sort_by(|a, b| natural_order(a, b));
+            (tag.to_owned(), values)
+        };
+        Self(axes.into_iter().map(sorted).collect())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).take(MOST_OPTIONS)
+    }
+
+    pub fn known<'a>(&self, tag: Option<&'a str>) -> Option<&'a str> {
+        tag.filter(|tag| self.0.contains_key(*tag))
+    }
+}

@@ -1,0 +1,209 @@
+//! A run's or a commit's problems, a card for each.
+
+use super::{Cell, JobLinks, Params};
+use askama::Template;
+use matrixlens_core::{
+    model::{RepoName, Run, RunId, TestFailure},
+    render::{gaps, reasons, reruns, story, web_url, words},
+    report::{CommitSummary, Problem, Verdict},
+    wire::{error_path, test_path},
+};
+use std::collections::{HashMap, HashSet};
+
+const CARDS_A_PAGE: usize = 50;
+const NAMED_IN_THE_TITLE: usize = 3;
+const JOBS_NAMED: usize = 12;
+
+pub type LinksByRun = HashMap<RunId, JobLinks>;
+
+#[derive(Template)]
+#[template(path = "parts/problems.html")]
+pub struct ProblemCards<'a> {
+    heading: Cell,
+    /// Whether it can merge, or what it lacks.
+    clearance: Option<String>,
+    caveats: Vec<String>,
+    cards: Vec<Card<'a>>,
+    /// Which of them this page has, if not all.
+    range: Option<String>,
+    pages: Vec<Cell>,
+}
+// Its template escapes all that it prints.
+impl askama::filters::HtmlSafe for ProblemCards<'_> {}
+
+struct Card<'a> {
+    /// It stays while the run goes on, so that a live update keeps the card as it is.
+    id: String,
+    problem: &'a Problem,
+    verdict: Option<Cell>,
+    /// Which jobs.
+    title: Vec<Cell>,
+    sentences: Vec<String>,
+    links: Vec<Cell>,
+    /// Each with the address of its history.
+    tests: Vec<(&'a TestFailure, String)>,
+    jobs: Vec<Cell>,
+}
+
+impl<'a> ProblemCards<'a> {
+    pub fn of(params: &Params, summary: &'a CommitSummary, links: &LinksByRun) -> Self {
+        let all = summary.problems.len();
+        let first: usize = params
+            .get("problems")
+            .and_then(|first| first.parse().ok())
+            .filter(|first| *first < all)
+            .unwrap_or(0);
+        let end = all.min(first + CARDS_A_PAGE);
+        let workflow = |run: &Run| run.workflow_label().unwrap_or("this run").to_owned();
+        let mut keys = HashSet::new();
+        let mut cards = Vec::new();
+        for problem in &summary.problems[first..end] {
+            let suffix = if keys.insert(&problem.key) {
+                ""
+            } else {
+                reasons::verdict(problem.verdict)
+            };
+            cards.push(Card::of(
+                format!("problem-{}{suffix}", problem.key),
+                problem,
+                summary,
+                links,
+            ));
+        }
+        let page = |label: &str, first: usize| {
+            Cell::new(label).to(params.with("problems", &first.to_string()).link("broke"))
+        };
+        let mut pages = Vec::new();
+        pages.extend(
+            (first > 0).then(|| page("Graver problems", first.saturating_sub(CARDS_A_PAGE))),
+        );
+        pages.extend((end < all).then(|| page("More problems", end)));
+        Self {
+            heading: Cell::standing(summary.standing, story::headline(summary)),
+            clearance: gaps::line(summary, words::unquoted),
+            caveats: [
+                story::caveats(summary, words::unquoted),
+                reruns::sentences(summary, words::unquoted, workflow),
+            ]
+            .concat(),
+            cards,
+            range: (!pages.is_empty()).then(|| format!("Problems {} to {end} of {all}", first + 1)),
+            pages,
+        }
+    }
+}
+
+impl<'a> Card<'a> {
+    fn of(id: String, problem: &'a Problem, summary: &CommitSummary, links: &LinksByRun) -> Self {
+        let parts = || {
+            problem
+                .runs
+                .iter()
+                .filter_map(|part| Some((part, links.get(&part.run)?)))
+        };
+        let each_job =
+            parts().flat_map(|(part, links)| part.indexes.iter().map(|&index| links.job(index)));
+        let mut jobs: Vec<Cell> = problem
+            .jobs
+            .iter()
+            .zip(each_job)
+            .take(JOBS_NAMED)
+            .map(|(name, href)| Cell::new(name).to(href))
+            .collect();
+        let title = title(problem, &jobs);
+
+        let mut more: Vec<Cell> = problem
+            .url
+            .as_deref()
+            .and_then(web_url)
+            .map(|url| Cell::new("Log").to(url))
+            .into_iter()
+            .collect();
+        let selected = Params::default()
+            .with("problem", &problem.key)
+            .link("job-list");
+        for (part, links) in parts() {
+            let workflow = part.workflow.as_deref().unwrap_or(&part.run);
+            if summary.reports.len() > 1 {
+                more.push(
+                    Cell::new(format!("In {workflow}"))
+                        .to(format!("{}#problem-{}", links.run, problem.key)),
+                );
+            }
+            if problem.jobs.len() > JOBS_NAMED {
+                let label = format!(
+                    "All {} in {workflow}",
+                    words::count(part.indexes.len(), "job")
+                );
+                jobs.push(Cell::new(label).to(format!("{}{selected}", links.run)));
+            }
+        }
+        let mut tests = Vec::new();
+        if let Some(report) = summary.reports.first() {
+            let repo = &report.run.repo;
+            more.extend(evidence_links(repo, problem));
+            tests.extend(
+                problem
+                    .tests
+                    .iter()
+                    .map(|test| (test, test_path(repo, &test.name))),
+            );
+        }
+        let sentences = story::sentences(problem, summary, words::unquoted, &reasons::Plain);
+        let tone = match problem.verdict {
+            Verdict::New => "failed",
+            Verdict::Unknown => "mixed",
+            Verdict::Known | Verdict::Flaky | Verdict::Infrastructure => "none",
+        };
+        let verdict = story::has_history(&summary.problems)
+            .then(|| Cell::new(reasons::whose(problem.verdict)).class(tone));
+        Self {
+            id,
+            problem,
+            verdict,
+            title,
+            sentences,
+            links: more,
+            tests,
+            jobs,
+        }
+    }
+
+    fn error_line(&self) -> Option<&str> {
+        self.problem.error.as_ref()?.line.as_deref()
+    }
+}
+
+fn evidence_links(repo: &RepoName, problem: &Problem) -> Vec<Cell> {
+    let mut links = Cell::of_evidence(repo, &problem.evidence);
+    let line = problem
+        .error
+        .as_ref()
+        .and_then(|error| error.line.as_deref());
+    let of_test = || Some(test_path(repo, &problem.tests.first()?.name));
+    let history = line
+        .and_then(|line| error_path(repo, line))
+        .or_else(of_test);
+    links.extend(history.map(|path| Cell::new("Where else it happened").to(path)));
+    links
+}
+
+fn title(problem: &Problem, jobs: &[Cell]) -> Vec<Cell> {
+    if problem.jobs.is_empty() {
+        return vec![Cell::new("The run failed outside its jobs")];
+    }
+    let scopes = problem
+        .selections
+        .iter()
+        .map(|selection| story::scope(selection, words::unquoted));
+    let mut title: Vec<Cell> = scopes
+        .map(|scope| Cell::new(format!("{}, {}", scope.what, scope.how_many)))
+        .collect();
+    let mut rest = problem.unselected;
+    if title.is_empty() {
+        title.extend(jobs.iter().take(NAMED_IN_THE_TITLE).cloned());
+        rest = problem.jobs.len() - title.len();
+    }
+    title.extend((rest > 0).then(|| Cell::new(format!("and {}", words::count(rest, "other job")))));
+    title
+}

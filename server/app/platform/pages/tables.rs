@@ -1,0 +1,131 @@
+//! The tables that stand on more than one page.
+
+use super::{Cell, Column, JobLinks, Params, Table};
+use crate::{repos::Repo, runs::Listed};
+use matrixlens_core::{
+    render::words,
+    report::{Cause, Matrix, compare::Delta, regressions::Regression},
+    wire::{pull_path, run_path},
+};
+
+pub fn runs(params: &Params, runs: &[Listed]) -> Table {
+    let row = |Listed {
+                   run,
+                   totals,
+                   wall_s,
+                   ..
+               }: &Listed| {
+        let subject = match run.pr {
+            Some(pr) => Cell::new(format!("#{pr}")).to(pull_path(&run.repo, pr)),
+            None => Cell::maybe(run.branch.as_ref()),
+        };
+        vec![
+            Cell::new(run.title.as_deref().unwrap_or(&run.id))
+                .to(run_path(&run.repo, &run.id))
+                .class("name"),
+            Cell::tally(run, totals),
+            Cell::maybe(run.workflow_label()),
+            subject,
+            Cell::commit(run.sha.as_deref()),
+            Cell::duration(*wall_s),
+            Cell::percent(totals.hit_percent()),
+            Cell::time(run.created_at),
+        ]
+    };
+    let columns = [
+        Column::text("Run"),
+        Column::text("Result"),
+        Column::text("Workflow"),
+        Column::text("For"),
+        Column::text("Commit"),
+        Column::bars("Wall time"),
+        Column::number("Cache hits"),
+        Column::text("Started (UTC)"),
+    ];
+    Table::new(params, "runs", columns, runs.iter().map(row))
+}
+
+pub fn jobs(params: &Params, id: &str, matrix: &Matrix, indexes: &[usize]) -> Table {
+    let links = JobLinks::of(matrix);
+    let row = |&index: &usize| {
+        let job = &matrix.jobs[index].job;
+        vec![
+            links.cell(index, &job.name),
+            Cell::result(job),
+            Cell::duration(job.duration()),
+        ]
+    };
+    let columns = [
+        Column::text("Job"),
+        Column::text("Result"),
+        Column::number("Duration"),
+    ];
+    Table::new(params, id, columns, indexes.iter().map(row)).showing(8)
+}
+
+fn recorded(seconds: Option<f64>) -> Cell {
+    match seconds {
+        Some(_) => Cell::duration(seconds),
+        None => Cell::new("not recorded").class("number quiet"),
+    }
+}
+
+/// `kind` heads the first column.
+pub fn deltas(params: &Params, id: &str, kind: &str, deltas: &[Delta]) -> Table {
+    let row = |delta: &Delta| {
+        vec![
+            Cell::new(&delta.name).class("name"),
+            recorded(delta.before_s),
+            recorded(delta.after_s),
+            Cell::change(delta.change_s()),
+        ]
+    };
+    let columns = [
+        Column::text(kind),
+        Column::number("Before"),
+        Column::number("After"),
+        Column::bars("Change"),
+    ];
+    Table::new(params, id, columns, deltas.iter().map(row)).showing(10)
+}
+
+pub fn regressions(params: &Params, id: &str, repo: &Repo, regressions: &[Regression]) -> Table {
+    let row = |found: &Regression| {
+        let run = run_path(&repo.name, &found.run) + &Params::selecting(&found.when).link("");
+        vec![
+            Cell::new(words::jobs(
+                found.job.as_deref(),
+                &found.when,
+                &found.ranges,
+                words::unquoted,
+            ))
+            .class("prose"),
+            Cell::new(if found.cause == Cause::ColdCache {
+                "cold cache"
+            } else {
+                "slower"
+            }),
+            Cell::figure(Some(found.ratio), words::ratio),
+            Cell::count(found.jobs),
+            Cell::duration(Some(found.lost_s)),
+            Cell::commit(found.sha.as_deref().or(Some(&found.run))).to(run),
+            Cell::time(Some(found.created_at)),
+            Cell::maybe(found.workflow.as_ref()),
+            Cell::commit(found.last_good.as_deref()),
+            Cell::time(found.ended_at),
+        ]
+    };
+    let columns = [
+        Column::text("Jobs"),
+        Column::text("Cause"),
+        Column::number("Change"),
+        Column::number("How many"),
+        Column::bars("Lost in each run"),
+        Column::text("First commit"),
+        Column::text("When (UTC)"),
+        Column::text("Workflow"),
+        Column::text("Last quick"),
+        Column::text("Ended (UTC)"),
+    ];
+    Table::new(params, id, columns, regressions.iter().map(row))
+}

@@ -1,0 +1,131 @@
+//! What every kind of background task declares, and how a stored task is run.
+
+use super::Workers;
+use crate::{
+    Error, Result, Service,
+    features::FEATURES,
+    platform::{
+        database, logging,
+        queue::{self, Lane},
+    },
+};
+use anyhow::Context;
+use chrono::Utc;
+use futures_util::future::BoxFuture;
+use matrixlens_core::model::{RepoId, Time};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::time::Duration;
+use tracing::Instrument;
+
+/// A task can run twice, and even beside itself, so running it must be idempotent. It is stored as
+/// JSON, so a later release must still read its `KIND` and its fields.
+pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
+    const KIND: &str;
+    const PRIORITY: Priority;
+    const WORKERS: Workers = Workers::Database;
+    /// A short wait lets a burst of changes share one run of the task.
+    const DEBOUNCE: Duration = Duration::ZERO;
+
+    /// The task's repository, and the lane in which it takes turns with that repository's other
+    /// tasks. Without a lane, only tasks with the same key take turns.
+    fn lane(&self) -> Option<(RepoId, Lane)> {
+        None
+    }
+
+    /// Waiting tasks with the same key are merged into one.
+    fn key(&self) -> String {
+        default_key(Self::KIND, self.lane())
+    }
+
+    /// After an error the task is tried again, at growing intervals.
+    fn run(&self, service: &Service) -> impl Future<Output = Result<Outcome>> + Send;
+}
+
+pub fn default_key(kind: &str, lane: Option<(RepoId, Lane)>) -> String {
+    let repo = lane.map(|(repo, _)| format!(" {repo}"));
+    kind.replace('_', " ") + &repo.unwrap_or_default()
+}
+
+pub enum Outcome {
+    Done,
+    /// Not a failure: the task wants to run again after this long.
+    Later(Duration),
+}
+
+impl Outcome {
+    /// For a task that works in batches, so that others get their turn in between.
+    pub fn again_if(has_more: bool) -> Self {
+        if has_more {
+            Self::Later(Duration::ZERO)
+        } else {
+            Self::Done
+        }
+    }
+}
+
+/// `None` once it has passed.
+pub fn time_until(time: Time) -> Option<Duration> {
+    (time - Utc::now()).to_std().ok()
+}
+
+/// Lower goes first.
+#[derive(Clone, Copy)]
+pub enum Priority {
+    /// A comment may be waiting for it.
+    Prompt = 0,
+    Upkeep = 1,
+    /// Only when nothing else is due.
+    Idle = 2,
+}
+
+/// How to run the stored tasks of one kind.
+pub struct TaskKind {
+    name: &'static str,
+    run: fn(&Service, Value) -> BoxFuture<'_, anyhow::Result<()>>,
+}
+
+impl TaskKind {
+    pub const fn of<T: Task>() -> Self {
+        Self {
+            name: T::KIND,
+            run: |service, fields| Box::pin(read_and_run::<T>(service, fields)),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredTask {
+    task: String,
+    #[serde(flatten)]
+    fields: Value,
+}
+
+impl StoredTask {
+    pub async fn run(self, service: &Service) -> anyhow::Result<()> {
+        let mut kinds = FEATURES.iter().flat_map(|feature| feature.tasks);
+        let kind = kinds.find(|kind| kind.name == self.task);
+        let kind = kind
+            .with_context(|| format!("only a newer matrixlens knows the task {:?}", self.task))?;
+        (kind.run)(service, self.fields).await
+    }
+}
+
+async fn read_and_run<T: Task>(service: &Service, fields: Value) -> anyhow::Result<()> {
+    let task: T = serde_json::from_value(fields)?;
+    let span = tracing::info_span!("task", task = task.key(), repo = tracing::field::Empty);
+    match run(service, &task).instrument(span).await {
+        Err(Error::Store(database::Error::Gone)) => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+async fn run(service: &Service, task: &impl Task) -> Result<()> {
+    if let Some((repo, _)) = task.lane() {
+        logging::name_repo(&service.repo(repo).await?.name);
+    }
+    if let Outcome::Later(wait) = task.run(service).await? {
+        queue::add_later(&service.pool, task, wait).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! What the check run says that an App publishes for each workflow of a commit.
+
+use super::check_writer::CheckWriter;
+use crate::{
+    Result, Service,
+    forge::{Annotation, CheckResult, CheckRun, writer::Writer},
+    pulls::{
+        self,
+        reports::{CommitReports, RunReport},
+    },
+    repos::Repo,
+};
+use indexmap::IndexMap;
+use matrixlens_core::{
+    model::{
+        CommitSha, Config, Standing,
+        text::{built_in, clip},
+    },
+    render::{self, Links, story, words},
+    report::{Clearance, CommitSummary, Problem, Report, Why, changed_file},
+};
+use regex::Regex;
+use std::sync::LazyLock;
+
+const MOST_ANNOTATIONS: usize = 50;
+
+/// GitHub shows only the latest check run of a name, and shows it on every pull request that has
+/// the commit. So one speaks for all the workflow's runs of the commit, with the gravest result.
+pub async fn publish_all(
+    writer: &Writer<'_>,
+    repo: &Repo,
+    own: &CommitReports,
+    config: &Config,
+) -> Result<()> {
+    let service = writer.service;
+    let mut of_other_pulls = Vec::new();
+    if let Some((sha, target)) = own.sha.as_ref().zip(own.target.as_ref()) {
+        for other in pulls::sharing_commit(&service.pool, repo.id, target.pr, sha).await? {
+            of_other_pulls.push(service.commit_reports(repo, other, config).await?);
+        }
+    }
+    of_other_pulls.retain(|results| results.sha == own.sha);
+    let all: Vec<&CommitReports> = [own].into_iter().chain(&of_other_pulls).collect();
+
+    let mut by_check: IndexMap<(&CommitSha, &str), Vec<&RunReport>> = IndexMap::new();
+    for one in all.iter().flat_map(|results| results.runs()) {
+        let run = &one.report.run;
+        if let Some(sha) = &run.sha {
+            by_check.entry((sha, run.workflow())).or_default().push(one);
+        }
+    }
+    let others_have_tested = own.runs().any(|run| !run.report.tested_nothing());
+    // One that GitHub does not take keeps none of the others from being written.
+    let mut outcome = Ok(());
+    for ((sha, workflow), runs) in by_check {
+        let summary = gravest_summary(&all, sha, workflow);
+        let newest = runs
+            .iter()
+            .max_by_key(|run| (run.report.run.created_at, run.key.run.0));
+        if let Some((summary, newest)) = summary.zip(newest)
+            && runs.iter().any(|run| run.wants_comment)
+            && let Some(result) = result(&summary, others_have_tested, config)
+            && let Some(check) = describe(service, &summary, result, config)
+        {
+            outcome = outcome.and(CheckWriter { writer, newest }.write(check).await);
+        }
+    }
+    outcome
+}
+
+/// The workflow's results for that of the pull requests for which they are worst.
+fn gravest_summary<'a>(
+    all: &[&'a CommitReports],
+    sha: &CommitSha,
+    workflow: &str,
+) -> Option<CommitSummary<'a>> {
+    let summary = |results: &&'a CommitReports| {
+        let is_of_this_check = |report: &&Report| {
+            report.run.workflow() == workflow && report.run.sha.as_ref() == Some(sha)
+        };
+        let reports: Vec<&Report> = results
+            .runs()
+            .map(|run| &run.report)
+            .filter(is_of_this_check)
+            .collect();
+        let mut gaps = results.gaps.clone();
+        let is_the_head = results.sha.as_ref() == Some(sha);
+        gaps.retain(|gap| is_the_head && gap.workflow_id == workflow && gap.why != Why::HeadNotRun);
+        (!reports.is_empty()).then(|| CommitSummary::with_gaps(&reports, gaps))
+    };
+    all.iter()
+        .filter_map(summary)
+        .min_by_key(|summary| (summary.clearance(), summary.standing))
+}
+
+/// `None` while there is nothing to say yet.
+fn result(
+    summary: &CommitSummary,
+    others_have_tested: bool,
+    config: &Config,
+) -> Option<CheckResult> {
+    if !config.check.blocking {
+        let passed = summary.standing == Standing::Passed;
+        let result = if passed {
+            CheckResult::Success
+        } else {
+            CheckResult::Neutral
+        };
+        return summary.finished.then_some(result);
+    }
+    let is_optional = summary
+        .gaps
+        .iter()
+        .all(|gap| gap.why == Why::OptionalWorkflowSkipped);
+    Some(match summary.clearance() {
+        _ if !summary.finished => CheckResult::Running,
+        Clearance::Pending => CheckResult::Running,
+        Clearance::Clear => CheckResult::Success,
+        // GitHub lets a neutral check merge, so it is only for what the head's clearance leaves out.
+        Clearance::Incomplete if is_optional && others_have_tested => CheckResult::Neutral,
+        Clearance::Blocked | Clearance::Incomplete => CheckResult::Failure,
+    })
+}
+
+fn describe(
+    service: &Service,
+    summary: &CommitSummary,
+    result: CheckResult,
+    config: &Config,
+) -> Option<CheckRun> {
+    let gravity =
+        |report: &&&Report| (report.tested_nothing(), report.clearance, report.standing());
+    let gravest = summary.reports.iter().min_by_key(gravity)?;
+    let run = &gravest.run;
+    let name = match run.workflow() {
+        "" => "matrixlens".to_owned(),
+        workflow => format!("matrixlens / {}", clip(workflow, 200)),
+    };
+    let details_url = service.run_url(&run.repo, &run.id);
+    let links = Links::of_run(&run.repo, &run.id, Some(&details_url));
+    let files = run.changed_files.as_deref().unwrap_or_default();
+    let annotations = summary
+        .problems
+        .iter()
+        .filter_map(|problem| annotation(problem, files));
+    let mut check = CheckRun {
+        name,
+        head_sha: run.sha.clone()?,
+        run: run.id.clone(),
+        details_url: details_url.clone(),
+        result,
+        offers_rerun: gravest.may_be_run_again(),
+        // It says no more while it runs, so that it is written once.
+        title: "Waiting for every result".to_owned(),
+        summary: "This check ends when the workflow's results are all there.".to_owned(),
+        annotations: Vec::new(),
+    };
+    if result == CheckResult::Running {
+        return Some(check);
+    }
+    check.title = story::headline(summary);
+    if result == CheckResult::Failure && summary.clearance() == Clearance::Incomplete {
+        check.title = format!("A result is missing · {}", check.title);
+    }
+    check.summary = render::of_commit(summary, config.comment.style, links, render::COMMENT_BYTES);
+    check.annotations = annotations.take(MOST_ANNOTATIONS).collect();
+    Some(check)
+}
+
+/// For an error whose file is one that the pull request changes.
+fn annotation(problem: &Problem, changed_files: &[String]) -> Option<Annotation> {
+    static FILE_AND_LINE: LazyLock<Regex> =
+        LazyLock::new(|| built_in(r"([^\s:()]+\.\w+)[:(](\d+)"));
+    let error = problem
+        .error
+        .as_ref()
+        .filter(|error| !problem.verdict.excuses() && !error.guess)?;
+    let text = error.line.as_deref()?;
+    let found = FILE_AND_LINE.captures(text)?;
+    let line = found[2].parse().ok().filter(|line| *line > 0)?;
+    Some(Annotation {
+        path: changed_file(&found[1], changed_files)?.clone(),
+        line,
+        title: format!("Fails {}", words::count(problem.jobs.len(), "job")),
+        message: clip(text, 2000),
+    })
+}

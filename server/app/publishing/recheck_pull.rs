@@ -1,0 +1,43 @@
+//! Publishes a pull request's results again if other runs have changed its verdicts.
+
+use super::{comments, publish, schedule::Cause, verdicts::hash_of_verdicts};
+use crate::{
+    Result, Service,
+    forge::ForgeTask,
+    platform::queue::{Lane, Outcome, Priority},
+    repos::Repo,
+};
+use matrixlens_core::model::{PullNumber, RepoId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RecheckPull {
+    pub repo: RepoId,
+    pub pr: PullNumber,
+}
+
+impl ForgeTask for RecheckPull {
+    const KIND: &str = "reconsider";
+    const PRIORITY: Priority = Priority::Upkeep;
+
+    fn lane(&self) -> (RepoId, Lane) {
+        (self.repo, Lane::Comments(self.pr))
+    }
+
+    fn key(&self) -> String {
+        format!("reconsider {} #{}", self.repo, self.pr)
+    }
+
+    /// GitHub hears nothing of it unless a verdict has changed.
+    async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
+        let published = comments::state(&service.pool, self.repo, self.pr)
+            .await?
+            .verdicts_hash;
+        let config = service.config(self.repo).await?;
+        let now = service.commit_reports(&repo, self.pr, &config).await?;
+        if hash_of_verdicts(&now, &config) == published {
+            return Ok(Outcome::Done);
+        }
+        publish::publish(service, repo, self.pr, Cause::NewEvidence).await
+    }
+}

@@ -1,0 +1,26 @@
+//! Tells whether what we would publish has changed in a way that matters.
+
+use crate::pulls::reports::CommitReports;
+use matrixlens_core::{
+    model::{Config, text::fingerprint},
+    report::{FailedJob, Why},
+};
+
+/// Changes when a job's verdict does, or the kind of its evidence, or what that links to, or what
+/// keeps the head from being clear. `None` if there is nothing that other runs could change.
+pub fn hash_of_verdicts(results: &CommitReports, config: &Config) -> Option<i64> {
+    let failures = results.runs().flat_map(|run| &run.report.failures);
+    let line = |FailedJob { job, evidence, .. }: &FailedJob| {
+        let incident = evidence.incident().unwrap_or_default();
+        let issue = evidence.issue().unwrap_or_default();
+        format!("{job} {} {incident} {issue}", evidence.kind())
+    };
+    let mut lines: Vec<String> = failures.map(line).collect();
+    let gaps = results.summary().gaps;
+    let lasting = gaps
+        .iter()
+        .filter(|gap| !matches!(gap.why, Why::Running | Why::HeadNotRun));
+    lines.extend(lasting.map(|gap| format!("{:?} {}", gap.why, gap.count)));
+    let blocking = config.check.blocking.to_string();
+    (!lines.is_empty()).then(|| fingerprint(lines.iter().chain([&blocking]).map(String::as_str)))
+}

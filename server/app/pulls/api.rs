@@ -1,0 +1,93 @@
+//! What a pull request's comment says.
+
+use super::{
+    commit_runs::CommitResults,
+    reports::{Depth, RunReport},
+};
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    platform::http::{HttpError, RepoPath, Result},
+    runs::api::{ReportOptions, as_markdown},
+};
+use axum::{
+    Json,
+    extract::{Path, Query},
+    response::{IntoResponse, Response},
+};
+use matrixlens_core::{
+    model::{CommitSha, PullNumber, Totals},
+    render::Format,
+    report::{Clearance, Gap, Problem},
+    wire::RunSummary,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, utoipa::ToSchema)]
+struct PullReport {
+    /// The latest head that has runs.
+    sha: Option<CommitSha>,
+    finished: bool,
+    /// `pending` too while a later head has no run yet.
+    clearance: Clearance,
+    /// What keeps it from being clear, gravest first.
+    gaps: Vec<Gap>,
+    /// Those of which something counts, each with the totals of that part.
+    runs: Vec<RunSummary>,
+    totals: Totals,
+    /// Gravest first, over all workflows.
+    problems: Vec<Problem>,
+}
+
+#[derive(Deserialize)]
+pub struct PullPath {
+    number: PullNumber,
+}
+
+/// What the pull request's comment says.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/pulls/{number}/report", tag = "runs",
+    params(RepoPath, ("number" = i32, Path), ReportOptions),
+    responses((status = 200, content((PullReport = "application/json"), (String = "text/markdown")))))]
+pub async fn get_pull_report(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Path(PullPath { number }): Path<PullPath>,
+    Query(options): Query<ReportOptions>,
+) -> Result<Response> {
+    let service = &app.service;
+    let config = service.config(repo.id).await?;
+    let pull = service.pull(&repo, number, &config).await?;
+    if pull.runs.is_empty() {
+        return Err(HttpError::not_found());
+    }
+    let current = CommitResults::of(&pull);
+    let results = service
+        .reports_of(&repo, &current, &config, Depth::Whole)
+        .await?;
+    if options.format == Some(Format::Md) {
+        let style = options.style.unwrap_or(config.comment.style);
+        return Ok(as_markdown(
+            service.comment(&repo, number, &results, style).await?,
+        ));
+    }
+
+    let summary = results.summary();
+    let run = |RunReport { report, .. }: &RunReport| RunSummary {
+        run: matrixlens_core::model::Run {
+            changed_files: None,
+            ..report.run.clone()
+        },
+        totals: report.totals.clone(),
+        wall_s: report.wall_s,
+    };
+    let report = PullReport {
+        sha: results.sha.clone(),
+        finished: summary.finished,
+        clearance: summary.clearance(),
+        runs: results.runs().map(run).collect(),
+        totals: summary.totals,
+        problems: summary.problems,
+        gaps: summary.gaps,
+    };
+    Ok(Json(report).into_response())
+}

@@ -1,0 +1,292 @@
+//! A pull request: the problems of its head, and what each push broke and fixed.
+
+use super::{
+    commit_runs::CommitResults,
+    reports::{CommitReports, Depth, RunReport},
+};
+use crate::{
+    Service, State,
+    access::extractors::UpToDate,
+    compute,
+    platform::{
+        http::{HttpError, Result},
+        pages::{
+            Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting,
+            ProblemCards, Table, tables,
+        },
+    },
+    publishing::comments::{self, CommentState},
+    repos::Repo,
+    runs::{self, Filter},
+};
+use askama::Template;
+use axum::{extract::Path, response::Response};
+use matrixlens_core::{
+    model::{CommentMode, Config, PullNumber},
+    render::{story, words},
+    report::pushes::{JobRef, PushChanges, Pushes},
+    wire::{compare_path, run_path},
+};
+use serde::Deserialize;
+use std::sync::Arc;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+const PUSHES_A_PAGE: usize = 12;
+/// Before a page's oldest push, this many more are read for the results that it is compared with.
+const PUSHES_BEFORE: usize = 4;
+const RUNS_LISTED: usize = 500;
+
+#[derive(Template)]
+#[template(path = "pulls/pull.html")]
+struct PullPage<'a> {
+    frame: Frame<'a>,
+    number: PullNumber,
+    title: Option<&'a str>,
+    trouble: Option<String>,
+    /// Of the latest push on this page, if that is the head.
+    problems: Option<ProblemCards<'a>>,
+    comment: Option<CommentPreview>,
+    pushes: &'a [Push],
+    pages: Vec<Cell>,
+    runs: &'a Table,
+}
+
+struct Push {
+    commit: String,
+    result: Cell,
+    started: Cell,
+    /// For each workflow, its run, and its comparison with the run in the push before.
+    runs: Vec<PushRun>,
+    lists: Vec<JobsOfAKind>,
+}
+
+struct PushRun {
+    run: Cell,
+    compare: Option<String>,
+}
+
+struct JobsOfAKind {
+    title: &'static str,
+    table: Table,
+}
+
+#[derive(Deserialize)]
+pub struct PullPath {
+    number: PullNumber,
+}
+
+pub async fn pull(
+    app: State,
+    page: Page,
+    UpToDate(repo): UpToDate,
+    Path(PullPath { number }): Path<PullPath>,
+) -> Result<Response> {
+    let (service, params) = (&app.service, &page.params);
+    let config = service.config(repo.id).await?;
+    let all = CommitResults::of_each_push(&service.pull(&repo, number, &config).await?);
+    let filter = Filter {
+        pr: Some(number),
+        ..Filter::default()
+    };
+    let listed = runs::list(&service.pool, &repo, &filter, RUNS_LISTED).await?;
+    // All its runs may be shared with another pull request, and listed there.
+    if listed.is_empty() && all.is_empty() {
+        return Err(HttpError::not_found());
+    }
+    let first: usize = params
+        .get("pushes")
+        .and_then(|first| first.parse().ok())
+        .filter(|first| *first < all.len())
+        .unwrap_or(0);
+
+    let PageOfPushes {
+        pushes,
+        links,
+        latest: last,
+    } = PageOfPushes::read(service, &repo, &config, params, &all, first).await?;
+    let head = last.as_ref().filter(|_| first == 0);
+    let state = comments::state(&service.pool, repo.id, number).await?;
+    let mut comment = None;
+    if let Some(head) = head {
+        let text = service
+            .comment(&repo, number, head, config.comment.style)
+            .await?;
+        comment = Some(compute(|| {
+            CommentPreview::of(&text, posting(&config, &state))
+        }));
+    }
+    let head = head.map(CommitReports::summary);
+    let runs = tables::runs(params, &listed);
+    let body = PullPage {
+        frame: page.frame(Some(&repo)),
+        number,
+        title: listed
+            .first()
+            .and_then(|latest| latest.run.title.as_deref()),
+        trouble: state.trouble,
+        comment,
+        problems: head
+            .as_ref()
+            .map(|summary| ProblemCards::of(params, summary, &links)),
+        pushes: &pushes,
+        pages: other_pages(params, first, all.len()),
+        runs: &runs,
+    };
+    let of_pushes = pushes
+        .iter()
+        .flat_map(|push| &push.lists)
+        .map(|list| &list.table);
+    page.show(body, of_pushes.chain([&runs]))
+}
+
+#[derive(Default)]
+struct PageOfPushes {
+    /// The latest first.
+    pushes: Vec<Push>,
+    links: LinksByRun,
+    latest: Option<CommitReports>,
+}
+
+impl PageOfPushes {
+    /// From position `first` in `all`.
+    async fn read(
+        service: &Arc<Service>,
+        repo: &Repo,
+        config: &Arc<Config>,
+        params: &Params,
+        all: &[CommitResults],
+        first: usize,
+    ) -> Result<Self> {
+        let mut to_read = all.iter().skip(first).take(PUSHES_A_PAGE + PUSHES_BEFORE);
+        // The comment tells of the head's speed too. That takes longest, so it goes on meanwhile.
+        let mut of_the_head = JoinSet::new();
+        if first == 0
+            && let Some(head) = to_read.next().cloned()
+        {
+            let (service, repo, config) = (service.clone(), repo.clone(), config.clone());
+            let reports = async move {
+                service
+                    .reports_of(&repo, &head, &config, Depth::Whole)
+                    .await
+            };
+            of_the_head.spawn(reports.in_current_span());
+        }
+        let mut page = Self::default();
+        let mut history = Pushes::default();
+        for results in to_read.rev() {
+            let reports = service
+                .reports_of(repo, results, config, Depth::OnlyProblems)
+                .await?;
+            compute(|| page.add_later(params, reports, &mut history));
+        }
+        for reports in of_the_head.join_all().await {
+            let reports = reports?;
+            compute(|| page.add_later(params, reports, &mut history));
+        }
+        page.pushes.truncate(PUSHES_A_PAGE);
+        Ok(page)
+    }
+
+    fn add_later(&mut self, params: &Params, reports: CommitReports, history: &mut Pushes) {
+        for RunReport { matrix, .. } in reports.runs() {
+            self.links
+                .insert(matrix.run.id.clone(), JobLinks::of(matrix));
+        }
+        let changes = history.next(reports.runs().map(|run| (&run.matrix, &run.report)));
+        let push = Push::of(params, &reports, self.latest.as_ref(), changes, &self.links);
+        self.pushes.insert(0, push);
+        self.latest = Some(reports);
+    }
+}
+
+fn posting(config: &Config, state: &CommentState) -> Posting {
+    match state.comment_id {
+        _ if config.comment.mode == CommentMode::Off => Posting::TurnedOff,
+        Some(_) => Posting::Posted,
+        None => Posting::NotYet,
+    }
+}
+
+/// `first` is the first push on this page.
+fn other_pages(params: &Params, first: usize, pushes: usize) -> Vec<Cell> {
+    let to_page = |label: &str, first: usize| {
+        Cell::new(label).to(params.with("pushes", &first.to_string()).link("pushes"))
+    };
+    let later = (first > 0).then(|| to_page("Later pushes", first.saturating_sub(PUSHES_A_PAGE)));
+    let next = first + PUSHES_A_PAGE;
+    let earlier = (next < pushes).then(|| to_page("Earlier pushes", next));
+    later.into_iter().chain(earlier).collect()
+}
+
+impl Push {
+    fn of(
+        params: &Params,
+        reports: &CommitReports,
+        before: Option<&CommitReports>,
+        changes: PushChanges,
+        links: &LinksByRun,
+    ) -> Self {
+        let summary = reports.summary();
+        let runs = summary.reports.iter().map(|report| {
+            let run = &report.run;
+            let mut earlier = before
+                .into_iter()
+                .flat_map(CommitReports::runs)
+                .map(|other| &other.report.run);
+            let earlier = earlier.find(|other| other.workflow() == run.workflow());
+            PushRun {
+                run: Cell::standing(report.standing(), run.workflow_label().unwrap_or(&run.id))
+                    .to(run_path(&run.repo, &run.id)),
+                compare: earlier.map(|earlier| compare_path(&run.repo, &earlier.id, &run.id)),
+            }
+        });
+
+        let first_run = reports.runs().next();
+        let id = first_run
+            .map(|run| run.key.run.to_string())
+            .unwrap_or_default();
+        let row = |job: &JobRef| vec![links[&job.run].cell(job.index, &job.name)];
+        let kinds = [
+            ("Broke", "broke", changes.broke),
+            ("Failed", "failed", changes.failed),
+            ("Still failing", "still", changes.still_failing),
+            ("Fixed", "fixed", changes.fixed),
+            ("Not from this change", "excused", changes.excused),
+            (
+                "Failed before, with no result here",
+                "untested",
+                changes.untested,
+            ),
+        ];
+        let lists = kinds
+            .into_iter()
+            .filter(|(_, _, jobs)| !jobs.is_empty())
+            .map(|(title, kind, jobs)| {
+                let table = Table::new(
+                    params,
+                    &format!("{kind}-{id}"),
+                    [Column::text("Job")],
+                    jobs.iter().map(row),
+                );
+                JobsOfAKind {
+                    title,
+                    table: table.showing(5).class("brief"),
+                }
+            });
+        let by_run = || format!("Run {}", first_run.map_or("", |run| &run.report.run.id));
+        Self {
+            commit: reports.sha.as_deref().map_or_else(by_run, words::short_sha),
+            result: Cell::standing(summary.standing, story::headline(&summary)),
+            started: Cell::time(
+                summary
+                    .reports
+                    .iter()
+                    .filter_map(|report| report.run.created_at)
+                    .min(),
+            ),
+            runs: runs.collect(),
+            lists: lists.collect(),
+        }
+    }
+}

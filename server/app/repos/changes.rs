@@ -1,0 +1,124 @@
+//! Changes to a repository. History depends on its config and on its default branch, so a change
+//! of either reaches every stored run.
+
+use super::{
+    Repo,
+    configs::{self, ConfigChange},
+};
+use crate::{
+    branches,
+    forge::{
+        ForgeRepo, Source,
+        troubles::{self, Subject},
+    },
+    history::{DigestStaleRuns, FindOneOffTags, digests},
+    imports::{self, ImportHistory},
+    incidents::{self, SendAlerts, UpdateIssues, notices},
+    platform::{
+        database::{Result, locks},
+        queue,
+    },
+    publishing::RecheckPulls,
+    repos,
+};
+use matrixlens_core::{
+    model::{RepoId, default_branch},
+    wire::RepoSettings,
+};
+use sqlx::{PgConnection, PgPool};
+use std::collections::BTreeSet;
+
+/// Takes GitHub's word on a repository, and creates it if it is new.
+pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) -> Result<Repo> {
+    locks::names(tx).await?;
+    let before = repos::by_forge_id(&mut *tx, seen.id).await?;
+    let repo = repos::observe(tx, seen, source).await?;
+    if before.is_some_and(|before| before.default_branch != repo.default_branch) {
+        digest_again(tx, repo.id).await?;
+    }
+    Ok(repo)
+}
+
+pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -> Result<()> {
+    locks::digests(tx, repo).await?;
+    repos::set(tx, repo, settings).await?;
+    if settings.alert_url.is_some() {
+        notices::forget_refused(&mut *tx, repo).await?;
+        troubles::note(&mut *tx, repo, Subject::Alerts, None).await?;
+        queue::add(&mut *tx, &SendAlerts { repo }).await?;
+    }
+    if settings.default_branch.is_some() {
+        digest_again(tx, repo).await?;
+    }
+    Ok(())
+}
+
+pub async fn change_config(
+    tx: &mut PgConnection,
+    repo: RepoId,
+    change: ConfigChange<'_>,
+) -> Result<()> {
+    locks::digests(tx, repo).await?;
+    let before = configs::in_force(&mut *tx, repo).await?;
+    configs::change(tx, repo, change).await?;
+    if configs::in_force(&mut *tx, repo).await?.source != before.source {
+        // Other rules may give other tags. Those that still never recur are found again.
+        configs::set_one_off_tags(&mut *tx, repo, &[]).await?;
+        if !before.one_off_tags.is_empty() {
+            queue::add(&mut *tx, &FindOneOffTags { repo }).await?;
+        }
+        // It may now ask for issues, or for a blocking check.
+        if incidents::last_id(&mut *tx, repo).await?.0 > 0 {
+            queue::add(&mut *tx, &UpdateIssues { repo }).await?;
+        }
+        queue::add(&mut *tx, &RecheckPulls { repo }).await?;
+        digest_again(tx, repo).await?;
+    }
+    Ok(())
+}
+
+/// Unless that is done.
+pub async fn import_history(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    if imports::begin(&mut *tx, repo).await? {
+        queue::add(tx, &ImportHistory { repo }).await?;
+    }
+    Ok(())
+}
+
+pub async fn add_one_off_tags(pool: &PgPool, repo: RepoId, found: &[String]) -> Result<()> {
+    let mut tx = pool.begin().await?;
+    locks::digests(&mut tx, repo).await?;
+    let known = configs::in_force(&mut *tx, repo).await?.one_off_tags;
+    let all: BTreeSet<String> = known.iter().chain(found).cloned().collect();
+    if all.len() > known.len() {
+        configs::set_one_off_tags(&mut *tx, repo, &Vec::from_iter(all)).await?;
+        digest_again(&mut tx, repo).await?;
+    }
+    Ok(tx.commit().await?)
+}
+
+/// Where neither GitHub nor the administrator has named the default branch, the runs may show it.
+pub async fn guess_default_branch(pool: &PgPool, repo: RepoId) -> Result<()> {
+    let Some(before) = branches::guess(pool, repo).await? else {
+        return Ok(());
+    };
+    let uses = if before.has_main {
+        Vec::new()
+    } else {
+        branches::uses(pool, repo).await?
+    };
+    let guess = default_branch::guess(&uses).filter(|branch| *branch != default_branch::ASSUMED);
+    if guess == before.branch.as_deref() {
+        return Ok(());
+    }
+    let mut tx = pool.begin().await?;
+    locks::digests(&mut tx, repo).await?;
+    branches::set_guess(&mut *tx, repo, guess).await?;
+    digest_again(&mut tx, repo).await?;
+    Ok(tx.commit().await?)
+}
+
+async fn digest_again(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    digests::mark_stale(&mut *tx, repo, None).await?;
+    queue::add(tx, &DigestStaleRuns { repo }).await
+}

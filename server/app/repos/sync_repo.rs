@@ -1,0 +1,119 @@
+//! Events are hints. This asks the REST API what is so of a repository.
+
+use super::{Repo, changes, configs::ConfigChange};
+use crate::{
+    Result, Service, compute,
+    forge::{
+        self, ForgeRepo, ForgeTask, Purpose, Source,
+        troubles::{self, Subject},
+        unless_missing,
+    },
+    platform::{
+        database::locks,
+        queue::{Lane, Outcome, Priority},
+    },
+    repos,
+};
+use chrono::{TimeDelta, Utc};
+use matrixlens_core::model::{Config, RepoId};
+use serde::{Deserialize, Serialize};
+
+/// Asking for a config that is not there costs a request each time.
+const UNPUSHED_CONFIG_LASTS: TimeDelta = TimeDelta::days(1);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SyncRepo {
+    pub repo: RepoId,
+}
+
+impl ForgeTask for SyncRepo {
+    const KIND: &str = "sync_repo";
+    const PRIORITY: Priority = Priority::Prompt;
+
+    fn lane(&self) -> (RepoId, Lane) {
+        (self.repo, Lane::Upkeep)
+    }
+
+    async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
+        refresh(service, &repo, Purpose::Run).await?;
+        Ok(Outcome::Done)
+    }
+}
+
+/// As `refresh`, for polling: it reads no config while the repository's own record shows no change.
+pub async fn refresh_if_changed(service: &Service, repo: &Repo, purpose: Purpose) -> Result<Repo> {
+    if let Some(checked_at) = repo.forge_checked_at
+        && Utc::now() - checked_at < UNPUSHED_CONFIG_LASTS
+        && repo.access_changed_at < Some(checked_at)
+    {
+        let api = service.api(repo, purpose).await?;
+        let is_as_we_have_it = |found: ForgeRepo| {
+            Some(found.id) == repo.forge_id
+                && found.name == repo.name
+                && found.private == Some(!repo.forge_public)
+                && found.default_branch == repo.forge_default_branch
+                && found.pushed_at < Some(checked_at - TimeDelta::minutes(1))
+        };
+        if unless_missing(api.repository().await)?.is_some_and(is_as_we_have_it) {
+            return Ok(repo.clone());
+        }
+    }
+    refresh(service, repo, purpose).await
+}
+
+/// Refreshes the name, the visibility, the default branch and the config. Gives the repository as
+/// it is then.
+pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result<Repo> {
+    let api = service.api(repo, purpose).await?;
+    // Without these permissions the forge sends no events, so no call would ever be refused.
+    let missing = api.missing_permissions();
+    troubles::note(
+        &service.pool,
+        repo.id,
+        Subject::Permissions,
+        missing.as_deref(),
+    )
+    .await?;
+    let found = unless_missing(api.repository().await)?;
+    // The name may have passed to another repository, or lead to one that we know under its new
+    // name.
+    let is_ours = |found: &ForgeRepo| {
+        repo.forge_id
+            .map_or(found.name.same_as(&repo.name), |id| id == found.id)
+    };
+    if repo.forge_id.is_some() && found.as_ref().is_some_and(|found| !is_ours(found)) {
+        repos::lose_sight(&service.pool, repo.id).await?;
+        return Err(
+            forge::Error::Refused(format!("{} is now another repository", repo.name)).into(),
+        );
+    }
+    let file = api.config().await.map(checked);
+    let change = match &file {
+        Ok(Ok(source)) => Some(ConfigChange::OnForge(Some(source))),
+        Ok(Err(error)) => Some(ConfigChange::BrokenOnForge(error)),
+        Err(forge::Error::NotFound) => Some(ConfigChange::OnForge(None)),
+        // We lack the optional permission to read files, which does not say that there is none.
+        Err(forge::Error::Refused(_)) => None,
+        Err(error) => return Err(error.clone().into()),
+    };
+
+    let mut tx = service.pool.begin().await?;
+    locks::names(&mut tx).await?;
+    if let Some(found) = found.filter(is_ours) {
+        if let Some(change) = change {
+            changes::change_config(&mut tx, repo.id, change).await?;
+        }
+        changes::observe(&mut tx, &found, Source::Api).await?;
+    } else {
+        repos::lose_sight(&mut *tx, repo.id).await?;
+    }
+    tx.commit().await?;
+    Ok(service.repo(repo.id).await?)
+}
+
+/// The config's text, or why it cannot be used.
+fn checked(file: Result<String, String>) -> Result<String, String> {
+    let source = file?;
+    compute(|| Config::parse(&source)).map_err(|error| error.to_string())?;
+    Ok(source)
+}

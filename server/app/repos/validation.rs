@@ -1,0 +1,33 @@
+//! What the administrator's routes and the settings page have in common.
+
+use crate::platform::http::{HttpError, Result};
+use matrixlens_core::{model::limits, render::web_url, wire::RepoSettings};
+
+pub fn check_text(field: &str, text: &str) -> Result<()> {
+    let is_fine = text.len() <= limits::ID_BYTES && !text.contains(char::is_control);
+    is_fine.then_some(()).ok_or_else(|| {
+        HttpError::invalid(
+            field,
+            &format!("takes one line of up to {} bytes", limits::ID_BYTES),
+        )
+    })
+}
+
+pub fn check_settings(settings: &RepoSettings) -> Result<()> {
+    if let Some(branch) = &settings.default_branch {
+        check_text("default_branch", branch)?;
+        if branch.is_empty() || branch.trim() != branch {
+            return Err(HttpError::invalid(
+                "default_branch",
+                "takes a branch's name, which is not empty and has no spaces around it",
+            ));
+        }
+    }
+    if let Some(url) = settings.alert_url.as_deref().filter(|url| !url.is_empty()) {
+        check_text("alert_url", url)?;
+        web_url(url).ok_or_else(|| {
+            HttpError::invalid("alert_url", "takes an http or https address, or nothing")
+        })?;
+    }
+    Ok(())
+}

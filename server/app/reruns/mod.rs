@@ -1,0 +1,28 @@
+//! Running failed jobs again, when a person or the config asks for it.
+
+pub mod api;
+pub mod auto_retry;
+pub mod request_rerun;
+pub mod send_rerun;
+mod store;
+
+pub use auto_retry::AutoRetry;
+pub use request_rerun::RequestRerun;
+pub use send_rerun::SendRerun;
+pub use store::*;
+
+use crate::{Feature, Routes, platform::queue::TaskKind};
+use utoipa_axum::routes;
+
+pub const FEATURE: Feature = Feature {
+    tasks: &[
+        TaskKind::of::<AutoRetry>(),
+        TaskKind::of::<RequestRerun>(),
+        TaskKind::of::<SendRerun>(),
+    ],
+    routes,
+};
+
+fn routes() -> Routes {
+    Routes::new().routes(routes!(api::rerun))
+}

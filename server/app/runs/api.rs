@@ -1,0 +1,137 @@
+//! Reading runs and their reports.
+
+use super::{Filter, Listed, Position};
+use crate::{
+    State,
+    access::extractors::{ReadableRun, UpToDate},
+    compute,
+    platform::http::{Paging, RepoPath, Result},
+    runs,
+};
+use axum::{
+    Json,
+    extract::Query,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use matrixlens_core::{
+    model::{Document, PullNumber, Style},
+    render,
+    report::Report,
+    wire::{Paged, RunSummary},
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RunFilter {
+    branch: Option<String>,
+    #[param(value_type = Option<i32>)]
+    pr: Option<PullNumber>,
+    workflow: Option<String>,
+}
+
+/// A repository's runs, newest first.
+#[utoipa::path(
+    get,
+    path = "/api/v1/repos/{owner}/{repo}/runs",
+    tag = "runs",
+    params(RepoPath, RunFilter, Paging),
+    responses((status = 200, body = Paged<RunSummary>))
+)]
+pub async fn list_runs(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(wanted): Query<RunFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<RunSummary>>> {
+    let filter = Filter {
+        branch: wanted.branch.as_deref(),
+        workflow_named: wanted.workflow.as_deref(),
+        pr: wanted.pr,
+        before: paging.cursor(Position::from_cursor)?,
+        ..Filter::default()
+    };
+    let mut runs = runs::list(&app.service.pool, &repo, &filter, paging.limit() + 1).await?;
+    let has_more = runs.len() > paging.limit();
+    runs.truncate(paging.limit());
+    let next = if has_more {
+        runs.last().map(|last| last.position().as_cursor())
+    } else {
+        None
+    };
+    let items = runs
+        .into_iter()
+        .map(
+            |Listed {
+                 run,
+                 totals,
+                 wall_s,
+                 ..
+             }| RunSummary {
+                run,
+                totals,
+                wall_s,
+            },
+        )
+        .collect();
+    Ok(Json(Paged { items, next }))
+}
+
+/// The run document as stored, every attempt included.
+#[utoipa::path(
+    get,
+    path = "/api/v1/repos/{owner}/{repo}/runs/{id}",
+    tag = "runs",
+    params(RepoPath, ("id" = String, Path)),
+    responses((status = 200, body = Document))
+)]
+pub async fn get_run(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<Response> {
+    let document = runs::load(&mut *app.service.pool.acquire().await?, key)
+        .await?
+        .document;
+    let config = app.service.config(key.repo).await?;
+    Ok(compute(|| {
+        Json(document.published(&config)).into_response()
+    }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ReportOptions {
+    #[param(inline)]
+    pub format: Option<render::Format>,
+    /// Default: the config's.
+    pub style: Option<Style>,
+}
+
+/// The run's report.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/runs/{id}/report", tag = "runs",
+    params(RepoPath, ("id" = String, Path), ReportOptions),
+    responses((status = 200, content((Report = "application/json"), (String = "text/markdown")))))]
+pub async fn get_report(
+    app: State,
+    ReadableRun { repo, key }: ReadableRun,
+    Query(options): Query<ReportOptions>,
+) -> Result<Response> {
+    let config = app.service.config(repo.id).await?;
+    let report = app.service.report(&repo, key, &config).await?.report;
+    if options.format != Some(render::Format::Md) {
+        return Ok(compute(|| {
+            Json(render::with_reasons(report)).into_response()
+        }));
+    }
+    let style = options.style.unwrap_or(config.comment.style);
+    let page = app.service.run_url(&repo.name, &report.run.id);
+    let text = compute(|| render::markdown(&report, style, Some(&page), render::SUMMARY_BYTES));
+    Ok(as_markdown(text))
+}
+
+pub fn as_markdown(text: String) -> Response {
+    (
+        [(header::CONTENT_TYPE, "text/markdown; charset=utf-8")],
+        text,
+    )
+        .into_response()
+}

@@ -1,0 +1,45 @@
+//! The date of a run that gives none of its own.
+
+use crate::platform::database::{Error, Result};
+use matrixlens_core::model::{RunKey, Time, runs::dating::Predecessor};
+use sqlx::PgExecutor;
+
+/// When we heard of a run, by our own clock.
+pub struct Heard {
+    pub first: Time,
+    pub last: Time,
+    /// The run came with a date that can be right.
+    pub is_dated: bool,
+}
+
+pub async fn heard(db: impl PgExecutor<'_>, key: RunKey) -> Result<Heard> {
+    let query = sqlx::query_as!(
+        Heard,
+        r#"select received_at as first, changed_at as last,
+            coalesce((info->>'created_at')::timestamptz = created_at, false) as "is_dated!"
+        from runs where repo_id = $1 and id = $2"#,
+        key.repo.0,
+        key.run.0
+    );
+    query.fetch_optional(db).await?.ok_or(Error::Gone)
+}
+
+/// Of the workflow's runs that reached us before this one, the latest that began after `date`.
+pub async fn predecessor(
+    db: impl PgExecutor<'_>,
+    key: RunKey,
+    workflow: &str,
+    date: Time,
+) -> Result<Option<Predecessor>> {
+    let query = sqlx::query_as!(
+        Predecessor,
+        "select external_id as id, created_at from runs
+        where repo_id = $1 and id < $2 and workflow = $3 and created_at > $4
+        order by created_at desc, runs.id desc limit 1",
+        key.repo.0,
+        key.run.0,
+        workflow,
+        date
+    );
+    Ok(query.fetch_optional(db).await?)
+}

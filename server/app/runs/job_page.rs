@@ -1,0 +1,277 @@
+//! A job: its errors, steps and targets, and the history of its configuration.
+
+use super::Filter;
+use crate::{
+    Service, State,
+    access::extractors::ReadableRun,
+    compute, history,
+    platform::{
+        http::{HttpError, Result},
+        pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
+    },
+    pulls::reports::Depth,
+    repos::Repo,
+};
+use askama::Template;
+use axum::{extract::Path, response::Response};
+use matrixlens_core::{
+    model::{Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey, text::clip},
+    render::{reasons, web_url, words},
+    report::{
+        Evidence, Matrix,
+        compare::{JobPair, deltas},
+        judge,
+    },
+    wire::run_path,
+};
+use serde::Deserialize;
+
+const HISTORY_RUNS: usize = 50;
+
+#[derive(Template)]
+#[template(path = "runs/job.html")]
+struct JobPage<'a> {
+    frame: Frame<'a>,
+    job: &'a Job,
+    run: Cell,
+    result: Cell,
+    evidence: Option<Evidence>,
+    evidence_links: Vec<Cell>,
+    /// Each with its line as a link.
+    errors: Vec<(&'a JobError, Cell)>,
+    source: Option<String>,
+    tags: Vec<Cell>,
+    base_branch: &'a str,
+    tests: &'a Table,
+    steps: &'a Table,
+    attempts: &'a Table,
+    history: &'a Table,
+    targets: &'a Table,
+    /// The run that the targets are compared with.
+    against: Option<&'a RunId>,
+    against_form: Form,
+}
+
+#[derive(Deserialize)]
+pub struct JobPath {
+    job: String,
+}
+
+pub async fn job(
+    app: State,
+    page: Page,
+    ReadableRun { repo, key }: ReadableRun,
+    Path(path): Path<JobPath>,
+) -> Result<Response> {
+    let service = &app.service;
+    let params = &page.params;
+    let config = service.config(repo.id).await?;
+    let matrix = service.matrix(key, &config).await?;
+    let links = JobLinks::of(&matrix);
+    let index = links
+        .find(&matrix, &path.job)
+        .ok_or_else(HttpError::not_found)?;
+    let Counted { job, earlier, .. } = &matrix.jobs[index];
+    let this = Counterparts::of(std::slice::from_ref(&matrix.digest.outcomes[index]));
+    let evidence = evidence(service, &repo, key, &matrix, index).await?;
+
+    // Later runs too, unlike the verdict's history: they show whether it has been fixed since.
+    let base_branch = repo.base_branch_of(&matrix.run);
+    let wanted = Filter::baseline(base_branch, matrix.run.workflow());
+    let past = history::runs(&service.pool, repo.id, &wanted, HISTORY_RUNS).await?;
+
+    let mut other = None;
+    if !job.targets.is_empty() {
+        let by_default = service.run_before(&repo, key, &matrix.run).await?;
+        if let Some(id) = params.get("against").map(RunId::from).or(by_default) {
+            other = service.matrix_of(&repo, &id, &config).await?;
+        }
+    }
+    let before = other.as_ref().and_then(|other| with_targets(other, &this));
+
+    let tests = test_table(params, &repo.name, job);
+    let steps = step_table(params, job);
+    let attempts = attempt_table(params, &repo.name, earlier);
+    let history = history_table(params, &repo.name, &past, &this);
+    let targets = target_table(params, before, job);
+    let tag_link = |(tag, value)| {
+        let filter = Params::default().with_tag(tag, value).link("job-list");
+        Cell::new(format!("{tag}={value}")).to(format!("{}{filter}", links.run))
+    };
+    let body = JobPage {
+        frame: page.frame(Some(&repo)),
+        job,
+        run: Cell::new(words::run_title(&matrix.run)).to(&links.run),
+        result: Cell::result(job),
+        evidence_links: evidence
+            .iter()
+            .flat_map(|evidence| Cell::of_evidence(&repo.name, evidence))
+            .collect(),
+        errors: job
+            .all_errors()
+            .map(|error| {
+                (
+                    error,
+                    Cell::error(&repo.name, error.line.as_deref().unwrap_or("Error")),
+                )
+            })
+            .collect(),
+        evidence,
+        source: job.url.as_deref().and_then(web_url),
+        tags: job.tags.iter().map(tag_link).collect(),
+        base_branch,
+        tests: &tests,
+        steps: &steps,
+        attempts: &attempts,
+        history: &history,
+        targets: &targets,
+        against: before.and(other.as_ref()).map(|other| &other.run.id),
+        against_form: Form::new(params, "targets").text("Compare the targets with run", "against"),
+    };
+    page.show(body, [&tests, &steps, &attempts, &history, &targets])
+}
+
+/// `None` for a job that did not break. Either way, the history is up to date afterwards.
+async fn evidence(
+    service: &Service,
+    repo: &Repo,
+    key: RunKey,
+    matrix: &Matrix,
+    index: usize,
+) -> Result<Option<Evidence>> {
+    if !matrix.jobs[index].job.broke() {
+        service.digest_stale(repo, Some(key)).await?;
+        return Ok(None);
+    }
+    let history = service
+        .history(repo, key, matrix, Depth::OnlyProblems)
+        .await?;
+    let failed = compute(|| judge(matrix, &history))
+        .into_iter()
+        .find(|failed| failed.index == index);
+    Ok(failed.map(|failed| failed.evidence))
+}
+
+/// This configuration's job in another run, if it has targets there.
+fn with_targets<'a>(other: &'a Matrix, this: &Counterparts) -> Option<&'a Job> {
+    let mut jobs = other.latest().zip(&other.digest.outcomes);
+    let (job, _) =
+        jobs.find(|(job, outcome)| !job.targets.is_empty() && !this.find(outcome).is_empty())?;
+    Some(job)
+}
+
+fn test_table(params: &Params, repo: &RepoName, job: &Job) -> Table {
+    let rows = job.failed_tests().iter().map(|test| {
+        vec![
+            Cell::test(repo, &test.name).class("name"),
+            Cell::maybe(test.message.as_ref()).class("prose code"),
+        ]
+    });
+    Table::new(
+        params,
+        "tests",
+        [Column::text("Test"), Column::text("Message")],
+        rows,
+    )
+}
+
+fn step_table(params: &Params, job: &Job) -> Table {
+    let queue = job.queue_seconds().map(|seconds| {
+        vec![
+            Cell::new("Waiting for a runner"),
+            Cell::new("queue").class("quiet"),
+            Cell::duration(Some(seconds)),
+        ]
+    });
+    let steps = job.steps.iter().map(|step| {
+        vec![
+            Cell::new(&step.name).class("name"),
+            Cell::step_kind(&step.name),
+            Cell::duration(Some(step.duration_s)),
+        ]
+    });
+    let columns = [
+        Column::text("Step"),
+        Column::text("Kind"),
+        Column::bars("Duration"),
+    ];
+    Table::new(params, "steps", columns, queue.into_iter().chain(steps)).showing(60)
+}
+
+fn attempt_table(params: &Params, repo: &RepoName, earlier: &[Job]) -> Table {
+    let rows = earlier.iter().map(|job| {
+        let error = job.first_error().and_then(|error| error.line.clone());
+        let tests = job.failed_tests().iter().map(|test| match &test.message {
+            Some(message) => format!("{}: {}", test.name, clip(message, 300)),
+            None => test.name.clone(),
+        });
+        let failures = words::some_of(error.into_iter().chain(tests), 4);
+        vec![
+            Cell::count(job.attempt()).class(""),
+            Cell::result(job),
+            Cell::duration(job.duration()),
+            Cell {
+                text: failures,
+                ..Cell::first_failure(repo, job)
+            },
+        ]
+    });
+    let columns = [
+        Column::text("Attempt"),
+        Column::text("Result"),
+        Column::number("Duration"),
+        Column::text("Error"),
+    ];
+    Table::new(params, "attempts", columns, rows)
+}
+
+fn history_table(params: &Params, repo: &RepoName, past: &[PastRun], this: &Counterparts) -> Table {
+    let rows = past.iter().filter_map(|run| {
+        let outcome = run
+            .digest
+            .outcomes
+            .iter()
+            .find(|outcome| !this.find(outcome).is_empty())?;
+        let hits = outcome
+            .miss_rate()
+            .map(|misses| (100.0 - 100.0 * misses) as u64);
+        let mut result = Cell::past_result(outcome);
+        if !outcome.retried.is_empty() {
+            result.text += " after a retry";
+        }
+        Some(vec![
+            Cell::commit(run.sha.as_deref().or(Some(&run.id))).to(run_path(repo, &run.id)),
+            result,
+            Cell::duration(outcome.duration_s.map(f64::from)),
+            Cell::percent_bar(hits, "number"),
+            Cell::time(Some(run.created_at)),
+        ])
+    });
+    let columns = [
+        Column::text("Commit"),
+        Column::text("Result"),
+        Column::bars("Duration"),
+        Column::number("Cache hits"),
+        Column::text("When (UTC)"),
+    ];
+    Table::new(params, "history", columns, rows)
+}
+
+fn target_table(params: &Params, before: Option<&Job>, job: &Job) -> Table {
+    if let Some(before) = before {
+        let changes = deltas(&[JobPair { before, after: job }], |job| &job.targets);
+        return tables::deltas(params, "targets", "Target", &changes);
+    }
+    let rows = job.targets.iter().map(|target| {
+        vec![
+            Cell::new(&target.name).class("name"),
+            Cell::duration(Some(target.duration_s)),
+        ]
+    });
+    Table::new(
+        params,
+        "targets",
+        [Column::text("Target"), Column::bars("Duration")],
+        rows,
+    )
+}

@@ -1,0 +1,34 @@
+//! Stored runs and jobs, with their reports and pages.
+
+pub mod api;
+pub mod compare_page;
+pub mod dates;
+pub mod job_list;
+pub mod job_page;
+pub mod jobs;
+pub mod page;
+pub mod pivot;
+pub mod reports;
+mod store;
+pub mod tables;
+pub mod timeline;
+
+pub use store::*;
+
+use crate::{Feature, Routes};
+use utoipa_axum::routes;
+
+pub const FEATURE: Feature = Feature { tasks: &[], routes };
+
+fn routes() -> Routes {
+    use axum::routing::{get, post};
+    Routes::new()
+        .routes(routes!(api::list_runs))
+        .routes(routes!(api::get_run))
+        .routes(routes!(api::get_report))
+        .route("/r/{owner}/{repo}/compare", get(compare_page::compare))
+        .route("/r/{owner}/{repo}/runs/{id}", get(page::run))
+        .route("/r/{owner}/{repo}/runs/{id}/rerun", post(page::rerun))
+        .route("/r/{owner}/{repo}/runs/{id}/version", get(page::version))
+        .route("/r/{owner}/{repo}/runs/{id}/jobs/{job}", get(job_page::job))
+}

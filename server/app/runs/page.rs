@@ -1,0 +1,166 @@
+//! A run: the verdict first, then the matrix from every side.
+
+use super::{
+    job_list::JobList, pivot::Pivot, reports::Analysed, tables::RunTables, timeline::Timeline,
+};
+use crate::{
+    State,
+    access::{
+        extractors::ReadableRun, maintainer::Maintainer, session::GuardedForm, viewer::Viewer,
+    },
+    compute,
+    platform::{
+        http::Result,
+        pages::{
+            Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params,
+            ProblemCards, Table,
+        },
+    },
+    runs,
+};
+use askama::Template;
+use axum::{
+    http::HeaderMap,
+    response::{Redirect, Response},
+};
+use matrixlens_core::{
+    model::{PROJECT, Rerun, RerunState, Via},
+    render::{reruns, web_url, words},
+    report::{Clearance, CommitSummary, Report},
+    wire::{compare_path, run_path},
+};
+
+#[derive(Template)]
+#[template(path = "runs/run.html")]
+struct RunPage<'a> {
+    frame: Frame<'a>,
+    report: &'a Report,
+    path: &'a str,
+    problems: ProblemCards<'a>,
+    /// Of the run, as the page shows it. `None` if nothing more is to come.
+    live_version: Option<i64>,
+    source: Option<String>,
+    /// Against the base branch's run before it.
+    compare: Option<String>,
+
+    offers_rerun: bool,
+    reruns: &'a Table,
+    tables: &'a RunTables,
+    pivot: Option<&'a Pivot>,
+    timeline: Option<Timeline>,
+    jobs: &'a JobList,
+    target_form: Form,
+}
+
+pub async fn run(
+    app: State,
+    page: Page,
+    ReadableRun { repo, key }: ReadableRun,
+) -> Result<Response> {
+    let config = app.service.config(repo.id).await?;
+    // First, so that a change while the page is made is not missed.
+    let version = runs::version(&app.service.pool, key).await?;
+    let Analysed { matrix, report } = app.service.report(&repo, key, &config).await?;
+    let base = app.service.run_before(&repo, key, &matrix.run).await?;
+    compute(|| {
+        let params = &page.params;
+        let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);
+        let links = &by_run[&matrix.run.id];
+        let summary = CommitSummary::of(&[&report]);
+        let is_about_to_run = |rerun: &Rerun| {
+            rerun.attempt == report.run.attempt() && rerun.state != RerunState::Refused
+        };
+        let is_about_to_run = report.reruns.iter().any(is_about_to_run);
+        let is_live = is_about_to_run
+            || report.clearance == Clearance::Pending
+            || !report.run.finished
+            || report.failures.iter().any(|failed| failed.log_unread);
+        let axes = Axes::of(matrix.latest().map(|job| &job.tags));
+        let target_tag = target_tag(params, &axes);
+        let tables = RunTables::of(params, &matrix, &report, links, target_tag);
+        let pivot = Pivot::of(params, &matrix, &report, &axes);
+        let jobs = JobList::of(params, &matrix, &report, &axes, links);
+        let reruns = rerun_table(params, &report.reruns);
+        let offers_rerun = report.may_be_run_again()
+            && !is_about_to_run
+            && app.service.calls_forge_for(&repo)
+            && Maintainer::may_be(&app, &page.viewer, &repo);
+        let body = RunPage {
+            offers_rerun,
+            reruns: &reruns,
+            frame: page.frame(Some(&repo)),
+            report: &report,
+            path: &links.run,
+            problems: ProblemCards::of(params, &summary, &by_run),
+            live_version: is_live.then_some(version),
+            source: report.run.url.as_deref().and_then(web_url),
+            compare: base.map(|base| compare_path(&repo.name, &base, &report.run.id)),
+
+            tables: &tables,
+            pivot: pivot.as_ref(),
+            timeline: Timeline::of(&matrix, &report),
+            jobs: &jobs,
+            target_form: Form::new(params, "slow-targets").choice(
+                "Targets by",
+                "targets",
+                target_tag,
+                axes.names().map(Choice::plain),
+            ),
+        };
+        let grid = pivot.as_ref().map(|pivot| &pivot.grid);
+        page.show(body, tables.all().chain([&jobs.table, &reruns]).chain(grid))
+    })
+}
+
+pub async fn rerun(
+    app: State,
+    viewer: Viewer,
+    ReadableRun { repo, key }: ReadableRun,
+    headers: HeaderMap,
+    form: axum::Form<GuardedForm>,
+) -> Result<Redirect> {
+    form.check(&headers)?;
+    let maintainer = Maintainer::require(&app, &viewer, &headers, &repo).await?;
+    maintainer.rerun(&app, &repo, key, Via::Page).await?;
+    let id = runs::get(&app.service.pool, key).await?.run.id;
+    Ok(Redirect::to(&run_path(&repo.name, &id)))
+}
+
+fn rerun_table(params: &Params, reruns: &[Rerun]) -> Table {
+    let row = |rerun: &Rerun| {
+        let result = match rerun.state {
+            RerunState::Asked => "waits for GitHub".to_owned(),
+            RerunState::Started => "started".to_owned(),
+            RerunState::Refused => {
+                format!("refused: {}", rerun.refusal.as_deref().unwrap_or_default())
+            }
+        };
+        vec![
+            Cell::count(rerun.attempt).class(""),
+            Cell::new(reruns::why(&rerun.asker, words::unquoted)).class("prose"),
+            Cell::time(Some(rerun.asked_at)),
+            Cell::new(result).class("prose"),
+        ]
+    };
+    let columns = ["After attempt", "Why", "When (UTC)", "Result"].map(Column::text);
+    Table::new(params, "reruns", columns, reruns.iter().map(row))
+}
+
+/// What an open page asks for every few seconds. It holds no connection, and any proxy passes it.
+pub async fn version(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<String> {
+    Ok(runs::version(&app.service.pool, key).await?.to_string())
+}
+
+/// Each project has its own targets, so by default another tag shows more.
+fn target_tag<'a>(params: &'a Params, axes: &'a Axes) -> &'a str {
+    let fitting = axes
+        .0
+        .iter()
+        .filter(|(tag, values)| *tag != PROJECT && values.len() <= 12);
+    let most_varied = fitting
+        .max_by_key(|(_, values)| values.len())
+        .map(|(tag, _)| tag.as_str());
+    axes.known(params.get("targets"))
+        .or(most_varied)
+        .unwrap_or_default()
+}

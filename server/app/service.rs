@@ -1,0 +1,116 @@
+//! The connections, settings and caches of one process.
+
+use crate::{
+    branches::cache::BranchMemory,
+    forge::Forges,
+    incidents::update_incidents::Following,
+    platform::{
+        database::{self, Database},
+        sealing::SealingKeys,
+        sharing::{FairTurns, SharedWork},
+    },
+    repos::{self, Repo, configs, visibility_checks::VisibilityChecks},
+};
+use matrixlens_core::{
+    model::{Config, RepoId, RepoName, RunId, RunKey, text::fingerprint},
+    wire::run_path,
+};
+use sqlx::PgPool;
+use std::{sync::Arc, time::Duration};
+
+const CONFIGS_CACHED: usize = 256;
+const DIGESTS_AT_ONCE: usize = 3;
+const FINDINGS_AT_ONCE: usize = 3;
+const PLANS_AT_ONCE: usize = 3;
+
+pub struct Settings {
+    /// Without a final slash.
+    pub public_url: String,
+    pub sealing_keys: SealingKeys,
+    /// 0 if no history is imported.
+    pub import_days: u16,
+    /// After this much silence an uploaded run is closed.
+    pub close_after: Duration,
+    /// In lower case. Empty allows all.
+    pub allowed_owners: Vec<String>,
+    /// After this much silence we ask GitHub.
+    pub reconcile_after: Duration,
+    pub keep_deliveries_days: i32,
+    pub keep_details_days: Option<i32>,
+    pub keep_runs_days: Option<i32>,
+}
+
+pub struct Service {
+    pub database: Database,
+    pub pool: PgPool,
+    pub forges: Forges,
+    pub settings: Settings,
+    /// Compiled configs, by a hash of their text and of the one-off tags.
+    configs: quick_cache::sync::Cache<i64, Arc<Config>>,
+    /// A finding reads up to 250,000 jobs, so a repository has one worked out at a time.
+    pub finding_turns: FairTurns<RepoId>,
+    /// A repository's digests are saved one by one, and a backlog must not wait for that on every
+    /// connection.
+    pub digest_turns: FairTurns<RepoId>,
+    pub plan_turns: FairTurns<RepoId>,
+    pub digesting: SharedWork<RunKey, ()>,
+    pub branches: BranchMemory,
+    pub following: SharedWork<RepoId, Following>,
+    pub visibility_checks: VisibilityChecks,
+}
+
+impl Service {
+    pub fn new(database: Database, pool: PgPool, forges: Forges, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            database,
+            pool,
+            forges,
+            settings,
+            configs: quick_cache::sync::Cache::new(CONFIGS_CACHED),
+            finding_turns: FairTurns::new(FINDINGS_AT_ONCE, 1),
+            digest_turns: FairTurns::new(DIGESTS_AT_ONCE, 1),
+            plan_turns: FairTurns::new(PLANS_AT_ONCE, 1),
+            digesting: SharedWork::default(),
+            branches: BranchMemory::default(),
+            following: SharedWork::default(),
+            visibility_checks: VisibilityChecks::default(),
+        })
+    }
+
+    pub async fn repo(&self, id: RepoId) -> database::Result<Repo> {
+        repos::get(&self.pool, id)
+            .await?
+            .ok_or(database::Error::Gone)
+    }
+
+    pub async fn config(&self, repo: RepoId) -> database::Result<Arc<Config>> {
+        let stored = configs::in_force(&self.pool, repo).await?;
+        let words = [&stored.source].into_iter().chain(&stored.one_off_tags);
+        let key = fingerprint(words.map(String::as_str));
+        let compile = async {
+            let mut config = compute(|| Config::parse(&stored.source))?;
+            config.one_off_tags = stored.one_off_tags.clone();
+            database::Result::Ok(Arc::new(config))
+        };
+        self.configs.get_or_insert_async(&key, compile).await
+    }
+
+    pub fn allows_owner(&self, name: &RepoName) -> bool {
+        let allowed = &self.settings.allowed_owners;
+        !name.is_demo() && (allowed.is_empty() || allowed.contains(&name.owner().to_lowercase()))
+    }
+
+    /// The whole address of one of our pages.
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.settings.public_url)
+    }
+
+    pub fn run_url(&self, repo: &RepoName, id: &RunId) -> String {
+        self.url(&run_path(repo, id))
+    }
+}
+
+/// For work that may take many milliseconds, so that other requests go on meanwhile.
+pub fn compute<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
+}

@@ -1,0 +1,27 @@
+//! Lasting slowdowns of the default branch.
+
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::findings::Recency,
+    platform::http::{Paging, RepoPath, Result},
+};
+use axum::{Json, extract::Query};
+use matrixlens_core::{report::regressions::Regression, wire::Paged};
+
+/// The commits of the default branch after which jobs stayed slower, or their cache stayed cold.
+/// Newest first.
+#[utoipa::path(
+    get,
+    path = "/api/v1/repos/{owner}/{repo}/regressions",
+    tag = "history",
+    params(RepoPath, Paging),
+    responses((status = 200, body = Paged<Regression>))
+)]
+pub async fn regressions(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<Regression>>> {
+    paging.slice(app.service.regressions(&repo, Recency::Exact).await?.value)
+}

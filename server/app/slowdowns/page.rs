@@ -1,0 +1,149 @@
+//! What became slower, and where the runners' time goes.
+
+use crate::{
+    State,
+    access::extractors::UpToDate,
+    history::findings::{Finding, Recency},
+    incidents::page::suspect_table,
+    platform::{
+        http::Result,
+        pages::{Cell, Column, Form, Frame, Page, Params, Table, tables},
+    },
+    usage::rollups::Scope,
+};
+use askama::Template;
+use axum::response::Response;
+use matrixlens_core::{
+    model::{RepoName, StepTotal},
+    render::words,
+    report::{
+        is_setup,
+        regressions::Regression,
+        usage::costs::{self, QueueCost},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "slowdowns/slow.html")]
+struct SlowPage<'a> {
+    frame: Frame<'a>,
+    is_behind: bool,
+    one_off_tags: &'a [String],
+    branch: &'a str,
+    form: Form,
+    runner_s: f64,
+    setup_s: f64,
+    queue_s: f64,
+    regressions: &'a Table,
+    suspects: &'a [Suspects],
+    ended: &'a Table,
+    steps: &'a Table,
+    queues: &'a Table,
+}
+
+pub async fn slow(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
+    let params = &page.params;
+    let total = app
+        .service
+        .period(&repo, Scope::AllRuns, params.days())
+        .await?
+        .total();
+    let Finding {
+        value: found,
+        is_behind,
+    } = app
+        .service
+        .regressions(&repo, Recency::WithoutLongWait)
+        .await?;
+    let (lasting, over): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|one| one.ended_at.is_none());
+    let regressions = tables::regressions(params, "regressions", &repo, &lasting);
+    let ended = tables::regressions(params, "ended", &repo, &over).showing(10);
+    let suspects = suspects(params, &repo.name, &lasting);
+    let steps = step_table(params, &total.steps);
+    let queues = queue_table(params, &costs::queues(&total));
+    let setup_steps = total.steps.iter().filter(|step| is_setup(&step.name));
+    let body = SlowPage {
+        frame: page.frame(Some(&repo)),
+        is_behind,
+        one_off_tags: &repo.one_off_tags,
+        branch: &repo.default_branch,
+        form: Form::new(params, "").period(),
+        runner_s: total.cells.iter().map(|cell| cell.sums.seconds).sum(),
+        setup_s: setup_steps.map(|step| step.total_s).sum(),
+        queue_s: total.cells.iter().map(|cell| cell.sums.queue_seconds).sum(),
+        regressions: &regressions,
+        suspects: &suspects,
+        ended: &ended,
+        steps: &steps,
+        queues: &queues,
+    };
+    let of_suspects = suspects.iter().map(|one| &one.table);
+    page.show(
+        body,
+        [&regressions, &ended, &steps, &queues]
+            .into_iter()
+            .chain(of_suspects),
+    )
+}
+
+/// The commits that may have made some jobs slower.
+struct Suspects {
+    jobs: String,
+    table: Table,
+}
+
+/// A lone commit gets a table too, if we know more of it than the list of slowdowns says.
+fn suspects(params: &Params, repo: &RepoName, regressions: &[Regression]) -> Vec<Suspects> {
+    let tells_more = |one: &&Regression| {
+        one.suspects.len() > 1 || one.suspects.iter().any(|only| only.title.is_some())
+    };
+    let table = |(number, one): (usize, &Regression)| {
+        let mut table = suspect_table(params, repo, &one.suspects);
+        table.id = format!("suspects-{number}");
+        Suspects {
+            jobs: words::jobs(one.job.as_deref(), &one.when, &one.ranges, words::unquoted),
+            table: table.showing(5),
+        }
+    };
+    (1..)
+        .zip(regressions.iter().filter(tells_more))
+        .map(table)
+        .collect()
+}
+
+fn step_table(params: &Params, steps: &[StepTotal]) -> Table {
+    let rows = steps.iter().map(|step| {
+        vec![
+            Cell::new(&step.name).class("name"),
+            Cell::step_kind(&step.name),
+            Cell::duration(Some(step.total_s)),
+            Cell::duration(Some(step.total_s / f64::from(step.jobs.max(1)))),
+        ]
+    });
+    let columns = [
+        Column::text("Step"),
+        Column::text("Kind"),
+        Column::bars("Total"),
+        Column::number("Mean"),
+    ];
+    Table::new(params, "steps", columns, rows).showing(12)
+}
+
+fn queue_table(params: &Params, queues: &[QueueCost]) -> Table {
+    let rows = queues.iter().map(|QueueCost { label, sums }| {
+        vec![
+            Cell::new(label),
+            Cell::count(sums.queued),
+            Cell::duration(Some(sums.queue_seconds)),
+            Cell::duration(Some(sums.queue_seconds / sums.queued as f64)),
+        ]
+    });
+    let columns = [
+        Column::text("Label"),
+        Column::number("Jobs"),
+        Column::number("Total"),
+        Column::bars("Mean"),
+    ];
+    Table::new(params, "queues", columns, rows)
+}

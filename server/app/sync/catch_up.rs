@@ -1,0 +1,138 @@
+//! Finds the runs of which GitHub knows more than we do.
+
+use super::{KnownRun, SyncRun, pull_links, workflow_names};
+use crate::{
+    Error, Result, Service,
+    forge::{ForgeRun, ForgeTask, Look, Purpose, RepoApi, troubles::Subject},
+    ingest::{self, merging::Announce},
+    platform::queue::{self, Lane, Outcome, Priority},
+    repos::{Repo, sync_repo},
+    sync,
+};
+use chrono::{TimeDelta, Utc};
+use matrixlens_core::model::{RepoId, RunId, Time, TimeSpan};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+
+/// A re-run keeps its old place in GitHub's list, so catching up looks this far back.
+const RERUN_WINDOW: TimeDelta = TimeDelta::days(1);
+
+/// After a repository's latest run.
+const LIVELY_FOR: TimeDelta = TimeDelta::days(1);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CatchUp {
+    pub repo: RepoId,
+}
+
+impl ForgeTask for CatchUp {
+    const KIND: &str = "catch_up";
+    const PRIORITY: Priority = Priority::Idle;
+
+    fn lane(&self) -> (RepoId, Lane) {
+        (self.repo, Lane::Polling)
+    }
+
+    async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
+        let now = Utc::now();
+        let etag = match catch_up(service, &repo, now).await {
+            // A repository that GitHub refuses us is not asked about at every sweep.
+            Err(Error::Forge(refusal)) if refusal.is_final() => {
+                tracing::warn!("given up: {refusal}");
+                None
+            }
+            etag => etag?,
+        };
+        sync::mark_caught_up(&service.pool, repo.id, now, etag.as_deref()).await?;
+        Ok(Outcome::Done)
+    }
+}
+
+/// Gives the ETag of the latest runs. While nothing happens in the repository, every answer is a 304.
+async fn catch_up(service: &Service, repo: &Repo, now: Time) -> Result<Option<String>> {
+    // Thousands of idle ones must not keep a lively one's lost run from being found.
+    let purpose = if sync::has_run_since(&service.pool, repo.id, now - LIVELY_FOR).await? {
+        Purpose::MissedRuns
+    } else {
+        Purpose::History
+    };
+    let repo = sync_repo::refresh_if_changed(service, repo, purpose).await?;
+    let api = service.api(&repo, purpose).await?;
+    let look = api.look_at_latest_runs(repo.runs_etag.as_deref());
+    match service
+        .watch_for_refusal(repo.id, Subject::Runs, look)
+        .await??
+    {
+        Look::Unchanged => Ok(repo.runs_etag),
+        Look::Changed { etag } => {
+            merge_missed(service, &*api, &repo, now).await?;
+            Ok(etag)
+        }
+    }
+}
+
+async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo, now: Time) -> Result<()> {
+    let period = TimeSpan {
+        start: repo.caught_up_to - RERUN_WINDOW,
+        end: now + TimeDelta::hours(1),
+    };
+    for Behind { run, is_known } in runs_behind(service, api, repo, period).await? {
+        // What ran before we were set up is for `backfill`, which does not comment.
+        if is_known || run.run.created_at >= Some(repo.created_at - TimeDelta::seconds(1)) {
+            let name = workflow_names::ask_if_new(service, api, repo.id, &run).await?;
+            let mut tx = service.pool.begin().await?;
+            let part = pull_links::run_document(&mut tx, repo, &run, name.as_deref()).await?;
+            let merged = ingest::merge(&mut tx, repo.id, vec![part], Announce::Yes).await?;
+            queue::add(&mut *tx, &SyncRun { run: merged.key }).await?;
+            tx.commit().await?;
+        }
+    }
+    Ok(())
+}
+
+/// A run of which GitHub knows more than we do.
+pub struct Behind {
+    pub run: ForgeRun,
+    /// We have some of it.
+    pub is_known: bool,
+}
+
+/// Newest first.
+pub async fn runs_behind(
+    service: &Service,
+    api: &dyn RepoApi,
+    repo: &Repo,
+    period: TimeSpan,
+) -> Result<Vec<Behind>> {
+    those_behind(
+        service,
+        repo,
+        api.runs_created(period.start, period.end).await?,
+    )
+    .await
+}
+
+pub async fn those_behind(
+    service: &Service,
+    repo: &Repo,
+    listed: Vec<ForgeRun>,
+) -> Result<Vec<Behind>> {
+    let ids: Vec<RunId> = listed.iter().map(|run| run.id.into()).collect();
+    let known = sync::known_runs(&service.pool, repo.id, &ids).await?;
+    let known: HashMap<&RunId, &KnownRun> = known.iter().map(|run| (&run.id, run)).collect();
+
+    let mut behind = Vec::new();
+    for (run, id) in listed.into_iter().zip(&ids) {
+        let ours = known.get(id);
+        let is_ahead_of = |ours: &&KnownRun| {
+            run.run.attempt() > ours.attempt || (run.run.finished && !ours.is_synced)
+        };
+        if ours.is_none_or(is_ahead_of) {
+            behind.push(Behind {
+                run,
+                is_known: ours.is_some(),
+            });
+        }
+    }
+    Ok(behind)
+}

@@ -1,0 +1,54 @@
+//! Which pull request a run of GitHub's is for.
+
+use super::workflow_names;
+use crate::{
+    Result,
+    forge::{self, ForgePull, ForgeRun, RepoApi},
+    platform::database,
+    pulls::{self, Head},
+    repos::Repo,
+};
+use matrixlens_core::model::{Document, PullLink};
+use sqlx::PgConnection;
+
+/// The run's own fields, with its pull request if the run or our index of heads names it.
+pub async fn run_document(
+    db: &mut PgConnection,
+    repo: &Repo,
+    run: &ForgeRun,
+    workflow_name: Option<&str>,
+) -> database::Result<Document> {
+    let mut document = run.document(repo);
+    workflow_names::identify(db, repo.id, run, workflow_name, &mut document.run).await?;
+    if document.run.pr.is_none()
+        && run.run.is_pull_request()
+        && let Some(head) = head_of(run)
+    {
+        document
+            .run
+            .link_to(pulls::with_head(db, repo.id, head).await?);
+    }
+    Ok(document)
+}
+
+fn head_of(run: &ForgeRun) -> Option<Head<'_>> {
+    Some(Head {
+        repo: Some(run.head_repo?),
+        branch: run.run.branch.as_deref()?,
+        sha: run.run.sha.as_ref()?,
+    })
+}
+
+/// Asks GitHub for a run whose pull request nothing has named.
+pub async fn search(
+    api: &dyn RepoApi,
+    repo: &Repo,
+    run: &ForgeRun,
+) -> Result<Vec<PullLink>, forge::Error> {
+    let Some((owner, branch)) = run.head_owner.as_ref().zip(run.run.branch.as_ref()) else {
+        return Ok(Vec::new());
+    };
+    let pulls = api.pulls_from(owner, branch).await?;
+    let picked = run.pick(&pulls, repo.forge_id.unwrap_or_default());
+    Ok(picked.into_iter().map(ForgePull::link).collect())
+}

@@ -1,0 +1,83 @@
+//! Which workflow a run of GitHub's belongs to. Its own name does not say: `run-name:` replaces it,
+//! and two files may have the same.
+
+use super::workflows;
+use crate::{
+    Result, Service,
+    forge::{ForgeRun, RepoApi, unless_refused},
+    platform::database,
+};
+use matrixlens_core::model::{RepoId, Run, text::clip};
+use sqlx::PgConnection;
+
+/// Leaves room for the file's name in a key.
+const NAME_BYTES: usize = 700;
+
+/// Names the workflow in `run`, which is made of `listed`. `stated` is the name that GitHub gives
+/// for the workflow itself, if we have it.
+pub async fn identify(
+    db: &mut PgConnection,
+    repo: RepoId,
+    listed: &ForgeRun,
+    stated: Option<&str>,
+    run: &mut Run,
+) -> database::Result<()> {
+    run.workflow = stated.map(str::to_owned).or(run.workflow.take());
+    let Some(source) = listed.workflow_source() else {
+        return Ok(());
+    };
+    let known = match workflows::find(&mut *db, repo, &source).await? {
+        Some(known) => Some(known),
+        None => {
+            let name = run
+                .workflow
+                .as_deref()
+                .or(listed.workflow_file.as_deref())
+                .unwrap_or(&source);
+            let file = listed
+                .workflow_file
+                .as_deref()
+                .and_then(|path| path.rsplit('/').next())
+                .unwrap_or(&source);
+            let with = |more: &str| format!("{} ({})", clip(name, NAME_BYTES), clip(more, 300));
+            // The first to have a name keeps it as its key, and with it the runs stored by name.
+            workflows::add(
+                db,
+                repo,
+                &source,
+                name,
+                &[name.to_owned(), with(file), with(&source)],
+            )
+            .await?
+        }
+    };
+    let Some(mut known) = known else {
+        return Ok(());
+    };
+    if let Some(name) = stated.filter(|name| *name != known.name) {
+        workflows::rename(db, repo, &source, name).await?;
+        known.name = name.to_owned();
+    }
+    run.workflow_id = (known.key != known.name).then_some(known.key);
+    run.workflow = Some(known.name);
+    Ok(())
+}
+
+/// Asks GitHub for the name of a workflow that is new to us.
+pub async fn ask_if_new(
+    service: &Service,
+    api: &dyn RepoApi,
+    repo: RepoId,
+    listed: &ForgeRun,
+) -> Result<Option<String>> {
+    let Some(id) = listed.workflow_id else {
+        return Ok(None);
+    };
+    if workflows::find(&service.pool, repo, &id.to_string())
+        .await?
+        .is_some()
+    {
+        return Ok(None);
+    }
+    Ok(unless_refused(api.workflow_name(id).await)?.flatten())
+}

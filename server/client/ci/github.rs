@@ -1,0 +1,139 @@
+//! GitHub Actions.
+
+use super::{OwnJob, Surroundings, variable};
+use matrixlens_core::{
+    forge::{Trigger, github::pull_in_branch},
+    model::{CommitSha, PullNumber, Run, limits, text},
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// GitHub cuts the name of a matrix job to this many characters.
+const LONGEST_JOB_NAME: usize = 100;
+
+pub(super) fn read() -> Surroundings {
+    Surroundings {
+        repo: variable("GITHUB_REPOSITORY"),
+        run: Run {
+            id: variable("GITHUB_RUN_ID").unwrap_or_default().into(),
+            ..Workflow::read().run()
+        },
+        job: OwnJob {
+            name: variable("GITHUB_JOB"),
+            name_is_shared: true,
+            machine: variable("RUNNER_NAME"),
+            ..OwnJob::default()
+        },
+        is_github: true,
+    }
+}
+
+/// What GitHub Actions tells a job of its run. Elsewhere it is empty.
+struct Workflow {
+    event_name: Option<String>,
+    /// The event's pull request, or null.
+    pull: Value,
+    reference: String,
+}
+
+impl Workflow {
+    fn read() -> Self {
+        let file = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+        let event: Value =
+            serde_json::from_str(&text::decode(&file.unwrap_or_default())).unwrap_or_default();
+        Self {
+            event_name: variable("GITHUB_EVENT_NAME"),
+            pull: event["pull_request"].clone(),
+            reference: variable("GITHUB_REF").unwrap_or_default(),
+        }
+    }
+
+    fn run(self) -> Run {
+        let branch = variable("GITHUB_HEAD_REF")
+            .or_else(|| self.in_pull("/head/ref"))
+            .or_else(|| variable("GITHUB_REF_NAME"))
+            .or_else(|| {
+                self.reference
+                    .strip_prefix("refs/heads/")
+                    .map(str::to_owned)
+            });
+        let trigger = Trigger::of(self.event_name.as_deref().unwrap_or_default());
+        let named = pull_in_branch(trigger, branch.as_deref().unwrap_or_default());
+        // On a pull request GITHUB_SHA is the merge commit, which is not the run's.
+        let is_for_pull = trigger == Trigger::PullRequest || self.pull.is_object();
+        let sha = if is_for_pull {
+            self.in_pull("/head/sha")
+        } else {
+            variable("GITHUB_SHA")
+        };
+        Run {
+            attempt: variable("GITHUB_RUN_ATTEMPT").and_then(|attempt| attempt.parse().ok()),
+            workflow: variable("GITHUB_WORKFLOW"),
+            sha: sha.map(CommitSha::from),
+            branch,
+            pr: self
+                .pull_number()
+                .or(named.as_ref().map(|named| named.number)),
+            base_branch: variable("GITHUB_BASE_REF")
+                .or_else(|| self.in_pull("/base/ref"))
+                .or(named.and_then(|named| named.base_branch)),
+            fork: self.is_from_a_fork(),
+            author: self.in_pull("/user/login"),
+            title: self.in_pull("/title"),
+            event: self.event_name,
+            ..Run::default()
+        }
+    }
+
+    fn in_pull(&self, pointer: &str) -> Option<String> {
+        self.pull.pointer(pointer)?.as_str().map(str::to_owned)
+    }
+
+    fn pull_number(&self) -> Option<PullNumber> {
+        let in_event = PullNumber::deserialize(&self.pull["number"]).ok();
+        in_event.or_else(|| {
+            self.reference
+                .strip_prefix("refs/pull/")?
+                .split('/')
+                .next()?
+                .parse()
+                .ok()
+        })
+    }
+
+    fn is_from_a_fork(&self) -> Option<bool> {
+        let head = self.pull.pointer("/head/repo")?;
+        let base = self.pull.pointer("/base/repo")?;
+        Some(head["id"] != base["id"] || head["full_name"] != base["full_name"])
+    }
+}
+
+pub struct JobName {
+    pub name: String,
+    /// The whole name, if GitHub cuts it.
+    pub key: Option<String>,
+}
+
+/// The name that GitHub gives a matrix leg by default.
+pub fn leg_name(job: String, values: &[&str]) -> JobName {
+    let whole = if values.is_empty() {
+        job
+    } else {
+        format!("{job} ({})", values.join(", "))
+    };
+    if whole.chars().count() <= LONGEST_JOB_NAME {
+        return JobName {
+            name: whole,
+            key: None,
+        };
+    }
+    let cut: String = whole
+        .chars()
+        .take(LONGEST_JOB_NAME - 3)
+        .chain("...".chars())
+        .collect();
+    JobName {
+        name: cut,
+        key: Some(text::clip(&whole, limits::TEXT_BYTES)),
+    }
+}

@@ -1,0 +1,228 @@
+//! Calls to a matrixlens server, with retries.
+
+use crate::io::{given, variable};
+use anyhow::{Context, Result, anyhow, bail};
+use matrixlens_core::wire::{Paged, Stored};
+use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::time::Duration;
+
+const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
+const TRIES: u32 = 4;
+
+#[derive(Clone, clap::Args)]
+pub struct Connection {
+    /// The server's address [default: http://127.0.0.1:8080]
+    #[arg(
+        long,
+        env = "MATRIXLENS_URL",
+        value_name = "URL",
+        global = true,
+        visible_alias = "server-url"
+    )]
+    pub server: Option<String>,
+    /// The token to sign in with
+    #[arg(long, env = "MATRIXLENS_TOKEN", hide_env_values = true, global = true)]
+    pub token: Option<String>,
+}
+
+/// Whether a request may be sent again when no answer came.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeat {
+    Harmless,
+    Never,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {status}: {detail}")]
+pub struct Refusal {
+    pub status: StatusCode,
+    detail: String,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    server: String,
+    token: String,
+    /// A request's time limit, and the longest wait that a rate limit may ask of us.
+    patience: Duration,
+}
+
+impl Client {
+    /// Without a token, a job of GitHub Actions signs in with its OIDC token.
+    pub async fn connect(connection: Connection, patience: Duration) -> Result<Self> {
+        let mut client = Self::new(connection, patience)?;
+        if client.token.is_empty() {
+            client.token = client.oidc_token().await?;
+        }
+        Ok(client)
+    }
+
+    /// The same, but with no way to sign in it reads what is public.
+    pub async fn connect_if_able(connection: Connection, patience: Duration) -> Result<Self> {
+        match variable("ACTIONS_ID_TOKEN_REQUEST_URL") {
+            Some(_) => Self::connect(connection, patience).await,
+            None => Self::new(connection, patience),
+        }
+    }
+
+    /// With no token, it can read what is public.
+    pub fn new(connection: Connection, patience: Duration) -> Result<Self> {
+        let server = given(connection.server)
+            .unwrap_or_else(|| DEFAULT_SERVER.to_owned())
+            .trim_end_matches('/')
+            .to_owned();
+        anyhow::ensure!(
+            matrixlens_core::render::web_url(&server).is_some(),
+            "MATRIXLENS_URL takes an http or https address"
+        );
+        let http = reqwest::Client::builder()
+            .connect_timeout(Duration::from_secs(5))
+            .timeout(patience)
+            .build()?;
+        Ok(Self {
+            http,
+            server,
+            token: given(connection.token).unwrap_or_default(),
+            patience,
+        })
+    }
+
+    async fn oidc_token(&self) -> Result<String> {
+        let issuer = variable("ACTIONS_ID_TOKEN_REQUEST_URL")
+            .zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
+        let (url, token) = issuer.context(
+            "no credentials: set MATRIXLENS_TOKEN, or in GitHub Actions grant `id-token: write`",
+        )?;
+        let request = self
+            .http
+            .get(url)
+            .query(&[("audience", &self.server)])
+            .bearer_auth(token);
+        let reply = self
+            .send(request, Repeat::Harmless)
+            .await
+            .context("cannot get the job's OIDC token")?;
+        let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
+        Ok(reply["value"]
+            .as_str()
+            .context("GitHub sent no OIDC token")?
+            .to_owned())
+    }
+
+    fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
+        let request = self
+            .http
+            .request(method, format!("{}/api/v1{path}", self.server));
+        if self.token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(&self.token)
+        }
+    }
+
+    pub async fn text(&self, path: &str) -> Result<String> {
+        let body = self
+            .send(self.request(Method::GET, path), Repeat::Harmless)
+            .await?;
+        Ok(String::from_utf8_lossy(&body).into_owned())
+    }
+
+    /// `path` is below `/api/v1`.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        json: Option<Vec<u8>>,
+    ) -> Result<T> {
+        // Sending anything else twice is harmless, but this would make a second token.
+        let repeat = if method == Method::POST && path == "/tokens" {
+            Repeat::Never
+        } else {
+            Repeat::Harmless
+        };
+        let mut request = self.request(method, path);
+        if let Some(json) = json {
+            request = request
+                .header("content-type", "application/json")
+                .body(json);
+        }
+        let body = self.send(request, repeat).await?;
+        let json = if body.is_empty() { &b"null"[..] } else { &body };
+        serde_json::from_slice(json)
+            .with_context(|| format!("{} is not a matrixlens server", self.server))
+    }
+
+    /// Every page of a list.
+    pub async fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        let mut next = Some(String::new());
+        while let Some(cursor) = next {
+            let page: Paged<T> = self
+                .call(
+                    Method::GET,
+                    &format!("{path}?limit=500&cursor={cursor}"),
+                    None,
+                )
+                .await?;
+            items.extend(page.items);
+            next = page.next;
+        }
+        Ok(items)
+    }
+
+    async fn send(&self, request: reqwest::RequestBuilder, repeat: Repeat) -> Result<Vec<u8>> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            // Spread out, so that hundreds of runners don't come back at once.
+            let mut wait =
+                Duration::from_millis(250 << tries).mul_f64(rand::random_range(0.75..1.25));
+            let error = match request
+                .try_clone()
+                .context("the address or the token is not valid")?
+                .send()
+                .await
+            {
+                Err(error) => anyhow::Error::from(error.without_url())
+                    .context(format!("cannot reach {}", self.server)),
+                Ok(response) => {
+                    let status = response.status();
+                    let asked = response
+                        .headers()
+                        .get("retry-after")
+                        .and_then(|value| value.to_str().ok()?.parse().ok());
+                    let body = response.bytes().await.unwrap_or_default();
+                    if status.is_success() {
+                        return Ok(body.into());
+                    }
+                    let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
+                    let detail = problem["detail"].as_str().unwrap_or_default().to_owned();
+                    let error = anyhow!(Refusal { status, detail });
+                    if !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS {
+                        return Err(error);
+                    }
+                    wait = wait.max(Duration::from_secs(asked.unwrap_or_default()));
+                    error
+                }
+            };
+            if tries == TRIES || repeat == Repeat::Never || wait > self.patience {
+                bail!(error);
+            }
+            if wait > Duration::from_secs(5) {
+                eprintln!("{error:#}; trying again in {} s", wait.as_secs());
+            }
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// Sends a run document, and gives the address of the run's page.
+    pub async fn upload(&self, document: Vec<u8>) -> Result<String> {
+        let stored: Stored = self.call(Method::POST, "/runs", Some(document)).await?;
+        for warning in &stored.warnings {
+            eprintln!("warning: {warning}");
+        }
+        Ok(stored.url)
+    }
+}

@@ -1,0 +1,152 @@
+//! `matrixlens exec`: runs a build, and reports it as a job.
+
+mod caches;
+mod process;
+
+use crate::{ci::Surroundings, report};
+use anyhow::{Context, Result};
+use chrono::Utc;
+use matrixlens_core::{
+    formats::log::Scanner,
+    model::{Cache, Status},
+};
+use process::Ended;
+use std::{
+    ffi::OsString,
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+/// The longest that a server which does not answer holds the build up.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[group(id = "exec")]
+pub struct Args {
+    /// The command and its arguments. No shell reads them
+    #[arg(value_name = "COMMAND", last = true, required = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    report: report::Args,
+}
+
+/// Gives the command's exit code. Our own trouble changes it only from 0, and only with `--strict`.
+pub async fn run(
+    Args {
+        command,
+        mut report,
+    }: Args,
+) -> i32 {
+    let found = Surroundings::read();
+    let config = report.config().unwrap_or_else(|error| {
+        eprintln!("warning: {error:#}");
+        Default::default()
+    });
+    let mut scanner = Scanner::new(&config.errors, None);
+    let counts = caches::Counts::now().await;
+    let ninja_log_before = report.ninja_log.as_deref().and_then(size_and_time);
+    let given_status = report.job.status.replace(Status::Running.into());
+    if report.job.duration.is_none() {
+        report.job.started_at.get_or_insert_with(Utc::now);
+    }
+    let identity = identity(&report, &found);
+    let ended = {
+        let mut build = std::pin::pin!(process::run(&command, |lines| scanner.feed(lines)));
+        tokio::select! {
+            biased;
+            ended = &mut build => ended,
+            () = announce(&report, &found, &identity) => build.await,
+        }
+    };
+    report.job.status = given_status.or(Some(ended.status.into()));
+    if report.job.duration.is_none() {
+        report.job.completed_at.get_or_insert(ended.at);
+    }
+    // Ninja logs only what it has built, so an untouched log tells of an earlier build.
+    if ninja_log_before.is_some()
+        && ninja_log_before == report.ninja_log.as_deref().and_then(size_and_time)
+    {
+        report.ninja_log = None;
+    }
+    let cache = counts.growth().await;
+    let build = Build {
+        identity,
+        exit_code: ended.code,
+        cache,
+        scanner,
+    };
+    match conclude(&report, &found, build).await {
+        Ok(()) => ended.code,
+        Err(error) => complain(&error, &report, &ended),
+    }
+}
+
+/// What we saw of the command.
+struct Build<'a> {
+    identity: String,
+    exit_code: i32,
+    cache: Option<Cache>,
+    scanner: Scanner<'a>,
+}
+
+/// Tells this command from the job's others. Where a retry of the job gets no id of its own, as in
+/// Jenkins, the same command in the same folder is a retry and replaces its result.
+fn identity(report: &report::Args, found: &Surroundings) -> String {
+    if found.job.id.is_some() {
+        return format!("{} {}", std::process::id(), Utc::now());
+    }
+    let folder = std::env::current_dir().unwrap_or_default();
+    let workspace = std::env::var_os("WORKSPACE").unwrap_or_default();
+    let within = folder.strip_prefix(workspace).unwrap_or(&folder);
+    format!("{} {}", within.display(), report.own_words())
+}
+
+fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = file.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+fn complain(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 {
+    if report.leniency.strict {
+        eprintln!("error: {error:#}");
+        return if ended.code == 0 { 1 } else { ended.code };
+    }
+    eprintln!("warning: {error:#}");
+    ended.code
+}
+
+/// Says that the job is running, so that its run is not green if it is killed before it can say more.
+/// What goes wrong here will again at the end, and is told then.
+async fn announce(report: &report::Args, found: &Surroundings, identity: &str) {
+    let document = || {
+        let mut job = report
+            .job
+            .resolve(found, crate::leniency::Leniency { strict: true })?;
+        report::name_command(&mut job, identity);
+        report.document(report.run.resolve(found)?, job)
+    };
+    if report.output.is_none()
+        && let Ok(json) = document()
+    {
+        let _ = report.send(json).await;
+    }
+}
+
+async fn conclude(report: &report::Args, found: &Surroundings, build: Build<'_>) -> Result<()> {
+    let mut job = report.job.resolve(found, report.leniency)?;
+    job.cache = build.cache;
+    report.add_files(&mut job)?;
+    if report.log.is_none() && job.status().is_failure() {
+        build.scanner.finish_in_job().add_to(&mut job);
+    }
+    report::add_exit_code(&mut job, build.exit_code.into());
+    report::name_command(&mut job, &build.identity);
+    let json = report.document(report.run.resolve(found)?, job)?;
+    if let Some(path) = &report.output {
+        return report::write(path, &json);
+    }
+    let sent = tokio::time::timeout(PATIENCE, report.send(json)).await;
+    // Standard output is the command's.
+    eprintln!("{}", sent.context("the job was not reported")??);
+    Ok(())
+}

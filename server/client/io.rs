@@ -1,0 +1,58 @@
+//! The commands' files, variables and output.
+
+use anyhow::{Context, Result};
+use matrixlens_core::model::{Config, limits, text};
+use std::{
+    io::{Read, Write},
+    path::Path,
+};
+
+pub const CONFIG_IN_CHECKOUT: &str = ".github/matrixlens.toml";
+
+/// `-` is standard input.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if path == "-" {
+        return Ok(Box::new(std::io::stdin()));
+    }
+    Ok(Box::new(std::fs::File::open(path).with_context(|| {
+        format!("cannot read {}", path.display())
+    })?))
+}
+
+pub fn read(path: &Path, most_bytes: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?
+        .take(most_bytes as u64 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    anyhow::ensure!(
+        bytes.len() <= most_bytes,
+        "{} is larger than the limit of {most_bytes} bytes",
+        path.display()
+    );
+    Ok(bytes)
+}
+
+pub fn read_config(path: &Path) -> Result<Config> {
+    let bytes = read(path, limits::CONFIG_BYTES)?;
+    Config::parse(&text::decode(&bytes)).with_context(|| path.display().to_string())
+}
+
+/// Writes a result. A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{}", text.trim_end_matches('\n')) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// CI systems pass an unset secret or input as an empty variable.
+pub fn given(value: Option<String>) -> Option<String> {
+    value
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    given(std::env::var(name).ok())
+}

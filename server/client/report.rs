@@ -1,0 +1,270 @@
+//! `matrixlens report`: describes the job that it runs in.
+
+use crate::{
+    ci::Surroundings,
+    connection::{Client, Connection},
+    io::{self, print},
+    job_flags::JobFlags,
+    leniency::Leniency,
+    run_flags::RunFlags,
+};
+use anyhow::{Context, Result};
+use matrixlens_core::{
+    formats::{cache, junit, log, ninja, redact::Redactor},
+    model::{
+        Command, Config, Document, Failure, Job, JobError, Run, Tests,
+        failures::crash::is_abnormal_end,
+        text::{self, fingerprint},
+    },
+};
+use serde_json::Value;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+/// A server that hangs must not hold the build up for long.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Statistics of sccache or ccache, as text or JSON
+    #[arg(long, value_name = "FILE")]
+    cache: Option<PathBuf>,
+    /// JUnit XML files
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    junit: Vec<String>,
+    /// The job's log, from which the error is taken
+    #[arg(long, value_name = "FILE")]
+    pub(super) log: Option<PathBuf>,
+    #[arg(long, value_name = "FILE")]
+    pub(super) ninja_log: Option<PathBuf>,
+    /// For its `[[errors]]` rules, which only point at lines. The server's config decides what they mean
+    /// [default: .github/matrixlens.toml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Write the run document instead of sending it. `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) leniency: Leniency,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    pub(super) job: JobFlags,
+    #[command(flatten)]
+    pub(super) run: RunFlags,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let found = Surroundings::read();
+    let mut job = args.job.resolve(&found, args.leniency)?;
+    args.add_files(&mut job)?;
+    // At GitHub, and without `--status`, the result is the whole job's and no command's.
+    if let Some(ending) = args.job.status {
+        add_exit_code(&mut job, ending.exit_code.unwrap_or_default());
+        if ending.status.is_finished() && !found.is_github {
+            // With no id, a retry of the job can only be told by its reporting again.
+            let is_one_execution = job.id.is_some();
+            let words = if is_one_execution {
+                args.own_words()
+            } else {
+                String::new()
+            };
+            name_command(&mut job, &words);
+        }
+    }
+    let json = args.document(args.run.resolve(&found)?, job)?;
+    match &args.output {
+        Some(path) => write(path, &json),
+        None => args
+            .leniency
+            .allow(args.send(json).await)?
+            .map_or(Ok(()), |url| print(&url)),
+    }
+}
+
+/// Marks the job's result as that of one command, which no other command of the job replaces.
+pub(super) fn name_command(job: &mut Job, words: &str) {
+    job.commands = vec![Command {
+        id: format!("{:016x}", fingerprint([words])),
+        status: job.status(),
+    }];
+}
+
+/// A program that a signal ends prints nothing of it, so only its exit code shows the crash.
+pub(super) fn add_exit_code(job: &mut Job, code: i64) {
+    const KILLED: i64 = 137;
+    job.partial |= code == KILLED && !job.failed_tests().is_empty();
+    let line = format!("Process completed with exit code {code}.");
+    let is_told = Failure::all_of(job).iter().any(|one| one.is_abnormal_end);
+    if job.status().is_failure() && is_abnormal_end(&line) && !is_told {
+        let mut errors: Vec<JobError> = job.all_errors().cloned().collect();
+        errors.push(JobError {
+            line: Some(line),
+            ..JobError::default()
+        });
+        job.set_errors(errors);
+    }
+}
+
+pub(super) fn write(path: &Path, json: &str) -> Result<()> {
+    if path == "-" {
+        return print(json);
+    }
+    std::fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))
+}
+
+impl Args {
+    pub(super) fn config(&self) -> Result<Config> {
+        let in_checkout = Some(Path::new(io::CONFIG_IN_CHECKOUT)).filter(|path| path.exists());
+        self.config
+            .as_deref()
+            .or(in_checkout)
+            .map_or(Ok(Config::default()), io::read_config)
+    }
+
+    pub(super) fn add_files(&self, job: &mut Job) -> Result<()> {
+        let leniency = self.leniency;
+        job.cache = leniency
+            .read(self.cache.as_deref(), |file| {
+                cache::read(&text::decode(file))
+            })?
+            .or(job.cache);
+        job.targets = leniency
+            .read(self.ninja_log.as_deref(), |file| {
+                ninja::read(&text::decode(file))
+            })?
+            .unwrap_or_default();
+        add_tests(job, &self.junit, leniency)?;
+        // A log that ends well has no error, whatever it printed on the way.
+        if let Some(path) = self.log.as_deref()
+            && !job.passed()
+        {
+            let config = leniency.allow(self.config())?.unwrap_or_default();
+            let scan = |file| {
+                log::read(file, &config.errors)
+                    .with_context(|| format!("cannot read {}", path.display()))
+            };
+            let diagnosis = leniency.allow(io::open(path).and_then(scan))?;
+            diagnosis.unwrap_or_default().add_to(job);
+        }
+        Ok(())
+    }
+
+    /// Our command line without its secrets, since even a hash of a short one gives it away.
+    pub(super) fn own_words(&self) -> String {
+        let words = std::env::args_os().skip(1);
+        let words: Vec<String> = words.map(|word| word.to_string_lossy().into()).collect();
+        self.redactor().redact(&words.join(" "))
+    }
+
+    fn redactor(&self) -> Redactor {
+        let variables = std::env::vars_os().map(|(name, value)| {
+            (
+                name.to_string_lossy().into(),
+                value.to_string_lossy().into(),
+            )
+        });
+        let token = self.connection.token.clone();
+        Redactor::new(variables.chain(token.map(|token| ("TOKEN".to_owned(), token))))
+    }
+
+    /// As JSON, with its secrets masked.
+    pub(super) fn document(&self, run: Run, job: Job) -> Result<String> {
+        let document = Document {
+            run,
+            jobs: vec![job],
+        };
+        let mut json = serde_json::to_value(&document)?;
+        redact(&mut json, "", false, &self.redactor());
+        // What says where it belongs must arrive as it is.
+        json["repo"] = document.run.repo.as_str().into();
+        json["id"] = document.run.id.as_str().into();
+        let json = serde_json::to_string_pretty(&json)?;
+        Document::parse(json.as_bytes())?;
+        Ok(json)
+    }
+
+    /// Gives the address of the run's page.
+    pub(super) async fn send(&self, json: String) -> Result<String> {
+        let sent = async {
+            let client = Client::connect(self.connection.clone(), PATIENCE).await?;
+            client.upload(json.into_bytes()).await
+        };
+        sent.await.context("the job was not reported")
+    }
+}
+
+fn add_tests(job: &mut Job, patterns: &[String], leniency: Leniency) -> Result<()> {
+    let mut files = std::collections::BTreeSet::new();
+    for pattern in patterns {
+        let found: Vec<PathBuf> = if Path::new(pattern).is_file() {
+            vec![pattern.into()]
+        } else {
+            glob::glob(pattern)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|path| path.is_file())
+                .collect()
+        };
+        leniency.allow(
+            found
+                .first()
+                .with_context(|| format!("no file matches {pattern}")),
+        )?;
+        files.extend(found);
+    }
+    let mut tests = Tests::default();
+    let mut any = false;
+    for file in files {
+        let is_read = leniency
+            .read(Some(&file), |xml| junit::read(xml, &mut tests))?
+            .is_some();
+        any |= is_read;
+        // A runner that crashes leaves its report cut off.
+        job.partial |= !is_read && !job.passed();
+    }
+    job.tests = any.then_some(tests);
+    Ok(())
+}
+
+/// The fields of a job that are read from what it printed or wrote, with all that they hold.
+const PRINTED_FIELDS: [&str; 6] = [
+    "error",
+    "errors",
+    "tests",
+    "targets",
+    "steps",
+    "failed_step",
+];
+
+/// `field` is the name of the document's field that holds `json`. `is_within_printed` says whether
+/// that lies within one of `PRINTED_FIELDS`.
+fn redact(json: &mut Value, field: &str, is_within_printed: bool, redactor: &Redactor) {
+    let is_printed = is_within_printed || PRINTED_FIELDS.contains(&field);
+    match json {
+        Value::String(text) => match field {
+            // Our own words hold no secret, even if a secret happens to equal one.
+            "status" | "kind" | "commands" => {}
+            _ if is_printed || matches!(field, "title" | "url") => *text = redactor.redact(text),
+            _ => *text = redactor.redact_name(text),
+        },
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| redact(item, field, is_printed, redactor)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                // A tag may have any name.
+                let inner = if matches!(field, "tags" | "commands") {
+                    field
+                } else {
+                    name
+                };
+                redact(value, inner, is_printed, redactor);
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! Which run this is: from flags, else from the CI system's variables.
+
+use crate::{
+    ci::Surroundings,
+    io::{given, variable},
+};
+use anyhow::{Context, Result, anyhow, ensure};
+use matrixlens_core::model::{CommitSha, PullNumber, RepoName, Run, limits};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which run [default: what the CI system's variables say]")]
+pub struct RunFlags {
+    /// owner/name
+    #[arg(long, value_parser = RepoName::from_path)]
+    repo: Option<RepoName>,
+    /// The run's id
+    #[arg(long)]
+    run: Option<String>,
+    /// The run's attempt
+    #[arg(long, value_parser = clap::value_parser!(i32).range(1..=limits::ATTEMPT as i64))]
+    attempt: Option<i32>,
+    #[arg(long)]
+    workflow: Option<String>,
+    /// The commit under test: for a pull request, its head
+    #[arg(long)]
+    sha: Option<String>,
+    #[arg(long)]
+    branch: Option<String>,
+    #[arg(long)]
+    base_branch: Option<String>,
+    /// The commit of the base branch that the run was built on
+    #[arg(long)]
+    base_sha: Option<String>,
+    /// The pull request's number. An empty value, or `false`, means none
+    #[arg(long)]
+    pr: Option<String>,
+    /// Who opened the pull request
+    #[arg(long)]
+    author: Option<String>,
+    /// The run's page in the CI system
+    #[arg(long)]
+    url: Option<String>,
+}
+
+pub fn repo(flag: Option<&RepoName>, found: &Surroundings) -> Result<RepoName> {
+    if let Some(repo) = flag {
+        return Ok(repo.clone());
+    }
+    let path = found
+        .repo
+        .as_deref()
+        .context("which repository? Give --repo")?;
+    RepoName::from_path(path)
+        .map_err(|takes| anyhow!("{path:?} will not do. Give --repo, which {takes}"))
+}
+
+impl RunFlags {
+    pub fn resolve(&self, found: &Surroundings) -> Result<Run> {
+        let run = self.resolve_without_id(found)?;
+        ensure!(!run.id.is_empty(), "which run? Give --run");
+        Ok(run)
+    }
+
+    /// The id is empty if nothing gives it.
+    pub fn resolve_without_id(&self, found: &Surroundings) -> Result<Run> {
+        let repo = repo(self.repo.as_ref(), found)?;
+        let flag = |value: &Option<String>| given(value.clone());
+        let run = found.run.clone();
+        let id = flag(&self.run).map_or(run.id, Into::into);
+        let on_github = variable("GITHUB_SERVER_URL").filter(|_| found.is_github);
+        let on_github = on_github.map(|server| format!("{server}/{repo}/actions/runs/{id}"));
+        Ok(Run {
+            repo,
+            id,
+            attempt: self.attempt.or(run.attempt),
+            // Whoever counts the attempts themselves runs the whole again.
+            retries_single_jobs: run.retries_single_jobs && self.attempt.is_none(),
+            workflow: flag(&self.workflow).or(run.workflow),
+            sha: flag(&self.sha).map(CommitSha::from).or(run.sha),
+            branch: flag(&self.branch).or(run.branch),
+            base_branch: flag(&self.base_branch).or(run.base_branch),
+            base_sha: flag(&self.base_sha).map(CommitSha::from).or(run.base_sha),
+            pr: pull_number(flag(&self.pr))?.or(run.pr),
+            author: flag(&self.author).or(run.author),
+            url: flag(&self.url).or(run.url).or(on_github),
+            ..run
+        })
+    }
+}
+
+fn pull_number(flag: Option<String>) -> Result<Option<PullNumber>> {
+    let Some(text) = flag.filter(|text| text != "false") else {
+        return Ok(None);
+    };
+    let number = text
+        .trim_start_matches('#')
+        .parse()
+        .ok()
+        .and_then(PullNumber::valid);
+    Ok(Some(number.context("--pr takes a pull request's number")?))
+}

@@ -1,0 +1,57 @@
+use crate::io;
+use anyhow::{Context, Result};
+use matrixlens_core::{
+    forge::github::listing,
+    model::{Config, Document, Parsed, Style, limits},
+    render::{self, Format},
+    report::{History, Matrix, Report},
+};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run document, or the output of GitHub's list-jobs API. `-` reads standard input
+    #[arg(value_name = "RUN.json")]
+    file: PathBuf,
+    /// The repository config
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// [default: the config's, else full]
+    #[arg(long, ignore_case = true)]
+    style: Option<Style>,
+    #[arg(long, default_value = "md", ignore_case = true)]
+    format: Format,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let config = args
+        .config
+        .as_deref()
+        .map_or_else(|| Ok(Config::default()), io::read_config)?;
+    let report = Report::build(
+        &Matrix::new(read_run(&args.file)?, &config),
+        &config,
+        &History::default(),
+    );
+    io::print(&match args.format {
+        Format::Json => serde_json::to_string_pretty(&render::with_reasons(report))?,
+        Format::Md => render::markdown(
+            &report,
+            args.style.unwrap_or(config.comment.style),
+            None,
+            render::SUMMARY_BYTES,
+        ),
+    })
+}
+
+/// A run document, or GitHub's list of a run's jobs.
+pub(super) fn read_run(file: &Path) -> Result<Document> {
+    let bytes = io::read(file, limits::DOCUMENT_BYTES)?;
+    let parsed =
+        Document::parse(&bytes).or_else(|error| listing::read(&bytes).unwrap_or(Err(error)));
+    let Parsed { document, warnings } = parsed.with_context(|| file.display().to_string())?;
+    warnings
+        .iter()
+        .for_each(|warning| eprintln!("warning: {warning}"));
+    Ok(document.merged()?)
+}

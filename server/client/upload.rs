@@ -1,0 +1,103 @@
+//! `matrixlens upload` and `matrixlens finish`.
+
+use crate::{
+    ci::Surroundings,
+    connection::{Client, Connection},
+    io,
+    job_flags::Ending,
+    run_flags::RunFlags,
+};
+use anyhow::{Context, Result};
+use matrixlens_core::{
+    model::{Document, Run, limits},
+    wire::encoded,
+};
+use reqwest::Method;
+use std::{path::PathBuf, time::Duration};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// `-` reads standard input
+    #[arg(value_name = "RUN.json", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// A bad file does not keep the others from being sent.
+pub async fn run(args: Args) -> Result<()> {
+    let client = Client::connect(args.connection, PATIENCE).await?;
+    let mut failed = 0;
+    for file in &args.files {
+        let send = async {
+            client
+                .upload(io::read(file, limits::DOCUMENT_BYTES)?)
+                .await
+                .with_context(|| file.display().to_string())
+        };
+        match send.await {
+            Ok(url) => io::print(&url)?,
+            Err(error) if args.files.len() == 1 || error.is::<reqwest::Error>() => {
+                return Err(error);
+            }
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                failed += 1;
+            }
+        }
+    }
+    anyhow::ensure!(
+        failed == 0,
+        "{failed} of {} files were not stored",
+        args.files.len()
+    );
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct FinishArgs {
+    /// How the CI system says the run ended, which counts where no job shows it
+    #[arg(long, allow_negative_numbers = true)]
+    status: Option<Ending>,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+pub async fn finish(args: FinishArgs) -> Result<()> {
+    let conclusion = args
+        .status
+        .filter(|ending| ending.status.is_finished() && !ending.is_tolerated);
+    let mut run = Run {
+        finished: true,
+        conclusion: conclusion.map(|ending| ending.status),
+        ..args.run.resolve(&Surroundings::read())?
+    };
+    let client = Client::connect(args.connection, PATIENCE).await?;
+    // Where single jobs are retried, this one's own attempt is not the run's.
+    if run.attempt.is_none() || run.retries_single_jobs {
+        // It is the current attempt that ends. A run that the server does not know yet is in its
+        // first.
+        let stored = client
+            .call::<serde_json::Value>(
+                Method::GET,
+                &format!("/repos/{}/runs/{}", run.repo, encoded(&run.id)),
+                None,
+            )
+            .await;
+        run.attempt = stored
+            .ok()
+            .and_then(|stored| stored["attempt"].as_i64()?.try_into().ok());
+    }
+    io::print(
+        &client
+            .upload(serde_json::to_vec(&Document {
+                run,
+                jobs: Vec::new(),
+            })?)
+            .await?,
+    )
+}

@@ -1,0 +1,8 @@
+//! GitHub's words for events, and its records of jobs.
+
+pub mod conventions;
+pub mod fields;
+pub mod jobs;
+pub mod listing;
+
+pub use conventions::{pull_in_branch, trigger};

@@ -1,0 +1,409 @@
+//! From the steps that failed to their errors and failed tests.
+
+use super::{
+    Diagnosis, infrastructure, loose_ends,
+    ranking::{self, Candidate},
+    reading::{self, Reading, completed, title_lines},
+    rules::Role,
+    steps::Step,
+    suites,
+};
+use crate::{
+    formats::redact::{clip_words, mask_shapes},
+    model::{
+        ErrorKind, ErrorRule, JobError, TestFailure,
+        failures::signature::{Signature, normalise},
+        text::{fingerprint, without_nul},
+    },
+};
+use indexmap::IndexMap;
+use std::collections::HashSet;
+
+const MOST_ERRORS: usize = 100;
+const MOST_TESTS: usize = 1000;
+const SHOWN_BYTES: usize = 600;
+const LINES_BEFORE: usize = 3;
+const LINES_AFTER: usize = 9;
+/// An excerpt also gives the next best lines, where we are not sure of the best.
+const RUNNERS_UP: usize = 3;
+const CANCELLED: &str = "The operation was canceled.";
+/// A step this many times as long as an earlier one is the job's work, and no cleaning up after it.
+const MUCH_LONGER: usize = 100;
+
+/// How much a step's first error explains.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Sureness {
+    /// It says only that the step failed.
+    Nothing,
+    Guess,
+    Error,
+    Infrastructure,
+    Diagnosis,
+    OwnRule,
+}
+
+struct OfStep<'a> {
+    step: &'a Step,
+    diagnosis: Diagnosis,
+    sureness: Sureness,
+}
+
+pub fn of(steps: &[Step], own_rules: &[ErrorRule]) -> Diagnosis {
+    let mut found = not_survived(steps, own_rules);
+    let Some(main) = main_step(found.iter().map(|one| one.sureness)) else {
+        return Diagnosis::default();
+    };
+    let OfStep {
+        mut diagnosis,
+        sureness,
+        ..
+    } = found.remove(main);
+    let is_alone = found
+        .iter()
+        .all(|other| matches!(other.sureness, Sureness::Nothing | Sureness::Infrastructure));
+    if sureness == Sureness::Infrastructure && !is_alone {
+        // Another step failed in its own way, which may or may not follow from this.
+        diagnosis.errors[0].kind = Some(ErrorKind::Code);
+        diagnosis.errors[0].guess = true;
+    }
+    let is_of_the_code = diagnosis.errors[0].kind == Some(ErrorKind::Code);
+    for other in found
+        .into_iter()
+        .filter(|other| other.sureness > Sureness::Nothing && is_of_the_code)
+    {
+        if other.sureness != Sureness::Infrastructure || sureness < Sureness::Diagnosis {
+            diagnosis.errors.extend(other.diagnosis.errors);
+            diagnosis.tests.extend(other.diagnosis.tests);
+            diagnosis.failed_tests += other.diagnosis.failed_tests;
+            diagnosis.is_partial |= other.diagnosis.is_partial;
+        }
+    }
+    keep_distinct(&mut diagnosis);
+    diagnosis
+}
+
+/// For rules that the change under test may have written. They can point at a line, so that the
+/// server's own rules get to see it, but they take no error away and excuse nothing.
+pub fn with_untrusted_rules(steps: &[Step], rules: &[ErrorRule]) -> Diagnosis {
+    let mut diagnosis = of(steps, &[]);
+    if rules.is_empty() {
+        return diagnosis;
+    }
+    let matched = steps
+        .iter()
+        .filter_map(|step| of_step(step, rules))
+        .find(|found| found.sureness == Sureness::OwnRule);
+    let Some(mut error) = matched.and_then(|found| found.diagnosis.errors.into_iter().next())
+    else {
+        return diagnosis;
+    };
+    let is_the_same = |other: &JobError| other.line == error.line;
+    if error.kind == Some(ErrorKind::Code) {
+        diagnosis.errors.retain(|other| !is_the_same(other));
+        diagnosis.errors.insert(0, error);
+    } else if !diagnosis.errors.iter().any(is_the_same) {
+        (error.kind, error.guess) = (Some(ErrorKind::Code), true);
+        diagnosis.errors.push(error);
+    }
+    diagnosis
+}
+
+/// A step may be allowed to fail. One without a diagnosis was, if the job's real work came after it.
+fn not_survived<'a>(steps: &'a [Step], own_rules: &[ErrorRule]) -> Vec<OfStep<'a>> {
+    let mut found: Vec<OfStep> = Vec::new();
+    for later in steps.iter().filter_map(|step| of_step(step, own_rules)) {
+        found.retain(|earlier| {
+            let went_on = later.sureness > Sureness::Guess
+                && later.step.size > MUCH_LONGER * earlier.step.size;
+            earlier.sureness >= Sureness::Diagnosis || !went_on
+        });
+        found.push(later);
+    }
+    found
+}
+
+/// Later steps mostly fail because the first did. But a job may have gone on past the first, so one
+/// with a diagnosis comes before one without.
+fn main_step(steps: impl Iterator<Item = Sureness>) -> Option<usize> {
+    let rank = |sureness| match sureness {
+        Sureness::Nothing => 0,
+        Sureness::Guess | Sureness::Error | Sureness::Infrastructure => 1,
+        Sureness::Diagnosis => 2,
+        Sureness::OwnRule => 3,
+    };
+    let ranked = steps
+        .enumerate()
+        .min_by_key(|(_, sureness)| std::cmp::Reverse(rank(*sureness)));
+    ranked.map(|(position, _)| position)
+}
+
+/// Errors past the bound stand as one, which differs if any of them does.
+fn keep_distinct(diagnosis: &mut Diagnosis) {
+    let signature = |error: &JobError| {
+        error
+            .line
+            .as_deref()
+            .and_then(normalise)
+            .map(|text| Signature::of(&text))
+    };
+    let mut seen = HashSet::new();
+    diagnosis
+        .errors
+        .retain(|error| seen.insert(signature(error)));
+    if diagnosis.errors.len() > MOST_ERRORS {
+        let rest = diagnosis.errors.split_off(MOST_ERRORS - 1);
+        let mut lines: Vec<String> = rest
+            .iter()
+            .filter_map(|error| normalise(error.line.as_deref()?))
+            .collect();
+        lines.sort_unstable();
+        let mark = fingerprint(lines.iter().map(String::as_str)) as u32;
+        diagnosis.errors.push(further(format!(
+            "and {} more errors ({mark:08x})",
+            rest.len()
+        )));
+    }
+    let mut seen = HashSet::new();
+    let tests = &mut diagnosis.tests;
+    let with_repeats = tests.len();
+    tests.retain(|test| seen.insert(test.name.clone()));
+    diagnosis.failed_tests -= (with_repeats - tests.len()) as u64;
+    tests.truncate(MOST_TESTS);
+}
+
+fn further(line: String) -> JobError {
+    JobError {
+        line: Some(line),
+        kind: Some(ErrorKind::Code),
+        ..JobError::default()
+    }
+}
+
+fn shown(text: &str) -> String {
+    without_nul(clip_words(&mask_shapes(text), SHOWN_BYTES))
+}
+
+fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
+    let readings = reading::read(&step.lines);
+    let failures = Failures::of(&readings);
+    let choice = by_own_rule(&readings, own_rules).or_else(|| choose(&readings, &failures))?;
+    let line_at = |index| shown(&completed(&readings, index));
+    let first = JobError {
+        line: Some(line_at(choice.index)),
+        excerpt: Some(excerpt(&readings, &choice)),
+        kind: Some(choice.kind),
+        guess: choice.sureness <= Sureness::Guess,
+    };
+    let mut errors = vec![first];
+    let mut is_partial = false;
+    if choice.kind == ErrorKind::Code {
+        let mut others = if choice.sureness == Sureness::Error {
+            last_errors(&readings)
+        } else {
+            failures.lines.clone()
+        };
+        if choice.sureness > Sureness::Guess {
+            others.extend(loose_ends::abnormal_ends(&readings));
+            is_partial = loose_ends::was_cut_short(&readings);
+        }
+        if let Some(&last) = failures.lines.last()
+            && failures.tests.is_empty()
+            && loose_ends::was_survived(&readings, last)
+        {
+            others.extend(last_errors(&readings));
+            is_partial = true;
+        }
+        errors.extend(others.into_iter().map(|index| further(line_at(index))));
+        is_partial |= step.is_cut;
+    }
+    let failed_tests = match failures.tests.len() {
+        0 if choice.kind == ErrorKind::Code => loose_ends::unnamed_tests(&readings),
+        named => named as u64,
+    };
+    let test = |(name, index): (&String, &usize)| TestFailure {
+        name: shown(name),
+        message: Some(line_at(*index)),
+    };
+    let diagnosis = Diagnosis {
+        errors,
+        tests: failures.tests.iter().map(test).collect(),
+        failed_tests,
+        is_partial,
+        step: step.name.as_deref().map(shown),
+    };
+    Some(OfStep {
+        step,
+        diagnosis,
+        sureness: choice.sureness,
+    })
+}
+
+/// The diagnoses of a step.
+struct Failures {
+    /// By name, the line that stands for it.
+    tests: IndexMap<String, usize>,
+    /// Those lines and the tools' own, in their order.
+    lines: Vec<usize>,
+}
+
+impl Failures {
+    fn of(readings: &[Reading]) -> Self {
+        let with = |role| (0..readings.len()).filter(move |&index| readings[index].is(role));
+        // A runner names a test in several places, each in its own way, so only one way counts.
+        let ways = [Role::Test, Role::NumberedTest, Role::TestInPassing];
+        let way = ways.into_iter().find(|&role| with(role).next().is_some());
+        let mut tests = IndexMap::new();
+        let suites = suites::prefixes(readings);
+        for index in way.into_iter().flat_map(with) {
+            let further = if way == Some(Role::NumberedTest) {
+                title_lines(readings, index)
+            } else {
+                0
+            };
+            let title = readings[index + 1..][..further]
+                .iter()
+                .map(|next| next.line.text.trim().to_owned());
+            let name = readings[index]
+                .test_name()
+                .into_iter()
+                .chain(title)
+                .collect::<Vec<_>>()
+                .join(" ");
+            let name = name.trim_end_matches(':');
+            if !name.is_empty() {
+                let suite = suites.get(&index).map_or("", String::as_str);
+                tests.entry(format!("{suite}{name}")).or_insert(index);
+            }
+        }
+        let mut lines: Vec<usize> = with(Role::Diagnosis)
+            .chain(tests.values().copied())
+            .collect();
+        lines.sort_unstable();
+        Self { tests, lines }
+    }
+}
+
+/// The line that matters most.
+struct Choice {
+    index: usize,
+    kind: ErrorKind,
+    sureness: Sureness,
+    runners_up: Vec<usize>,
+}
+
+fn by_own_rule(readings: &[Reading], own_rules: &[ErrorRule]) -> Option<Choice> {
+    readings.iter().enumerate().find_map(|(index, reading)| {
+        let rule = own_rules
+            .iter()
+            .find(|rule| rule.pattern.0.is_match(&reading.line.text))?;
+        Some(Choice {
+            index,
+            kind: rule.kind,
+            sureness: Sureness::OwnRule,
+            runners_up: Vec::new(),
+        })
+    })
+}
+
+fn choose(readings: &[Reading], failures: &Failures) -> Option<Choice> {
+    if let Some(index) = infrastructure::at_fault(readings, !failures.lines.is_empty()) {
+        let (kind, sureness) = (ErrorKind::Infrastructure, Sureness::Infrastructure);
+        return Some(Choice {
+            index,
+            kind,
+            sureness,
+            runners_up: Vec::new(),
+        });
+    }
+    let mut ranked: Vec<(f64, usize)> = candidates_in(readings, failures)
+        .iter()
+        .map(|one| (one.score(), one.index))
+        .collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut ranked = ranked.into_iter().map(|(_, index)| index);
+    let mut index = ranked.next()?;
+    if !readings[index].is_troubled {
+        // A step that was stopped from outside has no error of its own.
+        index = readings
+            .iter()
+            .rposition(|reading| reading.line.text == CANCELLED)
+            .unwrap_or(index);
+    }
+    let sureness = match readings[index].role {
+        _ if !failures.lines.is_empty() => Sureness::Diagnosis,
+        Some(Role::Error) if last_errors(readings).contains(&index) => Sureness::Error,
+        _ if normalise(&readings[index].line.text).is_none() => Sureness::Nothing,
+        _ => Sureness::Guess,
+    };
+    let is_apart =
+        |other: &usize| !(index.saturating_sub(LINES_BEFORE)..=index + LINES_AFTER).contains(other);
+    let is_worth_showing =
+        |other: &usize| readings[*other].is_troubled && !readings[*other].is(Role::Wrapper);
+    let mut runners_up: Vec<usize> = ranked
+        .filter(is_apart)
+        .take(RUNNERS_UP)
+        .filter(is_worth_showing)
+        .collect();
+    runners_up.retain(|_| sureness != Sureness::Diagnosis);
+    Some(Choice {
+        index,
+        kind: ErrorKind::Code,
+        sureness,
+        runners_up,
+    })
+}
+
+/// Where there are diagnoses, one of them is the line.
+fn candidates_in(readings: &[Reading], failures: &Failures) -> Vec<Candidate> {
+    if failures.lines.is_empty() {
+        ranking::candidates(readings, &(0..readings.len()).collect::<Vec<_>>())
+    } else {
+        // A tool's later errors mostly follow from its first.
+        let mut tools = HashSet::new();
+        let mut lines = failures.lines.clone();
+        lines.retain(|&index| {
+            !readings[index].is(Role::Diagnosis) || tools.insert(readings[index].rule)
+        });
+        ranking::candidates(readings, &lines)
+    }
+}
+
+/// Those of the step that the error is taken from.
+pub fn candidates(steps: &[Step]) -> Vec<Candidate> {
+    let found = not_survived(steps, &[]);
+    let main = main_step(found.iter().map(|one| one.sureness));
+    let readings = main
+        .map(|main| reading::read(&found[main].step.lines))
+        .unwrap_or_default();
+    candidates_in(&readings, &Failures::of(&readings))
+}
+
+/// The errors after which the job got on with nothing.
+fn last_errors(readings: &[Reading]) -> Vec<usize> {
+    let since = readings
+        .iter()
+        .rposition(|reading| reading.is_progress)
+        .map_or(0, |index| index + 1);
+    (since..readings.len())
+        .filter(|&index| readings[index].is(Role::Error))
+        .collect()
+}
+
+fn excerpt(readings: &[Reading], choice: &Choice) -> String {
+    let around = choice.index.saturating_sub(LINES_BEFORE)
+        ..(choice.index + LINES_AFTER + 1).min(readings.len());
+    let mut indexes: Vec<usize> = around.chain(choice.runners_up.iter().copied()).collect();
+    indexes.sort_unstable();
+    let stretch = |indexes: &[usize]| {
+        indexes
+            .iter()
+            .map(|&index| shown(&readings[index].line.text))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    indexes
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(stretch)
+        .collect::<Vec<_>>()
+        .join("\n…\n")
+}

@@ -1,0 +1,143 @@
+//! A job's failures: its errors, its failed tests, and an abnormal end.
+
+use super::{
+    crash::{is_abnormal_end, without_process_id},
+    signature::{Signature, normalise},
+};
+use crate::model::{ErrorKind, Job, Status, TestFailure, text::built_in};
+use regex::Regex;
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
+
+const TIMED_OUT: &str = "The job timed out";
+
+/// Release 0.2.0 stored these lines of yum's as errors, in place of the job's real failures.
+static MISREAD: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(r"--> (?:Running transaction check|Processing Dependency|Finished Dependency Res)")
+});
+
+/// One distinct error or one failed test of a job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure<'a> {
+    /// The error's line, or the first line of the test's message.
+    pub line: Option<&'a str>,
+    /// `None` for an error.
+    pub test: Option<&'a str>,
+    /// The lines around the error, or the test's whole message.
+    pub excerpt: Option<&'a str>,
+    pub step: Option<&'a str>,
+    /// The line without its noise, or the test's name. `None` if the line tells nothing.
+    pub normalised: Option<Cow<'a, str>>,
+    pub kind: ErrorKind,
+    pub is_guess: bool,
+    /// A crash or a hang.
+    pub is_abnormal_end: bool,
+}
+
+impl<'a> Failure<'a> {
+    /// The errors in their order, then the tests. Those that are alike come once.
+    pub fn all_of(job: &'a Job) -> Vec<Self> {
+        let step = job.failed_step.as_deref();
+        let errors = job.all_errors().map(|error| {
+            let line = error.line.as_deref();
+            let is_guess = error.guess || line.is_some_and(|line| MISREAD.is_match(line));
+            Self {
+                excerpt: error.excerpt.as_deref(),
+                kind: error.kind.filter(|_| !is_guess).unwrap_or_default(),
+                is_guess,
+                ..Self::of_line(line, step)
+            }
+        });
+        let first_line = |test: &'a TestFailure| test.message.as_deref()?.lines().next();
+        let tests = job.failed_tests().iter().map(|test| Self {
+            line: first_line(test),
+            test: Some(&test.name),
+            excerpt: test.message.as_deref(),
+            step,
+            normalised: Some(Cow::Borrowed(&test.name)),
+            kind: ErrorKind::Code,
+            is_guess: false,
+            is_abnormal_end: first_line(test).is_some_and(is_abnormal_end),
+        });
+        let mut failures: Vec<Self> = errors.chain(tests).collect();
+        if failures.iter().any(Self::is_identified) {
+            Self::add_wordless_end(&mut failures, job);
+        }
+        let mut seen = HashSet::new();
+        failures.retain(|failure| seen.insert((failure.test, failure.signature(), failure.kind)));
+        failures
+    }
+
+    fn of_line(line: Option<&'a str>, step: Option<&'a str>) -> Self {
+        let is_abnormal_end = line.is_some_and(is_abnormal_end);
+        let normalised = match line {
+            Some(line) if is_abnormal_end => normalise(&without_process_id(line)),
+            line => line.and_then(normalise),
+        };
+        Self {
+            line,
+            test: None,
+            excerpt: None,
+            step,
+            normalised: normalised.map(Cow::Owned),
+            kind: ErrorKind::Code,
+            is_guess: false,
+            is_abnormal_end,
+        }
+    }
+
+    /// A bare exit code or a time-out does not say what went wrong. But beside a failure that does,
+    /// it shows that there was one more.
+    fn add_wordless_end(failures: &mut Vec<Self>, job: &'a Job) {
+        for failure in failures.iter_mut().filter(|one| one.is_abnormal_end) {
+            if failure.normalised.is_none() {
+                failure.normalised = failure.line.map(Cow::Borrowed);
+            }
+            failure.is_guess = false;
+        }
+        let says_how_it_ended = |one: &Self| one.is_abnormal_end && one.test.is_none();
+        if job.status() == Status::TimedOut && !failures.iter().any(says_how_it_ended) {
+            failures.push(Self {
+                is_abnormal_end: true,
+                ..Self::of_line(Some(TIMED_OUT), job.failed_step.as_deref())
+            });
+        }
+    }
+
+    /// It says what went wrong, so that it can be compared with another.
+    pub fn is_identified(&self) -> bool {
+        self.normalised.is_some() && !self.is_guess
+    }
+
+    /// The test's name or the error's line, short enough to quote.
+    pub fn name(&self) -> Option<String> {
+        Some(crate::model::text::clip(
+            self.test.or(self.line)?.trim(),
+            200,
+        ))
+    }
+
+    /// Whether one of the two is a failed test, and the other is the log's line about it.
+    pub fn is_also_told_by(&self, other: &Failure) -> bool {
+        let (name, message, line) = match (self.test, other.test) {
+            (Some(name), None) => (name, self.line, other.line),
+            (None, Some(name)) => (name, other.line, self.line),
+            _ => return false,
+        };
+        let last_part = name.rsplit(['.', ':', '/']).next();
+        let own_name = last_part.filter(|last| last.len() >= 4).unwrap_or(name);
+        let line = line.unwrap_or_default();
+        line.contains(own_name) || message.is_some_and(|message| message.trim() == line.trim())
+    }
+
+    pub fn signature(&self) -> Option<Signature> {
+        self.normalised.as_deref().map(Signature::of)
+    }
+}
+
+/// Whether the job has failures that `Failure::all_of` cannot give, or may have.
+pub(crate) fn has_unnamed_failures(job: &Job) -> bool {
+    let named = job.failed_tests().len() as u64;
+    let counts_more = job.tests.as_ref().is_some_and(|tests| tests.failed > named);
+    let mut lines = job.all_errors().filter_map(|error| error.line.as_deref());
+    job.partial || counts_more || lines.any(|line| MISREAD.is_match(line))
+}

@@ -1,0 +1,200 @@
+//! Failures that a maintainer has marked as known.
+
+use crate::model::{
+    Failure, InputError, Job, KnownIssueId, Symptom, Time, config::pattern::NamePattern, limits,
+};
+use serde::Serialize;
+
+/// Words that failures of all sorts have.
+const COMMON_WORDS: &str = "a after an and assert assertion assertionerror at been build but by can \
+    cannot check code command completed could err error errors exception exit exited expected fail \
+    failed failing fails failure failures false fatal file for found from has in is it job line \
+    make no non not of on or out panic panicked process returned status step test tests that the \
+    this time timed timeout to traceback true unexpected value warning was with zero";
+/// Beside those words.
+const LEAST_TELLING_CHARACTERS: usize = 4;
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct KnownIssue {
+    pub id: KnownIssueId,
+    /// Text in the error's line or the test's name, in any letter case.
+    #[serde(rename = "match")]
+    pub text: String,
+    /// A name pattern, as in the config.
+    pub jobs: Option<String>,
+    /// Where it is tracked.
+    pub issue: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Time>,
+    pub created_by: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+}
+
+impl KnownIssue {
+    pub fn has_ended(&self, now: Time) -> bool {
+        self.until.is_some_and(|until| until <= now)
+    }
+}
+
+/// Tells the failures of one known issue from others.
+pub struct Recogniser {
+    /// In lower case.
+    text: String,
+    jobs: Option<NamePattern>,
+}
+
+impl Recogniser {
+    pub fn new(text: &str, jobs: Option<&str>) -> Result<Self, InputError> {
+        let jobs = jobs.map(NamePattern::alone).transpose();
+        Ok(Self {
+            text: text.to_lowercase(),
+            jobs: jobs.map_err(|reason| InputError::new("jobs", reason))?,
+        })
+    }
+
+    /// For a new one.
+    pub fn check_text(text: &str) -> Result<(), InputError> {
+        if text.len() > limits::SOUGHT_BYTES || text.contains(['\n', '\r', '\0']) {
+            let takes = format!("takes one line of up to {} bytes", limits::SOUGHT_BYTES);
+            return Err(InputError::new("match", takes));
+        }
+        let text = text.to_lowercase();
+        let is_part_of_a_common_word =
+            |word: &&str| COMMON_WORDS.split(' ').any(|common| common.contains(word));
+        let is_a_small_number = |word: &&str| word.parse::<u8>().is_ok();
+        let telling = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !is_part_of_a_common_word(word) && !is_a_small_number(word));
+        if telling.flat_map(str::chars).count() < LEAST_TELLING_CHARACTERS {
+            return Err(InputError::new(
+                "match",
+                "would match nearly any failure. Give the test's name, or the part of the error that \
+                 others don't have. It is plain text, without wildcards",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn is_for_job(&self, name: &str) -> bool {
+        self.jobs.is_none() || NamePattern::any(self.jobs.as_slice(), name)
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        text.to_lowercase().contains(&self.text)
+    }
+
+    fn matches(&self, failure: &Failure) -> bool {
+        failure
+            .test
+            .into_iter()
+            .chain(failure.line)
+            .any(|text| self.is_in(text))
+    }
+
+    /// The position of one that matches the job, if every failure that it has is matched by some.
+    pub fn account_for<'a>(
+        all: impl IntoIterator<Item = &'a Self>,
+        job: &Job,
+        symptom: &Symptom,
+    ) -> Option<usize> {
+        if symptom.is_partial {
+            return None;
+        }
+        let for_the_job: Vec<_> = all
+            .into_iter()
+            .enumerate()
+            .filter(|(_, one)| one.is_for_job(&job.name))
+            .collect();
+        if for_the_job.is_empty() {
+            return None;
+        }
+        let mut failures = Failure::all_of(job);
+        // Beside a diagnosis or a failed test, a guess adds nothing.
+        failures.retain(|failure| {
+            failure.normalised.is_some() && !(failure.is_guess && symptom.is_known())
+        });
+        let match_of = |failure: &Failure| for_the_job.iter().find(|(_, one)| one.matches(failure));
+        let (matched, rest): (Vec<_>, Vec<_>) = failures
+            .iter()
+            .partition(|failure| match_of(failure).is_some());
+        let is_told_otherwise = |failure: &&Failure| {
+            let is_told_twice = failure
+                .signature()
+                .is_some_and(|own| symptom.told_twice.contains(&own));
+            is_told_twice && matched.iter().any(|other| failure.is_also_told_by(other))
+        };
+        if !rest.iter().all(is_told_otherwise) {
+            return None;
+        }
+        match_of(matched.first()?).map(|(position, _)| *position)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{JobError, TestFailure, Tests};
+
+    fn excuses(texts: &[&str], errors: &[&str], tests: &[&str], failed: u64) -> bool {
+        let error = |line: &&str| JobError {
+            line: Some(line.to_string()),
+            ..JobError::default()
+        };
+        let test = |name: &&str| TestFailure {
+            name: name.to_string(),
+            message: None,
+        };
+        let job = Job {
+            errors: errors.iter().map(error).collect(),
+            tests: Some(Tests {
+                failed,
+                failures: tests.iter().map(test).collect(),
+                ..Tests::default()
+            }),
+            ..Job::default()
+        };
+        let all: Vec<_> = texts
+            .iter()
+            .map(|text| Recogniser::new(text, None).unwrap())
+            .collect();
+        Recogniser::account_for(&all, &job, &Symptom::of(&job)).is_some()
+    }
+
+    #[test]
+    fn every_failure_of_a_job_must_be_matched() {
+        let (lane, warp) = ("a.h:1: error: no LANE here", "a.h:2: error: no warp here");
+        assert!(excuses(&["no lane"], &[lane, "exit code 1"], &[], 0));
+        assert!(!excuses(&["no lane"], &[lane, warp], &[], 0));
+        assert!(excuses(&["no lane", "no warp"], &[lane, warp], &[], 0));
+        assert!(!excuses(&["no lane"], &[], &[], 0));
+        assert!(!excuses(&["Sort.Pairs"], &[], &["Sort.Pairs"], 2));
+    }
+
+    #[test]
+    fn a_test_that_the_log_tells_too_is_one_failure() {
+        let lines = ["FAILED test_pairs - boom", "FAILED test_triples - bang"];
+        let tests = ["suite.test_pairs", "suite.test_triples"];
+        assert!(excuses(&["suite.test_pairs"], &lines[..1], &tests[..1], 1));
+        assert!(excuses(&["pairs - boom"], &lines[..1], &tests[..1], 1));
+        assert!(!excuses(&["suite.test_pairs"], &lines, &tests, 2));
+    }
+
+    #[test]
+    fn what_any_failure_may_hold_is_refused() {
+        for text in [
+            "",
+            "e",
+            ".*",
+            "error:",
+            "rror",
+            "Test FAILED",
+            "Process completed with exit code 1.",
+        ] {
+            assert!(Recogniser::check_text(text).is_err(), "{text}");
+        }
+        for text in ["test_io", "error C2039", "Sort.Pairs", "段错误发生"] {
+            assert!(Recogniser::check_text(text).is_ok(), "{text}");
+        }
+    }
+}

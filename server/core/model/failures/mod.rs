@@ -1,0 +1,8 @@
+//! What failed in a job, and when two failures are alike.
+
+pub mod crash;
+pub mod failure;
+pub mod flake;
+pub mod known_issue;
+pub mod signature;
+pub mod symptom;

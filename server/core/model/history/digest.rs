@@ -1,0 +1,387 @@
+//! What history needs of a run, in some forty bytes a job. Reading forty runs back is then forty
+//! rows.
+//!
+//! These types are stored by position, so a change needs a new format in `store/packed/`.
+
+use crate::model::{
+    Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Job, PullNumber, RUNNER,
+    Run, RunId, Status, Symptom, Tags, TestFailure, Time,
+    runs::gates::{self, Gate, Troubles},
+    seconds_between, text,
+};
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+/// How many of a run's step names history keeps, by total time.
+const STEPS_KEPT: usize = 100;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Digest {
+    /// In the order of the run's counted jobs.
+    pub outcomes: Vec<Outcome>,
+    pub runners: Vec<String>,
+    /// The longest first.
+    pub steps: Vec<StepTotal>,
+}
+
+/// The steps of one name, summed over jobs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepTotal {
+    pub name: String,
+    pub total_s: f64,
+    pub jobs: u32,
+}
+
+/// Adds steps up by name.
+#[derive(Default)]
+pub struct StepSums(BTreeMap<String, StepTotal>);
+
+impl StepSums {
+    pub fn add(&mut self, name: &str, total_s: f64, jobs: u32) {
+        if let Some(sum) = self.0.get_mut(name) {
+            sum.total_s += total_s;
+            sum.jobs = sum.jobs.saturating_add(jobs);
+        } else {
+            let first = StepTotal {
+                name: name.to_owned(),
+                total_s,
+                jobs,
+            };
+            self.0.insert(name.to_owned(), first);
+        }
+    }
+
+    pub fn longest(self, count: usize) -> Vec<StepTotal> {
+        let mut steps: Vec<StepTotal> = self.0.into_values().collect();
+        steps.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
+        steps.truncate(count);
+        steps
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Stands for the workflow and the identifying tags.
+    pub family: ConfigurationId,
+    /// Stands for the identifying tags alone.
+    #[serde(with = "postcard::fixint::le")]
+    pub tags_hash: i32,
+    #[serde(with = "postcard::fixint::le")]
+    pub key_hash: i32,
+    /// Its tags don't tell it from its siblings.
+    pub needs_name: bool,
+    pub status: Status,
+    pub allowed_to_fail: bool,
+    pub gate: Option<Gate>,
+    pub machine: Option<MachineId>,
+    /// An index into the digest's `runners`.
+    pub runner: Option<u32>,
+    pub duration_s: Option<f32>,
+    /// The runner time of its other attempts, and of this one if it was cancelled.
+    pub other_s: Option<f32>,
+    pub queue_s: Option<f32>,
+    /// From the first start in its attempt to its end.
+    pub end_s: Option<f32>,
+    pub hits: u64,
+    pub misses: u64,
+    pub failure: Option<Box<FailedAttempt>>,
+    /// Earlier attempts of the same code that failed.
+    pub retried: Vec<FailedAttempt>,
+    pub passed_earlier: bool,
+    pub flaky_tests: Vec<String>,
+    /// How many passed or failed, if a test report has told us.
+    pub tests_run: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedAttempt {
+    pub job: String,
+    pub symptom: Symptom,
+    pub duration_s: f32,
+    /// The first few.
+    pub tests: Vec<String>,
+    pub machine: Option<MachineId>,
+    /// It is a gate's, and only passes on the failure of another job.
+    pub only_follows: bool,
+}
+
+/// A hash of a machine's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MachineId(#[serde(with = "postcard::fixint::le")] pub i32);
+
+impl MachineId {
+    pub fn named(name: &str) -> Self {
+        Self(text::fingerprint([name]) as i32)
+    }
+
+    fn of(job: &Job) -> Option<Self> {
+        job.runner_name.as_deref().map(Self::named)
+    }
+}
+
+impl FailedAttempt {
+    fn of(job: &Job, gate: Option<Gate>, troubles: &Troubles) -> Option<Self> {
+        job.status().is_failure().then(|| Self {
+            job: job.name.clone(),
+            symptom: Symptom::of(job),
+            duration_s: job.duration().unwrap_or_default() as f32,
+            tests: first_names(job.failed_tests()),
+            machine: MachineId::of(job),
+            only_follows: gate.is_some_and(|gate| troubles.are_passed_on_by(job, gate)),
+        })
+    }
+}
+
+fn first_names(tests: &[TestFailure]) -> Vec<String> {
+    tests
+        .iter()
+        .take(10)
+        .map(|test| text::clip(&test.name, 500))
+        .collect()
+}
+
+impl Outcome {
+    pub fn configuration(&self) -> ConfigurationId {
+        if self.needs_name {
+            self.named()
+        } else {
+            self.family
+        }
+    }
+
+    /// The configuration that this outcome of `job` belongs to.
+    pub fn describe(&self, run: &Run, job: &Job, config: &Config) -> Configuration {
+        // A name in prose identifies a job by more than the tags that we show of it.
+        let tags_say_it_all =
+            ConfigurationId::of_family(run.workflow(), &job.tags, config) == self.family;
+        Configuration {
+            workflow: run.workflow_id.clone().or(run.workflow.clone()),
+            tags: job.tags.only(|name| config.identifies(name)),
+            name: (self.needs_name || !tags_say_it_all).then(|| job.name.clone()),
+        }
+    }
+
+    pub(crate) fn named(&self) -> ConfigurationId {
+        self.family.with_name(self.key_hash)
+    }
+
+    /// What a later run may know its job by: its tags if they are enough, and its name.
+    pub fn identities(&self) -> impl Iterator<Item = ConfigurationId> + use<> {
+        let by_tags = (!self.needs_name).then_some(self.family);
+        by_tags.into_iter().chain([self.named()])
+    }
+
+    /// The same for a run of another workflow.
+    pub fn identities_across_workflows(&self) -> impl Iterator<Item = ConfigurationId> + use<> {
+        let family = ConfigurationId(self.tags_hash.into());
+        let by_tags = (!self.needs_name).then_some(family);
+        by_tags.into_iter().chain([family.with_name(self.key_hash)])
+    }
+
+    /// Its failure, unless that is allowed or only follows another job's.
+    pub fn broke(&self) -> Option<&FailedAttempt> {
+        let failure = self.failure.as_deref()?;
+        (!self.allowed_to_fail && !failure.only_follows).then_some(failure)
+    }
+
+    /// Oldest first.
+    pub fn failed_attempts(&self) -> impl Iterator<Item = &FailedAttempt> {
+        self.retried.iter().chain(self.failure.as_deref())
+    }
+
+    pub fn passed(&self) -> bool {
+        self.status == Status::Passed
+    }
+
+    /// It failed and was not allowed to. Unlike `broke`, this holds for a gate too.
+    pub fn is_red(&self) -> bool {
+        self.status.is_failure() && !self.allowed_to_fail
+    }
+
+    /// The runner time of all its attempts.
+    pub fn seconds_spent(&self) -> f32 {
+        self.duration_s.unwrap_or_default() + self.other_s.unwrap_or_default()
+    }
+
+    pub fn miss_rate(&self) -> Option<f64> {
+        Cache {
+            hits: self.hits,
+            misses: self.misses,
+        }
+        .miss_rate()
+    }
+}
+
+impl Digest {
+    pub fn of(run: &Run, jobs: &[Counted], config: &Config) -> Self {
+        let family_of = |tags: &Tags| ConfigurationId::of_family(run.workflow(), tags, config);
+        let families: Vec<_> = jobs
+            .iter()
+            .map(|counted| family_of(&counted.identity))
+            .collect();
+        let untagged = family_of(&Tags::default());
+        let mut family_sizes: HashMap<ConfigurationId, usize> = HashMap::new();
+        for family in &families {
+            *family_sizes.entry(*family).or_default() += 1;
+        }
+        let first_starts = first_start_of_each_attempt(jobs);
+
+        let gates = gates::find(jobs);
+        let troubles = Troubles::of(jobs, &gates);
+        let mut runners = IndexSet::new();
+        let mut steps = StepSums::default();
+        let mut outcomes = Vec::with_capacity(jobs.len());
+        for ((counted, family), gate) in jobs.iter().zip(families).zip(gates) {
+            let Counted {
+                job,
+                earlier,
+                identity,
+                ..
+            } = counted;
+            let failed_attempt = |job| FailedAttempt::of(job, gate, &troubles);
+            let tries = earlier
+                .iter()
+                .filter(|other| run.has_one_base_in(other.attempt(), job.attempt()));
+            for step in &job.steps {
+                steps.add(&step.name, step.duration_s, 1);
+            }
+            let end_s = job
+                .span()
+                .map(|span| seconds_between(first_starts[&job.attempt()], span.end));
+            let cache = job.cache.unwrap_or_default();
+            outcomes.push(Outcome {
+                family,
+                tags_hash: ConfigurationId::of_family("", identity, config).0 as i32,
+                gate,
+                machine: MachineId::of(job),
+                key_hash: text::fingerprint([job.key()]) as i32,
+                needs_name: family == untagged || family_sizes[&family] > 1,
+                status: job.status(),
+                allowed_to_fail: job.allow_failure == Some(true),
+                runner: job
+                    .tags
+                    .get(RUNNER)
+                    .map(|label| runners.insert_full(label).0 as u32),
+                duration_s: job.duration().map(|seconds| seconds as f32),
+                other_s: other_seconds(job, earlier),
+                queue_s: job.queue_seconds().map(|seconds| seconds as f32),
+                end_s: end_s.map(|seconds| seconds as f32),
+                hits: cache.hits,
+                misses: cache.misses,
+                failure: failed_attempt(job).map(Box::new),
+                retried: tries.clone().filter_map(failed_attempt).collect(),
+                passed_earlier: tries.clone().any(Job::passed),
+                flaky_tests: job
+                    .tests
+                    .as_ref()
+                    .map(|tests| first_names(&tests.flakes))
+                    .unwrap_or_default(),
+                tests_run: tests_run(job),
+            });
+        }
+        Self {
+            outcomes,
+            runners: runners.into_iter().map(str::to_owned).collect(),
+            steps: steps.longest(STEPS_KEPT),
+        }
+    }
+
+    /// The machines on which a job broke, each once.
+    pub fn failed_machines(&self) -> Vec<MachineId> {
+        let attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
+        let machines = attempts
+            .filter(|attempt| !attempt.only_follows)
+            .filter_map(|attempt| attempt.machine);
+        machines.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// It has jobs, and all of them have ended.
+    pub fn has_settled(&self) -> bool {
+        let has_ended = |outcome: &Outcome| outcome.status.is_finished();
+        !self.outcomes.is_empty() && self.outcomes.iter().all(has_ended)
+    }
+
+    pub fn has_failed_attempts(&self) -> bool {
+        let mut attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
+        attempts.next().is_some()
+    }
+
+    pub fn runner(&self, outcome: &Outcome) -> Option<&str> {
+        self.runners
+            .get(outcome.runner? as usize)
+            .map(String::as_str)
+    }
+}
+
+/// A log gives only the failures.
+fn tests_run(job: &Job) -> Option<u32> {
+    let tests = job.tests.as_ref().filter(|tests| tests.passed > 0)?;
+    (tests.passed + tests.failed).try_into().ok()
+}
+
+fn other_seconds(job: &Job, earlier: &[Job]) -> Option<f32> {
+    let without_result = Some(job).filter(|job| !job.status().is_result());
+    let seconds: f64 = earlier
+        .iter()
+        .chain(without_result)
+        .map(Job::seconds_spent)
+        .sum();
+    (seconds > 0.0).then_some(seconds as f32)
+}
+
+fn first_start_of_each_attempt(jobs: &[Counted]) -> HashMap<i32, Time> {
+    let mut first_starts = HashMap::new();
+    for Counted { job, .. } in jobs {
+        if let Some(span) = job.span() {
+            let first = first_starts.entry(job.attempt()).or_insert(span.start);
+            *first = span.start.min(*first);
+        }
+    }
+    first_starts
+}
+
+/// A run as history sees it.
+#[derive(Clone, Debug, Default)]
+pub struct PastRun {
+    pub id: RunId,
+    pub workflow: Option<String>,
+    pub sha: Option<CommitSha>,
+    pub created_at: Time,
+    /// Counts up as runs reach us.
+    pub arrival: i64,
+    pub is_baseline: bool,
+    pub branch: Option<String>,
+    pub pr: Option<PullNumber>,
+    pub base_branch: Option<String>,
+    pub event: Option<String>,
+    pub author: Option<String>,
+    pub child: bool,
+    pub finished: bool,
+    pub wall_s: Option<f64>,
+    pub digest: Arc<Digest>,
+}
+
+/// Orders runs, even those that began in the same second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment {
+    pub created_at: Time,
+    pub arrival: i64,
+}
+
+impl PastRun {
+    /// Whether it says how this branch itself is doing.
+    pub fn is_on(&self, branch: &str) -> bool {
+        self.is_baseline && self.branch.as_deref() == Some(branch)
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment {
+            created_at: self.created_at,
+            arrival: self.arrival,
+        }
+    }
+}

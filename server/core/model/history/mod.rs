@@ -1,0 +1,8 @@
+//! What history keeps of each run, and of each day.
+
+pub mod configuration;
+pub mod counterparts;
+pub mod digest;
+pub mod pruned_details;
+pub mod rollup;
+pub mod spending;

@@ -1,0 +1,223 @@
+//! A day or a week of runs, summed by configuration and runner. Roll-ups outlive their runs.
+//!
+//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
+
+use super::spending::{Fate, Spending};
+use crate::model::{ConfigurationId, Outcome, PastRun, PullNumber, StepSums, StepTotal};
+use chrono::NaiveDate;
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+/// How many step names a roll-up keeps, by total time.
+const STEPS_KEPT: usize = 200;
+/// How many runs, evenly spread, keep each job's end. The wall time of a filtered chart comes from
+/// these.
+const SAMPLED_RUNS: usize = 8;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rollup {
+    pub runners: Vec<String>,
+    pub cells: Vec<Cell>,
+    /// The wall time of every run.
+    pub walls: Vec<f32>,
+    /// For each of a few runs, when its jobs ended.
+    pub sampled_ends: Vec<Vec<JobEnd>>,
+    pub steps: Vec<StepTotal>,
+    pub pulls: Vec<PullCell>,
+}
+
+/// The runner time of one pull request on one runner label.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PullCell {
+    pub pr: PullNumber,
+    pub runner: Option<u32>,
+    pub seconds: f64,
+    pub spending: Spending,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct JobEnd {
+    /// An index into the roll-up's cells.
+    pub cell: u32,
+    pub end_s: f32,
+}
+
+/// A roll-up, and the day or the Monday with which it starts.
+#[derive(Clone, Debug)]
+pub struct DatedRollup {
+    pub start: NaiveDate,
+    pub rollup: Rollup,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cell {
+    pub configuration: ConfigurationId,
+    pub runner: Option<u32>,
+    pub sums: Sums,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Sums {
+    pub passed: u64,
+    pub failed: u64,
+    pub seconds: f64,
+    pub hits: u64,
+    pub misses: u64,
+    pub queue_seconds: f64,
+    pub queued: u64,
+    pub spending: Spending,
+}
+
+impl Sums {
+    fn of(outcome: &Outcome, fate: Fate) -> Self {
+        Self {
+            passed: outcome.passed().into(),
+            failed: outcome.is_red().into(),
+            seconds: outcome.seconds_spent().into(),
+            hits: outcome.hits,
+            misses: outcome.misses,
+            queue_seconds: outcome.queue_s.unwrap_or_default().into(),
+            queued: outcome.queue_s.is_some().into(),
+            spending: Spending::of(outcome, fate),
+        }
+    }
+
+    pub fn add(&mut self, other: &Sums) {
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.seconds += other.seconds;
+        self.hits = self.hits.saturating_add(other.hits);
+        self.misses = self.misses.saturating_add(other.misses);
+        self.queue_seconds += other.queue_seconds;
+        self.queued += other.queued;
+        self.spending.add(&other.spending);
+    }
+}
+
+impl Rollup {
+    pub fn of_run(run: &PastRun, fate: Fate) -> Self {
+        let outcomes = &run.digest.outcomes;
+        let cell = |o: &Outcome| Cell {
+            configuration: o.configuration(),
+            runner: o.runner,
+            sums: Sums::of(o, fate),
+        };
+        let ends: Vec<_> = (0..)
+            .zip(outcomes)
+            .filter_map(|(cell, outcome)| {
+                Some(JobEnd {
+                    cell,
+                    end_s: outcome.end_s?,
+                })
+            })
+            .collect();
+        let cells: Vec<Cell> = outcomes.iter().map(cell).collect();
+        let of_pull = |cell: &Cell| {
+            Some(PullCell {
+                pr: run.pr?,
+                runner: cell.runner,
+                seconds: cell.sums.seconds,
+                spending: cell.sums.spending,
+            })
+        };
+        Self {
+            pulls: cells.iter().filter_map(of_pull).collect(),
+            cells,
+            walls: run.wall_s.map(|wall| wall as f32).into_iter().collect(),
+            sampled_ends: if run.wall_s.is_some() {
+                vec![ends]
+            } else {
+                Vec::new()
+            },
+            runners: run.digest.runners.clone(),
+            steps: run.digest.steps.clone(),
+        }
+    }
+
+    pub fn runner(&self, index: Option<u32>) -> Option<&str> {
+        self.runners.get(index? as usize).map(String::as_str)
+    }
+}
+
+/// Adds roll-ups one at a time, so that a busy day never has to be in memory at once.
+#[derive(Default)]
+pub struct RollupSum {
+    runners: IndexSet<String>,
+    cells: IndexMap<(ConfigurationId, Option<u32>), Sums>,
+    pulls: IndexMap<(PullNumber, Option<u32>), PullCell>,
+    steps: StepSums,
+    walls: Vec<f32>,
+    sampled_ends: Vec<Vec<JobEnd>>,
+    samples_seen: usize,
+    /// One sample in two to this power is kept.
+    thinning: u32,
+}
+
+impl RollupSum {
+    pub fn add(&mut self, part: Rollup) {
+        let runners: Vec<u32> = part
+            .runners
+            .into_iter()
+            .map(|name| self.runners.insert_full(name).0 as u32)
+            .collect();
+        let renumbered = |runner: Option<u32>| runners.get(runner? as usize).copied();
+        for cell in part.pulls {
+            let runner = renumbered(cell.runner);
+            let add = |sum: &mut PullCell| {
+                sum.seconds += cell.seconds;
+                sum.spending.add(&cell.spending);
+            };
+            self.pulls
+                .entry((cell.pr, runner))
+                .and_modify(add)
+                .or_insert(PullCell { runner, ..cell });
+        }
+        let mut new_indexes = Vec::with_capacity(part.cells.len());
+        for cell in part.cells {
+            let entry = self
+                .cells
+                .entry((cell.configuration, renumbered(cell.runner)));
+            new_indexes.push(entry.index() as u32);
+            entry.or_default().add(&cell.sums);
+        }
+        for step in part.steps {
+            self.steps.add(&step.name, step.total_s, step.jobs);
+        }
+        self.walls.extend(part.walls);
+        for ends in part.sampled_ends {
+            if self.samples_seen.is_multiple_of(1 << self.thinning) {
+                let moved = ends.into_iter().filter_map(|end| {
+                    Some(JobEnd {
+                        cell: *new_indexes.get(end.cell as usize)?,
+                        ..end
+                    })
+                });
+                self.sampled_ends.push(moved.collect());
+            }
+            self.samples_seen += 1;
+            if self.sampled_ends.len() > SAMPLED_RUNS {
+                self.sampled_ends = std::mem::take(&mut self.sampled_ends)
+                    .into_iter()
+                    .step_by(2)
+                    .collect();
+                self.thinning += 1;
+            }
+        }
+    }
+
+    pub fn finish(self) -> Rollup {
+        let cell = |((configuration, runner), sums)| Cell {
+            configuration,
+            runner,
+            sums,
+        };
+        Rollup {
+            runners: self.runners.into_iter().collect(),
+            cells: self.cells.into_iter().map(cell).collect(),
+            walls: self.walls,
+            sampled_ends: self.sampled_ends,
+            steps: self.steps.longest(STEPS_KEPT),
+            pulls: self.pulls.into_values().collect(),
+        }
+    }
+}

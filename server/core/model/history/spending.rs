@@ -1,0 +1,104 @@
+//! What a job's runner time went to, as far as its own run and the next push tell.
+//!
+//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
+
+use crate::model::{Outcome, PastRun, Status, Time, seconds_between};
+use serde::{Deserialize, Serialize};
+
+/// A build that misses more than this share of its cache is a cold one.
+const COLD_MISS_RATE: f64 = 0.5;
+
+/// Whether a run's results were still wanted when it ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Wanted,
+    Replaced,
+}
+
+impl Fate {
+    /// `next_push` is when the same workflow next ran for another commit of its pull request or
+    /// its branch.
+    pub fn of(run: &PastRun, next_push: Option<Time>) -> Self {
+        let Some(next_push) = next_push else {
+            return Self::Wanted;
+        };
+        let outcomes = || run.digest.outcomes.iter();
+        // Beside a failure, it is fail-fast that cancels.
+        let was_cut_short = outcomes().any(|outcome| outcome.status == Status::Cancelled)
+            && outcomes().all(|outcome| outcome.broke().is_none());
+        let longest_s = outcomes().filter_map(|outcome| outcome.duration_s.or(outcome.other_s));
+        let lasted_s = longest_s
+            .map(f64::from)
+            .chain(run.wall_s)
+            .fold(0.0, f64::max);
+        // Each commit of a branch wants its own result.
+        let was_overtaken =
+            run.pr.is_some() && seconds_between(run.created_at, next_push) < lasted_s;
+        if was_cut_short || was_overtaken {
+            Self::Replaced
+        } else {
+            Self::Wanted
+        }
+    }
+}
+
+/// No second is in two of these.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Spending {
+    /// In attempts that a later one replaced.
+    pub rerun_s: f32,
+    /// In runs that a later push replaced.
+    pub replaced_s: f32,
+    /// Passed jobs with cache counts.
+    pub warm: Builds,
+    pub cold: Builds,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Builds {
+    pub count: u32,
+    pub seconds: f32,
+}
+
+impl Builds {
+    pub fn add(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.seconds += other.seconds;
+    }
+}
+
+impl Spending {
+    pub fn of(outcome: &Outcome, fate: Fate) -> Self {
+        let mut spending = Self::default();
+        if fate == Fate::Replaced {
+            spending.replaced_s = outcome.seconds_spent();
+            return spending;
+        }
+        spending.rerun_s = if outcome.status == Status::Cancelled {
+            outcome
+                .retried
+                .iter()
+                .fold(0.0, |sum, attempt| sum + attempt.duration_s)
+        } else {
+            outcome.other_s.unwrap_or_default()
+        };
+        if outcome.passed()
+            && let Some((seconds, miss_rate)) = outcome.duration_s.zip(outcome.miss_rate())
+        {
+            let build = Builds { count: 1, seconds };
+            if miss_rate > COLD_MISS_RATE {
+                spending.cold = build;
+            } else {
+                spending.warm = build;
+            }
+        }
+        spending
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.rerun_s += other.rerun_s;
+        self.replaced_s += other.replaced_s;
+        self.warm.add(other.warm);
+        self.cold.add(other.cold);
+    }
+}

@@ -1,0 +1,195 @@
+use super::lenient;
+use crate::model::{
+    Cache, Command, JobError, JobId, Status, Tags, TestFailure, Tests, Time, TimeSpan, Timing,
+    seconds_between,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// One attempt of one job, or the part of it that a document gives.
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "Option::is_none")],
+    Option<Time> => #[serde(deserialize_with = "lenient::time")]
+        #[schema(value_type = Option<String>, format = DateTime)],
+    bool => #[serde(default, deserialize_with = "lenient::flag_or_false")]
+        #[serde(skip_serializing_if = "std::ops::Not::not")],
+    Vec => #[serde(default, deserialize_with = "lenient::details")]
+        #[serde(skip_serializing_if = "Vec::is_empty")],
+)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(expecting = "a job: an object with a name")]
+pub struct Job {
+    #[serde(deserialize_with = "lenient::name")]
+    pub name: String,
+    /// Stays the same across attempts. Default: the name.
+    #[serde(deserialize_with = "lenient::text")]
+    pub key: Option<String>,
+    /// The CI system's id for this execution.
+    #[serde(deserialize_with = "lenient::id")]
+    pub id: Option<JobId>,
+    #[serde(deserialize_with = "lenient::attempt")]
+    pub attempt: Option<i32>,
+    #[serde(deserialize_with = "Status::read")]
+    pub status: Option<Status>,
+    #[serde(deserialize_with = "lenient::flag")]
+    pub allow_failure: Option<bool>,
+    /// The job only sums up others. Default: recognised, or matched by `[jobs] gates`.
+    #[serde(deserialize_with = "lenient::flag")]
+    pub gate: Option<bool>,
+    #[serde(deserialize_with = "lenient::text")]
+    pub url: Option<String>,
+    #[serde(default)]
+    pub tags: Tags,
+    /// The machine's name. It finds the job on GitHub when the id is unknown and the name is not
+    /// enough.
+    #[serde(deserialize_with = "lenient::text")]
+    pub runner_name: Option<String>,
+    pub queued_at: Option<Time>,
+    pub started_at: Option<Time>,
+    pub completed_at: Option<Time>,
+    #[serde(deserialize_with = "lenient::seconds")]
+    pub duration_s: Option<f64>,
+    pub cache: Option<Cache>,
+    pub steps: Vec<Timing>,
+    pub targets: Vec<Timing>,
+    pub tests: Option<Tests>,
+    pub error: Option<JobError>,
+    /// Further distinct errors.
+    pub errors: Vec<JobError>,
+    /// The name of the step that failed.
+    #[serde(deserialize_with = "lenient::text")]
+    pub failed_step: Option<String>,
+    /// It may have more failures than its errors and tests name, so nothing excuses it.
+    pub partial: bool,
+    /// The commands whose results these are, where a job may report more than once.
+    pub commands: Vec<Command>,
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+impl Job {
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn attempt(&self) -> i32 {
+        self.attempt.unwrap_or(1)
+    }
+
+    pub fn status(&self) -> Status {
+        self.status.unwrap_or(Status::Running)
+    }
+
+    pub fn passed(&self) -> bool {
+        self.status() == Status::Passed
+    }
+
+    /// It failed, and was not allowed to.
+    pub fn broke(&self) -> bool {
+        self.status().is_failure() && self.allow_failure != Some(true)
+    }
+
+    /// Only a job that ran to a result has one.
+    pub fn duration(&self) -> Option<f64> {
+        let measured = self.span().map(TimeSpan::seconds);
+        measured
+            .or(self.duration_s)
+            .filter(|_| self.status().is_result())
+    }
+
+    /// When it ran, if it ran to a result.
+    pub fn span(&self) -> Option<TimeSpan> {
+        if !self.status().is_result() {
+            return None;
+        }
+        let start = self.started_at?;
+        Some(TimeSpan {
+            start,
+            end: self.completed_at?.max(start),
+        })
+    }
+
+    /// The runner time that it took, even if it was cancelled.
+    pub fn seconds_spent(&self) -> f64 {
+        let timed = self
+            .started_at
+            .zip(self.completed_at)
+            .map(|(start, end)| seconds_between(start, end).max(0.0));
+        let has_run = self.status().is_result() || self.status() == Status::Cancelled;
+        timed
+            .or(self.duration_s)
+            .filter(|_| has_run)
+            .unwrap_or_default()
+    }
+
+    pub fn queue_seconds(&self) -> Option<f64> {
+        let has_run = self.status().is_result() || self.status() == Status::Running;
+        let waited = seconds_between(self.queued_at?, self.started_at?);
+        has_run.then_some(waited.max(0.0))
+    }
+
+    /// About the memory that its text and its lists take.
+    pub fn bytes(&self) -> usize {
+        let own = [&self.key, &self.url, &self.runner_name, &self.failed_step]
+            .into_iter()
+            .flatten();
+        let errors = self
+            .all_errors()
+            .flat_map(|error| error.line.iter().chain(&error.excerpt));
+        let timings = self
+            .steps
+            .iter()
+            .chain(&self.targets)
+            .map(|timing| &timing.name);
+        let tests = self
+            .tests
+            .iter()
+            .flat_map(|tests| tests.failures.iter().chain(&tests.flakes));
+        let tests = tests.flat_map(|test| [&test.name].into_iter().chain(&test.message));
+        let texts = own
+            .chain(errors)
+            .chain(timings)
+            .chain(tests)
+            .chain(self.commands.iter().map(|command| &command.id))
+            .map(String::as_str)
+            .chain(self.id.as_deref());
+        let text_bytes: usize = texts.map(|text| size_of::<String>() + text.len()).sum();
+        let tag_bytes: usize = self
+            .tags
+            .iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum();
+        self.name.len() + text_bytes + tag_bytes + self.errors.len() * size_of::<JobError>()
+    }
+
+    pub fn all_errors(&self) -> impl Iterator<Item = &JobError> + Clone {
+        self.error.iter().chain(&self.errors)
+    }
+
+    pub fn set_errors(&mut self, errors: Vec<JobError>) {
+        let mut errors = errors.into_iter();
+        self.error = errors.next();
+        self.errors = errors.collect();
+    }
+
+    pub fn first_error(&self) -> Option<&JobError> {
+        self.all_errors().next()
+    }
+
+    pub fn failed_tests(&self) -> &[TestFailure] {
+        self.tests.as_ref().map_or(&[], |tests| &tests.failures)
+    }
+}
+
+/// Who told us, which decides whose word wins. The numbers are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
+#[repr(i16)]
+pub enum Origin {
+    /// A document sent with a token.
+    #[default]
+    Upload = 0,
+    /// An OIDC upload or an artifact. It shows only once GitHub lists the job.
+    Untrusted = 1,
+    Forge = 2,
+}

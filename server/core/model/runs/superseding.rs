@@ -1,0 +1,309 @@
+//! Which results count when a workflow has run more than once: a later run replaces only the jobs
+//! that it really ran.
+
+use crate::model::{CommitSha, ConfigurationId, Outcome, Status, TestedCode};
+use std::collections::{HashMap, HashSet};
+
+/// On a branch, a failed job has left the matrix once this many whole runs lack it.
+pub const RUNS_UNTIL_GONE: usize = 3;
+
+/// One run's results.
+#[derive(Clone, Copy, Default)]
+pub struct RunResults<'a> {
+    pub outcomes: &'a [Outcome],
+    pub finished: bool,
+    /// The run failed, though no job did.
+    pub failed_itself: bool,
+    pub sha: Option<&'a CommitSha>,
+    pub code: Option<&'a TestedCode>,
+    pub is_child: bool,
+    /// It may be another pull request's.
+    pub has_unknown_base: bool,
+}
+
+impl RunResults<'_> {
+    /// Whether it is no new try of `earlier`, though its jobs may have the same names.
+    fn stands_beside(&self, earlier: &RunResults) -> bool {
+        let are_siblings = (self.is_child || earlier.is_child) && self.sha == earlier.sha;
+        are_siblings || self.has_unknown_base
+    }
+
+    fn was_hindered(&self) -> bool {
+        let hinders = |one: &Outcome| one.broke().is_some() || one.status == Status::Cancelled;
+        self.outcomes.iter().any(hinders)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunsOf {
+    /// The matrix cannot have changed, so a failure stands until its job runs again.
+    OneCommit,
+    /// Jobs come and go, and one that is pending takes no result away.
+    Branch,
+}
+
+/// What still counts of one run.
+pub struct Counting {
+    /// For each of its outcomes.
+    pub jobs: Vec<bool>,
+    pub failed_itself: bool,
+}
+
+/// `runs` are of one workflow, newest first, and so is the answer.
+pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
+    let identities: Vec<_> = runs.iter().map(|run| identities(run.outcomes)).collect();
+    let claims = claims(runs, &identities, runs_of);
+    let extents: Vec<Extent> = runs.iter().map(Extent::of).collect();
+    let counting = |(position, run): (usize, &RunResults)| {
+        let own = &extents[position];
+        let later = (0..position).filter(|&later| !runs[later].stands_beside(run));
+        let later: Vec<&Extent> = later.map(|later| &extents[later]).collect();
+        let is_covered = later.iter().any(|later| later.covers(own));
+        let is_history = runs_of == RunsOf::Branch
+            && later
+                .iter()
+                .filter(|later| later.is_whole_beside(own))
+                .count()
+                >= RUNS_UNTIL_GONE;
+        let counts = |(outcome, identities): (&Outcome, &Identities)| {
+            let is_latest = identities
+                .iter()
+                .flatten()
+                .all(|identity| claims[identity].is_held_by(position));
+            let may_be_red = outcome.status.is_failure() || !outcome.status.is_finished();
+            is_latest && !is_history && (may_be_red || !is_covered)
+        };
+        Counting {
+            jobs: run
+                .outcomes
+                .iter()
+                .zip(&identities[position])
+                .map(counts)
+                .collect(),
+            failed_itself: run.failed_itself
+                && !is_history
+                && !later.iter().any(|later| later.repeats(own)),
+        }
+    };
+    runs.iter().enumerate().map(counting).collect()
+}
+
+/// Which run speaks for a job.
+struct Claim {
+    position: usize,
+    status: Status,
+    /// Earlier runs that it stands beside, and that speak for the job too.
+    siblings: Vec<usize>,
+}
+
+impl Claim {
+    fn is_held_by(&self, position: usize) -> bool {
+        self.position == position || self.siblings.contains(&position)
+    }
+}
+
+fn claims(
+    runs: &[RunResults],
+    identities: &[Vec<Identities>],
+    runs_of: RunsOf,
+) -> HashMap<Identity, Claim> {
+    let mut claims: HashMap<Identity, Claim> = HashMap::new();
+    for (position, run) in runs.iter().enumerate().rev() {
+        let was_hindered = runs_of == RunsOf::OneCommit && run.was_hindered();
+        for (outcome, identities) in run.outcomes.iter().zip(&identities[position]) {
+            let status = outcome.status;
+            let own = || Claim {
+                position,
+                status,
+                siblings: Vec::new(),
+            };
+            for identity in identities.iter().flatten() {
+                let held = claims.entry(*identity).or_insert_with(own);
+                if held.position == position {
+                    continue;
+                }
+                let holder = &runs[held.position];
+                // It was to test other code and did not get to, so the old pass is no answer.
+                let is_other_code = run.code.is_none() || run.code != holder.code;
+                let voids_the_pass = was_hindered && is_other_code && held.status == Status::Passed;
+                if run.stands_beside(holder) {
+                    held.siblings.push(held.position);
+                    held.position = position;
+                    if !held.status.is_failure() {
+                        held.status = status;
+                    }
+                } else if voids_the_pass || replaces(status, held.status, runs_of) {
+                    *held = own();
+                }
+            }
+        }
+    }
+    claims
+}
+
+fn replaces(later: Status, earlier: Status, runs_of: RunsOf) -> bool {
+    match later {
+        Status::Passed | Status::Failed | Status::TimedOut => true,
+        Status::Queued | Status::Running => match runs_of {
+            RunsOf::OneCommit => !earlier.is_failure(),
+            RunsOf::Branch => !earlier.is_result(),
+        },
+        Status::Cancelled => matches!(earlier, Status::Cancelled | Status::Skipped),
+        Status::Skipped => earlier == Status::Skipped,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Identity {
+    configuration: ConfigurationId,
+    /// Among jobs that nothing tells apart.
+    twin: usize,
+}
+
+/// By its name, and by its tags if they are enough.
+type Identities = [Option<Identity>; 2];
+
+/// Twins are numbered with their failures after their passes, so that a failure is replaced only
+/// if as many of them ran again.
+fn identities(outcomes: &[Outcome]) -> Vec<Identities> {
+    let mut order: Vec<usize> = (0..outcomes.len()).collect();
+    order.sort_by_key(|&index| {
+        (
+            !outcomes[index].status.is_result(),
+            !outcomes[index].passed(),
+        )
+    });
+    let mut twins: HashMap<ConfigurationId, usize> = HashMap::new();
+    let mut identities = vec![[None; 2]; outcomes.len()];
+    for index in order {
+        let outcome = &outcomes[index];
+        let seen = twins.entry(outcome.named()).or_default();
+        let by_name = Identity {
+            configuration: outcome.named(),
+            twin: *seen,
+        };
+        let by_tags = Identity {
+            configuration: outcome.family,
+            twin: 0,
+        };
+        identities[index] = [Some(by_name), (!outcome.needs_name).then_some(by_tags)];
+        *seen += 1;
+    }
+    identities
+}
+
+/// How much of its workflow a run ran.
+pub struct Extent {
+    /// It has ended, and no job was cut short.
+    is_complete: bool,
+    results: usize,
+    /// A matrix that is skipped leaves one job behind, under another name than its own jobs have.
+    skipped: HashSet<ConfigurationId>,
+}
+
+impl Extent {
+    pub fn of(run: &RunResults) -> Self {
+        let with = |wanted: fn(Status) -> bool| {
+            run.outcomes
+                .iter()
+                .filter(move |outcome| wanted(outcome.status))
+        };
+        let cut_short = with(|status| status == Status::Cancelled || !status.is_finished()).count();
+        Self {
+            is_complete: run.finished && cut_short == 0,
+            results: with(Status::is_result).count(),
+            skipped: with(|status| status == Status::Skipped)
+                .map(Outcome::named)
+                .collect(),
+        }
+    }
+
+    /// It left out nothing that `earlier` ran, as far as we can see.
+    pub fn is_whole_beside(&self, earlier: &Extent) -> bool {
+        let is_of_its_size = self.results > 0 && 2 * self.results >= earlier.results;
+        self.is_complete && is_of_its_size && self.skipped.is_subset(&earlier.skipped)
+    }
+
+    fn covers(&self, earlier: &Extent) -> bool {
+        self.results >= earlier.results && self.is_whole_beside(earlier)
+    }
+
+    /// It got as far as `earlier`, and did not skip its way past the place where that one failed.
+    fn repeats(&self, earlier: &Extent) -> bool {
+        let newly_skipped = self.skipped.difference(&earlier.skipped).count();
+        self.covers(earlier) || (self.is_complete && self.results > earlier.results + newly_skipped)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{model::Job, report::examples::matrix};
+
+    /// Each run is written as "a:failed b:passed", newest first. Gives the jobs that count.
+    fn counting(runs: &[&str], runs_of: RunsOf) -> String {
+        let job = |(id, text): (usize, &str)| {
+            let (name, status) = text.split_once(':').unwrap();
+            let id = Some(id.to_string().into());
+            Job {
+                name: name.into(),
+                status: status.parse().ok(),
+                id,
+                ..Job::default()
+            }
+        };
+        let runs: Vec<_> = runs
+            .iter()
+            .map(|run| matrix(run.split(' ').enumerate().map(job)))
+            .collect();
+        let code = crate::model::Run {
+            sha: Some("a".into()),
+            ..Default::default()
+        }
+        .tested_code(None);
+        let results: Vec<_> = runs.iter().map(|run| run.results(code.as_ref())).collect();
+        let mut words = Vec::new();
+        for (run, counting) in runs.iter().zip(what_counts(&results, runs_of)) {
+            let counted = run
+                .latest()
+                .zip(counting.jobs)
+                .filter(|(_, counts)| *counts);
+            words.extend(counted.map(|(job, _)| format!("{}:{}", job.name, job.status().word())));
+        }
+        words.join(" ")
+    }
+
+    #[test]
+    fn a_later_run_of_a_commit_replaces_only_what_it_ran() {
+        for (later, expected) in [
+            ("a:passed b:passed", "a:passed b:passed"),
+            ("a:skipped b:skipped", "a:failed b:passed"),
+            ("a:cancelled b:passed", "b:passed a:failed"),
+            ("a:running b:running", "b:running a:failed"),
+            ("c:passed d:passed", "c:passed d:passed a:failed"),
+        ] {
+            assert_eq!(
+                counting(&[later, "a:failed b:passed"], RunsOf::OneCommit),
+                expected
+            );
+        }
+        let one_twin_again = counting(&["t:passed", "t:failed t:passed"], RunsOf::OneCommit);
+        assert_eq!(one_twin_again, "t:passed t:failed");
+    }
+
+    #[test]
+    fn a_job_leaves_a_branch_s_matrix_only_after_whole_runs_without_it() {
+        let after = |later: &str, times: usize| {
+            counting(
+                &[vec![later; times], vec!["a:failed b:passed"]].concat(),
+                RunsOf::Branch,
+            )
+        };
+        assert_eq!(after("b:passed", 2), "b:passed a:failed");
+        assert_eq!(after("b:passed", 3), "b:passed");
+        assert_eq!(
+            after("b:passed matrix:skipped", 9),
+            "b:passed matrix:skipped a:failed"
+        );
+    }
+}

@@ -1,0 +1,27 @@
+//! A report as Markdown within a size budget, and the phrases that pages share.
+
+pub mod alert;
+mod budget;
+mod classic;
+mod comment;
+mod exclusions;
+pub mod gaps;
+pub mod incident;
+mod inert;
+mod links;
+mod markdown;
+mod problems;
+pub mod reasons;
+pub mod reruns;
+mod speed;
+pub mod story;
+mod summary;
+pub mod words;
+
+pub use comment::{Comment, MARKER};
+pub use exclusions::exclude_block;
+pub use inert::web_url;
+pub use links::Links;
+pub use markdown::of_commit;
+pub use markdown::{COMMENT_BYTES, Format, SUMMARY_BYTES, markdown};
+pub use reasons::with_reasons;

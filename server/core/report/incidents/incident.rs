@@ -1,0 +1,210 @@
+//! An incident as people read it.
+
+use super::{Breakage, Ending, Suspect};
+use crate::{
+    model::{
+        CommitSha, FailedAttempt, IncidentId, JobError, Moment, PROJECT, RunId, TestFailure, Time,
+        seconds_between,
+    },
+    report::{Condition, Evidence, FailedJob, History, Matrix, Ranges, Report, Witness, problems},
+};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
+#[cfg_attr(feature = "sqlx", sqlx(type_name = "text", rename_all = "snake_case"))]
+pub enum IncidentState {
+    Open,
+    Closed,
+    /// It turned out to be a flake, an outage or part of another.
+    Withdrawn,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Incident {
+    pub id: IncidentId,
+    pub state: IncidentState,
+    #[serde(flatten)]
+    pub description: Description,
+    /// The likeliest first.
+    pub suspects: Vec<Suspect>,
+    /// The address of our issue at GitHub.
+    pub issue: Option<String>,
+}
+
+/// Stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Description {
+    pub branch: String,
+    pub workflows: Vec<String>,
+    /// One condition for most of its jobs, if there is one.
+    pub when: Option<Condition>,
+    pub ranges: Ranges,
+    pub projects: Vec<String>,
+    pub error: Option<JobError>,
+    /// The first few that failed.
+    pub tests: Vec<TestFailure>,
+    pub jobs: Vec<String>,
+    /// Those that have not passed since.
+    pub still_failing: Vec<String>,
+    pub last_good: Option<CommitSha>,
+    pub last_good_run: Option<RunId>,
+    pub first_bad: Option<CommitSha>,
+    pub first_bad_run: RunId,
+    #[schema(value_type = String, format = DateTime)]
+    pub began_at: Time,
+    pub ending: Option<Ending>,
+    pub closed_by: Option<Witness>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub closed_at: Option<Time>,
+    /// From the start of the first bad run to that of the run that closed it.
+    pub repair_s: Option<f64>,
+}
+
+impl Description {
+    /// Sets all that the stretches tell.
+    pub fn follow(&mut self, breakage: &Breakage) {
+        let (good, bad, end) = (breakage.last_good(), breakage.first_bad(), breakage.end());
+        let workflows: BTreeSet<_> = breakage
+            .stretches()
+            .iter()
+            .map(|stretch| &stretch.workflow)
+            .collect();
+        self.workflows = workflows
+            .into_iter()
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .collect();
+        self.jobs = breakage.jobs(|_| true);
+        self.still_failing = breakage.jobs(|stretch| stretch.end.is_none());
+        self.last_good = good.and_then(|good| good.sha.clone());
+        self.last_good_run = good.map(|good| good.run.clone());
+        self.first_bad = bad.sha.clone();
+        self.first_bad_run = bad.run.clone();
+        self.began_at = bad.at.created_at;
+        self.ending = end.map(|end| end.how);
+        self.closed_by = end.map(|end| end.at.witness());
+        self.closed_at = end.map(|end| end.at.at.created_at);
+        self.repair_s = self
+            .closed_at
+            .map(|closed_at| seconds_between(self.began_at, closed_at));
+    }
+
+    /// Takes the condition and the error from `failed`, which are jobs of `matrix`.
+    pub fn explain(&mut self, breakage: &Breakage, matrix: &Matrix, failed: &[&FailedJob]) {
+        let problem = problems::of_jobs(matrix, failed, &breakage.signatures());
+        let projects: BTreeSet<&str> = failed
+            .iter()
+            .filter_map(|one| matrix.jobs[one.index].job.tags.get(PROJECT))
+            .collect();
+        self.projects = projects.into_iter().map(str::to_owned).collect();
+        self.ranges = problem
+            .selections
+            .first()
+            .map(|first| first.ranges.clone())
+            .unwrap_or_default();
+        self.when = problem.when;
+        self.error = problem.error;
+        self.tests = problem.tests;
+    }
+
+    pub fn first_bad(&self) -> Witness {
+        Witness {
+            run: self.first_bad_run.clone(),
+            sha: self.first_bad.clone(),
+        }
+    }
+
+    pub fn last_good(&self) -> Option<Witness> {
+        Some(Witness {
+            run: self.last_good_run.clone()?,
+            sha: self.last_good.clone(),
+        })
+    }
+}
+
+impl Breakage {
+    /// Its jobs among the failed ones of its widest run.
+    pub fn failed_in<'a>(&self, matrix: &Matrix, judged: &'a [FailedJob]) -> Vec<&'a FailedJob> {
+        let (_, stretches) = self.widest();
+        let ours: HashSet<_> = stretches
+            .iter()
+            .flat_map(|stretch| &stretch.identities)
+            .collect();
+        let is_ours = |failed: &&FailedJob| {
+            matrix.digest.outcomes[failed.index]
+                .identities()
+                .any(|id| ours.contains(&id))
+        };
+        judged.iter().filter(is_ours).collect()
+    }
+}
+
+/// Names the incident in each verdict that rests on a failure of the default branch.
+pub fn link_verdicts(
+    report: &mut Report,
+    matrix: &Matrix,
+    history: &History,
+    incidents: &[(IncidentId, Breakage)],
+) {
+    let moment_of = |witness: &Witness| {
+        let mut runs = history
+            .bases
+            .iter()
+            .flat_map(|base| base.built_on.iter().chain(&base.since));
+        runs.find(|run| run.id == witness.run)
+            .map(|run| run.moment())
+    };
+    for failed in &mut report.failures {
+        let (Evidence::FailsOnBase {
+            since: seen,
+            incident,
+            ..
+        }
+        | Evidence::FixedOnBase {
+            at: seen, incident, ..
+        }) = &mut failed.evidence
+        else {
+            continue;
+        };
+        let Some((seen_at, failure)) =
+            moment_of(seen).zip(matrix.digest.outcomes[failed.index].broke())
+        else {
+            continue;
+        };
+        let holds = |(_, breakage): &&(IncidentId, Breakage)| breakage.holds(seen_at, failure);
+        *incident = incidents.iter().find(holds).map(|(id, _)| *id);
+    }
+    let evidence: HashMap<usize, &Evidence> = report
+        .failures
+        .iter()
+        .map(|failed| (failed.index, &failed.evidence))
+        .collect();
+    for problem in &mut report.problems {
+        let indexes = problem.runs.iter().flat_map(|part| &part.indexes);
+        let of_its_jobs: Vec<&Evidence> = indexes
+            .filter_map(|index| evidence.get(index).copied())
+            .collect();
+        problem.settle(of_its_jobs);
+    }
+}
+
+impl Breakage {
+    fn holds(&self, moment: Moment, failure: &FailedAttempt) -> bool {
+        self.stretches().iter().any(|stretch| {
+            let is_alike = if stretch.signatures.is_empty() || !failure.symptom.is_known() {
+                stretch.job == failure.job
+            } else {
+                failure
+                    .symptom
+                    .signatures()
+                    .any(|one| stretch.signatures.contains(&one))
+            };
+            is_alike && stretch.first_bad.at <= moment && stretch.lasts_beyond(moment)
+        })
+    }
+}

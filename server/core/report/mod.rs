@@ -1,0 +1,43 @@
+//! Everything that we conclude from runs. Pure: history is an argument.
+
+mod breakdown;
+mod changes;
+pub mod clearance;
+pub mod compare;
+mod condition;
+#[cfg(test)]
+pub mod examples;
+pub mod flakiness;
+pub mod incidents;
+mod matrix;
+pub mod occurrences;
+pub mod one_off_tags;
+pub mod planning;
+mod problems;
+pub mod pushes;
+pub mod regressions;
+mod run_report;
+pub mod speed;
+mod stats;
+pub mod usage;
+mod verdicts;
+
+pub use breakdown::{Group, Section, TagRows};
+mod commit;
+pub use changes::{Change, changed_file};
+pub use clearance::{Clearance, Gap, Why};
+pub use commit::CommitSummary;
+pub use condition::{Condition, Range, Ranges, Term};
+pub use problems::culprits::Culprit;
+pub use speed::holdups::{Holdup, is_setup};
+pub use verdicts::evidence::Verdict;
+pub use verdicts::evidence::{Doubt, Evidence, OtherFlakes, Witness};
+mod history;
+pub use history::{Base, Certainty, History};
+pub use matrix::Matrix;
+pub use problems::{Problem, selections::Selection};
+pub use run_report::Report;
+pub use speed::slowdowns::{Cause, Slowdown};
+pub use speed::usual::Usual;
+pub use stats::quantile;
+pub use verdicts::{FailedJob, doubtful_machines, judge, without_pass, without_result};

@@ -1,0 +1,108 @@
+//! Which failures a job gets credit for.
+
+use crate::{
+    model::{ConfigurationId, Likeness, Outcome, PastFlake, PastRun, RunId, SteadyIds, Symptom},
+    report::flakiness::intermittent,
+};
+use std::collections::{HashMap, HashSet};
+
+pub struct JudgedRun<'a> {
+    pub run: &'a PastRun,
+    /// Its failures that are no flakes, no gate's, not the machine's, and not already on its base.
+    pub catches: Vec<&'a Outcome>,
+}
+
+impl JudgedRun<'_> {
+    pub(super) fn results(&self) -> impl Iterator<Item = &Outcome> {
+        let outcomes = self.run.digest.outcomes.iter();
+        outcomes.filter(|outcome| outcome.status.is_result())
+    }
+}
+
+/// `runs` go oldest first.
+pub fn judge<'a>(
+    runs: &'a [PastRun],
+    flakes: &[PastFlake],
+    default_branch: &'a str,
+) -> Vec<JudgedRun<'a>> {
+    let on_default = runs.iter().filter(|run| run.is_on(default_branch));
+    let intermittent = intermittent::find(on_default);
+    let flakes = Flakes::of(flakes.iter().chain(&intermittent));
+    let ids = SteadyIds::of(runs);
+    let mut broken: HashMap<&str, HashMap<ConfigurationId, &Symptom>> = HashMap::new();
+    let mut judged = Vec::new();
+    for run in runs {
+        let own_branch = run.branch.as_deref().filter(|branch| run.is_on(branch));
+        let base = own_branch.or(run.base_branch.as_deref());
+        let base = base.filter(|base| broken.contains_key(base));
+        let on_base = broken.get(base.unwrap_or(default_branch));
+        let is_a_catch = |outcome: &&Outcome| {
+            let Some(failure) = outcome.broke() else {
+                return false;
+            };
+            let is_inherited = on_base
+                .and_then(|broken| broken.get(&ids.get(outcome)))
+                .is_some_and(|theirs| failure.symptom.compare(theirs) != Likeness::Different);
+            !failure.symptom.infrastructure
+                && !is_inherited
+                && !flakes.include(run, outcome, &failure.symptom)
+        };
+        let mut catches: Vec<_> = run.digest.outcomes.iter().filter(is_a_catch).collect();
+        catches.retain(|outcome| outcome.gate.is_none());
+        judged.push(JudgedRun { run, catches });
+
+        let Some(branch) = own_branch else { continue };
+        let broken = broken.entry(branch).or_default();
+        for outcome in &run.digest.outcomes {
+            if let Some(failure) = outcome.broke() {
+                broken.insert(ids.get(outcome), &failure.symptom);
+            } else if outcome.passed() && !broken.is_empty() {
+                broken.remove(&ids.get(outcome));
+            }
+        }
+    }
+    judged
+}
+
+/// A flake with a known error stands for every run, and any other only for its own.
+struct Flakes<'a>(HashSet<(ConfigurationId, &'a Symptom, Option<&'a RunId>)>);
+
+impl<'a> Flakes<'a> {
+    fn of(flakes: impl Iterator<Item = &'a PastFlake>) -> Self {
+        let entry = |PastFlake { run, flake, .. }: &'a PastFlake| {
+            let only_in = (!flake.symptom.is_known()).then_some(run);
+            (flake.configuration, &flake.symptom, only_in)
+        };
+        Self(flakes.map(entry).collect())
+    }
+
+    fn include(&self, run: &PastRun, outcome: &Outcome, symptom: &Symptom) -> bool {
+        outcome.identities().any(|id| {
+            self.0.contains(&(id, symptom, None)) || self.0.contains(&(id, symptom, Some(&run.id)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::examples::{failed, past, pull};
+
+    #[test]
+    fn a_failure_that_its_own_base_already_had_is_nothing_to_catch() {
+        let on = |branch: &str, line| PastRun {
+            branch: Some(branch.to_owned()),
+            ..past(branch, [failed("a", line)])
+        };
+        let runs = [
+            on("main", "error: old"),
+            on("topic", "error: elsewhere"),
+            pull(1, [failed("a", "error: old")]),
+            pull(2, [failed("a", "error: elsewhere")]),
+            on("main", "error: old"),
+        ];
+        let judged = judge(&runs, &[], "main");
+        let catches: Vec<usize> = judged.iter().map(|run| run.catches.len()).collect();
+        assert_eq!(catches, [1, 1, 0, 1, 0]);
+    }
+}

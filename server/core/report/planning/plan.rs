@@ -1,0 +1,262 @@
+//! The part of a matrix to run for one push.
+
+use super::{
+    Record,
+    choice::{self, Candidate},
+    cover::{Basket, Offer},
+    matching,
+};
+use crate::{
+    forge::Trigger,
+    model::{
+        Config, ConfigurationId, Job, KeptPlan, LeftOut, MatrixEntry, PROJECT, PastRun, Plan,
+        PlanRequest, Tags, count_once,
+    },
+    report::changes::Reach,
+};
+use std::collections::{HashMap, HashSet};
+
+const LEAST_RUNS: usize = 10;
+const LEAST_FAILING_RUNS: usize = 5;
+/// How much a project counts that the change does not reach, and one that it may.
+const RELEVANCE_OF_THE_UNREACHED: f64 = 0.02;
+const RELEVANCE_IN_DOUBT: f64 = 0.25;
+
+pub struct Planning<'a> {
+    pub request: &'a PlanRequest,
+    pub record: &'a Record,
+    /// The pull request's earlier runs of the workflow, newest first.
+    pub earlier: &'a [PastRun],
+    pub config: &'a Config,
+}
+
+pub struct Decision {
+    pub plan: Plan,
+    pub kept: KeptPlan,
+}
+
+impl Decision {
+    pub fn whole(request: &PlanRequest, why: &str) -> Self {
+        Self {
+            plan: Plan::whole(request.jobs.len(), why),
+            kept: KeptPlan::default(),
+        }
+    }
+}
+
+/// The runs that catch what plans let through must leave nothing out themselves.
+pub fn needs_everything(request: &PlanRequest, default_branch: &str) -> Option<&'static str> {
+    let is_on_default = request.pr.is_none() && request.branch.as_deref() == Some(default_branch);
+    match request.event.as_deref().map(Trigger::of) {
+        Some(Trigger::MergeQueue) => Some("this is the merge queue"),
+        Some(Trigger::Schedule) => Some("this is a scheduled run"),
+        _ if is_on_default => Some("this is the default branch"),
+        _ if request.budget.unwrap_or_default().0 == 1.0 => Some("the budget allows it"),
+        _ => None,
+    }
+}
+
+impl Planning<'_> {
+    pub fn decide(&self) -> Decision {
+        let Self {
+            request, record, ..
+        } = self;
+        if record.runs < LEAST_RUNS || record.failures.len() < LEAST_FAILING_RUNS {
+            let why = format!(
+                "there is too little history. It takes {LEAST_RUNS} runs, {LEAST_FAILING_RUNS} of \
+                 them with a real failure, and there are {} and {}",
+                record.runs,
+                record.failures.len()
+            );
+            return Decision::whole(request, &why);
+        }
+        let mut candidates = self.candidates();
+        let all = 0..candidates.len();
+        let is_new = |&at: &usize| candidates[at].tries() == 0.0;
+        let never_seen: Vec<usize> = all.clone().filter(is_new).collect();
+        if 2 * never_seen.len() > candidates.len() {
+            let why = format!(
+                "history has no result for {} of its {} jobs",
+                never_seen.len(),
+                candidates.len()
+            );
+            return Decision::whole(request, &why);
+        }
+        let reached = self.weigh_by_change(&mut candidates);
+        let offers = choice::offers(&candidates, record);
+        let mut basket = Basket::empty(&offers);
+
+        let always: Vec<usize> = all
+            .clone()
+            .filter(|&at| self.is_always_kept(&request.jobs[at], &candidates[at]))
+            .collect();
+        for &position in always.iter().chain(&never_seen) {
+            basket.take(position);
+        }
+        let failed_before = self.try_failures_again(&candidates, &mut basket);
+        let tests = choice::tests_by_project(&candidates);
+        for project in &reached {
+            basket.take_one_of(&tests[project.as_str()]);
+        }
+        basket.fill(all.clone(), self.budget());
+        // However small the budget, one job runs that has ever caught something.
+        let has_caught = |&at: &usize| {
+            candidates[at]
+                .known
+                .iter()
+                .any(|job| !job.caught.is_empty())
+        };
+        let catchers: Vec<usize> = all.clone().filter(has_caught).collect();
+        if reached.is_empty() {
+            basket.take_one_of(&catchers);
+        }
+        basket.take_one_of(&all.collect::<Vec<_>>());
+
+        let grounds = [
+            (failed_before, "failed on an earlier push"),
+            (never_seen.len(), "never ran before"),
+            (always.len(), "must always run"),
+        ];
+        let reason = self.reason(&basket, &grounds, &reached);
+        decision(&basket, &candidates, &offers, reason)
+    }
+
+    fn budget(&self) -> f64 {
+        self.request.budget.unwrap_or_default().0
+    }
+
+    fn candidates(&self) -> Vec<Candidate<'_>> {
+        let entries = &self.request.jobs;
+        let matches = matching::find(entries, &self.record.jobs, self.config);
+        let candidate = |(entry, matches): (&MatrixEntry, Vec<usize>)| {
+            let known: Vec<_> = matches.iter().map(|&at| &self.record.jobs[at]).collect();
+            let mut tags = match known.first() {
+                Some(first) => first.job.tags.clone(),
+                None => self.tags_of_a_new_job(entry),
+            };
+            tags.underlay(&entry.tags);
+            Candidate {
+                tags,
+                known,
+                relevance: 1.0,
+            }
+        };
+        entries.iter().zip(matches).map(candidate).collect()
+    }
+
+    fn tags_of_a_new_job(&self, entry: &MatrixEntry) -> Tags {
+        let job = Job {
+            name: entry.name.clone().unwrap_or_default(),
+            tags: entry.tags.clone(),
+            ..Job::default()
+        };
+        let counted = count_once(vec![job], self.config).pop();
+        counted.map(|counted| counted.job.tags).unwrap_or_default()
+    }
+
+    /// Gives the matrix's projects that the changed files reach.
+    fn weigh_by_change(&self, candidates: &mut [Candidate]) -> Vec<String> {
+        let projects = candidates.iter().filter_map(|one| one.tags.get(PROJECT));
+        let files = self.request.changed_files.as_deref().unwrap_or_default();
+        let reach = Reach::of(files, projects, &self.config.projects);
+        if reach.reached.is_empty() {
+            return Vec::new();
+        }
+        for candidate in candidates {
+            let project = candidate.tags.get(PROJECT);
+            if project.is_some_and(|project| reach.unreached.contains(project)) {
+                candidate.relevance = if reach.is_certain {
+                    RELEVANCE_OF_THE_UNREACHED
+                } else {
+                    RELEVANCE_IN_DOUBT
+                };
+            }
+        }
+        reach.reached.into_iter().collect()
+    }
+
+    fn is_always_kept(&self, entry: &MatrixEntry, candidate: &Candidate) -> bool {
+        let name = entry.name.as_deref().unwrap_or_default();
+        let is_selected = |name: &str, tags: &Tags| {
+            let mut selectors = self.config.plan.always.iter();
+            selectors.any(|selector| selector.selects(name, tags))
+        };
+        // A merge may wait for a gate.
+        let mut known = candidate.known.iter().map(|known| &known.job);
+        is_selected(name, &entry.tags)
+            || is_selected(name, &candidate.tags)
+            || known.any(|job| job.is_gate || is_selected(&job.name, &job.tags))
+    }
+
+    /// Takes every job whose latest result in the pull request is a failure, since nothing is clear
+    /// before those have run again. Gives how many there are.
+    fn try_failures_again(&self, candidates: &[Candidate], basket: &mut Basket) -> usize {
+        let mut positions: HashMap<ConfigurationId, usize> = HashMap::new();
+        for (position, candidate) in candidates.iter().enumerate() {
+            let ids = candidate.known.iter().flat_map(|one| &one.job.identities);
+            positions.extend(ids.map(|id| (*id, position)));
+        }
+        let mut has_a_later_result = HashSet::new();
+        let mut failed = HashSet::new();
+        for outcome in self.earlier.iter().flat_map(|run| &run.digest.outcomes) {
+            let Some(id) = outcome.identities().find(|id| positions.contains_key(id)) else {
+                continue;
+            };
+            let is_latest = outcome.status.is_result() && has_a_later_result.insert(id);
+            if is_latest && outcome.broke().is_some() && failed.insert(positions[&id]) {
+                basket.take(positions[&id]);
+            }
+        }
+        failed.len()
+    }
+
+    fn reason(&self, basket: &Basket, grounds: &[(usize, &str)], reached: &[String]) -> String {
+        let mut reason = format!(
+            "{} of {} jobs were chosen, for {:.0}% of the runner time, by what they caught in the \
+             last {} runs.",
+            basket.taken().len(),
+            self.request.jobs.len(),
+            100.0 * basket.share_spent(),
+            self.record.runs
+        );
+        for (count, ground) in grounds.iter().filter(|(count, _)| *count > 0) {
+            reason += &format!(" {count} of them {ground}.");
+        }
+        if !reached.is_empty() {
+            let named = reached[..reached.len().min(10)].join(", ");
+            reason += &format!(" The change reaches {named}.");
+        }
+        reason
+    }
+}
+
+fn decision(
+    basket: &Basket,
+    candidates: &[Candidate],
+    offers: &[Offer],
+    reason: String,
+) -> Decision {
+    let (run, skip): (Vec<usize>, Vec<usize>) =
+        (0..candidates.len()).partition(|&position| basket.has(position));
+    let left_out = |&position: &usize| {
+        let known = candidates[position].known.iter();
+        let is_timed = known.clone().any(|known| known.seconds.is_some());
+        LeftOut {
+            identities: known
+                .flat_map(|known| known.job.identities_across_workflows.clone())
+                .collect(),
+            seconds: if is_timed {
+                offers[position].cost as f32
+            } else {
+                0.0
+            },
+        }
+    };
+    Decision {
+        kept: KeptPlan {
+            chosen: run.len(),
+            left_out: skip.iter().map(left_out).collect(),
+        },
+        plan: Plan { run, skip, reason },
+    }
+}

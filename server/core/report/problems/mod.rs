@@ -1,0 +1,418 @@
+//! Problems: the failed jobs, grouped as people read them. Every surface shows these.
+
+pub mod culprits;
+pub mod selections;
+
+use super::{Condition, Culprit, Evidence, FailedJob, Matrix, Verdict};
+use crate::model::{
+    Failure, Job, JobError, RunId, Status, TestFailure, failures::signature::Signature,
+    text::fingerprint,
+};
+use indexmap::{IndexMap, IndexSet};
+use selections::Selection;
+use serde::{Deserialize, Serialize};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
+use utoipa::ToSchema;
+
+/// Only the first problems get a search for their conditions.
+const PROBLEMS_EXPLAINED: usize = 12;
+const MOST_SELECTIONS: usize = 3;
+const TESTS_NAMED: usize = 20;
+
+/// Jobs that fail alike and have one verdict. With no jobs, a run that failed outside them.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = ReportProblem)]
+pub struct Problem {
+    /// Stands for how they fail. Problems with one error and different verdicts share it.
+    pub key: String,
+    pub verdict: Verdict,
+    /// What most of its jobs have.
+    pub evidence: Evidence,
+    /// How many of its jobs have that evidence.
+    pub with_evidence: usize,
+    /// One condition for most of its jobs, if there is one.
+    pub when: Option<Condition>,
+    /// The few conditions that hold its jobs.
+    pub selections: Vec<Selection>,
+    /// How many of its jobs none of them holds.
+    pub unselected: usize,
+    pub error: Option<JobError>,
+    /// The first few that failed.
+    pub tests: Vec<TestFailure>,
+    /// How many more distinct errors and failed tests its jobs have.
+    pub more_failures: usize,
+    pub step: Option<String>,
+    pub timed_out: bool,
+    /// How many of its jobs are here on the word of their siblings, with their own log unread.
+    pub presumed: usize,
+    /// The log that shows it.
+    pub url: Option<String>,
+    pub jobs: Vec<String>,
+    /// Where those jobs are, in their order.
+    pub runs: Vec<JobsInRun>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct JobsInRun {
+    pub run: RunId,
+    pub workflow: Option<String>,
+    /// The `index` of each job.
+    pub indexes: Vec<usize>,
+}
+
+impl Problem {
+    /// Sets what follows from its jobs' evidence and from its selections.
+    pub(crate) fn settle<'a>(&mut self, evidence: impl IntoIterator<Item = &'a Evidence>) {
+        let mut alike: IndexMap<_, Vec<&Evidence>> = IndexMap::new();
+        for one in evidence {
+            alike.entry(one.gist()).or_default().push(one);
+        }
+        if let Some(commonest) = alike.values().min_by_key(|all| Reverse(all.len())) {
+            self.evidence = commonest[0].clone();
+            self.with_evidence = commonest.len();
+        }
+        self.selections
+            .sort_by_key(|selection| Reverse(selection.failed));
+        let for_most = self
+            .selections
+            .first()
+            .filter(|first| first.covers_most_of(self.jobs.len()));
+        self.when = for_most.map(|selection| selection.when.clone());
+    }
+
+    pub(crate) fn gravity(&self) -> impl Ord + use<> {
+        (self.verdict, Reverse(self.jobs.len()))
+    }
+
+    /// Takes in the same problem of another run.
+    pub(crate) fn absorb(&mut self, other: Problem) {
+        for selection in other.selections {
+            let has_room = self.selections.len() < MOST_SELECTIONS;
+            match self
+                .selections
+                .iter_mut()
+                .find(|known| known.when == selection.when)
+            {
+                Some(known) => {
+                    known.failed += selection.failed;
+                    known.failed_otherwise += selection.failed_otherwise;
+                    known.of += selection.of;
+                    known.untested += selection.untested;
+                }
+                None if has_room => self.selections.push(selection),
+                None => self.unselected += selection.failed,
+            }
+        }
+        for test in other.tests {
+            if self.tests.len() < TESTS_NAMED
+                && self.tests.iter().all(|known| known.name != test.name)
+            {
+                self.tests.push(test);
+            }
+        }
+        self.unselected += other.unselected;
+        self.more_failures = self.more_failures.max(other.more_failures);
+        self.presumed += other.presumed;
+        self.jobs.extend(other.jobs);
+        self.runs.extend(other.runs);
+    }
+}
+
+/// How a job failed, as far as that groups it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Way<'a> {
+    Told(Signature),
+    /// No error is known, so its place in the matrix has to do.
+    Untold {
+        culprit: Option<usize>,
+        step: Option<&'a str>,
+        timed_out: bool,
+    },
+}
+
+/// A failed job, and its failures with the one that leads first.
+struct Member<'a> {
+    failed: &'a FailedJob,
+    job: &'a Job,
+    failures: Vec<Failure<'a>>,
+    culprit: Option<usize>,
+}
+
+impl<'a> Member<'a> {
+    fn of(failed: &'a FailedJob, job: &'a Job, culprit: Option<usize>) -> Self {
+        let mut failures = Failure::all_of(job);
+        failures.retain(|failure| failure.normalised.is_some());
+        // What the base has too is not this problem.
+        if let Evidence::DiffersOnBase { only_here, .. } = &failed.evidence {
+            let is_only_here =
+                |failure: &Failure| failure.name().is_some_and(|name| only_here.contains(&name));
+            if failures.iter().any(is_only_here) {
+                failures.retain(is_only_here);
+            }
+        }
+        failures.sort_by_key(|failure| failure.is_guess);
+        Self {
+            failed,
+            job,
+            failures,
+            culprit,
+        }
+    }
+
+    fn way(&self) -> Way<'a> {
+        match self.failures.first().and_then(Failure::signature) {
+            Some(signature) => Way::Told(signature),
+            None => Way::Untold {
+                culprit: self.culprit,
+                step: self.job.failed_step.as_deref(),
+                timed_out: self.job.status() == Status::TimedOut,
+            },
+        }
+    }
+}
+
+/// Gravest first. Each failed job is in exactly one.
+pub fn find(matrix: &Matrix, failed_jobs: &[FailedJob], culprits: &[Culprit]) -> Vec<Problem> {
+    let mut groups: Vec<_> = group(matrix, failed_jobs, culprits).into_iter().collect();
+    groups.sort_by_key(|((verdict, _), members)| (*verdict, Reverse(members.len())));
+    let mut problems = Vec::new();
+    for ((verdict, way), mut members) in groups {
+        members.sort_by_key(|member| member.failed.index);
+        let key = match way {
+            Way::Told(signature) => signature.0,
+            Way::Untold {
+                culprit,
+                step,
+                timed_out,
+            } => {
+                let when = culprit.map(|position| &culprits[position].when);
+                fingerprint([
+                    matrix.run.workflow(),
+                    &format!("{when:?} {step:?} {timed_out}"),
+                ])
+            }
+        };
+        let mut problem = describe(matrix, key, verdict, &members);
+        if problems.len() < PROBLEMS_EXPLAINED && members.len() > 1 {
+            problem.selections = selections::find(matrix, &problem.runs[0].indexes, culprits);
+            problem.selections.truncate(MOST_SELECTIONS);
+        }
+        let is_selected = |job: &Job| {
+            problem
+                .selections
+                .iter()
+                .any(|one| one.when.selects(&job.tags))
+        };
+        problem.unselected = members
+            .iter()
+            .filter(|member| !is_selected(member.job))
+            .count();
+        problem.settle(members.iter().map(|member| &member.failed.evidence));
+        problems.push(problem);
+    }
+    if matrix.failed_itself {
+        let key = fingerprint(["outside the jobs", matrix.run.workflow()]);
+        let url = matrix.run.url.clone();
+        problems.push(Problem {
+            url,
+            ..describe(matrix, key, Verdict::Unknown, &[])
+        });
+    }
+    problems.sort_by_key(Problem::gravity);
+    problems
+}
+
+/// These jobs as one problem, told by the failures that have these signatures.
+pub(crate) fn of_jobs(
+    matrix: &Matrix,
+    failed_jobs: &[&FailedJob],
+    signatures: &HashSet<Signature>,
+) -> Problem {
+    let mut members = Vec::new();
+    for failed in failed_jobs {
+        let mut member = Member::of(failed, &matrix.jobs[failed.index].job, None);
+        let is_wanted = |failure: &Failure| {
+            failure
+                .signature()
+                .is_some_and(|one| signatures.contains(&one))
+        };
+        if member.failures.iter().any(is_wanted) {
+            member.failures.retain(is_wanted);
+        }
+        members.push(member);
+    }
+    let mut problem = describe(matrix, 0, Verdict::Unknown, &members);
+    if members.len() > 1 {
+        problem.selections = selections::find(matrix, &problem.runs[0].indexes, &[]);
+    }
+    problem.settle([]);
+    problem
+}
+
+fn group<'a>(
+    matrix: &'a Matrix,
+    failed_jobs: &'a [FailedJob],
+    culprits: &[Culprit],
+) -> IndexMap<(Verdict, Way<'a>), Vec<Member<'a>>> {
+    let mut culprit_of: HashMap<usize, usize> = HashMap::new();
+    for (position, culprit) in culprits.iter().enumerate().rev() {
+        culprit_of.extend(culprit.indexes.iter().map(|&index| (index, position)));
+    }
+    let member = |failed: &'a FailedJob| {
+        Member::of(
+            failed,
+            &matrix.jobs[failed.index].job,
+            culprit_of.get(&failed.index).copied(),
+        )
+    };
+    let members: Vec<Member> = failed_jobs.iter().map(member).collect();
+
+    // Only some logs of a broad failure are read. Where those agree, the others join them.
+    let mut ways_read: HashMap<(Verdict, Option<usize>), IndexSet<Way>> = HashMap::new();
+    for read in members
+        .iter()
+        .filter(|member| !member.failed.log_unread && member.culprit.is_some())
+    {
+        ways_read
+            .entry((read.failed.verdict, read.culprit))
+            .or_default()
+            .insert(read.way());
+    }
+    let mut groups: IndexMap<_, Vec<Member>> = IndexMap::new();
+    for member in members {
+        let verdict = member.failed.verdict;
+        let is_blank = member.failed.log_unread && member.failures.is_empty();
+        let way = match ways_read.get(&(verdict, member.culprit)) {
+            Some(ways) if is_blank && ways.len() == 1 => ways[0],
+            _ => member.way(),
+        };
+        groups.entry((verdict, way)).or_default().push(member);
+    }
+    groups
+}
+
+/// Without its conditions and its evidence.
+fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> Problem {
+    let shown = members
+        .iter()
+        .find(|member| !member.failures.is_empty())
+        .or(members.first());
+    let lead = shown.and_then(|member| member.failures.first());
+    let error = lead
+        .filter(|lead| lead.test.is_none())
+        .map(|lead| JobError {
+            line: lead.line.map(str::to_owned),
+            excerpt: lead.excerpt.map(str::to_owned),
+            kind: Some(lead.kind),
+            guess: lead.is_guess,
+        });
+
+    let failures = || members.iter().flat_map(|member| &member.failures);
+    let mut tests: IndexMap<&str, Option<&str>> = IndexMap::new();
+    for failure in failures() {
+        if let Some(test) = failure.test {
+            tests.entry(test).or_insert(failure.excerpt);
+        }
+    }
+    // A log names each failed test in an error too, so beside tests the errors are not counted.
+    let more_failures = if tests.is_empty() {
+        failures()
+            .filter_map(Failure::signature)
+            .collect::<IndexSet<_>>()
+            .len()
+            .saturating_sub(1)
+    } else {
+        tests.len().saturating_sub(TESTS_NAMED)
+    };
+    let test = |(name, message): (&str, Option<&str>)| TestFailure {
+        name: name.to_owned(),
+        message: message.map(str::to_owned),
+    };
+    let untold = members.iter().filter(|member| member.failures.is_empty());
+    Problem {
+        key: format!("{key:016x}"),
+        verdict,
+        evidence: Evidence::None {
+            branch: None,
+            doubt: None,
+        },
+        with_evidence: 0,
+        when: None,
+        selections: Vec::new(),
+        unselected: 0,
+        error,
+        tests: tests.into_iter().take(TESTS_NAMED).map(test).collect(),
+        more_failures,
+        step: shown.and_then(|member| member.job.failed_step.clone()),
+        timed_out: shown.is_some()
+            && members
+                .iter()
+                .all(|member| member.job.status() == Status::TimedOut),
+        presumed: if lead.is_some() { untold.count() } else { 0 },
+        url: shown.and_then(|member| member.job.url.clone()),
+        jobs: members
+            .iter()
+            .map(|member| member.job.name.clone())
+            .collect(),
+        runs: vec![JobsInRun {
+            run: matrix.run.id.clone(),
+            workflow: matrix.run.workflow_label().map(str::to_owned),
+            indexes: members.iter().map(|member| member.failed.index).collect(),
+        }],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::report::{History, Verdict, examples::*};
+
+    #[test]
+    fn one_error_is_one_problem_with_its_condition_and_evidence() {
+        let history = history([past("abc", grid(passed))]);
+        let problems = report(old_compilers_fail(), &history).problems;
+        let [problem] = &problems[..] else {
+            panic!("{problems:#?}")
+        };
+        assert_eq!(
+            (problem.verdict, problem.jobs.len(), problem.with_evidence),
+            (Verdict::New, 12, 12)
+        );
+        assert_eq!(
+            problem.when.as_ref().unwrap().0[0].values,
+            ["gcc-7", "gcc-8", "gcc-9"]
+        );
+    }
+
+    #[test]
+    fn jobs_with_no_error_go_by_their_culprit_and_strays_stand_together() {
+        let jobs = grid(|name| {
+            let fails = name.starts_with("clang") || ["gcc-8 os2", "gcc-10 os3"].contains(&name);
+            if fails {
+                failed(name, "")
+            } else {
+                passed(name)
+            }
+        });
+        let problems = report(jobs, &History::default()).problems;
+        let sizes: Vec<_> = problems
+            .iter()
+            .map(|one| (one.jobs.len(), one.when.is_some()))
+            .collect();
+        assert_eq!(sizes, [(4, true), (2, false)]);
+    }
+
+    #[test]
+    fn what_the_base_has_too_does_not_lead() {
+        let (old, new) = ("a.c:1:1: error: old", "b.c:1:1: error: fresh");
+        let mut job = failed("build", old);
+        job.errors.extend(failed("build", new).error);
+        let problems = report([job], &history([past("abc", [failed("build", old)])])).problems;
+        assert_eq!(
+            problems[0].error.as_ref().unwrap().line.as_deref(),
+            Some(new)
+        );
+    }
+}

@@ -1,0 +1,133 @@
+//! The conditions that describe some of a run's failed jobs.
+
+use crate::{
+    model::{Job, Status},
+    report::{
+        Condition, Culprit, Matrix, Ranges, Term,
+        condition::{Subject, explain},
+    },
+};
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+
+/// A condition stands for a group if it selects this share of its jobs.
+const MOST_OF_A_GROUP: f64 = 0.8;
+
+/// A condition, and how the jobs that it selects fared.
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Selection {
+    pub when: Condition,
+    pub ranges: Ranges,
+    /// Those that are in the group.
+    pub failed: usize,
+    /// Those that broke, and are not in it.
+    pub failed_otherwise: usize,
+    /// All that passed or failed.
+    pub of: usize,
+    /// Those that were cancelled, or are pending.
+    pub untested: usize,
+    /// Another condition for the same jobs, which neither implies this one nor follows from it.
+    pub or_when: Option<Condition>,
+}
+
+impl Selection {
+    pub fn covers_most_of(&self, jobs: usize) -> bool {
+        self.failed as f64 / jobs as f64 >= MOST_OF_A_GROUP
+    }
+}
+
+/// The one with the most jobs comes first.
+pub fn find(matrix: &Matrix, indexes: &[usize], culprits: &[Culprit]) -> Vec<Selection> {
+    let group: HashSet<usize> = indexes.iter().copied().collect();
+    let is_the_group = |culprit: &&Culprit| {
+        culprit.indexes.len() == group.len()
+            && culprit.indexes.iter().all(|index| group.contains(index))
+    };
+    if let Some(culprit) = culprits.iter().find(is_the_group) {
+        return vec![count(
+            matrix,
+            &group,
+            &culprit.when,
+            &culprit.ranges,
+            &culprit.alternatives,
+        )];
+    }
+
+    // Jobs that failed otherwise may never have got this far, so they are left out of the search.
+    let jobs = matrix.latest().enumerate();
+    let subjects: Vec<Subject> = jobs
+        .filter(|(index, job)| job.passed() || group.contains(index))
+        .map(|(_, job)| Subject {
+            tags: &job.tags,
+            is_hit: !job.passed(),
+        })
+        .collect();
+    let mut found = Vec::new();
+    for one in explain(&subjects) {
+        let selection = count(matrix, &group, &one.when, &one.ranges, &one.alternatives);
+        let claims_jobs_left_out = one.when.0.is_empty() && !selection.covers_most_of(selection.of);
+        if !claims_jobs_left_out {
+            found.push(selection);
+        }
+    }
+    found
+}
+
+fn count(
+    matrix: &Matrix,
+    group: &HashSet<usize>,
+    when: &Condition,
+    ranges: &Ranges,
+    alternatives: &[Condition],
+) -> Selection {
+    let mut selection = Selection {
+        when: when.clone(),
+        ranges: ranges.clone(),
+        failed: 0,
+        failed_otherwise: 0,
+        of: 0,
+        untested: 0,
+        or_when: alternatives
+            .iter()
+            .find(|other| are_independent(matrix, when, other))
+            .cloned(),
+    };
+    for (index, job) in matrix
+        .latest()
+        .enumerate()
+        .filter(|(_, job)| when.selects(&job.tags))
+    {
+        if group.contains(&index) {
+            selection.failed += 1;
+        } else if job.broke() {
+            selection.failed_otherwise += 1;
+        }
+        match job.status() {
+            Status::Skipped => {}
+            status if status.is_result() => selection.of += 1,
+            _ => selection.untested += 1,
+        }
+    }
+    selection
+}
+
+/// Whether each of the terms in which two conditions differ occurs without the other somewhere in
+/// the run. A toolkit that always comes with one compiler is no second suspect.
+fn are_independent(matrix: &Matrix, one: &Condition, other: &Condition) -> bool {
+    let only_in = |this: &Condition, that: &Condition| {
+        let terms: Vec<Term> = this
+            .0
+            .iter()
+            .filter(|term| !that.0.contains(term))
+            .cloned()
+            .collect();
+        Condition(terms)
+    };
+    let (one, other) = (only_in(one, other), only_in(other, one));
+    let occurs_without = |this: &Condition, that: &Condition| {
+        matrix
+            .latest()
+            .any(|job: &Job| this.selects(&job.tags) && !that.selects(&job.tags))
+    };
+    occurs_without(&one, &other) && occurs_without(&other, &one)
+}

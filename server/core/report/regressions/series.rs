@@ -1,0 +1,194 @@
+//! One configuration's durations, run after run, and the lasting rises in them.
+
+use super::levels::{self, LEAST_LENGTH, Level};
+use crate::{
+    model::Configuration,
+    report::{
+        Cause,
+        speed::{
+            duration_model::{
+                COLD_MARGIN, LEAST_EXCESS, LEAST_SAMPLES, MOST_SAMPLES, Sample, warmth_factors,
+            },
+            slowdowns::{COLD_RATIO, LEAST_SECONDS},
+        },
+        stats::median,
+    },
+};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+/// A rise counts if chance would show it less often than this.
+const BY_CHANCE: f64 = 0.001;
+
+pub struct Series<'a> {
+    pub configuration: &'a Configuration,
+    /// Oldest first.
+    pub points: Vec<Point>,
+    /// The last run that listed it, whatever came of it.
+    pub last_listed: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Point {
+    /// The run's position.
+    pub run: usize,
+    pub sample: Sample,
+}
+
+/// Runs are given by their position.
+#[derive(Clone, Copy)]
+pub struct Rise {
+    pub last_good: usize,
+    pub first_bad: usize,
+    /// The first run that was quick again.
+    pub ended: Option<usize>,
+    pub before_s: f64,
+    pub after_s: f64,
+}
+
+impl Series<'_> {
+    pub fn rises(&self, cause: Cause) -> Vec<Rise> {
+        let mut rises = match cause {
+            Cause::ColdCache => self.cold_spells(),
+            _ => self.steps(),
+        };
+        rises.retain(|rise| rise.after_s - rise.before_s >= LEAST_SECONDS);
+        rises
+    }
+
+    fn steps(&self) -> Vec<Rise> {
+        let samples: Vec<Sample> = self.points.iter().map(|point| point.sample).collect();
+        let mut course = Course::of(&self.points, &warmth_factors(&samples));
+        if course.levels.len() > 1 && samples.iter().any(|sample| sample.miss_rate.is_some()) {
+            // The steps distort what a cold cache seems to cost, so that is fitted again without.
+            let level = |point: &Point| Sample {
+                seconds: point.sample.seconds / course.level_at(point.run).exp(),
+                ..point.sample
+            };
+            let levelled: Vec<Sample> = self.points.iter().map(level).collect();
+            course = Course::of(&self.points, &warmth_factors(&levelled));
+        }
+        (1..course.levels.len())
+            .filter_map(|level| course.step_to(level))
+            .collect()
+    }
+
+    fn cold_spells(&self) -> Vec<Rise> {
+        let with_rate = |point: &Point| Some((*point, point.sample.miss_rate?));
+        let (points, rates): (Vec<Point>, Vec<f64>) =
+            self.points.iter().filter_map(with_rate).unzip();
+        // Positions outside the spells.
+        let mut ordinary: Vec<usize> = (0..LEAST_SAMPLES).collect();
+        let mut spells = Vec::new();
+        let mut at = LEAST_SAMPLES;
+        while at < points.len() {
+            let before = &ordinary[ordinary.len().saturating_sub(MOST_SAMPLES)..];
+            let usual = median(before.iter().map(|&one| rates[one])).unwrap_or_default();
+            let is_cold = |one: &usize| rates[*one] >= usual + COLD_MARGIN;
+            let cold_before = before.iter().filter(|one| is_cold(one)).count();
+            if (at..points.len()).take_while(is_cold).count()
+                < length_of_a_spell(cold_before, before.len())
+            {
+                ordinary.push(at);
+                at += 1;
+                continue;
+            }
+            let is_warm_from =
+                |start: &usize| !(*start..*start + LEAST_LENGTH).any(|one| is_cold(&one));
+            let end = (at..=points.len() - LEAST_LENGTH).find(is_warm_from);
+            let spell = at..end.unwrap_or(points.len());
+            let seconds = |one: usize| points[one].sample.seconds;
+            let spell_s = median(spell.clone().take(MOST_SAMPLES).map(seconds));
+            let usual_s = median(before.iter().copied().map(seconds));
+            if let Some((before_s, after_s)) = usual_s.zip(spell_s)
+                && after_s >= COLD_RATIO * before_s
+            {
+                spells.push(Rise {
+                    last_good: points[at - 1].run,
+                    first_bad: points[at].run,
+                    ended: end.map(|end| points[end].run),
+                    before_s,
+                    after_s,
+                });
+            }
+            at = spell.end;
+        }
+        spells
+    }
+}
+
+/// Longer than chance would have it. The share of cold runs is taken on the high side.
+fn length_of_a_spell(cold: usize, runs: usize) -> usize {
+    let share = ((1.3 * cold as f64 + 2.0) / (runs as f64 + 4.0)).clamp(0.05, 0.6);
+    LEAST_LENGTH.max((BY_CHANCE.ln() / share.ln()).ceil() as usize)
+}
+
+/// The logarithms of the durations at the usual cache warmth, and their levels.
+struct Course {
+    runs: Vec<usize>,
+    values: Vec<f64>,
+    noise: f64,
+    levels: Vec<Level>,
+}
+
+impl Course {
+    /// A point without a factor was too cold to tell anything.
+    fn of(points: &[Point], factors: &[Option<f64>]) -> Self {
+        let value = |(point, factor): (&Point, &Option<f64>)| {
+            Some((point.run, (point.sample.seconds / (*factor)?).ln()))
+        };
+        let (runs, values): (Vec<usize>, Vec<f64>) =
+            points.iter().zip(factors).filter_map(value).unzip();
+        let noise = levels::noise(&values);
+        Self {
+            levels: levels::find(&values, noise),
+            runs,
+            values,
+            noise,
+        }
+    }
+
+    /// Against the first level.
+    fn level_at(&self, run: usize) -> f64 {
+        let begun = |level: &&Level| self.runs[level.span.start] <= run;
+        let level = self.levels.iter().rfind(begun);
+        level.map_or(0.0, |level| level.value - self.levels[0].value)
+    }
+
+    fn step_to(&self, level: usize) -> Option<Rise> {
+        let [before, after] = [&self.levels[level - 1], &self.levels[level]];
+        let shift = after.value - before.value;
+        if shift < LEAST_EXCESS || after.span.start < LEAST_SAMPLES || self.is_chance(before, after)
+        {
+            return None;
+        }
+        // A run that fits neither level, as a cold one does, may lie on either side of the step.
+        let tolerance = (3.0 * self.noise).max(shift / 2.0);
+        let fits = |level: &Level, at: usize| (self.values[at] - level.value).abs() <= tolerance;
+        let first_of = |level: &Level| level.span.clone().find(|&at| fits(level, at));
+        let is_back = |later: &&Level| {
+            later.value < before.value + (shift / 2.0).min(LEAST_EXCESS).max(shift / 4.0)
+        };
+        let back = self.levels[level + 1..].iter().find(is_back);
+        Some(Rise {
+            last_good: self.runs[before.span.clone().rfind(|&at| fits(before, at))?],
+            first_bad: self.runs[first_of(after)?],
+            ended: back.and_then(first_of).map(|at| self.runs[at]),
+            before_s: before.value.exp(),
+            after_s: after.value.exp(),
+        })
+    }
+
+    /// Real noise has long tails. So we also count how often it was this slow before.
+    fn is_chance(&self, before: &Level, after: &Level) -> bool {
+        let middle = (before.value + after.value) / 2.0;
+        let slow = |values: &[f64]| values.iter().filter(|value| **value > middle).count();
+        let before = &self.values[before.span.clone()];
+        let before = &before[before.len().saturating_sub(MOST_SAMPLES)..];
+        let after = &self.values[after.span.clone()];
+        let after = &after[..after.len().min(MOST_SAMPLES)];
+        let share = (slow(before) as f64 + 0.5) / (before.len() as f64 + 1.0);
+        let as_often = Binomial::new(share, after.len() as u64)
+            .map(|chance| chance.sf(slow(after).saturating_sub(1) as u64));
+        !as_often.is_ok_and(|chance| chance <= BY_CHANCE)
+    }
+}

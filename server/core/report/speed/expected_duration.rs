@@ -1,0 +1,71 @@
+//! Which earlier durations a job is measured by: the base branch's, or other pull requests' where
+//! those run differently.
+
+use super::duration_model::{DurationModel, LEAST_EXCESS, LEAST_SAMPLES, Reading, Sample};
+use crate::{model::Moment, report::stats::median};
+
+/// With fewer, a difference may be those pull requests' own doing.
+const PULLS_TO_SHOW_A_DIFFERENCE: usize = 3;
+/// So many of them must differ in the same direction.
+const SHARE_THAT_AGREES: f64 = 0.75;
+
+#[derive(Clone, Copy)]
+pub struct PastSample {
+    pub at: Moment,
+    pub sample: Sample,
+}
+
+/// A job in this run, and in its last run on the base branch.
+pub struct Readings {
+    pub now: Reading,
+    pub on_base: Option<Reading>,
+}
+
+/// Both lists go oldest first. `None` if they don't tell how long it should take.
+pub fn read(now: Sample, base: &[PastSample], pulls: &[PastSample]) -> Option<Readings> {
+    let samples = |past: &[PastSample]| past.iter().map(|one| one.sample).collect::<Vec<_>>();
+    let Some(of_base) = DurationModel::fit(&samples(base)) else {
+        return Some(Readings {
+            now: DurationModel::fit(&samples(pulls))?.read(now),
+            on_base: None,
+        });
+    };
+    let offset = offset(&of_base, base, pulls);
+    let reading = match (of_base.knows_the_warmth_of(now), offset) {
+        (true, None) => of_base.read(now),
+        (true, Some(_)) => DurationModel::fit(&samples(pulls))?.read(now),
+        (false, None) if pulls.len() < LEAST_SAMPLES => of_base.read(now),
+        // Any run may have been a cold one, and the more we have seen the rarer a false alarm.
+        (false, _) => {
+            let scale = offset.unwrap_or_default().exp();
+            let scaled = base.iter().map(|one| one.sample.seconds * scale);
+            let pooled = scaled.chain(pulls.iter().map(|one| one.sample.seconds));
+            DurationModel::without_warmth(pooled.collect())?.read(now)
+        }
+    };
+    Some(Readings {
+        now: reading,
+        on_base: base.last().map(|last| of_base.read(last.sample)),
+    })
+}
+
+/// How much longer it takes on pull requests, as a logarithm, if that is worth a word. Each is
+/// compared with the base as it was then, which may have changed since.
+fn offset(model: &DurationModel, base: &[PastSample], pulls: &[PastSample]) -> Option<f64> {
+    if pulls.len() < PULLS_TO_SHOW_A_DIFFERENCE {
+        return None;
+    }
+    let difference = |pull: &PastSample| {
+        let before = base.partition_point(|one| one.at < pull.at);
+        let then = base.get(before.saturating_sub(1))?;
+        Some(model.difference(pull.sample, then.sample))
+    };
+    let differences: Vec<f64> = pulls.iter().filter_map(difference).collect();
+    let offset = median(differences.iter().copied())?;
+    let agreeing = differences
+        .iter()
+        .filter(|one| **one * offset > 0.0)
+        .count();
+    let is_clear = agreeing as f64 >= SHARE_THAT_AGREES * differences.len() as f64;
+    (is_clear && offset.abs() > LEAST_EXCESS).then_some(offset)
+}

@@ -1,0 +1,190 @@
+//! Where a period's runner time and money went, and how much of it was wasted.
+
+use crate::model::{
+    Config, ConfigurationId, Configurations, PROJECT,
+    history::{
+        rollup::Rollup,
+        spending::{Builds, Spending},
+    },
+};
+use chrono::NaiveDate;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashMap};
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+pub struct Bill {
+    /// The period, in UTC.
+    pub first_day: NaiveDate,
+    pub last_day: NaiveDate,
+    pub total: Item,
+    /// Each list has the most runner time first.
+    pub workflows: Vec<Item>,
+    pub projects: Vec<Item>,
+    pub runners: Vec<Item>,
+    /// Their cold caches are not known.
+    pub pulls: Vec<Item>,
+    /// The runner time that `[prices]` has no price for, and that no sum of money includes.
+    pub unpriced_s: f64,
+}
+
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub struct Item {
+    /// Null for the jobs that have no such thing.
+    pub name: Option<String>,
+    pub spent: Amount,
+    /// In the period before.
+    pub previous: Amount,
+    /// The sum of the three that follow.
+    pub wasted: Amount,
+    /// Attempts that were run again.
+    pub reruns: Amount,
+    /// Runs that a later push replaced.
+    pub replaced: Amount,
+    /// What cold builds took beyond warm ones.
+    pub cold_caches: Amount,
+}
+
+#[derive(Clone, Copy, Default, Serialize, ToSchema)]
+pub struct Amount {
+    pub seconds: f64,
+    /// Null if none of it has a price.
+    pub money: Option<f64>,
+}
+
+impl Amount {
+    fn add(&mut self, seconds: f64, price_of_a_minute: Option<f64>) {
+        self.seconds += seconds;
+        if let Some(price) = price_of_a_minute {
+            *self.money.get_or_insert_default() += seconds / 60.0 * price;
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum When {
+    Now,
+    Before,
+}
+
+/// One cell of a roll-up.
+#[derive(Clone, Copy)]
+struct Charge {
+    when: When,
+    price_of_a_minute: Option<f64>,
+    seconds: f64,
+    spending: Spending,
+    cold_s: f64,
+}
+
+impl Item {
+    fn add(&mut self, charge: Charge) {
+        let price = charge.price_of_a_minute;
+        if charge.when == When::Before {
+            return self.previous.add(charge.seconds, price);
+        }
+        self.spent.add(charge.seconds, price);
+        for (amount, seconds) in [
+            (&mut self.reruns, charge.spending.rerun_s.into()),
+            (&mut self.replaced, charge.spending.replaced_s.into()),
+            (&mut self.cold_caches, charge.cold_s),
+        ] {
+            amount.add(seconds, price);
+            self.wasted.add(seconds, price);
+        }
+    }
+}
+
+struct Items<K>(BTreeMap<Option<K>, Item>);
+
+impl<K: Ord + ToString> Items<K> {
+    fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    fn add(&mut self, key: Option<K>, charge: Charge) {
+        self.0.entry(key).or_default().add(charge);
+    }
+
+    fn sorted(self) -> Vec<Item> {
+        let named = |(key, item): (Option<K>, Item)| Item {
+            name: key.map(|key| key.to_string()),
+            ..item
+        };
+        let mut items: Vec<Item> = self.0.into_iter().map(named).collect();
+        items.sort_by(|a, b| b.spent.seconds.total_cmp(&a.spent.seconds));
+        items
+    }
+}
+
+/// The roll-ups of a period and of the one before.
+pub struct Periods {
+    pub first_day: NaiveDate,
+    pub last_day: NaiveDate,
+    pub now: Rollup,
+    pub before: Rollup,
+}
+
+impl Bill {
+    pub fn of(periods: &Periods, configurations: &Configurations, config: &Config) -> Self {
+        let both = [(When::Now, &periods.now), (When::Before, &periods.before)];
+        let mut warm_builds: HashMap<ConfigurationId, Builds> = HashMap::new();
+        for cell in both.iter().flat_map(|(_, rollup)| &rollup.cells) {
+            let warm = warm_builds.entry(cell.configuration).or_default();
+            warm.add(cell.sums.spending.warm);
+        }
+        let (mut total, mut unpriced_s) = (Item::default(), 0.0);
+        let [mut workflows, mut projects, mut runners] = [(); 3].map(|()| Items::<&str>::new());
+        let mut pulls = Items::new();
+        for (when, rollup) in both {
+            for cell in &rollup.cells {
+                let runner = rollup.runner(cell.runner);
+                let charge = Charge {
+                    when,
+                    price_of_a_minute: config.price_of_a_minute(runner),
+                    seconds: cell.sums.seconds,
+                    spending: cell.sums.spending,
+                    cold_s: beyond(cell.sums.spending.cold, warm_builds[&cell.configuration]),
+                };
+                let known = configurations.get(&cell.configuration);
+                total.add(charge);
+                workflows.add(known.and_then(|known| known.workflow.as_deref()), charge);
+                projects.add(known.and_then(|known| known.tags.get(PROJECT)), charge);
+                runners.add(runner, charge);
+                if when == When::Now && charge.price_of_a_minute.is_none() {
+                    unpriced_s += charge.seconds;
+                }
+            }
+            for cell in &rollup.pulls {
+                let charge = Charge {
+                    when,
+                    price_of_a_minute: config.price_of_a_minute(rollup.runner(cell.runner)),
+                    seconds: cell.seconds,
+                    spending: cell.spending,
+                    cold_s: 0.0,
+                };
+                pulls.add(Some(cell.pr), charge);
+            }
+        }
+        pulls.0.retain(|_, pull| pull.spent.seconds > 0.0);
+        Self {
+            first_day: periods.first_day,
+            last_day: periods.last_day,
+            total,
+            workflows: workflows.sorted(),
+            projects: projects.sorted(),
+            runners: runners.sorted(),
+            pulls: pulls.sorted(),
+            unpriced_s,
+        }
+    }
+}
+
+/// What the cold builds would have saved if warm. Nothing, for a job that was never warm.
+fn beyond(cold: Builds, warm: Builds) -> f64 {
+    if warm.count == 0 {
+        return 0.0;
+    }
+    let warm_s = f64::from(warm.seconds) / f64::from(warm.count);
+    (f64::from(cold.seconds) - f64::from(cold.count) * warm_s).max(0.0)
+}

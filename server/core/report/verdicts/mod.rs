@@ -1,0 +1,247 @@
+//! Whose fault each failure is. Excusing a real failure is the worst outcome, so doubt never
+//! excuses.
+
+mod base;
+mod case;
+pub mod evidence;
+mod gates;
+mod infrastructure;
+mod machines;
+mod other_pulls;
+mod sightings;
+
+pub use machines::doubtful_machines;
+pub use sightings::{without_pass, without_result};
+
+use super::{Doubt, Evidence, History, Matrix, Verdict};
+use crate::model::{JobError, Likeness, Outcome, Recogniser, TestFailure, passed_in};
+use base::Bases;
+use case::Case;
+use infrastructure::{Incidence, Spread};
+use machines::Machines;
+use serde::{Deserialize, Serialize};
+use sightings::Sightings;
+use utoipa::ToSchema;
+
+const TESTS_NAMED: usize = 5;
+/// An error that can come by chance excuses a job no longer once it has failed this many tries.
+const MOST_TRIES_BY_CHANCE: usize = 3;
+
+/// A job that failed and was not allowed to.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Failure)]
+pub struct FailedJob {
+    pub job: String,
+    pub verdict: Verdict,
+    pub evidence: Evidence,
+    /// The evidence in words.
+    pub reason: String,
+    pub error: Option<JobError>,
+    pub url: Option<String>,
+    /// The first few tests that failed.
+    pub tests: Vec<TestFailure>,
+    /// Its log has not been read in full.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub log_unread: bool,
+    /// Another try of the same code passed.
+    #[serde(skip)]
+    pub passed_on_this_code: bool,
+    /// Its position among the run's jobs, each counted once and ordered by name.
+    pub index: usize,
+}
+
+/// The failed jobs, gravest first, without the gates that only follow them. Their `reason` is left
+/// to `render`.
+pub fn judge(matrix: &Matrix, history: &History) -> Vec<FailedJob> {
+    if !matrix.latest().any(|job| job.broke()) {
+        return Vec::new();
+    }
+    let court = Court::new(matrix, history);
+    let mut failed_jobs = Vec::new();
+    for case in Case::all(matrix, history) {
+        if gates::only_follows(&case, court.bases.of(&case).first().copied()) {
+            continue;
+        }
+        let evidence = known_issue(&case, history).unwrap_or_else(|| court.weigh(&case));
+        failed_jobs.push(FailedJob {
+            job: case.job.name.clone(),
+            verdict: evidence.verdict(),
+            evidence,
+            reason: String::new(),
+            error: case.job.first_error().cloned(),
+            url: case.job.url.clone(),
+            tests: case
+                .job
+                .failed_tests()
+                .iter()
+                .take(TESTS_NAMED)
+                .cloned()
+                .collect(),
+            log_unread: case.log_unread,
+            passed_on_this_code: court.passed_on_this_code(&case),
+            index: case.index,
+        });
+    }
+    spare_unread_among_excused(&mut failed_jobs);
+    failed_jobs.sort_by_key(|failed| failed.verdict);
+    failed_jobs
+}
+
+/// A log that is not read in full may hold a failure that nobody knows.
+fn known_issue(case: &Case, history: &History) -> Option<Evidence> {
+    if case.log_unread {
+        return None;
+    }
+    let recognisers = history
+        .known_issues
+        .iter()
+        .map(|(_, recogniser)| recogniser);
+    let (known, _) =
+        &history.known_issues[Recogniser::account_for(recognisers, case.job, case.symptom)?];
+    Some(Evidence::KnownIssue {
+        id: known.id,
+        issue: known.issue.clone(),
+    })
+}
+
+/// Where every log that was read gave an excuse, the unread are not excused, but not blamed either.
+fn spare_unread_among_excused(failed_jobs: &mut [FailedJob]) {
+    let mut read = failed_jobs
+        .iter()
+        .filter(|failed| !failed.log_unread)
+        .peekable();
+    if read.peek().is_some() && read.all(|failed| failed.verdict.excuses()) {
+        for failed in failed_jobs
+            .iter_mut()
+            .filter(|failed| failed.verdict == Verdict::New)
+        {
+            failed.evidence = Evidence::doubt(None, Doubt::LogUnread);
+            failed.verdict = failed.evidence.verdict();
+        }
+    }
+}
+
+/// History, laid out by job.
+struct Court<'a> {
+    passed_elsewhere: Vec<bool>,
+    same_commit: Sightings<'a>,
+    bases: Bases<'a>,
+    pulls: Sightings<'a>,
+    machines: Machines<'a>,
+    spread: Spread,
+}
+
+impl<'a> Court<'a> {
+    fn new(matrix: &'a Matrix, history: &'a History) -> Self {
+        let same_commit = history.same_commit.iter().map(|run| &*run.digest);
+        Self {
+            passed_elsewhere: passed_in(&matrix.digest, same_commit),
+            same_commit: Sightings::of(matrix, &history.same_commit),
+            bases: Bases::new(matrix, history),
+            pulls: Sightings::of(matrix, &history.pulls),
+            machines: Machines::new(matrix, history),
+            spread: Spread::of(matrix),
+        }
+    }
+
+    fn passed_on_this_code(&self, case: &Case) -> bool {
+        case.outcome.passed_earlier || self.passed_elsewhere[case.index]
+    }
+
+    fn weigh(&self, case: &Case) -> Evidence {
+        let is_infrastructure = case.symptom.infrastructure;
+        if self.passed_on_this_code(case) {
+            return if is_infrastructure {
+                Evidence::ErrorKind
+            } else {
+                Evidence::SameCommit
+            };
+        }
+        let tries = case.tries(self.same_commit.of_job(case.index));
+        let incidence = is_infrastructure.then(|| self.spread.incidence(case, &tries));
+        let evidence = match incidence {
+            Some(Incidence::ByChance) if tries.len() + 1 >= MOST_TRIES_BY_CHANCE => {
+                self.lasting_outage(case, tries.len() + 1)
+            }
+            Some(Incidence::ByChance) => Evidence::ErrorKind,
+            _ => self.by_history(case),
+        };
+        match evidence.verdict() {
+            verdict if verdict.excuses() && case.log_unread => match evidence {
+                Evidence::FailsOnBase { branch, .. } => {
+                    Evidence::doubt(Some(&branch), Doubt::LogUnread)
+                }
+                _ => Evidence::doubt(None, Doubt::LogUnread),
+            },
+            verdict if verdict.excuses() && case.symptom.is_partial => {
+                Evidence::doubt(None, Doubt::FailuresUnnamed)
+            }
+            Verdict::Flaky if tries.len() + 1 >= MOST_TRIES_BY_CHANCE => Evidence::doubt(
+                None,
+                Doubt::FailsEveryTry {
+                    tries: tries.len() + 1,
+                },
+            ),
+            Verdict::New | Verdict::Unknown if incidence == Some(Incidence::Doubtful) => {
+                Evidence::doubt(None, Doubt::MayBeTheChange)
+            }
+            _ => evidence,
+        }
+    }
+
+    /// An outage that outlasts every try strikes others too. If they pass meanwhile, it is none.
+    fn lasting_outage(&self, case: &Case, tries: usize) -> Evidence {
+        let bases = self.bases.of(case);
+        let in_other_pulls = self.pulls.of_job(case.index).iter();
+        let in_other_pulls = in_other_pulls.filter(|seen| seen.run.pr != case.matrix.run.pr);
+        let elsewhere = bases
+            .iter()
+            .flat_map(|base| base.all())
+            .chain(in_other_pulls);
+        let (meanwhile, before): (Vec<_>, Vec<_>) =
+            elsewhere.partition(|seen| seen.run.moment() > case.began);
+        let just_before = before.into_iter().max_by_key(|seen| seen.run.moment());
+        let is_alike = |outcome: &&Outcome| case.likeness(outcome) == Some(Likeness::Same);
+        let mut around = meanwhile.iter().copied().chain(just_before);
+        if around.any(|seen| seen.outcomes.iter().any(is_alike)) {
+            return Evidence::ErrorKind;
+        }
+        let on_one_machine = self.machines.at_fault(case);
+        match (on_one_machine, bases.first()) {
+            (Some(evidence), _) => evidence,
+            (None, Some(base)) if meanwhile.iter().any(|seen| seen.passed()) => {
+                base.without_excuse(case)
+            }
+            (None, _) => Evidence::doubt(None, Doubt::FailsEveryTry { tries }),
+        }
+    }
+
+    fn by_history(&self, case: &Case) -> Evidence {
+        let bases = self.bases.of(case);
+        let nearest = bases.first().copied();
+        // The base's run may have failed on that machine too, and then neither was tested.
+        let excuse = self
+            .machines
+            .at_fault(case)
+            .or_else(|| nearest?.same_failure(case))
+            .or_else(|| case.earlier_flakes())
+            .or_else(|| bases.iter().find_map(|base| base.intermittent(case)))
+            .or_else(|| other_pulls::fail_alike(case, self.pulls.of_job(case.index), nearest));
+        if let Some(evidence) = excuse {
+            return evidence;
+        }
+        let Some(evidence) = nearest.map(|base| base.without_excuse(case)) else {
+            return self.bases.no_result();
+        };
+        if evidence.verdict() != Verdict::New {
+            return evidence;
+        }
+        bases
+            .iter()
+            .find_map(|base| base.often_fails(case))
+            .unwrap_or(evidence)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,151 @@
+//! The administrator's requests and replies.
+
+use crate::model::{PullNumber, RepoName, Time, number_id};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+number_id! { TokenId(i64) }
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RepoSummary {
+    pub name: RepoName,
+    pub public: bool,
+    pub default_branch: String,
+    /// Whether we may call GitHub for it.
+    pub github: bool,
+    /// Whether it has an address for alerts, which is never shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub alerts: bool,
+    /// Their values never recur, so they don't help to identify a configuration.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub one_off_tags: Vec<String>,
+    /// There was no repository of this name before the request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_new: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewToken {
+    /// Created if it is new. Without it, a `read` token reads every repository.
+    pub repo: Option<RepoName>,
+    #[serde(default)]
+    pub role: Role,
+    #[serde(default)]
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CreatedToken {
+    pub id: String,
+    /// Shown only this once.
+    pub token: String,
+    /// There was no repository of this name before the request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repo_is_new: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Diagnosis {
+    /// What in the settings keeps comments from being written.
+    pub setup: Vec<String>,
+    pub troubles: Vec<Trouble>,
+    pub failed_tasks: Vec<FailedTask>,
+    pub deliveries: Vec<Delivery>,
+}
+
+/// What the administrator may set. A field that is left out stays as it is.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Settings)]
+pub struct RepoSettings {
+    pub public: Option<bool>,
+    pub default_branch: Option<String>,
+    /// False: never call GitHub for it.
+    pub github: Option<bool>,
+    /// Where alerts are posted. Empty: nowhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alert_url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
+#[cfg_attr(feature = "sqlx", sqlx(type_name = "text", rename_all = "lowercase"))]
+pub enum Role {
+    Read,
+    #[default]
+    Write,
+    Admin,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Token {
+    pub id: String,
+    pub repo: Option<String>,
+    pub role: Role,
+    pub name: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    pub revoked: bool,
+}
+
+/// Why a pull request has no comment or check run, or a repository not the config that it should
+/// have.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Trouble {
+    pub repo: String,
+    pub pr: Option<PullNumber>,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct FailedTask {
+    pub id: String,
+    pub task: String,
+    pub repo: Option<String>,
+    pub tries: i16,
+    /// It has used up its tries, and runs again only if the administrator says so.
+    pub set_aside: bool,
+    pub error: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub failed_at: Time,
+}
+
+impl FailedTask {
+    pub fn state(&self) -> &'static str {
+        if self.set_aside {
+            "set aside"
+        } else {
+            "will be tried again"
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
+#[cfg_attr(feature = "sqlx", sqlx(type_name = "text", rename_all = "snake_case"))]
+pub enum DeliveryState {
+    #[default]
+    Waiting,
+    Applied,
+    /// There is no use in applying it.
+    PassedOver,
+    /// It cannot be applied, and waits for the administrator.
+    SetAside,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Delivery {
+    pub guid: String,
+    /// The event, its action and its repository.
+    pub label: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub received_at: Time,
+    #[serde(default)]
+    pub state: DeliveryState,
+    /// The state and its reason, in words.
+    pub outcome: String,
+}

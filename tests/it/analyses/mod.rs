@@ -1,0 +1,10 @@
+//! What we conclude from a history of runs.
+
+pub mod advice;
+pub mod costs;
+pub mod failures;
+pub mod incidents;
+pub mod plans;
+pub mod real_plans;
+pub mod simulations;
+pub mod slowdowns;

@@ -1,0 +1,8 @@
+//! The commands that a CI job or a person runs.
+
+pub mod action;
+pub mod exec;
+pub mod in_job;
+pub mod log_errors;
+pub mod other_systems;
+pub mod published;

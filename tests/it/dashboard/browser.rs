@@ -1,0 +1,116 @@
+//! The pages in Chromium.
+
+use crate::{
+    dashboard::pages::matrix_run,
+    support::{browser::Browser, *},
+};
+use serde_json::json;
+use std::process::Command;
+
+const AXE: &str = "axe-core@4.14.1";
+
+fn axe_source() -> String {
+    let folder = format!("{}/{AXE}", env!("CARGO_TARGET_TMPDIR"));
+    let file = format!("{folder}/node_modules/axe-core/axe.min.js");
+    if !std::path::Path::new(&file).exists() {
+        stdout(
+            Command::new("npm")
+                .args(["install", "--no-save", "--prefix", &folder, AXE])
+                .output()
+                .expect("npm: run `make test`"),
+        );
+    }
+    std::fs::read_to_string(file).unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reader_clicks_through_to_a_job_and_sees_an_update_from_another_replica() {
+    let (app, browser) = (TestApp::start(Mode::NoGitHub).await, Browser::start().await);
+    app.upload(matrix_run(120, false)).await;
+    app.admin(&["repo", "set", REPO, "--public"]);
+    let replica = Server::start(app.serve(&["--role", "web"]));
+    browser.call("/url", json!({"url": replica.url})).await;
+    browser.click("#repositories tbody a").await;
+    browser.click("#runs tbody a").await;
+    browser.click("#pivot td.failed a").await;
+    browser.shows("Only ").await;
+
+    browser.click("#breakdown summary").await;
+    let place = "return [document.querySelector('#breakdown details').open, \
+                 Math.round(document.querySelector('#breakdown').getBoundingClientRect().top)]";
+    let before = browser.run(place).await;
+    app.upload(
+        json!({"id": "1", "finished": true, "jobs": [{"name": "late", "status": "failed"}]}),
+    )
+    .await;
+    browser.shows("CI finished").await;
+    let after = browser.run(place).await;
+    let moved = after[1].as_i64().unwrap() - before[1].as_i64().unwrap();
+    assert!(after[0] == true && moved.abs() <= 1, "{before} {after}");
+
+    browser.click("#jobs tbody a").await;
+    browser.shows("Verdict: unknown").await;
+    browser.assert_clean().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
+    let app = Setup::new(Mode::NoGitHub)
+        .await
+        .start_with(|setup| setup.serve(&["--demo"]));
+    let (browser, axe) = (Browser::start().await, axe_source());
+    let repo = "/r/_demo/generated";
+    let run = format!(
+        "{repo}/runs/{}",
+        app.get("/api/v1/repos/_demo/generated/runs").await["items"][0]["id"]
+            .as_str()
+            .unwrap()
+    );
+    let job = app
+        .text(&run)
+        .await
+        .split('"')
+        .find(|part| part.contains("/jobs/"))
+        .unwrap()
+        .to_owned();
+    let below = [
+        "?green=hide",
+        "/trends?split=compiler",
+        "/flaky",
+        "/slow",
+        "/advice",
+        "/costs",
+        "/badge",
+        "/pulls/189",
+        "/compare?base=1000&head=1001",
+    ];
+    let pages = [
+        "/".into(),
+        "/login".into(),
+        format!("{run}?colour=duration"),
+        run,
+        job,
+    ]
+    .into_iter()
+    .chain(below.map(|below| format!("{repo}{below}")))
+    .chain(
+        ["incidents/2", "failures?q=error", "known"]
+            .map(|below| format!("/r/_demo/incidents/{below}")),
+    );
+    for page in pages {
+        browser
+            .call("/url", json!({"url": format!("{}{page}", app.server.url)}))
+            .await;
+        browser.run(&axe).await;
+        for theme in ["light", "dark"] {
+            let audit = format!(
+                "document.documentElement.dataset.theme = '{theme}';
+                 return axe.run({{resultTypes: ['violations']}}).then((found) => found.violations
+                     .filter((one) => ['serious', 'critical'].includes(one.impact)).map((one) => \
+                     [one.id, one.nodes[0].html]))"
+            );
+            assert_eq!(browser.run(&audit).await, json!([]), "{page} in {theme}");
+        }
+        browser.assert_clean().await;
+    }
+}
