@@ -23,6 +23,8 @@ jobs:
       SUFFIX: ${{ matrix.suffix }}
       AWS_LC_SYS_PREBUILT_NASM: "1"
     steps:
+      # The app reaches its templates and migrations through links, which Windows does not make by default.
+      - run: git config --global core.symlinks true
       - uses: actions/checkout@v4
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y musl-tools

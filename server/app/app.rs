@@ -3,12 +3,11 @@
 use crate::{
     Service,
     access::{
-        self, Grant, SecretHash,
-        tokens::{RateLimit, RecentGrants},
+        self, Grant, SecretHash, rate_limit::RateLimit, recent_grants::RecentGrants,
         user_checks::AccessChecks,
     },
+    http::{Result, batch::Batcher, body::Budget, metrics::Metrics, readers::Readers},
     ingest::deliveries::NewDelivery,
-    platform::http::{Result, batch::Batcher, body::Budget, metrics::Metrics, readers::Readers},
 };
 use matrixlens_core::{
     model::{Document, ForgeRepoId, RepoId, RunId},

@@ -1,7 +1,7 @@
-use crate::{forge, platform::database};
+use crate::{database, forge};
 use std::time::Duration;
 
-/// Why work that involves both the database and GitHub did not get done.
+/// Why work that involves both the database and the forge did not get done.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

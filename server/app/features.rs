@@ -1,6 +1,6 @@
 //! The list of features. Each one's `mod.rs` names its tasks and its routes.
 
-use crate::{App, platform::queue::TaskKind};
+use crate::{App, queue::TaskKind};
 use std::sync::Arc;
 
 /// The API's routes, which bring their part of the OpenAPI document, and the pages.

@@ -35,13 +35,16 @@ mod sync;
 mod usage;
 
 pub use cli::main;
+
 // For the tests, the benchmark and the fuzzer.
 pub use forge::github::delivery::Delivery;
 pub use job_output::artifact_files;
 #[cfg(unix)]
 pub use platform::database::cluster;
 
+// Short paths to what every feature uses.
 use app::{App, State};
 use error::{Error, Result};
 use features::{Feature, Routes};
+use platform::{database, http, pages, queue};
 use service::{Service, compute};

@@ -5,12 +5,10 @@ use crate::{
     access::{self, SecretHash, Session, SessionKind},
     app::HttpSettings,
     demo, forge,
-    platform::{
-        http::{router, server},
-        logging,
-        queue::worker,
-    },
-    settings::{Backend, Front, Opened, Opener},
+    http::{router, server},
+    platform::logging,
+    queue::worker,
+    settings::{Backend, Opened, Opener, ServerSettings},
 };
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -33,6 +31,7 @@ pub struct Args {
     /// Load public example runs under the owner _demo
     #[arg(long, env = "MATRIXLENS_DEMO")]
     demo: bool,
+    /// The address and port to listen on
     #[arg(long, env = "MATRIXLENS_LISTEN", default_value = "127.0.0.1:8080")]
     listen: String,
     /// The base of links in comments, and the audience of OIDC tokens [default: the address that we
@@ -48,7 +47,7 @@ pub struct Args {
     role: Part,
     #[command(flatten)]
     forges: forge::SiteArgs,
-    /// For each token, on each replica
+    /// The most requests that one token may make in a minute, on each replica
     #[arg(long, env = "MATRIXLENS_REQUESTS_PER_MINUTE", default_value = "600000")]
     requests_per_minute: std::num::NonZeroU32,
     #[command(flatten)]
@@ -75,7 +74,7 @@ pub async fn run(args: Args) -> Result<()> {
         requests_per_minute: args.requests_per_minute,
         only_operations: args.role == Part::Worker,
     };
-    let front = Front {
+    let server_settings = ServerSettings {
         public_url: public_url.to_owned(),
         admin_token,
         forges: args.forges,
@@ -84,7 +83,7 @@ pub async fn run(args: Args) -> Result<()> {
     let Opened {
         service,
         cluster: _cluster,
-    } = args.backend.open(front, Opener::Server).await?;
+    } = args.backend.open(server_settings, Opener::Server).await?;
     if args.demo {
         demo::load(&service).await?;
     }
@@ -92,10 +91,10 @@ pub async fn run(args: Args) -> Result<()> {
         welcome(&service, settings.admin_token.clone()).await?;
     }
     print(&format!("matrixlens is listening on {address}"))?;
-    let follower = service.clone();
+    let updater = service.clone();
     tokio::spawn(
         stop.clone()
-            .run_until_cancelled_owned(async move { follower.follow_credentials().await }),
+            .run_until_cancelled_owned(async move { updater.follow_credentials().await }),
     );
     let worker =
         (args.role != Part::Web).then(|| tokio::spawn(worker::work(service.clone(), stop.clone())));

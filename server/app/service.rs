@@ -1,11 +1,11 @@
 //! The connections, settings and caches of one process.
 
 use crate::{
-    branches::cache::BranchMemory,
+    branches::cache::BranchCache,
+    database::{self, Database},
     forge::Forges,
-    incidents::update_incidents::Following,
+    incidents::update_incidents::UpdateProgress,
     platform::{
-        database::{self, Database},
         sealing::SealingKeys,
         sharing::{FairTurns, SharedWork},
     },
@@ -20,7 +20,7 @@ use std::{sync::Arc, time::Duration};
 
 const CONFIGS_CACHED: usize = 256;
 const DIGESTS_AT_ONCE: usize = 3;
-const FINDINGS_AT_ONCE: usize = 3;
+const ANALYSES_AT_ONCE: usize = 3;
 const PLANS_AT_ONCE: usize = 3;
 
 pub struct Settings {
@@ -31,9 +31,9 @@ pub struct Settings {
     pub import_days: u16,
     /// After this much silence an uploaded run is closed.
     pub close_after: Duration,
-    /// In lower case. Empty allows all.
+    /// In lower case. An empty list allows every owner.
     pub allowed_owners: Vec<String>,
-    /// After this much silence we ask GitHub.
+    /// After this much silence we ask the forge about a run.
     pub reconcile_after: Duration,
     pub keep_deliveries_days: i32,
     pub keep_details_days: Option<i32>,
@@ -47,15 +47,14 @@ pub struct Service {
     pub settings: Settings,
     /// Compiled configs, by a hash of their text and of the one-off tags.
     configs: quick_cache::sync::Cache<i64, Arc<Config>>,
-    /// A finding reads up to 250,000 jobs, so a repository has one worked out at a time.
-    pub finding_turns: FairTurns<RepoId>,
-    /// A repository's digests are saved one by one, and a backlog must not wait for that on every
-    /// connection.
+    /// An analysis reads up to 250,000 jobs, so each repository runs one at a time.
+    pub analysis_turns: FairTurns<RepoId>,
+    /// A repository's digests are saved one by one, so its backlog must not hold every connection.
     pub digest_turns: FairTurns<RepoId>,
     pub plan_turns: FairTurns<RepoId>,
     pub digesting: SharedWork<RunKey, ()>,
-    pub branches: BranchMemory,
-    pub following: SharedWork<RepoId, Following>,
+    pub branches: BranchCache,
+    pub following: SharedWork<RepoId, UpdateProgress>,
     pub visibility_checks: VisibilityChecks,
 }
 
@@ -67,11 +66,11 @@ impl Service {
             forges,
             settings,
             configs: quick_cache::sync::Cache::new(CONFIGS_CACHED),
-            finding_turns: FairTurns::new(FINDINGS_AT_ONCE, 1),
+            analysis_turns: FairTurns::new(ANALYSES_AT_ONCE, 1),
             digest_turns: FairTurns::new(DIGESTS_AT_ONCE, 1),
             plan_turns: FairTurns::new(PLANS_AT_ONCE, 1),
             digesting: SharedWork::default(),
-            branches: BranchMemory::default(),
+            branches: BranchCache::default(),
             following: SharedWork::default(),
             visibility_checks: VisibilityChecks::default(),
         })
@@ -110,7 +109,7 @@ impl Service {
     }
 }
 
-/// For work that may take many milliseconds, so that other requests go on meanwhile.
+/// Runs work that may take many milliseconds, without blocking other requests.
 pub fn compute<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }

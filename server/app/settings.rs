@@ -1,15 +1,12 @@
-//! The database and GitHub, as the settings give them.
+//! The settings for the database and the forges, and opening them.
 
 use crate::{
     Service,
     access::{self, SecretHash},
-    app,
+    app, database,
     forge::{self, Forges},
-    platform::{
-        database,
-        http::{router, server},
-        sealing::SealingKeys,
-    },
+    http::{router, server},
+    platform::sealing::SealingKeys,
     service::Settings,
 };
 use anyhow::{Context, Result};
@@ -25,13 +22,12 @@ use tokio_util::sync::CancellationToken;
 
 const SYSTEM_DATA_DIR: &str = "/var/lib/matrixlens";
 
-/// The database and GitHub.
 #[derive(clap::Args)]
 pub struct Backend {
     /// The Postgres to use. Without it, a private cluster runs under the data directory
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, global = true)]
     database_url: Option<String>,
-    /// [default: ~/.local/share/matrixlens, or /var/lib/matrixlens for root]
+    /// Holds the private cluster and the secret key [default: ~/.local/share/matrixlens, or /var/lib/matrixlens for root]
     #[arg(long, env = "MATRIXLENS_DATA_DIR", global = true)]
     data_dir: Option<String>,
     /// Connections to Postgres for requests and tasks. The queue and the health watch take up to
@@ -65,12 +61,13 @@ pub struct Backend {
     /// Close an uploaded run as incomplete after this much silence
     #[arg(long, env = "MATRIXLENS_CLOSE_AFTER_HOURS", default_value = "24", value_parser = hours)]
     close_after_hours: Duration,
+    /// After this many days, delete the record of a webhook delivery
     #[arg(long, env = "MATRIXLENS_KEEP_DELIVERIES_DAYS", default_value_t = 7)]
     keep_deliveries_days: u16,
-    /// Then delete steps, targets, tests and errors [default: never]
+    /// After this many days, delete steps, targets, tests and errors [default: never]
     #[arg(long, env = "MATRIXLENS_KEEP_DETAILS_DAYS")]
     keep_details_days: Option<u16>,
-    /// Then delete runs and jobs, and keep only the roll-ups [default: never]
+    /// After this many days, delete runs and jobs, and keep only the roll-ups [default: never]
     #[arg(long, env = "MATRIXLENS_KEEP_RUNS_DAYS")]
     keep_runs_days: Option<u16>,
 }
@@ -87,7 +84,7 @@ fn hours(text: &str) -> Result<Duration, &'static str> {
 
 /// The settings that only a server has.
 #[derive(Default)]
-pub struct Front {
+pub struct ServerSettings {
     /// Without a final slash.
     pub public_url: String,
     pub admin_token: Option<String>,
@@ -97,9 +94,9 @@ pub struct Front {
 /// Who opens the database.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Opener {
-    /// It migrates, and has a private cluster to itself.
+    /// A server migrates the schema, and has a private cluster to itself.
     Server,
-    /// It changes no schema, and may join a server on its private cluster.
+    /// A command changes no schema, and may share a server's private cluster.
     Command,
 }
 
@@ -119,12 +116,12 @@ impl DirectAccess for Backend {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let server = format!("http://{}", listener.local_addr()?);
         let token = access::new_secret();
-        let front = Front {
+        let server_settings = ServerSettings {
             public_url: server.clone(),
             admin_token: variable("MATRIXLENS_ADMIN_TOKEN"),
-            ..Front::default()
+            ..ServerSettings::default()
         };
-        let Opened { service, cluster } = self.open(front, Opener::Command).await?;
+        let Opened { service, cluster } = self.open(server_settings, Opener::Command).await?;
         let settings = app::HttpSettings {
             admin_token: Some(SecretHash::of(&token)),
             requests_per_minute: std::num::NonZeroU32::MAX,
@@ -149,8 +146,12 @@ impl DirectAccess for Backend {
 }
 
 impl Backend {
-    pub async fn open(self, front: Front, opener: Opener) -> Result<Opened> {
-        let forges = Forges::new(&self.forges, front.forges, &front.public_url)?;
+    pub async fn open(self, server_settings: ServerSettings, opener: Opener) -> Result<Opened> {
+        let forges = Forges::new(
+            &self.forges,
+            server_settings.forges,
+            &server_settings.public_url,
+        )?;
         let data_dir = given(self.data_dir).map_or_else(default_data_dir, PathBuf::from);
         let (options, cluster): (PgConnectOptions, Box<dyn Any>) = match given(self.database_url) {
             Some(url) => (
@@ -169,11 +170,11 @@ impl Backend {
             Opener::Command => database::require_current_schema(&options).await?,
         }
         let settings = Settings {
-            public_url: front.public_url,
+            public_url: server_settings.public_url,
             sealing_keys: SealingKeys {
                 given: given(self.secret_key),
                 file: data_dir.join("secret.key"),
-                admin_token: front.admin_token,
+                admin_token: server_settings.admin_token,
             },
             import_days: self.import_days,
             close_after: self.close_after_hours,

@@ -79,8 +79,8 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// As much as the main thread has. An unoptimised build copies each nested future onto the stack,
-/// and publishing a report then needs more than tokio's default of 2 MiB.
+/// The size of the main thread's stack. An unoptimised build copies each nested future onto the
+/// stack, and publishing a report then needs more than tokio's default of 2 MiB.
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
 pub fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {

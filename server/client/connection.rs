@@ -46,29 +46,29 @@ pub struct Client {
     server: String,
     token: String,
     /// A request's time limit, and the longest wait that a rate limit may ask of us.
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Client {
     /// Without a token, a job of GitHub Actions signs in with its OIDC token.
-    pub async fn connect(connection: Connection, patience: Duration) -> Result<Self> {
-        let mut client = Self::new(connection, patience)?;
+    pub async fn connect(connection: Connection, timeout: Duration) -> Result<Self> {
+        let mut client = Self::new(connection, timeout)?;
         if client.token.is_empty() {
             client.token = client.oidc_token().await?;
         }
         Ok(client)
     }
 
-    /// The same, but with no way to sign in it reads what is public.
-    pub async fn connect_if_able(connection: Connection, patience: Duration) -> Result<Self> {
+    /// Like `connect`, but without credentials the client still reads what is public.
+    pub async fn connect_if_able(connection: Connection, timeout: Duration) -> Result<Self> {
         match variable("ACTIONS_ID_TOKEN_REQUEST_URL") {
-            Some(_) => Self::connect(connection, patience).await,
-            None => Self::new(connection, patience),
+            Some(_) => Self::connect(connection, timeout).await,
+            None => Self::new(connection, timeout),
         }
     }
 
-    /// With no token, it can read what is public.
-    pub fn new(connection: Connection, patience: Duration) -> Result<Self> {
+    /// Without a token, the client can read only what is public.
+    pub fn new(connection: Connection, timeout: Duration) -> Result<Self> {
         let server = given(connection.server)
             .unwrap_or_else(|| DEFAULT_SERVER.to_owned())
             .trim_end_matches('/')
@@ -79,13 +79,13 @@ impl Client {
         );
         let http = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(5))
-            .timeout(patience)
+            .timeout(timeout)
             .build()?;
         Ok(Self {
             http,
             server,
             token: given(connection.token).unwrap_or_default(),
-            patience,
+            timeout,
         })
     }
 
@@ -136,7 +136,7 @@ impl Client {
         path: &str,
         json: Option<Vec<u8>>,
     ) -> Result<T> {
-        // Sending anything else twice is harmless, but this would make a second token.
+        // Every other request is idempotent, but this one would make a second token.
         let repeat = if method == Method::POST && path == "/tokens" {
             Repeat::Never
         } else {
@@ -176,7 +176,7 @@ impl Client {
         let mut tries = 0;
         loop {
             tries += 1;
-            // Spread out, so that hundreds of runners don't come back at once.
+            // Add jitter, so that hundreds of runners don't come back at once.
             let mut wait =
                 Duration::from_millis(250 << tries).mul_f64(rand::random_range(0.75..1.25));
             let error = match request
@@ -207,7 +207,7 @@ impl Client {
                     error
                 }
             };
-            if tries == TRIES || repeat == Repeat::Never || wait > self.patience {
+            if tries == TRIES || repeat == Repeat::Never || wait > self.timeout {
                 bail!(error);
             }
             if wait > Duration::from_secs(5) {

@@ -1,9 +1,9 @@
 //! Which job this is and how it went: from flags, else from the CI system's variables.
 
 use crate::{
-    ci::{JobName, Surroundings, leg_name},
+    ci::{CiEnvironment, JobName, leg_name},
     io::given,
-    leniency::Leniency,
+    strictness::Strictness,
 };
 use anyhow::{Context, Result};
 use chrono::{DateTime, FixedOffset, Utc};
@@ -22,27 +22,29 @@ pub struct JobFlags {
     id: Option<String>,
     /// passed, failed, cancelled, …, the CI system's own word for it, or an exit code
     #[arg(long, allow_negative_numbers = true)]
-    pub status: Option<Ending>,
-    /// Its failure does not fail the run
+    pub status: Option<ReportedStatus>,
+    /// The job's failure does not fail the run
     #[arg(long)]
     allow_failure: bool,
     /// How long the job took, for a CI system that sends no webhook
     #[arg(long, value_name = "SECONDS")]
     pub duration: Option<f64>,
-    /// RFC 3339, or seconds since 1970
+    /// When the job was queued. A time is RFC 3339, or seconds since 1970
     #[arg(long, value_name = "TIME", value_parser = time)]
     queued_at: Option<Time>,
+    /// When the job started
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub started_at: Option<Time>,
-    /// [default: now, if the job has started and ended]
+    /// When the job ended [default: now, if the job has started and ended]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub completed_at: Option<Time>,
     /// The job's page in the CI system
     #[arg(long, value_name = "URL")]
     job_url: Option<String>,
-    /// The computer that it ran on
+    /// The computer that the job ran on
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
+    /// One of the job's coordinates in the matrix. Repeat it for each
     #[arg(long, value_name = "NAME=VALUE", value_parser = tag)]
     tag: Vec<(String, String)>,
     /// Tags as a JSON object, such as `toJSON(matrix)`
@@ -52,14 +54,14 @@ pub struct JobFlags {
 
 /// How a job went, as a script or a CI system says it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ending {
+pub struct ReportedStatus {
     pub status: Status,
-    /// It failed, and the CI system goes on as if it had not.
+    /// The job failed, and the CI system goes on as if it had passed.
     pub is_tolerated: bool,
     pub exit_code: Option<i64>,
 }
 
-impl From<Status> for Ending {
+impl From<Status> for ReportedStatus {
     fn from(status: Status) -> Self {
         Self {
             status,
@@ -69,7 +71,7 @@ impl From<Status> for Ending {
     }
 }
 
-impl FromStr for Ending {
+impl FromStr for ReportedStatus {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Self, String> {
@@ -108,9 +110,9 @@ fn tag(text: &str) -> Result<(String, String), &'static str> {
 
 fn time(text: &str) -> Result<Time, &'static str> {
     /// In seconds this is the year 5138, so a larger number is of milliseconds, as Jenkins gives them.
-    const MOST_SECONDS: i64 = 100_000_000_000;
+    const MAX_SECONDS: i64 = 100_000_000_000;
     let time = match text.trim().parse::<i64>() {
-        Ok(seconds @ ..MOST_SECONDS) => Time::from_timestamp(seconds, 0),
+        Ok(seconds @ ..MAX_SECONDS) => Time::from_timestamp(seconds, 0),
         Ok(milliseconds) => Time::from_timestamp_millis(milliseconds),
         Err(_) => text
             .trim()
@@ -131,11 +133,11 @@ fn tags_in(json: String) -> Result<Vec<(String, String)>> {
 }
 
 impl JobFlags {
-    /// Without what its files tell.
-    pub fn resolve(&self, found: &Surroundings, leniency: Leniency) -> Result<Job> {
-        let own = &found.job;
+    /// Describes the job from flags and variables. Its files are read afterwards.
+    pub fn resolve(&self, environment: &CiEnvironment, strictness: Strictness) -> Result<Job> {
+        let own = &environment.job;
         let matrix = given(self.matrix.clone()).map_or(Ok(Vec::new()), tags_in);
-        let matrix = leniency
+        let matrix = strictness
             .allow(matrix.context("--matrix"))?
             .unwrap_or_default();
         let in_name = if matrix.is_empty() {
@@ -159,25 +161,27 @@ impl JobFlags {
         };
         let id = given(self.id.clone()).or(own_id);
         // With the id, GitHub tells us the machine itself.
-        let own_machine = if found.is_github && id.is_some() {
+        let own_machine = if environment.is_github && id.is_some() {
             None
         } else {
             own.machine.clone()
         };
-        let ending = self.status.or_else(|| own.status.as_ref()?.parse().ok());
-        let started_at = self
-            .started_at
-            .or(own.started_at.filter(|_| self.duration.is_none()));
-        let has_ended = ending.is_some_and(|ending| ending.status.is_finished());
+        let reported = self.status.or_else(|| own.status.as_ref()?.parse().ok());
+        let started_at = match self.duration {
+            Some(_) => self.started_at,
+            None => self.started_at.or(own.started_at),
+        };
+        let has_ended = reported.is_some_and(|reported| reported.status.is_finished());
         let ends_now = has_ended && started_at.is_some() && self.duration.is_none();
-        let is_allowed = self.allow_failure || ending.is_some_and(|ending| ending.is_tolerated);
+        let is_allowed =
+            self.allow_failure || reported.is_some_and(|reported| reported.is_tolerated);
         Ok(Job {
             name,
             key,
             id: id.map(JobId::from),
             url: given(self.job_url.clone()).or(own.url.clone()),
             runner_name: given(self.machine.clone()).or(own_machine),
-            status: ending.map(|ending| ending.status),
+            status: reported.map(|reported| reported.status),
             allow_failure: is_allowed.then_some(true),
             queued_at: self.queued_at,
             started_at,
@@ -208,7 +212,7 @@ mod tests {
                 let is_tolerated = word.contains("Issues");
                 assert_eq!(
                     word.parse(),
-                    Ok(Ending {
+                    Ok(ReportedStatus {
                         status,
                         is_tolerated,
                         exit_code: word.parse().ok(),

@@ -10,15 +10,17 @@ pub mod connection;
 mod exec;
 mod io;
 mod job_flags;
-mod leniency;
 mod plan;
 mod report;
 pub mod run_flags;
 mod show;
+mod strictness;
 mod summarize;
 mod upload;
 
-pub use admin::{DirectAccess, LocalServer};
-pub use commands::{ABOUT, Command, block_on, exit_code, main};
-pub use connection::Connection;
-pub use io::{given, print, variable};
+pub use crate::{
+    admin::{DirectAccess, LocalServer},
+    commands::{ABOUT, Command, block_on, exit_code, main},
+    connection::Connection,
+    io::{given, print, variable},
+};

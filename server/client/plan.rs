@@ -1,7 +1,7 @@
 //! `matrixlens plan`: the part of a matrix to run, and the rest.
 
 use crate::{
-    ci::Surroundings,
+    ci::CiEnvironment,
     connection::{Client, Connection},
     io::{self, variable},
     run_flags::RunFlags,
@@ -19,7 +19,7 @@ use std::{
 };
 
 /// The whole run waits for this step.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> Result<()> {
         .map_err(|why| anyhow!("{}: {why}", args.matrix.display()))?;
     let changed_files = args.changed_files.as_deref().map(paths_in).transpose()?;
     let strict = args.strict;
-    let asked = tokio::time::timeout(PATIENCE, ask(args, &entries, changed_files)).await;
+    let asked = tokio::time::timeout(TIMEOUT, ask(args, &entries, changed_files)).await;
     let plan = match asked.unwrap_or_else(|_| Err(anyhow!("the server did not answer in time"))) {
         Ok(plan) => plan,
         Err(error) if strict => return Err(error),
@@ -82,7 +82,7 @@ fn paths_in(file: &Path) -> Result<Vec<String>> {
 }
 
 async fn ask(args: Args, entries: &[Entry], changed_files: Option<Vec<String>>) -> Result<Plan> {
-    let run = args.run.resolve_without_id(&Surroundings::read())?;
+    let run = args.run.resolve_without_id(&CiEnvironment::read())?;
     let request = PlanRequest {
         workflow: run.workflow,
         pr: run.pr,
@@ -93,7 +93,7 @@ async fn ask(args: Args, entries: &[Entry], changed_files: Option<Vec<String>>) 
         branch: run.branch,
         event: run.event,
     };
-    let client = Client::connect_if_able(args.connection, PATIENCE).await?;
+    let client = Client::connect_if_able(args.connection, TIMEOUT).await?;
     let path = format!("/repos/{}/plan", run.repo);
     let json = serde_json::to_vec(&request)?;
     let plan: Plan = client.call(Method::POST, &path, Some(json)).await?;
@@ -106,7 +106,7 @@ async fn ask(args: Args, entries: &[Entry], changed_files: Option<Vec<String>>) 
     Ok(plan)
 }
 
-/// For GitHub Actions. An empty matrix is an error there, so no rest is an empty output.
+/// Writes step outputs. GitHub Actions refuses an empty matrix, so then `skip` is empty text.
 fn write_outputs(path: &str, plan: &Plan, run: &str, skip: &str) -> std::io::Result<()> {
     let mut file = std::fs::File::options()
         .append(true)

@@ -1,12 +1,12 @@
 //! `matrixlens report`: describes the job that it runs in.
 
 use crate::{
-    ci::Surroundings,
+    ci::CiEnvironment,
     connection::{Client, Connection},
     io::{self, print},
     job_flags::JobFlags,
-    leniency::Leniency,
     run_flags::RunFlags,
+    strictness::Strictness,
 };
 use anyhow::{Context, Result};
 use matrixlens_core::{
@@ -24,7 +24,7 @@ use std::{
 };
 
 /// A server that hangs must not hold the build up for long.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,17 +37,18 @@ pub struct Args {
     /// The job's log, from which the error is taken
     #[arg(long, value_name = "FILE")]
     pub(super) log: Option<PathBuf>,
+    /// Ninja's log, from which the slowest targets are taken
     #[arg(long, value_name = "FILE")]
     pub(super) ninja_log: Option<PathBuf>,
-    /// For its `[[errors]]` rules, which only point at lines. The server's config decides what they mean
-    /// [default: .github/matrixlens.toml, if it is there]
+    /// A config whose `[[errors]]` rules point at error lines. The server's config decides what the
+    /// lines mean [default: .github/matrixlens.toml, if it is there]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Write the run document instead of sending it. `-` is standard output
     #[arg(long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
     #[command(flatten)]
-    pub(super) leniency: Leniency,
+    pub(super) strictness: Strictness,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -57,28 +58,28 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let found = Surroundings::read();
-    let mut job = args.job.resolve(&found, args.leniency)?;
+    let environment = CiEnvironment::read();
+    let mut job = args.job.resolve(&environment, args.strictness)?;
     args.add_files(&mut job)?;
     // At GitHub, and without `--status`, the result is the whole job's and no command's.
-    if let Some(ending) = args.job.status {
-        add_exit_code(&mut job, ending.exit_code.unwrap_or_default());
-        if ending.status.is_finished() && !found.is_github {
-            // With no id, a retry of the job can only be told by its reporting again.
+    if let Some(reported) = args.job.status {
+        add_exit_code(&mut job, reported.exit_code.unwrap_or_default());
+        if reported.status.is_finished() && !environment.is_github {
+            // Without a job id, a second report must count as a retry and replace the first.
             let is_one_execution = job.id.is_some();
             let words = if is_one_execution {
-                args.own_words()
+                args.redacted_command_line()
             } else {
                 String::new()
             };
             name_command(&mut job, &words);
         }
     }
-    let json = args.document(args.run.resolve(&found)?, job)?;
+    let json = args.document(args.run.resolve(&environment)?, job)?;
     match &args.output {
         Some(path) => write(path, &json),
         None => args
-            .leniency
+            .strictness
             .allow(args.send(json).await)?
             .map_or(Ok(()), |url| print(&url)),
     }
@@ -92,13 +93,13 @@ pub(super) fn name_command(job: &mut Job, words: &str) {
     }];
 }
 
-/// A program that a signal ends prints nothing of it, so only its exit code shows the crash.
+/// A program that is killed by a signal prints nothing, so only its exit code shows the crash.
 pub(super) fn add_exit_code(job: &mut Job, code: i64) {
     const KILLED: i64 = 137;
     job.partial |= code == KILLED && !job.failed_tests().is_empty();
     let line = format!("Process completed with exit code {code}.");
-    let is_told = Failure::all_of(job).iter().any(|one| one.is_abnormal_end);
-    if job.status().is_failure() && is_abnormal_end(&line) && !is_told {
+    let is_reported = Failure::all_of(job).iter().any(|one| one.is_abnormal_end);
+    if job.status().is_failure() && is_abnormal_end(&line) && !is_reported {
         let mut errors: Vec<JobError> = job.all_errors().cloned().collect();
         errors.push(JobError {
             line: Some(line),
@@ -125,35 +126,35 @@ impl Args {
     }
 
     pub(super) fn add_files(&self, job: &mut Job) -> Result<()> {
-        let leniency = self.leniency;
-        job.cache = leniency
+        let strictness = self.strictness;
+        job.cache = strictness
             .read(self.cache.as_deref(), |file| {
                 cache::read(&text::decode(file))
             })?
             .or(job.cache);
-        job.targets = leniency
+        job.targets = strictness
             .read(self.ninja_log.as_deref(), |file| {
                 ninja::read(&text::decode(file))
             })?
             .unwrap_or_default();
-        add_tests(job, &self.junit, leniency)?;
+        add_tests(job, &self.junit, strictness)?;
         // A log that ends well has no error, whatever it printed on the way.
         if let Some(path) = self.log.as_deref()
             && !job.passed()
         {
-            let config = leniency.allow(self.config())?.unwrap_or_default();
+            let config = strictness.allow(self.config())?.unwrap_or_default();
             let scan = |file| {
                 log::read(file, &config.errors)
                     .with_context(|| format!("cannot read {}", path.display()))
             };
-            let diagnosis = leniency.allow(io::open(path).and_then(scan))?;
+            let diagnosis = strictness.allow(io::open(path).and_then(scan))?;
             diagnosis.unwrap_or_default().add_to(job);
         }
         Ok(())
     }
 
     /// Our command line without its secrets, since even a hash of a short one gives it away.
-    pub(super) fn own_words(&self) -> String {
+    pub(super) fn redacted_command_line(&self) -> String {
         let words = std::env::args_os().skip(1);
         let words: Vec<String> = words.map(|word| word.to_string_lossy().into()).collect();
         self.redactor().redact(&words.join(" "))
@@ -170,7 +171,7 @@ impl Args {
         Redactor::new(variables.chain(token.map(|token| ("TOKEN".to_owned(), token))))
     }
 
-    /// As JSON, with its secrets masked.
+    /// The run document as JSON, with secrets masked.
     pub(super) fn document(&self, run: Run, job: Job) -> Result<String> {
         let document = Document {
             run,
@@ -178,7 +179,7 @@ impl Args {
         };
         let mut json = serde_json::to_value(&document)?;
         redact(&mut json, "", false, &self.redactor());
-        // What says where it belongs must arrive as it is.
+        // The repository and the run's id must arrive unmasked.
         json["repo"] = document.run.repo.as_str().into();
         json["id"] = document.run.id.as_str().into();
         let json = serde_json::to_string_pretty(&json)?;
@@ -189,17 +190,17 @@ impl Args {
     /// Gives the address of the run's page.
     pub(super) async fn send(&self, json: String) -> Result<String> {
         let sent = async {
-            let client = Client::connect(self.connection.clone(), PATIENCE).await?;
+            let client = Client::connect(self.connection.clone(), TIMEOUT).await?;
             client.upload(json.into_bytes()).await
         };
         sent.await.context("the job was not reported")
     }
 }
 
-fn add_tests(job: &mut Job, patterns: &[String], leniency: Leniency) -> Result<()> {
+fn add_tests(job: &mut Job, patterns: &[String], strictness: Strictness) -> Result<()> {
     let mut files = std::collections::BTreeSet::new();
     for pattern in patterns {
-        let found: Vec<PathBuf> = if Path::new(pattern).is_file() {
+        let environment: Vec<PathBuf> = if Path::new(pattern).is_file() {
             vec![pattern.into()]
         } else {
             glob::glob(pattern)
@@ -209,17 +210,17 @@ fn add_tests(job: &mut Job, patterns: &[String], leniency: Leniency) -> Result<(
                 .filter(|path| path.is_file())
                 .collect()
         };
-        leniency.allow(
-            found
+        strictness.allow(
+            environment
                 .first()
                 .with_context(|| format!("no file matches {pattern}")),
         )?;
-        files.extend(found);
+        files.extend(environment);
     }
     let mut tests = Tests::default();
     let mut any = false;
     for file in files {
-        let is_read = leniency
+        let is_read = strictness
             .read(Some(&file), |xml| junit::read(xml, &mut tests))?
             .is_some();
         any |= is_read;
@@ -240,8 +241,8 @@ const PRINTED_FIELDS: [&str; 6] = [
     "failed_step",
 ];
 
-/// `field` is the name of the document's field that holds `json`. `is_within_printed` says whether
-/// that lies within one of `PRINTED_FIELDS`.
+/// `field` names the document's field that holds `json`. `is_within_printed` says whether that
+/// field lies within one of `PRINTED_FIELDS`.
 fn redact(json: &mut Value, field: &str, is_within_printed: bool, redactor: &Redactor) {
     let is_printed = is_within_printed || PRINTED_FIELDS.contains(&field);
     match json {

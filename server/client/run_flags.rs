@@ -1,7 +1,7 @@
 //! Which run this is: from flags, else from the CI system's variables.
 
 use crate::{
-    ci::Surroundings,
+    ci::CiEnvironment,
     io::{given, variable},
 };
 use anyhow::{Context, Result, anyhow, ensure};
@@ -19,13 +19,16 @@ pub struct RunFlags {
     /// The run's attempt
     #[arg(long, value_parser = clap::value_parser!(i32).range(1..=limits::ATTEMPT as i64))]
     attempt: Option<i32>,
+    /// The workflow's or pipeline's name
     #[arg(long)]
     workflow: Option<String>,
     /// The commit under test: for a pull request, its head
     #[arg(long)]
     sha: Option<String>,
+    /// The branch under test
     #[arg(long)]
     branch: Option<String>,
+    /// The branch that the pull request is to be merged into
     #[arg(long)]
     base_branch: Option<String>,
     /// The commit of the base branch that the run was built on
@@ -42,11 +45,11 @@ pub struct RunFlags {
     url: Option<String>,
 }
 
-pub fn repo(flag: Option<&RepoName>, found: &Surroundings) -> Result<RepoName> {
+pub fn repo(flag: Option<&RepoName>, environment: &CiEnvironment) -> Result<RepoName> {
     if let Some(repo) = flag {
         return Ok(repo.clone());
     }
-    let path = found
+    let path = environment
         .repo
         .as_deref()
         .context("which repository? Give --repo")?;
@@ -55,25 +58,29 @@ pub fn repo(flag: Option<&RepoName>, found: &Surroundings) -> Result<RepoName> {
 }
 
 impl RunFlags {
-    pub fn resolve(&self, found: &Surroundings) -> Result<Run> {
-        let run = self.resolve_without_id(found)?;
+    pub fn resolve(&self, environment: &CiEnvironment) -> Result<Run> {
+        let run = self.resolve_without_id(environment)?;
         ensure!(!run.id.is_empty(), "which run? Give --run");
         Ok(run)
     }
 
     /// The id is empty if nothing gives it.
-    pub fn resolve_without_id(&self, found: &Surroundings) -> Result<Run> {
-        let repo = repo(self.repo.as_ref(), found)?;
+    pub fn resolve_without_id(&self, environment: &CiEnvironment) -> Result<Run> {
+        let repo = repo(self.repo.as_ref(), environment)?;
         let flag = |value: &Option<String>| given(value.clone());
-        let run = found.run.clone();
+        let run = environment.run.clone();
         let id = flag(&self.run).map_or(run.id, Into::into);
-        let on_github = variable("GITHUB_SERVER_URL").filter(|_| found.is_github);
-        let on_github = on_github.map(|server| format!("{server}/{repo}/actions/runs/{id}"));
+        let on_github = match variable("GITHUB_SERVER_URL") {
+            Some(server) if environment.is_github => {
+                Some(format!("{server}/{repo}/actions/runs/{id}"))
+            }
+            _ => None,
+        };
         Ok(Run {
             repo,
             id,
             attempt: self.attempt.or(run.attempt),
-            // Whoever counts the attempts themselves runs the whole again.
+            // A caller who numbers the attempts runs the whole pipeline again, not single jobs.
             retries_single_jobs: run.retries_single_jobs && self.attempt.is_none(),
             workflow: flag(&self.workflow).or(run.workflow),
             sha: flag(&self.sha).map(CommitSha::from).or(run.sha),

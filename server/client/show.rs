@@ -1,7 +1,7 @@
 //! `matrixlens show`.
 
 use crate::{
-    ci::Surroundings,
+    ci::CiEnvironment,
     connection::{Client, Connection, Refusal},
     io, run_flags,
 };
@@ -21,10 +21,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const ASK_EVERY: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(15);
-/// After the end. A log may yet excuse its job.
+/// Counted from the end of the run. A log may still excuse its job.
 const LOGS_AWAITED_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,20 +38,22 @@ enum FailOn {
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject"))]
 pub struct Args {
-    /// [default: what the CI system's variables say]
+    /// The repository [default: what the CI system's variables say]
     #[arg(long, value_name = "OWNER/REPO", value_parser = RepoName::from_path)]
     repo: Option<RepoName>,
     /// All workflows of the pull request's latest commit [default: the CI job's own, or else its run]
     #[arg(long, value_name = "N", group = "subject")]
     pr: Option<PullNumber>,
+    /// One run, by the CI system's id
     #[arg(long, value_name = "ID", group = "subject")]
     run: Option<String>,
     /// Take only the results of this commit of the pull request
     #[arg(long, conflicts_with = "run")]
     sha: Option<String>,
+    /// Markdown or JSON
     #[arg(long, default_value = "md", ignore_case = true)]
     format: Format,
-    /// [default: brief in a terminal, else the config's]
+    /// The report's style [default: brief in a terminal, else the config's]
     #[arg(long, ignore_case = true)]
     style: Option<Style>,
     /// Show progress until the end
@@ -71,7 +73,7 @@ pub struct Args {
 #[derive(Deserialize)]
 struct State {
     sha: Option<CommitSha>,
-    /// A run's is in `run`.
+    /// A run's report has this field in `run`.
     finished: Option<bool>,
     #[serde(default)]
     run: RunState,
@@ -123,7 +125,7 @@ impl State {
 /// Whose report is wanted.
 struct Subject {
     repo: RepoName,
-    /// "pull request 7".
+    /// For messages, such as "pull request 7".
     name: String,
     /// Below `/api/v1`.
     path: String,
@@ -133,20 +135,20 @@ struct Subject {
 
 impl Subject {
     fn of(args: &Args) -> Result<Self> {
-        let found = Surroundings::read();
-        let repo = run_flags::repo(args.repo.as_ref(), &found)?;
+        let environment = CiEnvironment::read();
+        let repo = run_flags::repo(args.repo.as_ref(), &environment)?;
         let mut sha = args.sha.clone();
-        let (name, below) = match (args.pr, args.run.as_deref(), found.run.pr) {
+        let (name, below) = match (args.pr, args.run.as_deref(), environment.run.pr) {
             (Some(pr), _, _) => (format!("pull request {pr}"), format!("pulls/{pr}")),
             (None, None, Some(pr)) => {
                 // An earlier push's green must not pass for this one's.
-                if !found.run.is_merge_queue() {
-                    sha = sha.or(found.run.sha.map(|sha| sha.to_string()));
+                if !environment.run.is_merge_queue() {
+                    sha = sha.or(environment.run.sha.map(|sha| sha.to_string()));
                 }
                 (format!("pull request {pr}"), format!("pulls/{pr}"))
             }
             (None, id, _) => {
-                let id = id.unwrap_or(&found.run.id);
+                let id = id.unwrap_or(&environment.run.id);
                 ensure!(!id.is_empty(), "which report? Give --pr or --run");
                 (format!("run {id}"), format!("runs/{}", encoded(id)))
             }
@@ -163,7 +165,7 @@ impl Subject {
 
 pub async fn run(args: Args) -> Result<()> {
     let subject = Subject::of(&args)?;
-    let client = Client::new(args.connection.clone(), PATIENCE)?;
+    let client = Client::new(args.connection.clone(), TIMEOUT)?;
     let (json, state) = if args.wait {
         wait(&client, &subject, args.timeout).await?
     } else {
@@ -188,7 +190,7 @@ pub async fn run(args: Args) -> Result<()> {
     args.fail_on.map_or(Ok(()), |fail_on| state.check(fail_on))
 }
 
-/// It may still come.
+/// The report does not exist yet, but may still come.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the server has no results for {0}, or does not show them to us. A private repository needs MATRIXLENS_TOKEN"

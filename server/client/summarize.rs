@@ -16,9 +16,10 @@ pub struct Args {
     /// The repository config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// [default: the config's, else full]
+    /// The report's style [default: the config's, else full]
     #[arg(long, ignore_case = true)]
     style: Option<Style>,
+    /// Markdown or JSON
     #[arg(long, default_value = "md", ignore_case = true)]
     format: Format,
 }

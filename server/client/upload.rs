@@ -1,10 +1,10 @@
 //! `matrixlens upload` and `matrixlens finish`.
 
 use crate::{
-    ci::Surroundings,
+    ci::CiEnvironment,
     connection::{Client, Connection},
     io,
-    job_flags::Ending,
+    job_flags::ReportedStatus,
     run_flags::RunFlags,
 };
 use anyhow::{Context, Result};
@@ -15,7 +15,7 @@ use matrixlens_core::{
 use reqwest::Method;
 use std::{path::PathBuf, time::Duration};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub struct Args {
 
 /// A bad file does not keep the others from being sent.
 pub async fn run(args: Args) -> Result<()> {
-    let client = Client::connect(args.connection, PATIENCE).await?;
+    let client = Client::connect(args.connection, TIMEOUT).await?;
     let mut failed = 0;
     for file in &args.files {
         let send = async {
@@ -60,7 +60,7 @@ pub async fn run(args: Args) -> Result<()> {
 pub struct FinishArgs {
     /// How the CI system says the run ended, which counts where no job shows it
     #[arg(long, allow_negative_numbers = true)]
-    status: Option<Ending>,
+    status: Option<ReportedStatus>,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -70,17 +70,16 @@ pub struct FinishArgs {
 pub async fn finish(args: FinishArgs) -> Result<()> {
     let conclusion = args
         .status
-        .filter(|ending| ending.status.is_finished() && !ending.is_tolerated);
+        .filter(|reported| reported.status.is_finished() && !reported.is_tolerated);
     let mut run = Run {
         finished: true,
-        conclusion: conclusion.map(|ending| ending.status),
-        ..args.run.resolve(&Surroundings::read())?
+        conclusion: conclusion.map(|reported| reported.status),
+        ..args.run.resolve(&CiEnvironment::read())?
     };
-    let client = Client::connect(args.connection, PATIENCE).await?;
+    let client = Client::connect(args.connection, TIMEOUT).await?;
     // Where single jobs are retried, this one's own attempt is not the run's.
     if run.attempt.is_none() || run.retries_single_jobs {
-        // It is the current attempt that ends. A run that the server does not know yet is in its
-        // first.
+        // End the current attempt. A run that the server does not know yet is in its first.
         let stored = client
             .call::<serde_json::Value>(
                 Method::GET,

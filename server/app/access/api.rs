@@ -1,9 +1,9 @@
 //! The administrator's routes for tokens.
 
-use super::{tokens::RecentGrants, viewer::Viewer};
+use super::{recent_grants::RecentGrants, viewer::Viewer};
 use crate::{
     App, State, access,
-    platform::http::{HttpError, Paging, Result},
+    http::{HttpError, Paging, Result},
     repos::{self, validation::check_text},
 };
 use axum::{

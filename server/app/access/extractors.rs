@@ -3,10 +3,8 @@
 use super::{SecretHash, session, viewer::Viewer};
 use crate::{
     App,
-    platform::{
-        http::{HttpError, Result},
-        logging,
-    },
+    http::{HttpError, Result},
+    platform::logging,
     repos::{self, Repo},
     runs,
 };
@@ -83,7 +81,7 @@ async fn repo_in_path(
     }
 }
 
-/// Whether or not the viewer may read it. For a stranger, its visibility is up to date.
+/// Finds a repository without checking access. For a stranger, refreshes its visibility first.
 pub async fn find_repo(app: &App, viewer: &Viewer, name: &RepoName) -> Result<Repo> {
     let repo = repos::by_name(&app.service.pool, name).await?;
     let mut repo = repo.ok_or_else(|| viewer.refusal())?;
@@ -94,7 +92,7 @@ pub async fn find_repo(app: &App, viewer: &Viewer, name: &RepoName) -> Result<Re
     Ok(repo)
 }
 
-/// All that the viewer may read, by name.
+/// The repositories that the viewer may read, sorted by name.
 pub async fn readable_repos(app: &App, viewer: &Viewer) -> Result<Vec<Repo>> {
     let mut all = repos::all(&app.service.pool).await?;
     let read_as_a_stranger: Vec<&mut Repo> = all
@@ -117,7 +115,7 @@ impl FromRequestParts<Arc<App>> for Readable {
     }
 }
 
-/// The same, or the repository of the job that asks.
+/// A repository that the viewer may read, or that the calling CI job belongs to.
 pub struct ReadableOrOwn(pub Repo);
 
 impl FromRequestParts<Arc<App>> for ReadableOrOwn {
@@ -130,7 +128,7 @@ impl FromRequestParts<Arc<App>> for ReadableOrOwn {
     }
 }
 
-/// The same, once its history holds every upload that was acknowledged.
+/// A readable repository whose history includes every acknowledged upload.
 pub struct UpToDate(pub Repo);
 
 impl FromRequestParts<Arc<App>> for UpToDate {

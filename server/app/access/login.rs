@@ -1,4 +1,4 @@
-//! Signing in to the pages: with a token, a one-time link, or GitHub.
+//! Signing in to the pages: with a token, a one-time link, or the forge.
 
 use super::{
     SecretHash, Session, SessionKind,
@@ -6,10 +6,8 @@ use super::{
 };
 use crate::{
     App, State, access,
-    platform::{
-        http::{HttpError, Result},
-        pages::{Frame, Page},
-    },
+    http::{HttpError, Result},
+    pages::{Frame, Page},
 };
 use askama::Template;
 use axum::{
@@ -20,7 +18,7 @@ use axum::{
 use matrixlens_core::model::RepoName;
 use serde::Deserialize;
 
-/// Guards the sign-in form and the way through GitHub, before there is a session.
+/// Guards the sign-in form and the way through the forge, before there is a session.
 pub const VISIT: &str = "matrixlens_visit";
 const TOKEN_SESSION_HOURS: i32 = 30 * 24;
 

@@ -1,21 +1,21 @@
-//! Someone who may act for a repository: a token that may write to it, or a person whom GitHub lets.
+//! Someone who may act for a repository: a token or a signed-in user with write access.
 
 use super::{session, viewer::Viewer};
 use crate::{
     App,
     forge::Purpose,
-    platform::http::{HttpError, Result},
+    http::{HttpError, Result},
     repos::Repo,
 };
 use axum::http::HeaderMap;
 
 pub struct Maintainer {
-    /// As the record gives it.
+    /// The name under which the maintainer's actions are recorded.
     pub name: String,
 }
 
 impl Maintainer {
-    /// Whether to show them a button. GitHub is asked only when they press it.
+    /// Whether to show the viewer a button. The forge is asked only when the button is pressed.
     pub fn may_be(app: &App, viewer: &Viewer, repo: &Repo) -> bool {
         viewer.require_write(repo).is_ok()
             || (matches!(viewer, Viewer::User(_)) && app.service.calls_forge_for(repo))

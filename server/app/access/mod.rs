@@ -4,9 +4,10 @@ pub mod api;
 pub mod extractors;
 pub mod login;
 pub mod maintainer;
+pub mod rate_limit;
+pub mod recent_grants;
 pub mod session;
 mod store;
-pub mod tokens;
 pub mod user_checks;
 pub mod viewer;
 

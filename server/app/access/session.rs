@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     App, access,
-    platform::http::{HttpError, Result},
+    http::{HttpError, Result},
 };
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use axum::{
@@ -19,9 +19,9 @@ use serde::Deserialize;
 use std::sync::Arc;
 
 pub const SESSION: &str = "matrixlens_session";
-/// GitHub's word on what a user may see lasts so long. It is asked again sooner, so that someone
-/// who keeps reading never waits for it.
-const VOUCHED_FOR: TimeDelta = TimeDelta::minutes(3);
+/// How long we trust the forge's answer on what a user may see. We ask again before it expires, so
+/// that an active reader never waits for the forge.
+const ACCESS_VALID_FOR: TimeDelta = TimeDelta::minutes(3);
 const RECHECK_AFTER: TimeDelta = TimeDelta::minutes(2);
 
 pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
@@ -61,12 +61,12 @@ pub fn derived(purpose: &str, secret: &str) -> Vec<u8> {
     SecretHash::of(&format!("{purpose} {secret}")).0
 }
 
-/// For the forms of someone who is signed in.
+/// The CSRF token of the current session.
 pub fn form_token(headers: &HeaderMap) -> Option<String> {
     cookie(headers, SESSION).map(|secret| hex::encode(derived("form", &secret)))
 }
 
-/// What every form of someone who is signed in sends.
+/// A form that carries nothing but the session's CSRF token.
 #[derive(Deserialize)]
 pub struct GuardedForm {
     #[serde(default)]
@@ -80,7 +80,7 @@ impl GuardedForm {
 }
 
 pub fn check_form(given: &str, expected: Option<String>) -> Result<()> {
-    // Hashes, so that the time that it takes tells nothing.
+    // Compare hashes, so that timing reveals nothing about the token.
     if expected.is_some_and(|expected| SecretHash::of(&expected) == SecretHash::of(given)) {
         return Ok(());
     }
@@ -115,7 +115,7 @@ fn unseal(secret: &str, mut sealed: Vec<u8>) -> Option<String> {
     String::from_utf8(token.to_vec()).ok()
 }
 
-/// Of someone who signed in with GitHub.
+/// The forge's token of the signed-in user.
 pub async fn user_token(app: &App, headers: &HeaderMap) -> Result<Option<String>> {
     let secret = cookie(headers, SESSION).unwrap_or_default();
     let session = access::session(&app.service.pool, &secret).await?;
@@ -153,7 +153,7 @@ pub async fn viewer(app: &App, headers: &HeaderMap) -> Result<Viewer> {
         return Ok(Viewer::Anonymous);
     };
     let check = app.access_checks.start(&app.service, secret, token);
-    if age < VOUCHED_FOR {
+    if age < ACCESS_VALID_FOR {
         return Ok(as_last_checked);
     }
     Ok(check.viewer().await)

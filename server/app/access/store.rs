@@ -1,6 +1,6 @@
 //! Tokens and sessions. Only hashes of their secrets are stored.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::{
     model::{ForgeRepoId, RepoId, RepoName, Time},
     wire::{CreatedToken, Role, Token, TokenId},
@@ -17,7 +17,7 @@ impl SecretHash {
     }
 }
 
-/// The prefix lets secret scanners, and our own redaction, recognise it.
+/// The prefix lets secret scanners, and our own redaction, recognise the secret.
 pub fn new_secret() -> String {
     format!("mxl_{}", hex::encode(rand::random::<[u8; 24]>()))
 }
@@ -108,9 +108,9 @@ pub async fn claim_first_start(db: impl PgExecutor<'_>) -> Result<bool> {
 pub struct Session {
     pub token_hash: Option<Vec<u8>>,
     pub sealed_user_token: Option<Vec<u8>>,
-    /// The private repositories that GitHub last said the user may see.
+    /// The private repositories that the forge last said the user may see.
     pub repo_ids: Vec<ForgeRepoId>,
-    /// Their names, in lower case.
+    /// The names of those repositories, in lower case.
     pub repo_names: Vec<String>,
     pub checked_at: Option<Time>,
 }
@@ -154,7 +154,7 @@ pub async fn session(db: impl PgExecutor<'_>, secret: &str) -> Result<Option<Ses
     Ok(query.fetch_optional(db).await?)
 }
 
-/// Ends a session or uses up a sign-in link, and gives it if it was still good.
+/// Ends a session or uses up a sign-in link. Returns the session if it was still valid.
 pub async fn take_session(
     db: impl PgExecutor<'_>,
     secret: &str,

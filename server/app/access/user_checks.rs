@@ -1,5 +1,5 @@
-//! Asks GitHub what a signed-in user may see, in the background, so that a slow GitHub holds up no
-//! reader for long.
+//! Asks the forge what a signed-in user may see, in the background, so that a slow the forge holds
+//! up no reader for long.
 
 use super::{
     SecretHash, SessionKind,
@@ -20,10 +20,10 @@ use std::{
 };
 use tokio::time::{Instant, timeout_at};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
-/// By session: the checks that are under way, or have just failed.
+/// The checks that are under way or have just failed, by session.
 #[derive(Clone, Default)]
 pub struct AccessChecks(Arc<Mutex<HashMap<SecretHash, Check>>>);
 
@@ -41,7 +41,7 @@ impl Check {
 }
 
 impl AccessChecks {
-    /// Or joins the session's check.
+    /// Starts a check, or joins the one that this session already has.
     pub fn start(&self, service: &Arc<Service>, secret: String, token: String) -> Check {
         let session = SecretHash::of(&secret);
         let mut checks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -58,14 +58,14 @@ impl AccessChecks {
         };
         let check = Check {
             answer: asking.boxed().shared(),
-            awaited_until: Instant::now() + PATIENCE,
+            awaited_until: Instant::now() + MAX_WAIT,
         };
         checks.insert(session.clone(), check.clone());
-        tokio::spawn(self.clone().see_through(session, check.clone()));
+        tokio::spawn(self.clone().finish(session, check.clone()));
         check
     }
 
-    async fn see_through(self, session: SecretHash, check: Check) {
+    async fn finish(self, session: SecretHash, check: Check) {
         if check.answer.await.is_unconfirmed() {
             tokio::time::sleep(ASK_AGAIN_AFTER).await;
         }
@@ -77,7 +77,7 @@ impl AccessChecks {
 async fn ask(service: &Service, secret: &str, token: &str) -> Result<Viewer> {
     let mut answer = service.forges.repos_of_user(token).await;
     if matches!(answer, Err(forge::Error::Unauthorized(_))) {
-        // Only a second one shows that the user has revoked the token.
+        // A new token can be refused once. Only a second refusal shows that it was revoked.
         answer = service.forges.repos_of_user(token).await;
     }
     if matches!(answer, Err(forge::Error::Unauthorized(_))) {

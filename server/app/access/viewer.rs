@@ -3,7 +3,7 @@
 use super::Grant;
 use crate::{
     forge::JobIdentity,
-    platform::http::{HttpError, Result},
+    http::{HttpError, Result},
     repos::Repo,
 };
 use axum::http::StatusCode;
@@ -15,14 +15,14 @@ pub enum Viewer {
     #[default]
     Anonymous,
     Token(Grant),
-    /// Someone signed in with GitHub.
+    /// Someone signed in with the forge.
     User(Arc<Visible>),
-    /// The same, while GitHub cannot be reached to say what they may see.
+    /// A signed-in user whose access we cannot confirm, because the forge is unreachable.
     Unconfirmed,
     Job(JobIdentity),
 }
 
-/// The repositories that GitHub lets a user see.
+/// The repositories that the forge lets a user see.
 pub struct Visible {
     pub ids: Vec<ForgeRepoId>,
     /// In lower case.
@@ -33,7 +33,7 @@ impl Visible {
     fn includes(&self, repo: &Repo) -> bool {
         match repo.forge_id {
             Some(id) => self.ids.contains(&id),
-            // Its results came by upload. One that is not on GitHub may have a namesake there.
+            // A repository known only from uploads goes by name, unless it is not on the forge.
             None => repo.uses_forge && self.names.contains(&repo.name.as_str().to_lowercase()),
         }
     }
@@ -44,7 +44,7 @@ impl Viewer {
         matches!(self, Self::Unconfirmed)
     }
 
-    /// The answer for a repository that they may not read, or that does not exist.
+    /// The same error for a repository that is hidden from the viewer and for a missing one.
     pub fn refusal(&self) -> HttpError {
         if self.is_unconfirmed() {
             let detail = "GitHub can't be reached to say what you may see. Try again shortly.";
@@ -60,7 +60,7 @@ impl Viewer {
         repo.is_public() || self.may_read_in_private(repo)
     }
 
-    /// False for a stranger, who reads it only for as long as it is public.
+    /// Whether the viewer could still read the repository if it were private.
     pub fn may_read_in_private(&self, repo: &Repo) -> bool {
         match self {
             Self::Token(grant) => grant.repo_id.is_none_or(|id| id == repo.id),

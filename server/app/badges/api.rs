@@ -4,7 +4,7 @@ use crate::{
     State,
     access::{extractors::Readable, viewer::Viewer},
     badges,
-    platform::http::{RepoPath, Result},
+    http::{RepoPath, Result},
 };
 use axum::{Json, http::StatusCode};
 use matrixlens_core::wire::badge_path;

@@ -9,10 +9,8 @@ use crate::{
         viewer::Viewer,
     },
     badges,
-    platform::{
-        http::{HttpError, Result},
-        pages::{Form, Frame, Page},
-    },
+    http::{HttpError, Result},
+    pages::{Form, Frame, Page},
     repos::Repo,
 };
 use askama::Template;
@@ -111,10 +109,12 @@ pub async fn how_to(app: State, page: Page, Readable(repo): Readable) -> Result<
         }
         address
     };
-    let (image, overview) = (
-        address(key.as_deref().filter(|_| !repo.is_public())),
-        format!("/r/{}", repo.name),
-    );
+    let needed_key = if repo.is_public() {
+        None
+    } else {
+        key.as_deref()
+    };
+    let (image, overview) = (address(needed_key), format!("/r/{}", repo.name));
     let markdown = format!(
         "[![CI]({})]({})",
         app.service.url(&image),

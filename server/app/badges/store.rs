@@ -1,6 +1,6 @@
-//! The key that shows a private repository's badge. It is made to be published, so it is kept as it is.
+//! The key that shows a private repository's badge. It is meant to be published, so is not hashed.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::RepoId;
 use sqlx::PgExecutor;
 

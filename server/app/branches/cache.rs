@@ -1,31 +1,31 @@
-//! How branches stood when this process last worked it out, which takes hundreds of runs.
+//! Caches each branch's state, since computing it reads hundreds of runs.
 
 use super::state::BranchState;
-use crate::{Service, history::digests, platform::database::Result, repos::Repo};
+use crate::{Service, database::Result, history::digests, repos::Repo};
 use matrixlens_core::model::RepoId;
 use quick_cache::sync::Cache;
 use std::sync::Arc;
 
 const BRANCHES: usize = 500;
-/// With more, it is worked out each time, so that the memory stays small.
-const MOST_RED_JOBS: usize = 100;
+/// A state with more red jobs is not cached, which keeps the cache small.
+const MAX_RED_JOBS: usize = 100;
 
-pub struct BranchMemory(Cache<Question, Remembered>);
+pub struct BranchCache(Cache<CacheKey, CachedState>);
 
 #[derive(PartialEq, Eq, Hash)]
-struct Question {
+struct CacheKey {
     repo: RepoId,
     branch: String,
     workflow: Option<String>,
 }
 
 #[derive(Clone)]
-struct Remembered {
+struct CachedState {
     digests_version: i64,
     state: Arc<BranchState>,
 }
 
-impl Default for BranchMemory {
+impl Default for BranchCache {
     fn default() -> Self {
         Self(Cache::new(BRANCHES))
     }
@@ -39,28 +39,28 @@ impl Service {
         branch: &str,
         workflow: Option<&str>,
     ) -> Result<Option<Arc<BranchState>>> {
-        let question = Question {
+        let key = CacheKey {
             repo: repo.id,
             branch: branch.to_owned(),
             workflow: workflow.map(str::to_owned),
         };
-        // First, so that a digest that is saved meanwhile makes what we remember out of date.
+        // Read the version first, so that a digest saved meanwhile invalidates the entry.
         let digests_version = digests::version(&self.pool, repo.id).await?;
-        if let Some(known) = self.branches.0.get(&question)
+        if let Some(known) = self.branches.0.get(&key)
             && known.digests_version == digests_version
         {
             return Ok(Some(known.state));
         }
-        let Some(state) = self.work_out_branch(repo, branch, workflow).await? else {
+        let Some(state) = self.compute_branch_state(repo, branch, workflow).await? else {
             return Ok(None);
         };
         let state = Arc::new(state);
         let red_jobs: usize = state.workflows.iter().map(|one| one.red.len()).sum();
-        if red_jobs <= MOST_RED_JOBS {
+        if red_jobs <= MAX_RED_JOBS {
             let state = state.clone();
             self.branches.0.insert(
-                question,
-                Remembered {
+                key,
+                CachedState {
                     digests_version,
                     state,
                 },

@@ -1,11 +1,10 @@
 //! The default branch at a glance: commits against configurations.
 
 use crate::{
-    Service, history,
-    platform::{
-        database::Result,
-        pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Table},
-    },
+    Service,
+    database::Result,
+    history,
+    pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Table},
     repos::Repo,
     runs::{Filter, Position},
 };
@@ -22,7 +21,7 @@ use std::collections::HashMap;
 
 const COMMITS: usize = 30;
 /// With more configurations, a row for each project reads better.
-const MOST_ROWS_UNGROUPED: usize = 30;
+const MAX_ROWS_UNGROUPED: usize = 30;
 /// As the tag to group by: a row for each configuration.
 const EACH: &str = "*";
 
@@ -99,7 +98,7 @@ impl Health {
         let has_projects = axes.0.get(PROJECT).is_some_and(|values| values.len() > 1);
         let group = match params.get("group") {
             Some(group) if group == EACH || axes.0.contains_key(group) => group,
-            _ if has_projects && configurations.len() > MOST_ROWS_UNGROUPED => PROJECT,
+            _ if has_projects && configurations.len() > MAX_ROWS_UNGROUPED => PROJECT,
             _ => EACH,
         };
 

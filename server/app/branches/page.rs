@@ -7,12 +7,10 @@ use super::{
 use crate::{
     Service, State,
     access::extractors::UpToDate,
+    http::Result,
     imports::{self, Import},
     incidents,
-    platform::{
-        http::Result,
-        pages::{Cell, Choice, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
-    },
+    pages::{Cell, Choice, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
     repos::Repo,
     runs::{self, Filter, Position},
 };
@@ -99,8 +97,11 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         branch_state: state.as_ref().map(|state| heading(&repo, state)),
         workflows: workflows
             .iter()
-            .filter(|_| workflows.len() > 1)
-            .take(WORKFLOWS_NAMED)
+            .take(if workflows.len() > 1 {
+                WORKFLOWS_NAMED
+            } else {
+                0
+            })
             .map(to_grid)
             .collect(),
         incidents: &incidents,

@@ -1,7 +1,7 @@
-//! How a branch stands, for every page that says so.
+//! Computes the state of a branch from its latest runs.
 
 use super::BranchRun;
-use crate::{Service, branches, history, platform::database::Result, repos::Repo, runs::Filter};
+use crate::{Service, branches, database::Result, history, repos::Repo, runs::Filter};
 use indexmap::IndexMap;
 use matrixlens_core::{
     model::{
@@ -14,7 +14,7 @@ use matrixlens_core::{
 /// A workflow that has not run for this long is taken to be gone.
 pub const DAYS_READ: i32 = 90;
 const RUNS_READ: i64 = 500;
-/// The second number is for when the first reach no pass.
+/// The larger limit is tried if the smaller one reaches no passing run.
 const RUNS_FOR_STREAKS: [usize; 2] = [20, 200];
 
 /// The latest result of each job of each of the branch's workflows.
@@ -23,7 +23,7 @@ pub struct BranchState {
     pub run: RunId,
     pub sha: Option<CommitSha>,
     pub totals: Totals,
-    /// The red ones first.
+    /// Red workflows come first.
     pub workflows: Vec<WorkflowState>,
 }
 
@@ -39,7 +39,7 @@ pub struct RedJob {
     pub outcome: Outcome,
 }
 
-/// The unbroken row of failures that ends with a red job's.
+/// The consecutive failures of a job that is red now.
 #[derive(Clone)]
 pub struct Streak {
     pub first_bad: Witness,
@@ -49,7 +49,7 @@ pub struct Streak {
 }
 
 impl Service {
-    /// For each of the workflow's red jobs.
+    /// Finds the streak of each of the workflow's red jobs.
     pub async fn streaks(
         &self,
         repo: &Repo,
@@ -79,7 +79,7 @@ impl Service {
                     .zip(counterparts.pair(&run.digest.outcomes))
                 {
                     if let Some(index) = index {
-                        go_back(&mut streaks[index], run, outcome);
+                        extend_streak(&mut streaks[index], run, outcome);
                     }
                 }
             }
@@ -96,7 +96,7 @@ impl Service {
     }
 
     /// `None` until a run of the branch has a result.
-    pub async fn work_out_branch(
+    pub async fn compute_branch_state(
         &self,
         repo: &Repo,
         branch: &str,
@@ -124,7 +124,7 @@ impl Service {
                 totals: Totals::default(),
                 red: Vec::new(),
             };
-            for mut one in self.count(repo, that_may_count(runs)).await? {
+            for mut one in self.count(repo, runs_that_may_count(runs)).await? {
                 state.totals.add_counts(&one.totals);
                 state.red.append(&mut one.red);
                 counted.push(one);
@@ -147,7 +147,7 @@ impl Service {
         }))
     }
 
-    /// `runs` are of one workflow, newest first.
+    /// `runs` must belong to one workflow, newest first.
     async fn count<'a>(&self, repo: &Repo, runs: &[&'a BranchRun]) -> Result<Vec<CountedRun<'a>>> {
         let numbers: Vec<_> = runs.iter().map(|run| run.number).collect();
         let digested = history::numbered(&self.pool, repo.id, &numbers).await?;
@@ -197,13 +197,13 @@ impl Service {
 
 struct CountedRun<'a> {
     run: &'a BranchRun,
-    /// Of its results that no later run has replaced.
+    /// Counts only the results that no later run has replaced.
     totals: Totals,
     red: Vec<RedJob>,
 }
 
-/// Takes in a job's result in the run before those seen so far.
-fn go_back(streak: &mut Option<Streak>, run: &PastRun, outcome: &Outcome) {
+/// Extends a streak backwards by the job's result in the next older run.
+fn extend_streak(streak: &mut Option<Streak>, run: &PastRun, outcome: &Outcome) {
     match streak {
         Some(Streak {
             last_good: Some(_), ..
@@ -220,15 +220,15 @@ fn go_back(streak: &mut Option<Streak>, run: &PastRun, outcome: &Outcome) {
     }
 }
 
-/// It is red, or it is green and will stay so.
+/// Whether the run is red, or is green and complete.
 fn is_settled(run: &BranchRun) -> bool {
     let is_complete =
         run.finished && !run.was_cancelled && run.totals.pending + run.totals.cancelled == 0;
     is_complete || run.totals.is_red()
 }
 
-/// Leaves out the runs that plainly count no more, so that their digests need not be read.
-fn that_may_count<'s, 'a>(runs: &'s [&'a BranchRun]) -> &'s [&'a BranchRun] {
+/// Leaves out runs that are clearly replaced, so that their digests need not be read.
+fn runs_that_may_count<'s, 'a>(runs: &'s [&'a BranchRun]) -> &'s [&'a BranchRun] {
     let results = |run: &BranchRun| run.totals.decided() + run.totals.allowed_failures;
     let largest = runs
         .iter()

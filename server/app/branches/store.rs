@@ -1,6 +1,6 @@
 //! What a repository's runs tell of its branches.
 
-use crate::{platform::database::Result, runs::Position};
+use crate::{database::Result, runs::Position};
 use matrixlens_core::model::{
     ANALYSIS_VERSION, CommitSha, RepoId, RunId, RunKey, RunNumber, Time, TimeSpan, Totals,
     default_branch::BranchUse,
@@ -17,11 +17,11 @@ pub struct BranchRun {
     pub finished: bool,
     pub was_cancelled: bool,
     pub totals: Json<Totals>,
-    /// It was stored with its `run-name:` as its workflow, so no later run can replace it.
+    /// The run's `run-name:` was stored as its workflow, so no later run can replace it.
     pub is_one_off: bool,
 }
 
-/// For each workflow its latest `limit`, newest first, in the `days` up to the branch's latest run.
+/// Each workflow's latest `limit` runs, newest first, within `days` of the branch's last run.
 pub async fn runs_with_results(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -111,14 +111,14 @@ pub async fn uses(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<BranchUse
     Ok(query.fetch_all(db).await?)
 }
 
-/// What we take for the default branch of a repository that nobody has told us of.
+/// Our guess at the default branch of a repository for which nobody has named one.
 pub struct Guess {
     pub branch: Option<String>,
     /// A run of `main` itself is stored.
     pub has_main: bool,
 }
 
-/// `None` if GitHub or the administrator has named the default branch.
+/// `None` if the forge or the administrator has named the default branch.
 pub async fn guess(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Guess>> {
     let query = sqlx::query_as!(
         Guess,
@@ -168,8 +168,7 @@ pub struct BranchWorkflow {
     pub last_ran_at: Time,
 }
 
-/// Whether some of the branch's digests wait for a new config or a new analysis, while others may
-/// have it already.
+/// Whether some of the branch's digests have yet to follow a new config or analysis version.
 pub async fn is_being_analysed_again(
     db: impl PgExecutor<'_>,
     repo: RepoId,

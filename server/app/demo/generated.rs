@@ -116,9 +116,8 @@ pub fn history(now: Time) -> Vec<Document> {
         let fault = if day == DAYS - 1 {
             FAULTS.first()
         } else {
-            FAULTS
-                .choose(&mut random)
-                .filter(|_| random.random_bool(0.5))
+            let fault = FAULTS.choose(&mut random);
+            if random.random_bool(0.5) { fault } else { None }
         };
         let mut push = |hours: i64, title: &str, pr: Option<PullNumber>, fault: Option<&Fault>| {
             let at = morning + TimeDelta::hours(hours);

@@ -2,12 +2,12 @@
 
 use super::{
     filter::FailureFilter,
-    search::{self, FoundFailure, Place, Sought},
+    search::{self, FailurePosition, FailureQuery, FoundFailure},
 };
 use crate::{
     State,
     access::extractors::UpToDate,
-    platform::http::{Paging, RepoPath, Result},
+    http::{Paging, RepoPath, Result},
 };
 use axum::{Json, extract::Query};
 use matrixlens_core::wire::Paged;
@@ -22,23 +22,21 @@ pub async fn list_failures(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<FoundFailure>>> {
     let (pool, limit) = (&app.service.pool, paging.limit());
-    let sought = Sought {
-        before: paging.cursor(Place::from_cursor)?,
-        ..filter.sought()?
+    let wanted = FailureQuery {
+        before: paging.cursor(FailurePosition::from_cursor)?,
+        ..filter.wanted()?
     };
-    let found = sought.matches(pool, repo.id, limit).await?;
+    let found = wanted.matches(pool, repo.id, limit).await?;
     let has_more = !found.is_all || found.latest.len() > limit;
-    let places: Vec<Place> = found
+    let places: Vec<FailurePosition> = found
         .latest
         .iter()
         .take(limit)
         .map(|one| one.place)
         .collect();
+    let last = if has_more { places.last() } else { None };
     Ok(Json(Paged {
-        next: places
-            .last()
-            .filter(|_| has_more)
-            .map(|last| last.as_cursor()),
+        next: last.map(|last| last.as_cursor()),
         items: search::at(pool, repo.id, places).await?,
     }))
 }

@@ -1,7 +1,7 @@
 //! What a search for failures asks for, on the page and in the API.
 
-use super::search::Sought;
-use crate::platform::http::{HttpError, Result};
+use super::search::FailureQuery;
+use crate::http::{HttpError, Result};
 use matrixlens_core::model::{PullNumber, failures::signature::Signature, limits};
 use serde::Deserialize;
 
@@ -28,7 +28,7 @@ fn given(value: &Option<String>) -> Option<&str> {
 }
 
 impl FailureFilter {
-    pub fn sought(&self) -> Result<Sought<'_>> {
+    pub fn wanted(&self) -> Result<FailureQuery<'_>> {
         let lines = || {
             given(&self.q)
                 .into_iter()
@@ -39,7 +39,7 @@ impl FailureFilter {
             .take(20)
             .find(|line| Signature::of_line(line).is_some())
             .or(lines().next());
-        // A long line is stored, and shown, with an ellipsis.
+        // A long line is stored with an ellipsis, which a pasted copy may include.
         let text = line.map(|line| {
             line[..line.floor_char_boundary(limits::SOUGHT_BYTES - 3)].trim_end_matches('…')
         });
@@ -55,7 +55,7 @@ impl FailureFilter {
                 .and_then(PullNumber::valid);
             number.ok_or_else(|| HttpError::invalid("pr", "takes a pull request's number"))
         });
-        Ok(Sought {
+        Ok(FailureQuery {
             text,
             like_the_text: line.and_then(Signature::of_line),
             signature: signature.transpose()?,

@@ -2,17 +2,15 @@
 
 use super::{
     filter::FailureFilter,
-    search::{self, FoundFailure, Match, Place},
+    search::{self, FailurePosition, FoundFailure, Match},
 };
 use crate::{
     State,
     access::extractors::UpToDate,
     history::configurations,
+    http::Result,
     known_issues::page::MarkForm,
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Frame, JobLinks, Page, Params, Table},
-    },
+    pages::{Cell, Column, Frame, JobLinks, Page, Params, Table},
 };
 use askama::Template;
 use axum::{extract::Query, response::Response};
@@ -62,10 +60,11 @@ impl<'a> Subject<'a> {
         let after_its_place = self.text.split_once(": ").filter(|(place, _)| {
             place.contains('.') && place.ends_with(|c: char| c.is_ascii_digit() || c == ')')
         });
-        after_its_place
-            .filter(|_| self.kind == "Error")
-            .map_or(self.text, |(_, rest)| rest)
-            .trim_end_matches('…')
+        let text = match after_its_place {
+            Some((_, rest)) if self.kind == "Error" => rest,
+            _ => self.text,
+        };
+        text.trim_end_matches('…')
     }
 }
 
@@ -84,12 +83,12 @@ pub async fn failures(
     Query(filter): Query<FailureFilter>,
 ) -> Result<Response> {
     let (pool, params) = (&app.service.pool, &page.params);
-    let sought = filter.sought()?;
-    let found = sought.matches(pool, repo.id, SUMMED_UP).await?;
+    let wanted = filter.wanted()?;
+    let found = wanted.matches(pool, repo.id, SUMMED_UP).await?;
     let first_seen = if found.is_all {
         found.latest.last().map(|last| last.place.created_at)
     } else {
-        sought
+        wanted
             .earliest(pool, repo.id)
             .await?
             .map(|first| first.place.created_at)
@@ -99,7 +98,7 @@ pub async fn failures(
     } else {
         LISTED
     };
-    let places: Vec<Place> = found
+    let places: Vec<FailurePosition> = found
         .latest
         .iter()
         .take(listed)
@@ -116,21 +115,21 @@ pub async fn failures(
         by_configuration: configuration_table(params, &occurrences, &configurations),
         latest: latest_table(params, &repo.name, &latest),
     };
-    let is_about_one = sought.signature.is_some() || sought.test.is_some();
-    let subject = latest
-        .first()
-        .filter(|_| is_about_one)
-        .and_then(Subject::of);
+    let is_about_one = wanted.signature.is_some() || wanted.test.is_some();
+    let subject = match latest.first() {
+        Some(first) if is_about_one => Subject::of(first),
+        _ => None,
+    };
     let to_mark = subject
         .as_ref()
         .map(Subject::lasting_part)
-        .or(sought.text)
+        .or(wanted.text)
         .unwrap_or_default();
     let body = FailuresPage {
         frame: page.frame(Some(&repo)),
         form: MarkForm::of(&app, &page, &repo, to_mark),
         subject,
-        is_filtered: is_about_one || sought.text.is_some(),
+        is_filtered: is_about_one || wanted.text.is_some(),
         occurrences: &occurrences,
         is_all: found.is_all,
         first_seen,

@@ -1,38 +1,38 @@
 //! Finding failures across runs.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{
     CommitSha, ConfigurationId, PullNumber, RepoId, RunId, Time, failures::signature::Signature,
 };
 use serde::Serialize;
 use sqlx::{PgExecutor, PgPool, Postgres, QueryBuilder};
 
-/// Up to this many matches are read through the index of their text, which knows no order. Where
-/// there are more, reading by time meets them soon.
-const MOST_SORTED: usize = 5000;
+/// Up to this many matches are read through the unordered text index, and then sorted. More
+/// frequent ones are found sooner by reading in order of time.
+const MAX_SORTED: usize = 5000;
 
 #[derive(Clone, Copy, Default)]
-pub struct Sought<'a> {
-    /// In an error's line or a test's name, in any letter case.
+pub struct FailureQuery<'a> {
+    /// Text in an error's line or a test's name, in any letter case.
     pub text: Option<&'a str>,
-    /// Failures with this signature count as holding the text.
+    /// Failures with this signature match too, even if their text differs.
     pub like_the_text: Option<Signature>,
     pub signature: Option<Signature>,
     pub test: Option<&'a str>,
     pub branch: Option<&'a str>,
     pub pr: Option<PullNumber>,
-    pub before: Option<Place>,
+    pub before: Option<FailurePosition>,
 }
 
 /// Where a failure stands in the order of failures.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, sqlx::FromRow)]
-pub struct Place {
+pub struct FailurePosition {
     pub created_at: Time,
     pub run_id: i64,
     pub id: i64,
 }
 
-impl Place {
+impl FailurePosition {
     pub fn as_cursor(self) -> String {
         format!(
             "{}_{}_{}",
@@ -58,7 +58,7 @@ impl Place {
 #[derive(sqlx::FromRow)]
 pub struct Match {
     #[sqlx(flatten)]
-    pub place: Place,
+    pub place: FailurePosition,
     pub configuration: i64,
     pub branch: Option<String>,
     pub pr: Option<PullNumber>,
@@ -70,7 +70,7 @@ pub struct Matches {
     pub is_all: bool,
 }
 
-impl Sought<'_> {
+impl FailureQuery<'_> {
     fn query(&self, columns: &str, repo: RepoId) -> QueryBuilder<Postgres> {
         let mut query =
             QueryBuilder::new(format!("select {columns} from failures where repo_id = "));
@@ -100,7 +100,7 @@ impl Sought<'_> {
         if let Some(pr) = self.pr {
             query.push(" and pr = ").push_bind(pr);
         }
-        if let Some(Place {
+        if let Some(FailurePosition {
             created_at,
             run_id,
             id,
@@ -117,7 +117,7 @@ impl Sought<'_> {
         query
     }
 
-    /// The best plan depends on the text, so the statement is not kept.
+    /// The best query plan depends on the text, so the statement is not cached.
     async fn read(
         &self,
         pool: &PgPool,
@@ -134,11 +134,11 @@ impl Sought<'_> {
             .await?)
     }
 
-    /// All of them, unless they are very many. Then the latest `at_least`.
+    /// Returns all matches, or the latest `at_least` if there are very many.
     pub async fn matches(&self, pool: &PgPool, repo: RepoId, at_least: usize) -> Result<Matches> {
         if self.text.is_some() {
-            let mut latest = self.read(pool, repo, "", MOST_SORTED + 1).await?;
-            if latest.len() <= MOST_SORTED {
+            let mut latest = self.read(pool, repo, "", MAX_SORTED + 1).await?;
+            if latest.len() <= MAX_SORTED {
                 latest.sort_by_key(|found| std::cmp::Reverse(found.place));
                 return Ok(Matches {
                     latest,
@@ -160,7 +160,7 @@ impl Sought<'_> {
             .pop())
     }
 
-    /// How many attempts of each job have one, and when the latest run of those began.
+    /// Counts each job's matching attempts, and finds when the latest of their runs began.
     pub async fn by_job(&self, pool: &PgPool, repo: RepoId) -> Result<Vec<JobMatches>> {
         let mut query = self.query(
             "job, count(distinct (run_id, attempt)) as attempts, max(created_at) as last_at",
@@ -189,7 +189,7 @@ pub struct FoundFailure {
     pub job: String,
     pub attempt: i32,
     pub sha: Option<CommitSha>,
-    /// `None` for a fork's.
+    /// `None` for a run from a fork.
     pub branch: Option<String>,
     pub pr: Option<PullNumber>,
     /// When its run began.
@@ -207,11 +207,11 @@ impl FoundFailure {
     }
 }
 
-/// In the order given.
+/// Reads the failures at these positions, in the order given.
 pub async fn at(
     db: impl PgExecutor<'_>,
     repo: RepoId,
-    places: impl IntoIterator<Item = Place>,
+    places: impl IntoIterator<Item = FailurePosition>,
 ) -> Result<Vec<FoundFailure>> {
     let (runs, ids): (Vec<i64>, Vec<i64>) = places
         .into_iter()

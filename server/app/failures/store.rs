@@ -1,6 +1,6 @@
 //! A row for each failure of each job.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{
     Counted, Digest, ErrorKind, Failure, PullNumber, RepoId, Run, RunKey, SIGNATURE_VERSION, Time,
     TimeSpan,
@@ -10,9 +10,9 @@ use matrixlens_core::model::{
 use serde::Serialize;
 use sqlx::{PgConnection, PgExecutor};
 
-/// A run with more keeps an equal share of each failed attempt's, and at least one.
-const MOST_IN_A_RUN: usize = 50_000;
-/// An entry of an index takes at most some 2,700 bytes.
+/// Past this many failures, each failed attempt keeps an equal share, and at least one.
+const MAX_IN_A_RUN: usize = 50_000;
+/// An index entry takes at most about 2,700 bytes.
 const TEXT_BYTES: usize = 2000;
 
 #[derive(Serialize)]
@@ -40,22 +40,24 @@ pub struct FailureRows {
 }
 
 impl FailureRows {
-    /// `digest` is that of `jobs`.
+    /// `digest` must have been made from `jobs`.
     pub fn of(run: &Run, jobs: &[Counted], digest: &Digest) -> Result<Self> {
         let mut attempts = Vec::new();
         for (counted, outcome) in jobs.iter().zip(&digest.outcomes) {
             let failed = counted.attempts().filter(|job| job.status().is_failure());
             attempts.extend(failed.map(|job| (job, outcome.configuration())));
         }
-        let share = (MOST_IN_A_RUN / attempts.len().max(1)).max(1);
+        let share = (MAX_IN_A_RUN / attempts.len().max(1)).max(1);
         let clipped = |text: Option<&str>| text.map(|text| clip(text, TEXT_BYTES));
 
+        let is_fork = run.fork == Some(true);
+        let branch = if is_fork { None } else { run.branch.as_deref() };
         let mut rows = Self::default();
         for (job, configuration) in attempts {
             for failure in Failure::all_of(job).into_iter().take(share) {
                 let row = Row {
                     created_at: run.created_at.unwrap_or_default(),
-                    branch: run.branch.as_deref().filter(|_| run.fork != Some(true)),
+                    branch,
                     pr: run.pr,
                     configuration: configuration.0,
                     signature: failure.signature(),

@@ -1,10 +1,10 @@
-//! Findings over history.
+//! The routes for flaky jobs and for machines.
 
 use crate::{
     State,
     access::extractors::UpToDate,
-    history::findings::Recency,
-    platform::http::{Paging, RepoPath, Result},
+    history::cache::Recency,
+    http::{Paging, RepoPath, Result},
 };
 use axum::{Json, extract::Query};
 use matrixlens_core::{

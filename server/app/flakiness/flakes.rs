@@ -1,6 +1,6 @@
 //! Each run's flakes.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{
     ConfigurationId, Flake, PastFlake, RepoId, RunKey, Symptom, Time, TimeSpan,
 };
@@ -44,8 +44,8 @@ pub async fn replace(
     Ok(())
 }
 
-/// Newest first. With `evidence_for`, only those that may serve as evidence for these
-/// configurations.
+/// The period's flakes, newest first. `evidence_for` keeps only the flakes of those configurations,
+/// and leaves out forks.
 pub async fn during(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -60,7 +60,7 @@ pub async fn during(
     read(db, repo, period, evidence_for, forks).await
 }
 
-/// Newest first, without those of forks.
+/// The period's flakes, newest first, leaving out forks.
 pub async fn of_own_code(
     db: impl PgExecutor<'_>,
     repo: RepoId,

@@ -1,14 +1,12 @@
 //! What flakes.
 
-use super::findings::FLAKY_DAYS;
+use super::lists::FLAKY_DAYS;
 use crate::{
     State,
     access::extractors::UpToDate,
-    history::findings::{Finding, Recency},
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Frame, JobLinks, Page, Params, Sort, Table},
-    },
+    history::cache::{Cached, Recency},
+    http::Result,
+    pages::{Cell, Column, Frame, JobLinks, Page, Params, Sort, Table},
 };
 use askama::Template;
 use axum::response::Response;
@@ -32,7 +30,7 @@ struct FlakyPage<'a> {
 }
 
 pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
-    let Finding {
+    let Cached {
         value: flaky,
         is_behind,
     } = app.service.flaky(&repo, Recency::WithoutLongWait).await?;

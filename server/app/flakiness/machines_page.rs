@@ -1,14 +1,12 @@
 //! Each machine, against what the same configurations do on others.
 
-use super::findings::MACHINE_DAYS;
+use super::lists::MACHINE_DAYS;
 use crate::{
     State,
     access::extractors::UpToDate,
-    history::findings::{Finding, Recency},
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Frame, Page, Params, Table},
-    },
+    history::cache::{Cached, Recency},
+    http::Result,
+    pages::{Cell, Column, Frame, Page, Params, Table},
 };
 use askama::Template;
 use axum::response::Response;
@@ -29,7 +27,7 @@ struct MachinesPage<'a> {
 }
 
 pub async fn machines(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
-    let Finding { value, is_behind } = app
+    let Cached { value, is_behind } = app
         .service
         .machines(&repo, Recency::WithoutLongWait)
         .await?;

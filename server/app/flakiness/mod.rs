@@ -1,9 +1,9 @@
 //! Flaky jobs and tests, and machines that fail too often.
 
 pub mod api;
-pub mod findings;
 pub mod flakes;
 pub mod flaky_page;
+pub mod lists;
 pub mod machines_page;
 
 use crate::{Feature, Routes};

@@ -1,10 +1,10 @@
-//! Whether, as whom and within which quota we call GitHub for a repository.
+//! Whether we call the forge for a repository, and how we remember its refusals.
 
 use super::{
     Purpose, RepoApi, rate_limits,
     troubles::{self, Subject},
 };
-use crate::{Result, Service, forge, platform::database, repos::Repo};
+use crate::{Result, Service, database, forge, repos::Repo};
 use matrixlens_core::model::RepoId;
 
 impl Service {
@@ -27,7 +27,7 @@ impl Service {
         Ok(())
     }
 
-    /// Keeps a refusal for the administrator, until an answer shows that it is over.
+    /// Records a refusal for the administrator, and clears the record when the call succeeds.
     pub async fn watch_for_refusal<T>(
         &self,
         repo: RepoId,

@@ -1,7 +1,6 @@
 //! The calls that we make to a forge for one repository, grouped by subject.
 
-use super::*;
-use crate::forge::Result;
+use super::{Result, *};
 use async_trait::async_trait;
 use matrixlens_core::model::{
     Account, ArtifactId, CheckRunId, CommentId, CommitSha, ForgeJobId, ForgeRunId, IssueNumber,
@@ -42,7 +41,7 @@ pub trait CodeApi {
 pub trait RunsApi {
     async fn run(&self, id: ForgeRunId) -> Result<ForgeRun>;
     /// Asks cheaply whether the latest runs have changed since they had this ETag.
-    async fn look_at_latest_runs(&self, known_etag: Option<&str>) -> Result<Look>;
+    async fn look_at_latest_runs(&self, known_etag: Option<&str>) -> Result<LatestRuns>;
     /// The newest `most` runs of a period, of one branch or of all.
     async fn latest_runs(
         &self,

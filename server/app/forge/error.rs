@@ -1,4 +1,4 @@
-//! What GitHub's failures mean for us.
+//! What the forge's failures mean for us.
 
 use std::time::Duration;
 
@@ -6,10 +6,10 @@ use std::time::Duration;
 pub enum Error {
     #[error("GitHub's rate limit asks us to wait {} s", .0.as_secs())]
     RateLimited(Duration),
-    /// We did not ask, since what is left of the hour's requests is for more urgent ones.
+    /// We did not send the request, since the rest of the quota is kept for more urgent ones.
     #[error("what is left of GitHub's rate limit is kept for comments for another {} s", .0.as_secs())]
     Reserved(Duration),
-    /// A new token gets this for a few seconds, so it tells nothing about what was asked for.
+    /// A new token is refused like this for a few seconds, so the error is not final.
     #[error(
         "GitHub does not accept our credentials ({0}). If this lasts, check the token, or the App's id and key"
     )]
@@ -25,7 +25,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether it is GitHub's own clear answer. No other may change what we store.
+    /// Whether this is the forge's own clear answer. No other error may change what we store.
     pub fn is_final(&self) -> bool {
         matches!(self, Self::NotFound | Self::Refused(_))
     }
@@ -33,14 +33,14 @@ impl Error {
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
-        // A download's address holds a signature.
+        // Leave the address out, since a download's address holds a signature.
         Self::Unavailable(format!("{:#}", anyhow::Error::from(error.without_url())))
     }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Turns "GitHub does not have it or will not give it" into `None`.
+/// Turns a final refusal, including "not found", into `None`.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.is_final() => Ok(None),
@@ -48,7 +48,7 @@ pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// Turns "GitHub does not have it" into `None`.
+/// Turns "not found" into `None`.
 pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::NotFound) => Ok(None),

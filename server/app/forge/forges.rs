@@ -1,7 +1,6 @@
 //! The forges that this server can call, and the calls that concern no single repository.
 
-use super::{ApiArgs, JobIdentity, SiteArgs, VisibleRepo, github::rest::client::GitHub};
-use crate::forge::Result;
+use super::{ApiArgs, JobIdentity, Result, SiteArgs, VisibleRepo, github::rest::client::GitHub};
 
 pub struct Forges {
     pub(super) github: GitHub,

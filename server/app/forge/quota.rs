@@ -1,4 +1,4 @@
-//! An account's hourly requests at GitHub, and who may spend the last of them.
+//! An account's hourly requests at the forge, and who may spend the last of them.
 
 use matrixlens_core::model::Time;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     Comment,
-    /// Comparing a live run with GitHub's record of it.
+    /// Comparing a live run with the forge's record of it.
     Run,
     Logs,
     /// Looking for a lively repository's runs whose events were lost.
@@ -18,10 +18,10 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    /// The part of the hour's requests that it leaves to those before it.
+    /// The share of the hourly quota that this purpose leaves to more urgent ones.
     fn reserve_percent(self) -> i64 {
         match self {
-            // Other requests are on their way, and calling on at zero risks a ban.
+            // Other requests may be in flight, and calling on at zero risks a ban.
             Self::Comment => 1,
             Self::Run => 10,
             Self::Logs => 20,
@@ -34,7 +34,7 @@ impl Purpose {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quota {
-    /// 0 if GitHub did not say.
+    /// 0 if the forge did not say.
     pub allowed: i64,
     pub remaining: i64,
     pub resets_at: Time,
@@ -49,7 +49,7 @@ impl Quota {
         (self.resets_at - now).to_std().ok()
     }
 
-    /// Replies overtake each other, so the later word is the lower count of the later hour.
+    /// Replies arrive out of order, so prefer the later hour and then the lower count.
     pub fn latest(self, other: Self) -> Self {
         std::cmp::max_by_key(self, other, |quota| (quota.resets_at, -quota.remaining))
     }

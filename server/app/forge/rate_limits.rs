@@ -1,7 +1,7 @@
-//! GitHub's rate limits, kept across all replicas.
+//! The forge's rate limits, kept across all replicas.
 
 use super::Quota;
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{Account, RepoId};
 use sqlx::PgExecutor;
 use std::time::Duration;
@@ -26,7 +26,7 @@ pub async fn quota(db: impl PgExecutor<'_>, account: Account) -> Result<Option<Q
     Ok(query.fetch_optional(db).await?)
 }
 
-/// Unless another replica has heard later.
+/// Stores the quota, unless another replica has stored a later one.
 pub async fn save_quota(db: impl PgExecutor<'_>, account: Account, quota: Quota) -> Result<()> {
     sqlx::query!(
         "insert into github_quotas as known values ($1, $2, $3, $4)
@@ -42,13 +42,13 @@ pub async fn save_quota(db: impl PgExecutor<'_>, account: Account, quota: Quota)
     Ok(())
 }
 
-/// Books an account's next write, `spacing` after the one before. Gives how long to wait for it, or
-/// nothing if the turn is more than `patience` away or the hour's `allowance` is spent.
+/// Books an account's next write, `spacing` after the one before. Returns how long to wait, or
+/// `None` if that would exceed `max_wait` or the hour's `allowance` is spent.
 pub async fn book_write(
     db: impl PgExecutor<'_>,
     account: Account,
     spacing: Duration,
-    patience: Duration,
+    max_wait: Duration,
     allowance: i32,
 ) -> Result<Option<Duration>> {
     let query = sqlx::query_scalar!(
@@ -66,7 +66,7 @@ pub async fn book_write(
            returning extract(epoch from next_write_at - now())::float8 - $2 as "wait!""#,
         number(account),
         spacing.as_secs_f64(),
-        patience.as_secs_f64(),
+        max_wait.as_secs_f64(),
         allowance,
     );
     Ok(query

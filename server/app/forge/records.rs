@@ -96,7 +96,7 @@ pub struct JobNotes {
     pub all: Vec<String>,
 }
 
-pub enum Look {
+pub enum LatestRuns {
     Unchanged,
     Changed { etag: Option<String> },
 }
@@ -104,7 +104,7 @@ pub enum Look {
 pub struct CheckRun {
     pub name: String,
     pub head_sha: CommitSha,
-    /// The run that its buttons are about.
+    /// The run that the check's buttons act on.
     pub run: RunId,
     pub details_url: String,
     pub result: CheckResult,
@@ -118,7 +118,7 @@ pub struct CheckRun {
 pub enum CheckResult {
     Running,
     Success,
-    /// It blocks no merge, even where the check is required.
+    /// A neutral check blocks no merge, even where it is required.
     Neutral,
     Failure,
 }

@@ -8,7 +8,7 @@ pub struct ForgeRun {
     pub id: ForgeRunId,
     /// The fields that need no knowledge of the repository.
     pub run: Run,
-    /// The forge has stopped working on it, though it may only be waiting for approval.
+    /// The forge has stopped working on the run, though it may only be waiting for approval.
     pub is_completed: bool,
     pub workflow_id: Option<i64>,
     pub workflow_file: Option<String>,
@@ -59,7 +59,7 @@ impl ForgeRun {
             .map_or(self.run.is_pull_request(), |head| head != repo_id)
     }
 
-    /// The pull requests that it may be for, as far as the run itself tells.
+    /// The pull requests that the run may be for, as far as its own fields tell.
     fn named_pulls(&self, repo_id: ForgeRepoId, default_branch: &str) -> Vec<PullLink> {
         let Some(branch) = &self.run.branch else {
             return Vec::new();
@@ -77,8 +77,8 @@ impl ForgeRun {
         listed.into_iter().map(ForgePull::link).collect()
     }
 
-    /// Of pull requests that GitHub associates with this run, the one that it is for. There are
-    /// several, the oldest first, where one branch is proposed to several bases.
+    /// Picks the pull request that the run is for. Returns several, oldest first, where one branch
+    /// is proposed to several bases.
     pub fn pick<'a>(&self, pulls: &'a [ForgePull], repo_id: ForgeRepoId) -> Vec<&'a ForgePull> {
         let fits = |pull: &&ForgePull| {
             let was_open = self.run.created_at.is_none_or(|at| {

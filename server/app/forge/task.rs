@@ -3,7 +3,7 @@
 use super::rate_limits;
 use crate::{
     Error, Result, Service, forge,
-    platform::queue::{Lane, Outcome, Priority, Task, Workers, default_key, time_until},
+    queue::{Lane, Outcome, Priority, Task, Workers, default_key, time_until},
     repos::Repo,
 };
 use matrixlens_core::model::RepoId;

@@ -1,27 +1,27 @@
-//! What keeps us from doing our work on GitHub, and the work that waits for it to end.
+//! What keeps us from doing our work on the forge, and the work that waits for it to end.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::{
     model::{PullNumber, RepoId, RunKey},
     wire::Trouble,
 };
 use sqlx::PgExecutor;
 
-/// What GitHub may refuse us of a whole repository.
+/// What can be refused for a whole repository.
 #[derive(Clone, Copy, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Subject {
     Runs,
     Pulls,
-    /// Those that the App's installation has not been given.
+    /// The App's installation lacks a permission.
     Permissions,
-    /// Those of incidents.
+    /// The issues of incidents.
     Issues,
-    /// Not GitHub, but the alert address.
+    /// Alerts, which the alert address refuses and not the forge.
     Alerts,
 }
 
-/// `None` says that there is no refusal any more.
+/// Records a refusal, or clears it if `refusal` is `None`.
 pub async fn note(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -46,7 +46,7 @@ pub async fn note(
     Ok(())
 }
 
-/// At most 100 of each kind, since one cause may hit thousands of repositories.
+/// Lists at most 100 troubles of each kind, since one cause may hit thousands of repositories.
 pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
     let query = sqlx::query_as!(
         Trouble,
@@ -75,7 +75,7 @@ pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
     Ok(query.fetch_all(db).await?)
 }
 
-/// The repositories of which GitHub has refused us something.
+/// The repositories of which the forge has refused us something.
 pub async fn refused_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
     let query = sqlx::query_scalar!(
         r#"select id as "id!: RepoId" from repos where check_run_trouble is not null
@@ -85,8 +85,8 @@ pub async fn refused_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
     Ok(query.fetch_all(db).await?)
 }
 
-/// The latest pull requests whose comment or check run was refused. Check runs count as never tried
-/// from here on.
+/// The latest pull requests whose comment or check was refused. Forgets the refused checks, so that
+/// they are written again.
 pub async fn take_refused_pulls(
     db: impl PgExecutor<'_>,
     repo: RepoId,

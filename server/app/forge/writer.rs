@@ -4,12 +4,12 @@ use super::{RepoApi, rate_limits};
 use crate::{Error, Result, Service};
 use std::time::Duration;
 
-/// How long one replica may have a write to itself: longer than a request to GitHub may take.
+/// How long one replica holds the right to write. It outlasts any request to the forge.
 pub const LEASE: Duration = Duration::from_secs(20);
 /// GitHub asks for a second between writes.
 const SPACING: Duration = Duration::from_secs(1);
 /// A task that would wait longer for its turn makes room for others.
-const PATIENCE: Duration = Duration::from_secs(4);
+const MAX_WAIT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Urgency {
@@ -19,7 +19,7 @@ pub enum Urgency {
 }
 
 impl Urgency {
-    /// GitHub allows 500. Progress leaves the last of them to results.
+    /// GitHub allows 500 writes an hour. Progress updates leave the last of them to results.
     fn writes_an_hour(self) -> i32 {
         match self {
             Self::Progress => 300,
@@ -41,11 +41,11 @@ impl Writer<'_> {
         let account = self.api.account();
         let allowance = self.urgency.writes_an_hour();
         let Some(wait) =
-            rate_limits::book_write(pool, account, SPACING, PATIENCE, allowance).await?
+            rate_limits::book_write(pool, account, SPACING, MAX_WAIT, allowance).await?
         else {
             let until_next_hour =
                 rate_limits::allowance_returns_in(pool, account, allowance).await?;
-            return Err(Error::NotOurTurn(until_next_hour.unwrap_or(PATIENCE / 2)));
+            return Err(Error::NotOurTurn(until_next_hour.unwrap_or(MAX_WAIT / 2)));
         };
         tokio::time::sleep(wait).await;
         Ok(())

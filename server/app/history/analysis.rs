@@ -1,18 +1,17 @@
 //! Analyses a run: stores what is derived from it, and starts what follows from it.
 
 use super::{
-    configurations,
+    cache_store, configurations,
     consequences::Change,
     digests::{self, Digested, Freshness},
-    finding_store,
 };
 use crate::{
     Service, compute,
+    database::{Error, Result, is_outage},
     failures::{self, FailureRows},
     flakiness::flakes,
     history, ingest,
     planning::plans,
-    platform::database::{Error, Result, is_outage},
     repos::Repo,
     runs::{self, Loaded, dates},
     usage::rollups,
@@ -24,10 +23,10 @@ use matrixlens_core::{
 use sqlx::PgConnection;
 use std::time::{Duration, Instant};
 
-/// How long a reader waits for history to catch up. Only a change of config leaves more to do than
-/// fits in it.
+/// How long a reader waits for history to catch up. Only a new config or a bulk load leaves more
+/// work than that.
 const CATCH_UP_FOR: Duration = Duration::from_secs(5);
-const MOST_CAUGHT_UP: usize = 1000;
+const MAX_CAUGHT_UP: usize = 1000;
 
 impl Service {
     /// Does nothing if the run's digest is up to date.
@@ -46,7 +45,7 @@ impl Service {
         } = runs::load(&mut *self.pool.acquire().await?, key).await?;
         let created_at = self.date(key, &document).await?;
         document.run.created_at = Some(created_at);
-        // After the version, so that a config that changes meanwhile leaves the run stale.
+        // Read the config after the version, so that a change meanwhile leaves the run stale.
         let config = self.config(key.repo).await?;
         let matrix = self.count_jobs(key, document, &config).await?;
         let Matrix {
@@ -83,7 +82,7 @@ impl Service {
         let flakes = renew_flakes(&mut tx, key, created_at, digest).await?;
 
         if before.digested_day.is_none() && run.is_baseline() {
-            part_runs_across(&mut tx, key, created_at).await?;
+            redigest_runs_around(&mut tx, key, created_at).await?;
         }
 
         let day = created_at.date_naive();
@@ -96,8 +95,8 @@ impl Service {
         let days = [day, other_day.unwrap_or(day)];
         rollups::mark_stale(&mut tx, key.repo, &days).await?;
         digests::raise_version(&mut *tx, key.repo).await?;
-        if changes_findings(&matrix, flakes) {
-            finding_store::void(&mut *tx, key.repo).await?;
+        if invalidates_cache(&matrix, flakes) {
+            cache_store::invalidate(&mut *tx, key.repo).await?;
         }
         if digests::finish_saving(&mut tx, key, &digested).await? == Freshness::Stale {
             ingest::digest_soon(&mut tx, key, jobs.len()).await?;
@@ -114,7 +113,7 @@ impl Service {
         Ok(tx.commit().await?)
     }
 
-    /// When the run began, now that all its jobs are at hand.
+    /// Works out when the run began, now that all its jobs are at hand.
     async fn date(&self, key: RunKey, Document { run, jobs }: &Document) -> Result<Time> {
         let heard = dates::heard(&self.pool, key).await?;
         if heard.is_dated
@@ -131,14 +130,14 @@ impl Service {
         }))
     }
 
-    /// The run with each job counted once, and with what retention has deleted carried over.
+    /// Builds the run's matrix, restoring from the saved digest what retention has deleted.
     pub async fn count_jobs(
         &self,
         key: RunKey,
         document: Document,
         config: &Config,
     ) -> Result<Matrix> {
-        // After the jobs were read, so that details that go meanwhile are in one or the other.
+        // Read this after the jobs, so that details deleted meanwhile are in one of the two.
         let remains = digests::remains(&self.pool, key).await?;
         let mut matrix = compute(|| Matrix::new(document, config));
         if let Some(remains) = remains {
@@ -154,11 +153,11 @@ impl Service {
         }
     }
 
-    /// Does the worker's pending digests now, so that a reader sees every upload that was
-    /// acknowledged. For the report of one run, only those that it may depend on.
+    /// Does the worker's pending digests now, so that a reader sees every acknowledged upload. With
+    /// `for_run`, digests only the runs that its report may depend on.
     pub async fn digest_stale(&self, repo: &Repo, for_run: Option<RunKey>) -> Result<()> {
         let started = Instant::now();
-        for key in digests::stale(&self.pool, repo.id, for_run, MOST_CAUGHT_UP).await? {
+        for key in digests::stale(&self.pool, repo.id, for_run, MAX_CAUGHT_UP).await? {
             if started.elapsed() > CATCH_UP_FOR {
                 break;
             }
@@ -167,8 +166,8 @@ impl Service {
         Ok(())
     }
 
-    /// A run that cannot be digested shows as a failed task, and must not cost every page of its
-    /// repository.
+    /// Skips a run that cannot be digested, so that one bad run does not break every page. The run
+    /// still shows as a failed task.
     async fn digest_for_reader(&self, key: RunKey) -> Result<()> {
         match self.digest(key).await {
             Err(Error::Database(error)) if is_outage(&error) => return Err(error.into()),
@@ -181,16 +180,16 @@ impl Service {
     }
 }
 
-/// A run counts once no job is pending, or a busy default branch would void the findings every few
-/// seconds.
-fn changes_findings(matrix: &Matrix, flakes: usize) -> bool {
+/// A run counts only once no job is pending. Otherwise a busy default branch would invalidate the
+/// cache every few seconds.
+fn invalidates_cache(matrix: &Matrix, flakes: usize) -> bool {
     let is_settled = matrix.latest().all(|job| job.status().is_finished());
     matrix.run.finished || (is_settled && (flakes > 0 || matrix.run.is_baseline()))
 }
 
-/// A branch's run that reaches us late shows that the branch moved between two runs of one head. They
-/// then tested different code, and what seemed a flake is none.
-async fn part_runs_across(tx: &mut PgConnection, key: RunKey, created_at: Time) -> Result<()> {
+/// A late run of a branch can show that the branch moved between two runs of one head. Those runs
+/// then tested different code, so their flakes must be found again.
+async fn redigest_runs_around(tx: &mut PgConnection, key: RunKey, created_at: Time) -> Result<()> {
     for later in history::repeated_across(&mut *tx, key.repo, created_at).await? {
         digests::mark_stale(&mut *tx, key.repo, Some(later.run)).await?;
         ingest::digest_soon(tx, later, 0).await?;
@@ -198,8 +197,8 @@ async fn part_runs_across(tx: &mut PgConnection, key: RunKey, created_at: Time) 
     Ok(())
 }
 
-/// A pass in this run may turn a failure in another run of the same code into a flake, so theirs are
-/// found again too. Gives how many there are in all.
+/// Finds the flakes of every run of the same code, since a pass here may turn another run's failure
+/// into a flake. Returns their total number.
 async fn renew_flakes(
     tx: &mut PgConnection,
     key: RunKey,

@@ -1,6 +1,6 @@
 //! What each configuration's id stands for.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{
     ANALYSIS_VERSION, Configuration, ConfigurationId, Configurations, Digest, RepoId,
 };
@@ -25,8 +25,8 @@ pub async fn read(
         .collect())
 }
 
-/// Stores those of a digest that are new, or that an older analysis described. `describe` gets the
-/// index of an outcome. Gives how many it stored.
+/// Stores the digest's configurations that are new or that an older analysis described, and returns
+/// their number. `describe` takes the index of an outcome.
 pub async fn add_new(
     tx: &mut PgConnection,
     repo: RepoId,

@@ -1,10 +1,11 @@
 //! All that follows from a run's new digest is decided here.
 
-use super::{FindOneOffTags, RefreshFindings};
+use super::{FindOneOffTags, RefreshAnalyses};
 use crate::{
+    database::Result,
     incidents::{self, UpdateIncidents},
-    platform::{database::Result, queue},
     publishing::{self, RecheckPulls},
+    queue,
     reruns::AutoRetry,
 };
 use matrixlens_core::{
@@ -14,17 +15,17 @@ use matrixlens_core::{
 use sqlx::PgConnection;
 use std::time::Duration;
 
-/// An import brings run after run, and nobody waits for its incidents.
-const IMPORTS_FOLLOWED_AFTER: Duration = Duration::from_secs(4);
+/// An import brings many runs in a row, and nobody is waiting for their incidents.
+const DELAY_DURING_IMPORTS: Duration = Duration::from_secs(4);
 
 pub struct Change<'a> {
     pub key: RunKey,
     pub matrix: &'a Matrix,
     pub config: &'a Config,
     pub default_branch: &'a str,
-    /// The run has changed, and not only through a backfill or a new config.
+    /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
-    /// How many of its configurations are new.
+    /// How many of the run's configurations are new.
     pub never_seen: usize,
 }
 
@@ -32,11 +33,11 @@ impl Change<'_> {
     pub async fn start_what_follows(&self, tx: &mut PgConnection) -> Result<()> {
         let Matrix { run, digest, .. } = self.matrix;
         let repo = self.key.repo;
-        queue::add(&mut *tx, &RefreshFindings { repo }).await?;
+        queue::add(&mut *tx, &RefreshAnalyses { repo }).await?;
         if 2 * self.never_seen > digest.outcomes.len() {
             queue::add(&mut *tx, &FindOneOffTags { repo }).await?;
         }
-        self.follow_incidents(tx).await?;
+        self.update_incidents(tx).await?;
         if !self.has_news {
             return Ok(());
         }
@@ -47,7 +48,7 @@ impl Change<'_> {
         {
             queue::add(&mut *tx, &AutoRetry { run: self.key }).await?;
         }
-        // What fails, or passes on a base, may change the verdicts of other runs.
+        // A failure anywhere, or a pass on a base branch, may change other runs' verdicts.
         let changes_verdicts = if run.is_baseline() {
             self.has_settled() || self.has_failures()
         } else {
@@ -59,16 +60,16 @@ impl Change<'_> {
         Ok(())
     }
 
-    async fn follow_incidents(&self, tx: &mut PgConnection) -> Result<()> {
+    async fn update_incidents(&self, tx: &mut PgConnection) -> Result<()> {
         let (run, repo) = (&self.matrix.run, self.key.repo);
         let began = run.created_at.unwrap_or_default();
-        // Another default branch, too, ends the incidents of this one.
+        // A run of another branch matters only when it is analysed again for a new default branch.
         let is_on_it = run.branch.as_deref() == Some(self.default_branch);
         if !run.is_baseline() || !self.has_settled() || (!is_on_it && self.has_news) {
             return Ok(());
         }
         let may_open_one = is_on_it && self.has_failures();
-        // One that is being worked out is not stored yet.
+        // An incident may be in the making and not stored yet.
         let matters = may_open_one
             || incidents::mark(&mut *tx, repo).await?.is_some()
             || incidents::any_lasts_until(&mut *tx, repo, began).await?;
@@ -79,7 +80,7 @@ impl Change<'_> {
         if self.has_news {
             queue::add(tx, &UpdateIncidents { repo }).await
         } else {
-            queue::add_after(tx, &UpdateIncidents { repo }, IMPORTS_FOLLOWED_AFTER).await
+            queue::add_after(tx, &UpdateIncidents { repo }, DELAY_DURING_IMPORTS).await
         }
     }
 

@@ -3,7 +3,7 @@
 use super::{DigestRun, digests};
 use crate::{
     Result, Service,
-    platform::queue::{self, Outcome, Priority, Task},
+    queue::{self, Outcome, Priority, Task},
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,7 @@ impl Task for DigestOutdatedRuns {
         let outdated = digests::outdated(&service.pool, RUNS_A_TURN).await?;
         for &key in &outdated {
             if service.digest(key).await.is_err() {
-                // In a task of its own it shows in the status, and is out of the others' way.
+                // A task of its own shows the failure in the status, and unblocks the other runs.
                 let mut tx = service.pool.begin().await?;
                 digests::mark_stale(&mut *tx, key.repo, Some(key.run)).await?;
                 queue::add(&mut *tx, &DigestRun { run: key }).await?;

@@ -2,7 +2,7 @@
 
 use crate::{
     Result, Service,
-    platform::queue::{Lane, Outcome, Priority, Task},
+    queue::{Lane, Outcome, Priority, Task},
 };
 use matrixlens_core::model::{RepoId, RunKey};
 use serde::{Deserialize, Serialize};

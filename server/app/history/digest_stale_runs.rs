@@ -3,7 +3,7 @@
 use super::digests;
 use crate::{
     Result, Service,
-    platform::queue::{Lane, Outcome, Priority, Task},
+    queue::{Lane, Outcome, Priority, Task},
 };
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ impl Task for DigestStaleRuns {
 
     async fn run(&self, service: &Service) -> Result<Outcome> {
         let stale = digests::stale(&service.pool, self.repo, None, RUNS_A_TURN).await?;
-        // One that fails keeps none of the others waiting.
+        // Go on after a failure, so that one bad run does not block the others.
         let mut result = Ok(());
         for key in &stale {
             result = result.and(service.digest(*key).await);

@@ -1,14 +1,14 @@
 //! Writing digests, and which runs need a new one.
 
 use super::packed;
-use crate::platform::database::{Error, Result, locks};
+use crate::database::{Error, Result, locks};
 use chrono::NaiveDate;
 use matrixlens_core::model::{
     ANALYSIS_VERSION, Digest, MachineId, RepoId, RunKey, RunNumber, Time, Totals,
 };
 use sqlx::{PgConnection, PgExecutor, types::Json};
 
-/// Newest first. With `for_run`, only other runs that have ended or that say how a branch is doing.
+/// The stale runs, newest first. `for_run` keeps only other runs that have ended or are baselines.
 pub async fn stale(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -83,7 +83,7 @@ pub async fn overdue_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
     Ok(query.fetch_all(db).await?)
 }
 
-/// One run of a repository, or all of them.
+/// Marks one run of a repository as stale, or all of its runs.
 pub async fn mark_stale(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -100,15 +100,15 @@ pub async fn mark_stale(
     Ok(())
 }
 
-/// How a run stood before its new digest.
+/// The state of a run before its new digest is saved.
 pub struct Before {
-    /// The day whose roll-up holds it.
+    /// The day whose roll-up includes the run.
     pub digested_day: Option<NaiveDate>,
-    /// It has changed, and not only through a backfill or a new config.
+    /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
 }
 
-/// Takes the repository's turn to save a digest. `None` if one as good as this version's is there.
+/// Takes the repository's digest lock. Returns `None` if this version is already digested.
 pub async fn begin_saving(
     tx: &mut PgConnection,
     key: RunKey,
@@ -142,7 +142,7 @@ pub async fn save(tx: &mut PgConnection, key: RunKey, digest: &Digest) -> Result
     Ok(())
 }
 
-/// What a run's row repeats of its digest.
+/// The parts of a digest that are copied to the run's row.
 pub struct Digested {
     /// The version of the run that the digest was made from.
     pub version: i64,
@@ -160,7 +160,7 @@ pub enum Freshness {
     Stale,
 }
 
-/// Uploads to the run wait from here until the commit.
+/// Updates the run's row, which blocks uploads to the run until the commit.
 pub async fn finish_saving(
     tx: &mut PgConnection,
     key: RunKey,
@@ -197,7 +197,7 @@ pub async fn finish_saving(
     })
 }
 
-/// The run's digest from just before retention deleted its details, if it has.
+/// The digest that was saved when retention deleted the run's details, if that has happened.
 pub async fn remains(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<Digest>> {
     let query = sqlx::query_scalar!(
         "select body from remains where repo_id = $1 and run_id = $2",

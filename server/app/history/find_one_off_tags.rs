@@ -1,11 +1,10 @@
 //! Leaves the tags that never recur out of a repository's configurations.
 
 use crate::{
-    Service, compute, history,
-    platform::{
-        database::Result,
-        queue::{Lane, Outcome, Priority, Task},
-    },
+    Service, compute,
+    database::Result,
+    history,
+    queue::{Lane, Outcome, Priority, Task},
     repos::changes,
     runs::Filter,
 };
@@ -16,8 +15,8 @@ use matrixlens_core::{
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// A few runs of a large matrix tell enough, and cost much less to look at. The last is for several
-/// workflows a commit.
+/// A few runs usually suffice and are much cheaper. The largest limit allows for several workflows
+/// a commit.
 const RUNS_READ: [usize; 3] = [6, COMMITS_FOR_ANY_TAG + 4, 10 * COMMITS_FOR_ANY_TAG];
 
 /// Looks for the tags that keep a repository's configurations from recurring.

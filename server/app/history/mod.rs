@@ -1,6 +1,8 @@
 //! What is derived from each run, and the history that later runs are judged by.
 
 pub mod analysis;
+pub mod cache;
+pub mod cache_store;
 pub mod configurations;
 pub mod consequences;
 pub mod digest_outdated_runs;
@@ -8,21 +10,19 @@ pub mod digest_run;
 pub mod digest_stale_runs;
 pub mod digests;
 pub mod find_one_off_tags;
-pub mod finding_store;
-pub mod findings;
 pub mod gathering;
 pub mod packed;
-pub mod refresh_findings;
+pub mod refresh_analyses;
 mod store;
 
 pub use digest_outdated_runs::DigestOutdatedRuns;
 pub use digest_run::DigestRun;
 pub use digest_stale_runs::DigestStaleRuns;
 pub use find_one_off_tags::FindOneOffTags;
-pub use refresh_findings::RefreshFindings;
+pub use refresh_analyses::RefreshAnalyses;
 pub use store::*;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 
 pub const FEATURE: Feature = Feature {
     tasks: &[
@@ -30,7 +30,7 @@ pub const FEATURE: Feature = Feature {
         TaskKind::of::<DigestStaleRuns>(),
         TaskKind::of::<DigestOutdatedRuns>(),
         TaskKind::of::<FindOneOffTags>(),
-        TaskKind::of::<RefreshFindings>(),
+        TaskKind::of::<RefreshAnalyses>(),
     ],
     routes: Routes::new,
 };

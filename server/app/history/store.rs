@@ -2,7 +2,7 @@
 
 use super::packed;
 use crate::{
-    platform::database::Result,
+    database::Result,
     runs::{Filter, Order},
 };
 use futures_util::TryStreamExt;
@@ -15,7 +15,7 @@ use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
 use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
-const MOST_OUTCOMES: usize = 250_000;
+const MAX_OUTCOMES: usize = 250_000;
 pub const SELECT: &str =
     "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
         info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
@@ -57,13 +57,13 @@ impl Row {
             author: self.author,
             child: self.child,
             finished: self.finished,
-            wall_s: self.wall_s.filter(|_| self.finished),
+            wall_s: if self.finished { self.wall_s } else { None },
             digest: packed::digest(&self.body)?.into(),
         })
     }
 }
 
-/// Newest first, whichever end the filter wants.
+/// Returns the runs newest first, whichever end of the history the filter selects.
 pub async fn runs(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -77,7 +77,7 @@ pub async fn runs(
     Ok(runs)
 }
 
-/// Newest first.
+/// Reads these runs, newest first.
 pub async fn numbered(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -96,7 +96,7 @@ async fn read(db: impl PgExecutor<'_>, mut query: QueryBuilder<Postgres>) -> Res
     let mut rows = query.build_query_as::<Row>().fetch(db);
     let mut runs = Vec::new();
     let mut outcomes = 0;
-    while outcomes < MOST_OUTCOMES
+    while outcomes < MAX_OUTCOMES
         && let Some(row) = rows.try_next().await?
     {
         let run = row.into_run()?;
@@ -106,8 +106,8 @@ async fn read(db: impl PgExecutor<'_>, mut query: QueryBuilder<Postgres>) -> Res
     Ok(runs)
 }
 
-/// When each of those machines failed in other runs of the period, for the machines that did so in
-/// at least `least` of them.
+/// When these machines failed in the period's other runs. Counts only the machines that failed in
+/// at least `least` runs.
 pub async fn failures_on_machines(
     db: impl PgExecutor<'_>,
     key: RunKey,
@@ -132,7 +132,7 @@ pub async fn failures_on_machines(
     Ok(query.fetch_all(db).await?)
 }
 
-/// What each of these runs tested. One that can be compared with no other is left out.
+/// The code that each run tested. Runs that cannot be compared with any other are left out.
 pub async fn tested_code(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -208,7 +208,7 @@ pub async fn same_head(db: impl PgExecutor<'_>, key: RunKey) -> Result<IndexMap<
         .collect()
 }
 
-/// In the repository's latest `runs`, every attempt counted.
+/// Counts the jobs in the repository's latest `runs`, including every attempt.
 pub async fn count_jobs(db: impl PgExecutor<'_>, repo: RepoId, runs: usize) -> Result<i64> {
     let query = sqlx::query_scalar!(
         "select sum(next_job) from (

@@ -5,7 +5,7 @@ use super::backfill;
 use crate::{
     App, State,
     access::{extractors::Readable, viewer::Viewer},
-    platform::http::{HttpError, RepoPath, Result},
+    http::{HttpError, RepoPath, Result},
     repos::Repo,
 };
 use axum::{

@@ -1,4 +1,4 @@
-//! Imports past runs. That never leads to a comment.
+//! Lists and imports past runs.
 
 use crate::{
     Result, Service,
@@ -6,7 +6,7 @@ use crate::{
     ingest::merging::Announce,
     job_output::fetch_output,
     repos::{Repo, sync_repo},
-    sync::{catch_up, sync_run::Reconciler},
+    sync::{catch_up, sync_run::RunSyncer},
 };
 use matrixlens_core::model::{ForgeRunId, TimeSpan};
 
@@ -25,13 +25,13 @@ pub async fn missing_runs(
 
 pub async fn import(service: &Service, repo: &Repo, id: ForgeRunId) -> Result<()> {
     let api = service.api(repo, Purpose::History).await?;
-    let reconciler = Reconciler {
+    let syncer = RunSyncer {
         service,
         repo,
         api: &*api,
         announce: Announce::No,
     };
-    let key = reconciler.reconcile(&api.run(id).await?).await?.key;
+    let key = syncer.reconcile(&api.run(id).await?).await?.key;
     fetch_output::for_import(service, api, key).await?;
     Ok(())
 }

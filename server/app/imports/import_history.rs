@@ -5,8 +5,8 @@ use crate::{
     Error, Result, Service,
     forge::{ForgeTask, Purpose},
     imports,
-    platform::queue::{self, Lane, Outcome, Priority},
     publishing::RecheckPulls,
+    queue::{self, Lane, Outcome, Priority},
     repos::{Repo, sync_repo},
     sync::catch_up,
 };
@@ -16,9 +16,9 @@ use matrixlens_core::model::{ForgeRunId, RepoId, TimeSpan};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Of the default branch, and as many of any. `backfill` gets more.
-const MOST_RUNS: usize = 200;
-/// Then another repository has its turn.
+/// The limit for the default branch, and again for all branches. `backfill` imports more.
+const MAX_RUNS: usize = 200;
+/// After this many runs, another repository has its turn.
 const RUNS_A_TURN: usize = 10;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,9 +49,9 @@ impl ForgeTask for ImportHistory {
         };
         for &run in waiting.iter().take(RUNS_A_TURN) {
             match backfill::import(service, &repo, run).await {
-                // It was deleted meanwhile, or is too large for us, and must not hold up the rest.
+                // Skip a run that was deleted meanwhile or is too large, and go on with the rest.
                 Err(Error::Forge(refusal)) if refusal.is_final() => {}
-                Err(Error::Store(crate::platform::database::Error::Input(_))) => {}
+                Err(Error::Store(crate::database::Error::Input(_))) => {}
                 imported => imported?,
             }
             imports::mark_done(pool, repo.id, run).await?;
@@ -62,7 +62,7 @@ impl ForgeTask for ImportHistory {
     }
 }
 
-/// The default branch's first, and of each kind the newest first.
+/// The runs to import: first the default branch's, then the others, each newest first.
 async fn recent_runs(service: &Service, repo: &Repo) -> Result<Vec<ForgeRunId>> {
     let repo = sync_repo::refresh(service, repo, Purpose::History).await?;
     let api = service.api(&repo, Purpose::History).await?;
@@ -71,12 +71,12 @@ async fn recent_runs(service: &Service, repo: &Repo) -> Result<Vec<ForgeRunId>> 
     let mut wanted = IndexSet::new();
     for branch in [Some(repo.default_branch.as_str()), None] {
         let listed = api
-            .latest_runs(branch, TimeSpan { start, end }, MOST_RUNS)
+            .latest_runs(branch, TimeSpan { start, end }, MAX_RUNS)
             .await?;
         let behind = catch_up::those_behind(service, &repo, listed)
             .await?
             .into_iter();
-        // The others are live, and events have brought them.
+        // Unfinished and known runs are kept up to date by events.
         let past = behind.filter(|one| one.run.is_completed && !one.is_known);
         wanted.extend(past.map(|one| one.run.id));
     }

@@ -8,7 +8,7 @@ mod store;
 pub use import_history::ImportHistory;
 pub use store::*;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

@@ -1,11 +1,11 @@
 //! How far the import of each repository's recent runs has come.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{ForgeRunId, RepoId};
 use sqlx::PgExecutor;
 
 pub struct Import {
-    /// In the order in which they are to be imported. `None` until GitHub has listed them.
+    /// The runs still to import, in order. `None` until the forge has listed them.
     pub waiting: Option<Vec<ForgeRunId>>,
     pub total: i32,
 }
@@ -29,7 +29,7 @@ pub async fn get(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Import>
     Ok(query.fetch_optional(db).await?)
 }
 
-/// Unless it has had one. Gives whether there is work to do.
+/// Starts an import unless the repository has had one. Returns whether there is work to do.
 pub async fn begin(db: impl PgExecutor<'_>, repo: RepoId) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"insert into imports (repo_id) values ($1)

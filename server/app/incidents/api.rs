@@ -4,8 +4,8 @@ use super::StoredIncident;
 use crate::{
     State,
     access::extractors::UpToDate,
+    http::{Paging, RepoPath, Result},
     incidents,
-    platform::http::{Paging, RepoPath, Result},
 };
 use axum::{Json, extract::Query};
 use matrixlens_core::{

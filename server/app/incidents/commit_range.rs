@@ -1,6 +1,6 @@
 //! Asks the forge for the commits between a last good and a first bad one, and ranks them.
 
-use super::suspects::MOST_SUSPECTS;
+use super::suspects::MAX_SUSPECTS;
 use crate::{
     Result, Service,
     forge::{ForgeCommit, RepoApi, unless_refused},
@@ -11,8 +11,8 @@ use matrixlens_core::{
     report::incidents::{Clues, Suspect},
 };
 
-/// Each costs up to two requests. The newest come first.
-const MOST_LOOKED_INTO: usize = 50;
+/// How many of the newest commits are examined, at up to two requests each.
+const MAX_LOOKED_INTO: usize = 50;
 
 pub struct SuspectFinder<'a> {
     pub service: &'a Service,
@@ -22,7 +22,7 @@ pub struct SuspectFinder<'a> {
 }
 
 impl SuspectFinder<'_> {
-    /// The likeliest first. Empty if GitHub will not say.
+    /// Returns the likeliest suspect first, and nothing if the forge refuses.
     pub async fn suspects(
         &self,
         last_good: Option<&CommitSha>,
@@ -35,7 +35,7 @@ impl SuspectFinder<'_> {
         };
         let oldest_first = unless_refused(oldest_first)?.unwrap_or_default();
         let mut suspects = Vec::new();
-        for commit in oldest_first.into_iter().rev().take(MOST_SUSPECTS) {
+        for commit in oldest_first.into_iter().rev().take(MAX_SUSPECTS) {
             suspects.extend(self.suspect(commit, suspects.len()).await?);
         }
         Suspect::rank(&mut suspects);
@@ -52,7 +52,7 @@ impl SuspectFinder<'_> {
             ..Suspect::titled(sha, commit.message.as_deref())
         };
         let mut files = commit.files;
-        if position < MOST_LOOKED_INTO {
+        if position < MAX_LOOKED_INTO {
             if files.is_empty() {
                 files = unless_refused(self.api.commit(&suspect.sha).await)?
                     .map(|commit| commit.files)

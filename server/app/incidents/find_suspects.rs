@@ -1,12 +1,11 @@
-//! Asks GitHub for the commits between the last good and the first bad one of an incident or a
-//! regression.
+//! Asks the forge for the commits that may have caused each incident.
 
 use super::{UpdateIssues, commit_range::SuspectFinder};
 use crate::{
     Result, Service,
     forge::{ForgeTask, Purpose},
     incidents,
-    platform::queue::{self, Lane, Outcome, Priority},
+    queue::{self, Lane, Outcome, Priority},
     repos::Repo,
 };
 use matrixlens_core::{
@@ -30,10 +29,10 @@ impl ForgeTask for FindSuspects {
     }
 
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
-        let Some(followed) = incidents::wanting_suspects(&service.pool, repo.id).await? else {
+        let Some(tracked) = incidents::wanting_suspects(&service.pool, repo.id).await? else {
             return Ok(Outcome::Done);
         };
-        let incident = &followed.incident;
+        let incident = &tracked.incident;
         let is_awaited = incident.is_news && incident.state == IncidentState::Open;
         let api = service
             .api(
@@ -47,7 +46,7 @@ impl ForgeTask for FindSuspects {
             .await?;
         let config = service.config(repo.id).await?;
         let clues = service
-            .clues(&repo, &incident.body, &followed.stretches, &config)
+            .clues(&repo, &incident.body, &tracked.stretches, &config)
             .await?;
         let finder = SuspectFinder {
             service,

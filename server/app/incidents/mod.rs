@@ -3,7 +3,7 @@
 pub mod api;
 pub mod commit_range;
 pub mod find_suspects;
-pub mod notices;
+pub mod notifications;
 pub mod page;
 pub mod scanning;
 pub mod send_alerts;
@@ -18,7 +18,7 @@ pub use store::*;
 pub use update_incidents::UpdateIncidents;
 pub use update_issues::UpdateIssues;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

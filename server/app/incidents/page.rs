@@ -2,16 +2,14 @@
 
 use super::{
     StoredIncident,
-    notices::{self, Channel, Event, Notice},
+    notifications::{self, Channel, Event, Notification},
 };
 use crate::{
     State,
     access::extractors::UpToDate,
+    http::{HttpError, Result},
     incidents,
-    platform::{
-        http::{HttpError, Result},
-        pages::{Cell, Column, Frame, Page, Params, Table},
-    },
+    pages::{Cell, Column, Frame, Page, Params, Table},
 };
 use askama::Template;
 use axum::{extract::Path, response::Response};
@@ -31,7 +29,7 @@ use matrixlens_core::{
 };
 use std::collections::HashSet;
 
-const MOST_LISTED: usize = 500;
+const MAX_LISTED: usize = 500;
 
 #[derive(Template)]
 #[template(path = "incidents/incidents.html")]
@@ -45,7 +43,7 @@ struct IncidentsPage<'a> {
 
 pub async fn incidents(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     app.service.catch_up_on_incidents(&repo).await?;
-    let all = incidents::list(&app.service.pool, repo.id, None, 0, MOST_LISTED).await?;
+    let all = incidents::list(&app.service.pool, repo.id, None, 0, MAX_LISTED).await?;
     let (open, closed): (Vec<_>, Vec<_>) = all
         .into_iter()
         .partition(|one| one.state == IncidentState::Open);
@@ -139,7 +137,7 @@ struct IncidentPage<'a> {
     tests: &'a Table,
     suspects: &'a Table,
     jobs: &'a Table,
-    notices: &'a Table,
+    notifications: &'a Table,
     alert: Option<String>,
     issue: IssueText,
 }
@@ -176,9 +174,9 @@ pub async fn incident(
     );
     let suspects = suspect_table(params, name, &incident.suspects);
     let jobs = job_table(params, &incident);
-    let notices = notice_table(
+    let notifications = notice_table(
         params,
-        &notices::about(pool, repo.id, &[incident.id]).await?,
+        &notifications::about(pool, repo.id, &[incident.id]).await?,
     );
     let to_us = Links {
         server: Some(&app.service.settings.public_url),
@@ -199,9 +197,9 @@ pub async fn incident(
         tests: &tests,
         suspects: &suspects,
         jobs: &jobs,
-        notices: &notices,
+        notifications: &notifications,
     };
-    page.show(body, [&tests, &suspects, &jobs, &notices])
+    page.show(body, [&tests, &suspects, &jobs, &notifications])
 }
 
 fn heading(incident: &Incident) -> Cell {
@@ -286,29 +284,32 @@ fn job_table(
     )
 }
 
-fn notice_table(params: &Params, notices: &[Notice]) -> Table {
-    let row = |notice: &Notice| {
-        let what = match (notice.channel, notice.event) {
+fn notice_table(params: &Params, notifications: &[Notification]) -> Table {
+    let row = |notification: &Notification| {
+        let what = match (notification.channel, notification.event) {
             (Channel::Issue, Event::Opened) => "Opened its issue",
             (Channel::Issue, Event::Updated) => "Last updated its issue",
             (Channel::Issue, Event::Closed) => "Closed its issue",
             (Channel::Alert, Event::Closed) => "Alert: it has closed",
             (Channel::Alert, _) => "Alert: it has opened",
         };
-        let asker = match notice.channel {
+        let asker = match notification.channel {
             Channel::Issue => "the config's [alerts] issues",
             Channel::Alert => "the administrator's alert address",
         };
-        let result = match notice.state {
-            notices::State::Begun => "sent, with no answer".to_owned(),
-            notices::State::Done => "done".to_owned(),
-            notices::State::Refused => {
-                format!("refused: {}", notice.refusal.as_deref().unwrap_or_default())
+        let result = match notification.state {
+            notifications::State::Begun => "sent, with no answer".to_owned(),
+            notifications::State::Done => "done".to_owned(),
+            notifications::State::Refused => {
+                format!(
+                    "refused: {}",
+                    notification.refusal.as_deref().unwrap_or_default()
+                )
             }
         };
         vec![
             Cell::new(what),
-            Cell::time(Some(notice.begun_at)),
+            Cell::time(Some(notification.begun_at)),
             Cell::new(asker),
             Cell::new(result).class("prose"),
         ]
@@ -317,6 +318,6 @@ fn notice_table(params: &Params, notices: &[Notice]) -> Table {
         params,
         "notices",
         ["What", "When (UTC)", "Asked for by", "Result"].map(Column::text),
-        notices.iter().map(row),
+        notifications.iter().map(row),
     )
 }

@@ -1,12 +1,12 @@
-//! Reads the part of the default branch that has changed, and finds its breakages.
+//! Reads the changed part of the default branch, and groups its failures by cause.
 
 use crate::{
     Service,
     branches::{self, BranchWorkflow, state::DAYS_READ},
     compute,
+    database::Result,
     flakiness::flakes,
     history,
-    platform::database::Result,
     repos::Repo,
     runs::{self, Filter, Order, Position},
 };
@@ -20,8 +20,8 @@ const RUNS_AT_A_TIME: usize = 50;
 const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
 
 impl Service {
-    /// Those that last until `since` at least. `known` are the stretches of the stored incidents
-    /// that do.
+    /// Finds the groups that last at least until `since`. `known` holds the streaks of the stored
+    /// incidents that last that long.
     pub async fn breakages(
         &self,
         repo: &Repo,
@@ -37,7 +37,7 @@ impl Service {
         };
         let latest = history::runs(&self.pool, repo.id, &latest, 1).await?.pop();
         for stretch in known {
-            // Retention has deleted its runs.
+            // Keep a workflow whose runs retention has deleted.
             if workflows
                 .iter()
                 .all(|workflow| workflow.key != stretch.workflow)

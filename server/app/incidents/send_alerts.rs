@@ -1,15 +1,15 @@
-//! Posts to a repository's alert address. A chat cannot be asked what it has, so an alert that may
-//! have arrived is never sent again.
+//! Posts to a repository's alert address. We cannot ask a chat what it has received, so an alert
+//! that may have arrived is never sent again.
 
 use super::{
     StoredIncident,
-    notices::{self, Channel, Event, Notice, State, Write},
+    notifications::{self, Channel, Event, Notification, State, Write},
 };
 use crate::{
     Error, Result, Service,
     forge::troubles::{self, Subject},
     incidents,
-    platform::queue::{Lane, Outcome, Priority, Task, Workers, time_until},
+    queue::{Lane, Outcome, Priority, Task, Workers, time_until},
     repos::{self, Repo},
 };
 use chrono::TimeDelta;
@@ -25,7 +25,7 @@ use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// One commit's workflows end one after another. What the later ones show waits, and goes as one.
+/// A commit's workflows end one by one. Later incidents of the commit wait, and go as one alert.
 const SAME_COMMIT_SPACING: TimeDelta = TimeDelta::minutes(10);
 /// Slack takes a message a second.
 const SPACING: Duration = Duration::from_secs(1);
@@ -39,7 +39,7 @@ impl Task for SendAlerts {
     const KIND: &str = "send_alerts";
     const PRIORITY: Priority = Priority::Upkeep;
     const WORKERS: Workers = Workers::Forge;
-    /// Time for the suspects to be named.
+    /// Leaves time for the suspects to be found.
     const DEBOUNCE: Duration = Duration::from_secs(2);
 
     fn lane(&self) -> Option<(RepoId, Lane)> {
@@ -51,10 +51,10 @@ impl Task for SendAlerts {
             return Ok(Outcome::Done);
         };
         let repo = service.repo(self.repo).await?;
-        let all = incidents::to_tell(&service.pool, repo.id).await?;
+        let all = incidents::to_notify(&service.pool, repo.id).await?;
         let ids: Vec<IncidentId> = all.iter().map(|incident| incident.id).collect();
-        let mut sent = notices::about(&service.pool, repo.id, &ids).await?;
-        sent.retain(|notice| notice.channel == Channel::Alert);
+        let mut sent = notifications::about(&service.pool, repo.id, &ids).await?;
+        sent.retain(|notification| notification.channel == Channel::Alert);
         let mut soonest = None;
         for event in [Event::Closed, Event::Opened] {
             let due = all.iter().filter(|incident| is_due(incident, event, &sent));
@@ -76,29 +76,33 @@ impl Task for SendAlerts {
     }
 }
 
-fn notice_of(incident: IncidentId, event: Event, sent: &[Notice]) -> Option<&Notice> {
+fn notification_of(
+    incident: IncidentId,
+    event: Event,
+    sent: &[Notification],
+) -> Option<&Notification> {
     sent.iter()
-        .find(|notice| notice.incident == incident && notice.event == event)
+        .find(|notification| notification.incident == incident && notification.event == event)
 }
 
-fn is_due(incident: &StoredIncident, event: Event, sent: &[Notice]) -> bool {
-    let opening = notice_of(incident.id, Event::Opened, sent);
+fn is_due(incident: &StoredIncident, event: Event, sent: &[Notification]) -> bool {
+    let opening = notification_of(incident.id, Event::Opened, sent);
     match (event, incident.state) {
         (Event::Opened, IncidentState::Open) => opening.is_none(),
         (Event::Closed, IncidentState::Closed | IncidentState::Withdrawn) => {
-            opening.is_some_and(|notice| notice.state != State::Refused)
-                && notice_of(incident.id, event, sent).is_none()
+            opening.is_some_and(|notification| notification.state != State::Refused)
+                && notification_of(incident.id, event, sent).is_none()
         }
         _ => false,
     }
 }
 
-/// `None` unless the same was told of its commit just now.
+/// How long to hold the alert back, if one for the same commit has just been sent.
 fn wait_of(
     incident: &StoredIncident,
     event: Event,
     all: &[StoredIncident],
-    sent: &[Notice],
+    sent: &[Notification],
 ) -> Option<Duration> {
     let commit_of = |incident: &StoredIncident| match event {
         Event::Opened => incident.body.first_bad.clone(),
@@ -109,7 +113,7 @@ fn wait_of(
         .iter()
         .filter(|other| commit_of(other).as_ref() == Some(&commit));
     let last = of_its_commit
-        .filter_map(|other| Some(notice_of(other.id, event, sent)?.begun_at))
+        .filter_map(|other| Some(notification_of(other.id, event, sent)?.begun_at))
         .max()?;
     time_until(last + SAME_COMMIT_SPACING)
 }
@@ -122,7 +126,7 @@ async fn send(
     due: &[&StoredIncident],
 ) -> Result<()> {
     let pool = &service.pool;
-    // Before the record, since a crash between that and the post loses the alert.
+    // Build the client first, since a crash between the record and the post loses the alert.
     let client = client()?;
     let wanted: Vec<IncidentId> = due.iter().map(|incident| incident.id).collect();
     let wanted = Write {
@@ -181,7 +185,7 @@ fn client() -> Result<reqwest::Client> {
         .map_err(|error| Error::AlertUndelivered(error.to_string()))
 }
 
-/// No reason holds any of the address.
+/// The address is a secret, so no error message includes any part of it.
 async fn post(client: &reqwest::Client, url: &str, text: &str) -> Posted {
     let request = client.post(url).json(&serde_json::json!({"text": text}));
     let mut response = match request.send().await {
@@ -201,7 +205,7 @@ async fn post(client: &reqwest::Client, url: &str, text: &str) -> Posted {
     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
         return Posted::NotArrived(status.to_string());
     }
-    // Slack says why in one word. A page may repeat the address.
+    // Keep Slack's one-word reason, but not an error page, which may repeat the address.
     let start = response.chunk().await.ok().flatten().unwrap_or_default();
     let is_a_word = start
         .iter()

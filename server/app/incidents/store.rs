@@ -1,6 +1,6 @@
-//! Incidents, and how far back they must be worked out again.
+//! Stores incidents, and the time from which they must be derived again.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::{
     model::{IncidentId, IssueNumber, RepoId, Time},
     report::incidents::{Breakage, Description, Incident, IncidentState, Suspect},
@@ -12,7 +12,7 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 pub enum IssueState {
     Open,
     Closed,
-    /// A person has closed or deleted it.
+    /// A person has closed or deleted the issue.
     LeftAlone,
 }
 
@@ -46,7 +46,7 @@ impl StoredIncident {
 
 /// An incident with the failures that it is made of.
 #[derive(sqlx::FromRow)]
-pub struct Followed {
+pub struct TrackedIncident {
     #[sqlx(flatten)]
     pub incident: StoredIncident,
     #[sqlx(json)]
@@ -74,7 +74,7 @@ pub async fn get(
         .await?)
 }
 
-/// The open ones first, then newest first. Without a state, all but the withdrawn.
+/// Open incidents first, then newest first. Without a state, lists all but the withdrawn.
 pub async fn list(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -95,12 +95,12 @@ pub async fn list(
         .await?)
 }
 
-/// Those that are open, or closed at `time` or later. Oldest first.
+/// The incidents that are open, or were closed at `time` or later, oldest first.
 pub async fn lasting_until(
     db: impl PgExecutor<'_>,
     repo: RepoId,
     time: Time,
-) -> Result<Vec<Followed>> {
+) -> Result<Vec<TrackedIncident>> {
     let query = select!(
         ", stretches from incidents
          where repo_id = $1 and state <> 'withdrawn' and (closed_at is null or closed_at >= $2) order by id"
@@ -108,8 +108,11 @@ pub async fn lasting_until(
     Ok(query.bind(repo).bind(time).fetch_all(db).await?)
 }
 
-/// The next whose suspects GitHub is to be asked for, the open ones first.
-pub async fn wanting_suspects(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Followed>> {
+/// The next incident whose suspects we must ask the forge for, open incidents first.
+pub async fn wanting_suspects(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+) -> Result<Option<TrackedIncident>> {
     let query = select!(
         ", stretches from incidents where repo_id = $1 and wants_suspects and state <> 'withdrawn'
          order by state = 'open' desc, began_at desc limit 1"
@@ -117,8 +120,8 @@ pub async fn wanting_suspects(db: impl PgExecutor<'_>, repo: RepoId) -> Result<O
     Ok(query.bind(repo).fetch_optional(db).await?)
 }
 
-/// Those of which there may be something to tell, or of which something was told in the last hour.
-pub async fn to_tell(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<StoredIncident>> {
+/// The incidents that may need a notification, or that had one in the last hour.
+pub async fn to_notify(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<StoredIncident>> {
     let query = select!(
         "from incidents where repo_id = $1 and is_news
            and (state = 'open' or issue_state = 'open'
@@ -129,14 +132,14 @@ pub async fn to_tell(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<Stored
     Ok(query.bind(repo).fetch_all(db).await?)
 }
 
-/// All but its issue.
+/// Saves everything about an incident except its issue.
 pub async fn save(
     tx: &mut PgConnection,
     repo: RepoId,
-    Followed {
+    TrackedIncident {
         incident,
         stretches,
-    }: &Followed,
+    }: &TrackedIncident,
     suspects: Suspects,
 ) -> Result<()> {
     sqlx::query!(
@@ -153,7 +156,7 @@ pub async fn save(
     Ok(())
 }
 
-/// GitHub's may have arrived since the incident was read.
+/// Whether to overwrite the suspects, which the forge may have supplied since they were read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Suspects {
     Kept,
@@ -165,7 +168,7 @@ pub async fn last_id(db: impl PgExecutor<'_>, repo: RepoId) -> Result<IncidentId
     Ok(IncidentId(query.fetch_one(db).await?.unwrap_or_default()))
 }
 
-/// Unless its commits have changed since `incident` was read.
+/// Sets the suspects, unless the incident's commits have changed since it was read.
 pub async fn set_suspects(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -192,7 +195,7 @@ pub async fn save_issue(
     Ok(())
 }
 
-/// Whether a run that began at `time` may change one, though nothing failed in it.
+/// Whether an incident lasts until `time`, so that even a passing run could change it.
 pub async fn any_lasts_until(db: impl PgExecutor<'_>, repo: RepoId, time: Time) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"select exists (select from incidents where repo_id = $1 and state <> 'withdrawn'
@@ -204,10 +207,10 @@ pub async fn any_lasts_until(db: impl PgExecutor<'_>, repo: RepoId, time: Time) 
 }
 
 /// What has changed since the incidents were last worked out.
-pub struct Mark {
+pub struct StaleRange {
     /// When the earliest of the changed runs began.
     pub stale_since: Time,
-    /// The same, of those that were not imported.
+    /// When the earliest changed run began that was not imported.
     pub news_since: Option<Time>,
     changes: i64,
     saves: i64,
@@ -228,10 +231,10 @@ pub async fn mark_stale(
     Ok(())
 }
 
-/// `None` if they are up to date.
-pub async fn mark(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Mark>> {
+/// `None` if the incidents are up to date.
+pub async fn mark(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<StaleRange>> {
     let query = sqlx::query_as!(
-        Mark,
+        StaleRange,
         r#"select stale_since as "stale_since!", news_since, changes, saves from incident_marks
            where repo_id = $1 and stale_since is not null"#,
         repo.0,
@@ -246,11 +249,11 @@ pub enum Progress {
     Partial,
 }
 
-/// Whether we may save what we worked out from `mark`: nobody else has since.
+/// Claims the right to save. Returns false if another replica has saved since `mark` was read.
 pub async fn begin_saving(
     tx: &mut PgConnection,
     repo: RepoId,
-    mark: &Mark,
+    mark: &StaleRange,
     progress: Progress,
 ) -> Result<bool> {
     let query = sqlx::query!(

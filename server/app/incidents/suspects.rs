@@ -3,9 +3,8 @@
 use crate::{
     Service,
     branches::{self, TestedCommit},
-    failures,
-    platform::database::Result,
-    pulls,
+    database::Result,
+    failures, pulls,
     repos::Repo,
 };
 use chrono::TimeDelta;
@@ -14,8 +13,8 @@ use matrixlens_core::{
     report::incidents::{Breakage, Clues, Description, Suspect},
 };
 
-/// As many as GitHub lists at once.
-pub const MOST_SUSPECTS: usize = 250;
+/// As many as the forge lists at once.
+pub const MAX_SUSPECTS: usize = 250;
 const PULLS_REMEMBERED: TimeDelta = TimeDelta::days(60);
 
 impl Service {
@@ -39,7 +38,7 @@ impl Service {
         Ok(Clues::of(incident, &config.projects, pulls))
     }
 
-    /// Empty if we don't know them.
+    /// The files that a pull request changed. Empty if we don't know them.
     pub async fn files_of_pull(&self, repo: &Repo, pr: Option<PullNumber>) -> Result<Vec<String>> {
         let Some(pr) = pr else { return Ok(Vec::new()) };
         Ok(pulls::changed_files(&self.pool, repo.id, pr)
@@ -47,7 +46,7 @@ impl Service {
             .unwrap_or_default())
     }
 
-    /// The commits that any workflow has run. GitHub knows the others.
+    /// The suspects among the commits that a workflow has run. Only the forge knows the others.
     pub async fn tested_suspects(
         &self,
         repo: &Repo,
@@ -63,13 +62,13 @@ impl Service {
             end: incident.began_at,
         };
         let commits =
-            branches::commits(&self.pool, repo.id, &incident.branch, period, MOST_SUSPECTS).await?;
+            branches::commits(&self.pool, repo.id, &incident.branch, period, MAX_SUSPECTS).await?;
         let clues = self.clues(repo, incident, breakage, config).await?;
         self.suspects_among(repo, commits, incident.last_good.as_ref(), &clues)
             .await
     }
 
-    /// The likeliest first.
+    /// Ranks the commits, the likeliest first.
     pub async fn suspects_among(
         &self,
         repo: &Repo,

@@ -1,16 +1,16 @@
 //! Keeps the stored incidents in step with the default branch's runs, however late those arrive.
 
 use super::{
-    FindSuspects, Followed, Mark, Progress, SendAlerts, StoredIncident, Suspects, UpdateIssues,
+    FindSuspects, Progress, SendAlerts, StaleRange, StoredIncident, Suspects, TrackedIncident,
+    UpdateIssues,
 };
 use crate::{
-    Service, branches, compute, incidents,
-    platform::{
-        database::Result,
-        queue::{self, Lane, Outcome, Priority, Task},
-    },
+    Service, branches, compute,
+    database::Result,
+    incidents,
     publishing::RecheckPulls,
     pulls::reports::Depth,
+    queue::{self, Lane, Outcome, Priority, Task},
     repos::Repo,
     runs, sync,
 };
@@ -25,9 +25,9 @@ use matrixlens_core::{
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Only an import leaves more to do, which the worker is about to finish.
+/// Only an import leaves more work than this, and the worker is about to finish that.
 const READERS_WAIT_FOR: Duration = Duration::from_secs(3);
-/// After a run's last change. Its logs may show an outage.
+/// Counted from a run's last change. The logs may show that the failure was an outage.
 const LOGS_AWAITED_FOR: Duration = Duration::from_secs(60);
 
 /// Opens, updates and closes a repository's incidents.
@@ -48,24 +48,24 @@ impl Task for UpdateIncidents {
     async fn run(&self, service: &Service) -> crate::Result<Outcome> {
         Ok(
             match service
-                .follow_incidents(&service.repo(self.repo).await?)
+                .update_incidents(&service.repo(self.repo).await?)
                 .await?
             {
-                Following::UpToDate => Outcome::Done,
-                Following::Waiting => Outcome::Later(Duration::from_secs(2)),
+                UpdateProgress::UpToDate => Outcome::Done,
+                UpdateProgress::Waiting => Outcome::Later(Duration::from_secs(2)),
             },
         )
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Following {
+pub enum UpdateProgress {
     UpToDate,
-    /// For logs, or for digests that are being made again.
+    /// Waiting for logs, or for digests that are being made again.
     Waiting,
 }
 
-/// What the report of a breakage's widest run says of it.
+/// What the report of the run with the most affected jobs says about an incident.
 #[derive(PartialEq)]
 enum Explanation {
     Given,
@@ -74,16 +74,16 @@ enum Explanation {
 }
 
 impl Service {
-    pub async fn follow_incidents(&self, repo: &Repo) -> Result<Following> {
+    pub async fn update_incidents(&self, repo: &Repo) -> Result<UpdateProgress> {
         self.following
             .run(repo.id, Box::pin(self.follow(repo)))
             .await
     }
 
-    /// For a reader, who would rather have them a little behind than wait long.
+    /// Updates the incidents for a reader, but gives up rather than keep the reader waiting.
     pub async fn catch_up_on_incidents(&self, repo: &Repo) -> Result<()> {
-        let followed = tokio::time::timeout(READERS_WAIT_FOR, self.follow_incidents(repo)).await;
-        followed.map_or(Ok(()), |followed| followed.map(drop))
+        let tracked = tokio::time::timeout(READERS_WAIT_FOR, self.update_incidents(repo)).await;
+        tracked.map_or(Ok(()), |tracked| tracked.map(drop))
     }
 
     pub async fn link_incidents(
@@ -124,16 +124,17 @@ impl Service {
         Ok(())
     }
 
-    async fn follow(&self, repo: &Repo) -> Result<Following> {
+    async fn follow(&self, repo: &Repo) -> Result<UpdateProgress> {
         let Some(mark) = incidents::mark(&self.pool, repo.id).await? else {
-            return Ok(Following::UpToDate);
+            return Ok(UpdateProgress::UpToDate);
         };
         if branches::is_being_analysed_again(&self.pool, repo.id, &repo.default_branch).await? {
-            return Ok(Following::Waiting);
+            return Ok(UpdateProgress::Waiting);
         }
         let config = self.config(repo.id).await?;
         let mut unmatched = incidents::lasting_until(&self.pool, repo.id, mark.stale_since).await?;
-        let is_of_the_branch = |one: &Followed| one.incident.body.branch == repo.default_branch;
+        let is_of_the_branch =
+            |one: &TrackedIncident| one.incident.body.branch == repo.default_branch;
         let known: Vec<_> = unmatched
             .iter()
             .filter(|one| is_of_the_branch(one))
@@ -141,7 +142,7 @@ impl Service {
             .collect();
         let found = self.breakages(repo, mark.stale_since, &known).await?;
 
-        let mut follower = Follower {
+        let mut updater = IncidentUpdater {
             service: self,
             repo,
             config: &config,
@@ -155,33 +156,29 @@ impl Service {
                 .iter()
                 .position(|one| is_of_the_branch(one) && one.stretches.is_version_of(&breakage))
             {
-                Some(position) => {
-                    follower
-                        .update(unmatched.remove(position), breakage)
-                        .await?
-                }
-                None => follower.open(breakage).await?,
+                Some(position) => updater.update(unmatched.remove(position), breakage).await?,
+                None => updater.open(breakage).await?,
             }
         }
         for mut gone in unmatched {
             gone.incident.state = IncidentState::Withdrawn;
-            follower.changed.push((gone, Suspects::Kept));
+            updater.changed.push((gone, Suspects::Kept));
         }
-        follower.save().await
+        updater.save().await
     }
 }
 
-struct Follower<'a> {
+struct IncidentUpdater<'a> {
     service: &'a Service,
     repo: &'a Repo,
     config: &'a Config,
-    mark: &'a Mark,
+    mark: &'a StaleRange,
     last_id: IncidentId,
-    changed: Vec<(Followed, Suspects)>,
+    changed: Vec<(TrackedIncident, Suspects)>,
     progress: Progress,
 }
 
-impl Follower<'_> {
+impl IncidentUpdater<'_> {
     async fn open(&mut self, breakage: Breakage) -> Result<()> {
         if !breakage.is_settled() {
             return Ok(());
@@ -216,10 +213,10 @@ impl Follower<'_> {
 
     async fn update(
         &mut self,
-        Followed {
+        TrackedIncident {
             mut incident,
             stretches: before,
-        }: Followed,
+        }: TrackedIncident,
         breakage: Breakage,
     ) -> Result<()> {
         if before == breakage {
@@ -228,9 +225,9 @@ impl Follower<'_> {
         let is_unexplained = incident.body.error.is_none()
             && incident.body.tests.is_empty()
             && !breakage.signatures().is_empty();
-        let is_told_otherwise = before.signatures() != breakage.signatures();
+        let has_other_signatures = before.signatures() != breakage.signatures();
         if is_unexplained
-            || is_told_otherwise
+            || has_other_signatures
             || before.widest().1.len() != breakage.widest().1.len()
         {
             self.explain(&breakage, &mut incident.body).await?;
@@ -241,7 +238,7 @@ impl Follower<'_> {
                 one.first_bad().sha.clone(),
             )
         };
-        let suspects = if is_told_otherwise || commits(&before) != commits(&breakage) {
+        let suspects = if has_other_signatures || commits(&before) != commits(&breakage) {
             Suspects::Replaced
         } else {
             Suspects::Kept
@@ -274,7 +271,7 @@ impl Follower<'_> {
             incident.wants_suspects = self.service.calls_forge_for(self.repo);
         }
         self.changed.push((
-            Followed {
+            TrackedIncident {
                 incident,
                 stretches: breakage,
             },
@@ -299,7 +296,7 @@ impl Follower<'_> {
             .await?;
         let judged = compute(|| judge(&matrix, &history));
         let failed = breakage.failed_in(&matrix, &judged);
-        // Its jobs may be running again.
+        // There are no failed jobs while the run's jobs are running again.
         if !failed.is_empty() {
             compute(|| body.explain(breakage, &matrix, &failed));
             let is_brief = breakage.stretches().iter().all(|stretch| stretch.runs == 1);
@@ -322,14 +319,14 @@ impl Follower<'_> {
         Ok(Explanation::Given)
     }
 
-    async fn save(self) -> Result<Following> {
+    async fn save(self) -> Result<UpdateProgress> {
         let repo = self.repo.id;
         let mut tx = self.service.pool.begin().await?;
         if !incidents::begin_saving(&mut tx, repo, self.mark, self.progress).await? {
-            return Ok(Following::Waiting);
+            return Ok(UpdateProgress::Waiting);
         }
-        for (followed, suspects) in &self.changed {
-            incidents::save(&mut tx, repo, followed, *suspects).await?;
+        for (tracked, suspects) in &self.changed {
+            incidents::save(&mut tx, repo, tracked, *suspects).await?;
         }
         let any = |holds: fn(&StoredIncident) -> bool| {
             self.changed.iter().any(|(one, _)| holds(&one.incident))
@@ -348,15 +345,15 @@ impl Follower<'_> {
         }
         tx.commit().await?;
         Ok(if self.progress == Progress::Whole {
-            Following::UpToDate
+            UpdateProgress::UpToDate
         } else {
-            Following::Waiting
+            UpdateProgress::Waiting
         })
     }
 }
 
-/// For a breakage with no known error. Its stretches come from stored digests, which are a moment
-/// behind the matrix.
+/// Whether an incident with no known error may still get one. Its streaks come from stored digests,
+/// which lag a moment behind the matrix.
 fn may_yet_get_an_error(matrix: &Matrix, failed: &[&FailedJob]) -> bool {
     let has_one_by_now = |job: &FailedJob| {
         let last = matrix.digest.outcomes[job.index].failed_attempts().last();

@@ -1,8 +1,8 @@
-//! Keeps one issue at GitHub for each incident.
+//! Keeps one issue at the forge for each incident.
 
 use super::{
     IssueState, StoredIncident,
-    notices::{self, Channel, Event, Notice, State, Write},
+    notifications::{self, Channel, Event, Notification, State, Write},
 };
 use crate::{
     Error, Result, Service,
@@ -13,7 +13,7 @@ use crate::{
         writer::{LEASE, Urgency, Writer},
     },
     incidents,
-    platform::queue::{Lane, Outcome, Priority},
+    queue::{Lane, Outcome, Priority},
     repos::Repo,
 };
 use chrono::TimeDelta;
@@ -25,7 +25,7 @@ use matrixlens_core::{
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Between our clock and GitHub's.
+/// The most that our clock and the forge's may differ by.
 const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(10);
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl ForgeTask for UpdateIssues {
             troubles::note(pool, repo.id, Subject::Issues, None).await?;
             return Ok(Outcome::Done);
         }
-        let all = incidents::to_tell(pool, repo.id).await?;
+        let all = incidents::to_notify(pool, repo.id).await?;
         if all.is_empty() {
             return Ok(Outcome::Done);
         }
@@ -64,14 +64,14 @@ impl ForgeTask for UpdateIssues {
             page: None,
         };
         for incident in all {
-            let mut notices = notices::about(pool, repo.id, &[incident.id]).await?;
-            notices.retain(|notice| notice.channel == Channel::Issue);
+            let mut notifications = notifications::about(pool, repo.id, &[incident.id]).await?;
+            notifications.retain(|notification| notification.channel == Channel::Issue);
             let text = IssueText::of(&incident.shown(), links);
-            Keeper {
+            IssueUpdater {
                 writer: &writer,
                 repo: repo.id,
                 incident,
-                notices,
+                notifications,
                 text,
             }
             .keep()
@@ -81,15 +81,15 @@ impl ForgeTask for UpdateIssues {
     }
 }
 
-struct Keeper<'a> {
+struct IssueUpdater<'a> {
     writer: &'a Writer<'a>,
     repo: RepoId,
     incident: StoredIncident,
-    notices: Vec<Notice>,
+    notifications: Vec<Notification>,
     text: IssueText,
 }
 
-impl Keeper<'_> {
+impl IssueUpdater<'_> {
     async fn keep(mut self) -> Result<()> {
         if self.incident.issue_number.is_none() {
             self.find_or_create().await?;
@@ -117,21 +117,23 @@ impl Keeper<'_> {
         Some(fingerprint([self.text.body.as_str()]))
     }
 
-    fn notice(&self, event: Event, state: State) -> Option<&Notice> {
-        self.notices
+    fn notification(&self, event: Event, state: State) -> Option<&Notification> {
+        self.notifications
             .iter()
-            .find(|notice| notice.event == event && notice.state == state)
+            .find(|notification| notification.event == event && notification.state == state)
     }
 
     async fn find_or_create(&mut self) -> Result<()> {
         let begun = self
-            .notice(Event::Opened, State::Begun)
-            .map(|notice| notice.begun_at);
+            .notification(Event::Opened, State::Begun)
+            .map(|notification| notification.begun_at);
         let is_open = self.incident.state == IncidentState::Open;
-        if begun.is_none() && (!is_open || self.notice(Event::Opened, State::Refused).is_some()) {
+        if begun.is_none()
+            && (!is_open || self.notification(Event::Opened, State::Refused).is_some())
+        {
             return Ok(());
         }
-        // An earlier try's request is over once its lease is, but its reply may have been lost.
+        // An earlier request ended with its lease, but may have made the issue and lost the reply.
         if let Some(begun_at) = begun {
             self.begin(Event::Opened).await?;
             if let Some(issue) = self
@@ -142,7 +144,7 @@ impl Keeper<'_> {
             {
                 return self.adopt(issue).await;
             }
-            // So that the lease below is a whole one.
+            // Give the lease back, so that the one below starts afresh.
             let ids = [self.incident.id];
             self.write(&ids, Event::Opened)
                 .take_back(&self.writer.service.pool)
@@ -184,14 +186,14 @@ impl Keeper<'_> {
             return Ok(());
         };
         let was_closed_by_us = self.incident.issue_state == Some(IssueState::Closed)
-            || self.notice(Event::Closed, State::Begun).is_some();
+            || self.notification(Event::Closed, State::Begun).is_some();
         let (change, event) = match (wanted, self.incident.state) {
             (IssueState::Open, _) if was_closed_by_us => (IssueChange::Reopen, Event::Updated),
             (IssueState::Open, _) => (IssueChange::OnlyItsText, Event::Updated),
             (_, IncidentState::Withdrawn) => (IssueChange::Withdraw, Event::Closed),
             _ => (IssueChange::Complete, Event::Closed),
         };
-        if self.notice(event, State::Refused).is_some() {
+        if self.notification(event, State::Refused).is_some() {
             return Ok(());
         }
         let issue = match unless_missing(self.writer.api.issue(number).await) {
@@ -259,7 +261,7 @@ impl Keeper<'_> {
         Ok(tx.commit().await?)
     }
 
-    /// A refusal waits for the administrator. Anything else is tried again.
+    /// Records a refusal for the administrator. Any other error makes the task try again.
     async fn fail(&self, event: Event, error: forge::Error) -> Result<()> {
         let refusal = match error {
             forge::Error::NotFound => "the repository has its issues turned off, or we lack the permission \"Issues: write\"".to_owned(),

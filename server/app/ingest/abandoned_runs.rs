@@ -1,7 +1,7 @@
 //! Closes the uploaded runs that nobody finishes.
 
 use super::merging::{self, Announce};
-use crate::{Service, ingest, platform::database::Result, runs, sync};
+use crate::{Service, database::Result, ingest, runs, sync};
 use matrixlens_core::model::{Document, Job, Run, RunKey, Status};
 
 impl Service {
@@ -36,7 +36,7 @@ impl Service {
             },
             jobs: jobs.into_iter().map(cancelled).collect(),
         };
-        // Whether it gets a comment stays as its uploads have left it.
+        // Closing a run does not change whether it gets a comment.
         ingest::merge(&mut tx, key.repo, vec![ending], Announce::No).await?;
         Ok(tx.commit().await?)
     }

@@ -7,14 +7,11 @@ use crate::{
         Grant,
         viewer::{Viewer, needs_token},
     },
-    compute,
+    compute, database,
     forge::JobIdentity,
+    http::{HttpError, Result},
     ingest,
-    platform::{
-        database,
-        http::{HttpError, Result},
-        logging,
-    },
+    platform::logging,
     repos::{self, changes},
 };
 use axum::{Json, body::Body};
@@ -25,7 +22,7 @@ use matrixlens_core::{
 use merging::Merged;
 use sqlx::PgPool;
 
-/// A smaller document is read sooner than a thread can be handed over.
+/// Parsing a smaller document takes less time than handing the thread over.
 const READ_IN_PLACE_BYTES: usize = 256 << 10;
 
 /// The repository that an upload goes to.
@@ -103,8 +100,8 @@ async fn by_token(app: &App, grant: Grant, name: &RepoName) -> Result<Target> {
     }
 }
 
-/// Any repository on GitHub can get a token for our audience, so it counts only for one that we
-/// know by id.
+/// Any repository on the forge can get a token for our audience, so a token counts only for a
+/// repository that we know by id.
 async fn by_job(app: &App, job: &JobIdentity, document: &mut Document) -> Result<Target> {
     let repo = repos::by_forge_id(&app.service.pool, job.repository_id).await?;
     let repo = repo
@@ -147,7 +144,7 @@ async fn commit(pool: PgPool, repo: RepoId, parts: Vec<Document>) -> Vec<Result<
         return vec![merge(parts).await.map_err(HttpError::from)];
     }
     match merge(parts.clone()).await {
-        // One document is refused, which must not cost the others.
+        // One document was refused, so merge them one by one to keep the others.
         Err(database::Error::Input(_)) => {
             let mut results = Vec::new();
             for part in parts {

@@ -1,4 +1,4 @@
-//! Applies stored deliveries. It never calls GitHub, so an outage there delays nothing here.
+//! Applies stored deliveries. It never calls the forge, so an outage there delays nothing here.
 
 use super::{
     deliveries::{self, Waiting},
@@ -6,11 +6,9 @@ use super::{
 };
 use crate::{
     Service,
+    database::{Error, Result, refuses_content},
     forge::Event,
-    platform::{
-        database::{Error, Result, refuses_content},
-        queue::{self, Outcome, Priority, Task},
-    },
+    queue::{self, Outcome, Priority, Task},
 };
 use indexmap::IndexMap;
 use matrixlens_core::model::{DeliveryId, ForgeRepoId, ForgeRunId};
@@ -70,8 +68,8 @@ impl Task for ApplyDeliveries {
             }
         }
         if is_full {
-            // While deliveries pour in, they have added this task already, with its wait. That one
-            // stands, which leaves most of the time to acknowledging them.
+            // While deliveries pour in, they have already queued this task with its debounce. That
+            // wait stands, which leaves most of the time to acknowledging deliveries.
             queue::add_after(&service.pool, self, Duration::ZERO).await?;
         }
         Ok(Outcome::Done)

@@ -1,6 +1,6 @@
 //! Webhook deliveries, from when they are acknowledged to when they are applied.
 
-use crate::platform::{
+use crate::{
     database::Result,
     queue::{self, Task},
 };
@@ -14,7 +14,7 @@ pub struct NewDelivery {
     pub guid: String,
     pub label: String,
     pub event: Vec<u8>,
-    /// Why there is no use in applying it.
+    /// Why the delivery need not be applied.
     pub passed_over: Option<String>,
 }
 
@@ -43,7 +43,7 @@ pub async fn add(
         .push_bind(labels)
         .push_bind(events)
         .push_bind(reasons);
-    // In order, so that replicas that get the same redeliveries cannot deadlock.
+    // Insert in order, so that replicas that get the same redeliveries cannot deadlock.
     insert.push(") given (guid, label, event, reason) order by guid on conflict do nothing)");
     queue::add_with(db, task, insert).await
 }
@@ -88,7 +88,7 @@ pub async fn mark_applied(db: impl PgExecutor<'_>, ids: &[DeliveryId]) -> Result
     Ok(())
 }
 
-/// It keeps its event, for `restore_set_aside`.
+/// Sets a delivery aside, and keeps its event for `restore_set_aside`.
 pub async fn set_aside(db: impl PgExecutor<'_>, id: DeliveryId, reason: &str) -> Result<()> {
     sqlx::query!(
         "update deliveries set state = 'set_aside', reason = $2 where id = $1",
@@ -100,7 +100,7 @@ pub async fn set_aside(db: impl PgExecutor<'_>, id: DeliveryId, reason: &str) ->
     Ok(())
 }
 
-/// Makes them wait again, and gives their repositories.
+/// Queues the deliveries that were set aside again, and returns their repositories.
 pub async fn restore_set_aside(db: impl PgExecutor<'_>) -> Result<Vec<ForgeRepoId>> {
     let query = sqlx::query_scalar!(
         r#"with restored as (update deliveries set state = 'waiting', reason = null
@@ -110,7 +110,7 @@ pub async fn restore_set_aside(db: impl PgExecutor<'_>) -> Result<Vec<ForgeRepoI
     Ok(query.fetch_all(db).await?)
 }
 
-/// Those that are set aside come first, however old they are.
+/// The latest deliveries, after any that were set aside, however old.
 pub async fn recent(db: impl PgExecutor<'_>) -> Result<Vec<Delivery>> {
     let query = sqlx::query_as!(
         Delivery,

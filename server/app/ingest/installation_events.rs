@@ -2,13 +2,14 @@
 
 use crate::{
     Service,
+    database::Result,
     forge::{
         InstallationChange::{OwnerRenamed, PermissionsGranted, Restored, Withdrawn},
         InstallationEvent, Source,
     },
     imports,
     operations::retrying,
-    platform::{database::Result, queue},
+    queue,
     repos::{self, AppAccess, Repo, SyncRepo, changes},
     sync::CatchUp,
 };

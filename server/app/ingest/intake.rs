@@ -5,10 +5,7 @@ use super::{
     deliveries::{self, NewDelivery},
     merging::{self, Announce, Merged},
 };
-use crate::{
-    history::DigestRun,
-    platform::{database::Result, queue},
-};
+use crate::{database::Result, history::DigestRun, queue};
 use matrixlens_core::model::{Document, ForgeRepoId, RepoId, RunKey};
 use sqlx::{PgConnection, PgPool};
 use std::time::Duration;

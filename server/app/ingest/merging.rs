@@ -1,6 +1,6 @@
 //! Merges documents into their stored run.
 
-use crate::{platform::database::Result, runs::jobs};
+use crate::{database::Result, runs::jobs};
 use chrono::Utc;
 use matrixlens_core::model::{
     Document, InputError, Job, JobNumber, JobSet, NumberedJob, Origin, RepoId, Run, RunKey,
@@ -20,16 +20,16 @@ pub struct Merged {
     /// `None` if the run is new.
     pub before: Option<Run>,
     pub run: Run,
-    /// All attempts counted.
+    /// The number of jobs, including every attempt.
     pub jobs: usize,
     /// A job failed that had not before.
     pub new_failure: bool,
-    /// Its digest was up to date, and now is not.
+    /// The run's digest was up to date before this merge.
     pub became_stale: bool,
 }
 
-/// Postgres would plan each statement afresh for its number of jobs, which takes as long as storing
-/// a few.
+/// Begins a transaction with generic query plans. Otherwise Postgres plans each statement for its
+/// number of jobs, which takes as long as storing a few.
 pub async fn begin(pool: &PgPool) -> Result<PgTransaction<'static>> {
     Ok(pool
         .begin_with("begin; set local plan_cache_mode = force_generic_plan")
@@ -91,7 +91,7 @@ pub async fn merge(
 
     let growth = bytes(&changes.to_write) - bytes(&changes.outdated);
     row.job_bytes += growth;
-    // What GitHub says is small, and without it the run would never end.
+    // The forge's own data is exempt: it is small, and without it the run would never end.
     if growth > 0 && row.job_bytes > limits::RUN_BYTES as i64 && blank.origin != Origin::Forge {
         let reason = format!(
             "a run takes at most {} bytes, all its documents counted",
@@ -117,7 +117,7 @@ pub async fn merge(
     })
 }
 
-/// Takes the run's lock, unless it has ended or changed within `silence`.
+/// Locks the run, unless it has ended or has changed within `silence`.
 pub async fn lock_if_silent(
     tx: &mut PgConnection,
     key: RunKey,
@@ -161,7 +161,7 @@ struct Row {
 }
 
 impl Row {
-    /// A first date. The run's digest settles it, with all the jobs at hand.
+    /// Gives the run a provisional date. Its digest settles the date from all the jobs.
     fn note_times(&mut self, jobs: &[Job]) {
         let Some(given) = dating::by_jobs(jobs, Some(Utc::now())) else {
             return;
@@ -177,7 +177,7 @@ impl Row {
 
 async fn lock_or_create(tx: &mut PgConnection, repo: RepoId, blank: &Run) -> Result<Row> {
     loop {
-        // `locks::merges` comes before the row's lock, and this way costs no round trip.
+        // Take `locks::merges` before the row's lock, in one statement to save a round trip.
         let existing = sqlx::query_as!(
             Row,
             r#"select id, info as "info: _", origin as "origin: _", next_job, job_bytes,

@@ -12,7 +12,7 @@ pub mod repo_events;
 pub use apply_deliveries::ApplyDeliveries;
 pub use intake::*;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

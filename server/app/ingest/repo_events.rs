@@ -3,12 +3,13 @@
 use super::merging::Announce;
 use crate::{
     Service,
+    database::Result,
     forge::{Event, ForgeRepo, PullChange, PullEvent, RepoEvent, Source},
     ingest,
     job_output::FetchOutput,
-    platform::{database::Result, logging, queue},
+    platform::logging,
     publishing::{self, comments},
-    pulls,
+    pulls, queue,
     repos::{self, Repo, SyncRepo, changes},
     reruns::request_rerun,
     sync::{SyncRun, pull_links},

@@ -4,11 +4,11 @@ use matrixlens_core::model::{Document, Job, Parsed, RunId};
 use std::io::{Cursor, Read};
 
 pub const NAME_PREFIX: &str = "matrixlens-";
-/// Both as downloaded and unzipped.
-pub const MOST_BYTES: usize = 16 << 20;
-const MOST_FILES: usize = 2000;
+/// The limit applies both to the download and to its unzipped content.
+pub const MAX_BYTES: usize = 16 << 20;
+const MAX_FILES: usize = 2000;
 
-/// The jobs that it describes for this run. An artifact is a zip file or one bare file.
+/// Reads this run's jobs from an artifact, which is a zip file or one bare file.
 pub fn jobs(bytes: &[u8], run_id: &RunId) -> Result<Vec<Job>, String> {
     let jobs_in = |file: &[u8]| match Document::parse(file) {
         Ok(Parsed { document, .. }) if document.run.id == *run_id => Ok(document.jobs),
@@ -20,10 +20,10 @@ pub fn jobs(bytes: &[u8], run_id: &RunId) -> Result<Vec<Job>, String> {
     }
     let mut archive =
         zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| error.to_string())?;
-    if archive.len() > MOST_FILES {
-        return Err(format!("it holds more than {MOST_FILES} files"));
+    if archive.len() > MAX_FILES {
+        return Err(format!("it holds more than {MAX_FILES} files"));
     }
-    let mut room = MOST_BYTES;
+    let mut room = MAX_BYTES;
     let mut jobs = Vec::new();
     let mut refusal = None;
     for index in 0..archive.len() {
@@ -35,7 +35,7 @@ pub fn jobs(bytes: &[u8], run_id: &RunId) -> Result<Vec<Job>, String> {
             .map_err(|error| error.to_string())?;
         room = room
             .checked_sub(file.len())
-            .ok_or_else(|| format!("it unzips to more than {MOST_BYTES} bytes"))?;
+            .ok_or_else(|| format!("it unzips to more than {MAX_BYTES} bytes"))?;
         match jobs_in(&file) {
             Ok(found) => jobs.extend(found),
             Err(error) => refusal = Some(error),

@@ -1,14 +1,14 @@
 //! Collects the reports that a fork's jobs leave as artifacts.
 
 use super::{
-    Examination, Fetched, artifact_files,
+    Fetch, FetchKind, artifact_files,
     fetcher::{DOWNLOADS_AT_ONCE, Fetcher},
 };
 use crate::{
     Result, Service, compute,
     forge::{ForgeTask, Purpose, unless_refused},
     ingest::merging::Announce,
-    platform::queue::{Lane, Outcome, Priority},
+    queue::{Lane, Outcome, Priority},
     repos::Repo,
 };
 use futures_util::{StreamExt, stream};
@@ -16,7 +16,7 @@ use matrixlens_core::model::{ArtifactId, Origin, RepoId, RunKey};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
-const MOST_ARTIFACTS: usize = 1500;
+const MAX_ARTIFACTS: usize = 1500;
 /// What artifacts may add to a run in all, since a fork chooses their content.
 const BYTES_FOR_A_RUN: usize = 64 << 20;
 /// A job counts as at least this much.
@@ -49,20 +49,20 @@ impl ForgeTask for CollectArtifacts {
     }
 }
 
-/// Those of a finished run that we have not fetched yet.
+/// The artifacts of a finished run that we have not fetched yet.
 pub async fn wanted(fetcher: &Fetcher<'_>) -> Result<Vec<ArtifactId>> {
     let Fetcher { run, tried, .. } = fetcher;
     let api = fetcher.api.lowered_to(Purpose::Artifacts);
-    let Some(id) = run.id.parse().ok().filter(|_| run.finished) else {
+    let (Ok(id), true) = (run.id.parse(), run.finished) else {
         return Ok(Vec::new());
     };
-    let listed = api.artifacts(id, artifact_files::NAME_PREFIX, artifact_files::MOST_BYTES);
+    let listed = api.artifacts(id, artifact_files::NAME_PREFIX, artifact_files::MAX_BYTES);
     let mut ids = unless_refused(listed.await)?.unwrap_or_default();
     ids.sort();
-    ids.truncate(MOST_ARTIFACTS);
+    ids.truncate(MAX_ARTIFACTS);
     let fetched: HashSet<i64> = tried
         .iter()
-        .filter(|one| one.kind == Fetched::Artifact)
+        .filter(|one| one.kind == FetchKind::Artifact)
         .map(|one| one.forge_id)
         .collect();
     ids.retain(|id| !fetched.contains(&id.0));
@@ -74,7 +74,7 @@ pub async fn collect(fetcher: &Fetcher<'_>, ids: Vec<ArtifactId>) -> Result<()> 
     let api = &fetcher.api.lowered_to(Purpose::Artifacts);
 
     let mut downloads = stream::iter(ids)
-        .map(|id| async move { (id, api.artifact(id, artifact_files::MOST_BYTES).await) })
+        .map(|id| async move { (id, api.artifact(id, artifact_files::MAX_BYTES).await) })
         .buffered(DOWNLOADS_AT_ONCE);
     let mut room = BYTES_FOR_A_RUN;
     while let Some((id, download)) = downloads.next().await {
@@ -91,7 +91,7 @@ pub async fn collect(fetcher: &Fetcher<'_>, ids: Vec<ArtifactId>) -> Result<()> 
             break;
         };
         room = left;
-        let fetched = Examination::done(Fetched::Artifact, id.0, run.attempt());
+        let fetched = Fetch::done(FetchKind::Artifact, id.0, run.attempt());
         fetcher.record(jobs, Origin::Untrusted, &[fetched]).await?;
     }
     Ok(())

@@ -1,19 +1,19 @@
-//! Fetches what only GitHub has of a run's jobs: the artifacts of forks, the logs of failures, and
-//! why jobs were stopped.
+//! Fetches what only the forge has of a run's jobs: the artifacts of forks, the logs of failures,
+//! and why jobs were stopped.
 
 use super::{CollectArtifacts, collect_artifacts, fetcher::Fetcher, logs};
 use crate::{
     Error, Result, Service,
     forge::{self, ForgeTask, Purpose, RepoApi},
     ingest::merging::Announce,
-    platform::queue::{self, Lane, Outcome, Priority},
+    queue::{self, Lane, Outcome, Priority},
     repos::Repo,
 };
 use matrixlens_core::model::{RepoId, RunKey};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// An artifact may tell a job's error and so spare its log, but the logs wait for no more than these.
+/// An artifact may give a job's error and so spare its log, but logs wait only for this many.
 const FEW_ARTIFACTS: usize = 30;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ impl ForgeTask for FetchOutput {
     }
 }
 
-/// Whether none is left.
+/// Returns whether all artifacts have been collected.
 async fn collect_if_few(fetcher: &Fetcher<'_>) -> Result<bool> {
     let wanted = collect_artifacts::wanted(fetcher).await?;
     if wanted.len() > FEW_ARTIFACTS {
@@ -61,7 +61,7 @@ async fn collect_if_few(fetcher: &Fetcher<'_>) -> Result<bool> {
     Ok(true)
 }
 
-/// All at once, and with no second try.
+/// Fetches an imported run's output in one go, with no retries.
 pub async fn for_import(service: &Service, api: Box<dyn RepoApi + '_>, key: RunKey) -> Result<()> {
     if let Some(fetcher) = Fetcher::new(service, api, key, Announce::No).await? {
         collect_artifacts::collect(&fetcher, collect_artifacts::wanted(&fetcher).await?).await?;

@@ -1,13 +1,11 @@
 //! What the readers of a run's logs and artifacts share.
 
-use super::Examination;
+use super::Fetch;
 use crate::{
-    Result, Service,
+    Result, Service, database,
     forge::RepoApi,
     ingest::{self, merging::Announce},
-    job_output,
-    platform::database,
-    runs,
+    job_output, runs,
 };
 use matrixlens_core::model::{Config, Document, Job, Origin, Run, RunKey};
 use std::sync::Arc;
@@ -21,8 +19,8 @@ pub struct Fetcher<'a> {
     pub run: Run,
     pub config: Arc<Config>,
     pub announce: Announce,
-    /// What was asked for before.
-    pub tried: Vec<Examination>,
+    /// The earlier fetches for this run.
+    pub tried: Vec<Fetch>,
 }
 
 impl<'a> Fetcher<'a> {
@@ -49,14 +47,10 @@ impl<'a> Fetcher<'a> {
         }))
     }
     /// Adds what was found to the run, and notes what came of each try.
-    pub async fn record(
-        &self,
-        jobs: Vec<Job>,
-        origin: Origin,
-        fetched: &[Examination],
-    ) -> Result<()> {
+    pub async fn record(&self, jobs: Vec<Job>, origin: Origin, fetched: &[Fetch]) -> Result<()> {
         let pool = &self.service.pool;
-        // Together, so that no reader finds an error without knowing how much of its log was read.
+        // One transaction, so that no reader sees an error without knowing how much of its log was
+        // read.
         let mut tx = pool.begin().await?;
         if !jobs.is_empty() {
             let run = Run {

@@ -1,15 +1,15 @@
-//! Reads the logs of failed jobs, and GitHub's notes on why a job was stopped.
+//! Reads the logs of failed jobs, and the forge's notes on why a job was stopped.
 
 use super::{
-    Examination, Fetched, State,
+    Fetch, FetchKind, State,
     fetcher::{DOWNLOADS_AT_ONCE, Fetcher},
 };
 use crate::{
     Result, compute,
     forge::{self, RepoApi, unless_refused},
     ingest::merging::Announce,
-    platform::queue::{Outcome, time_until},
     publishing,
+    queue::{Outcome, time_until},
 };
 use chrono::{TimeDelta, Utc};
 use futures_util::{StreamExt, stream};
@@ -20,42 +20,40 @@ use matrixlens_core::{
 };
 use std::{cmp::Reverse, collections::HashSet};
 
-/// For each attempt. When hundreds of jobs fail, a sample shows their errors.
-const MOST_LOGS: usize = 30;
-/// Of those, how many may go to a run that is still going.
-const MOST_EARLY_LOGS: usize = 15;
-const MOST_LOG_BYTES: usize = 128 << 20;
-const MOST_CANCELLED: usize = 10;
+/// Logs read for each attempt. When hundreds of jobs fail, a sample shows their errors.
+const MAX_LOGS: usize = 30;
+/// How many of those logs may be read while the run is still going.
+const MAX_EARLY_LOGS: usize = 15;
+const MAX_LOG_BYTES: usize = 128 << 20;
+const MAX_CANCELLED: usize = 10;
 /// The wait before a log is asked for again. It doubles each time.
 const FIRST_WAIT: TimeDelta = TimeDelta::seconds(2);
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::minutes(4);
 
-/// A job to ask GitHub about.
-struct Question {
-    examination: Examination,
-    /// Only what says which job it is, and its status.
+/// One log or note to fetch, and then its result.
+struct Request {
+    fetch: Fetch,
+    /// Holds only the job's identity and status.
     job: Job,
-    /// When the step ran that failed.
+    /// When the failed step ran.
     failed_step: Option<TimeSpan>,
 }
 
 pub async fn read_stopped_jobs(fetcher: &Fetcher<'_>) -> Result<Outcome> {
     let config = &*fetcher.config;
     let matrix = &fetcher.service.matrix(fetcher.key, config).await?;
-    let ask = |question| answer(fetcher, question, config);
-    let mut answers = stream::iter(questions(matrix, &fetcher.tried))
-        .map(ask)
+    let add = |request| fetch_one(fetcher, request, config);
+    let mut answers = stream::iter(requests(matrix, &fetcher.tried))
+        .map(add)
         .buffered(DOWNLOADS_AT_ONCE);
     let mut jobs = Vec::new();
     let mut tried = Vec::new();
     let mut result = Ok(());
-    while let Some(answer) = answers.next().await {
-        match answer {
-            Ok(Question {
-                examination, job, ..
-            }) => {
+    while let Some(fetch_one) = answers.next().await {
+        match fetch_one {
+            Ok(Request { fetch, job, .. }) => {
                 jobs.extend(job.error.is_some().then_some(job));
-                tried.push(examination);
+                tried.push(fetch);
             }
             Err(error) => {
                 result = Err(error);
@@ -81,14 +79,13 @@ pub async fn read_stopped_jobs(fetcher: &Fetcher<'_>) -> Result<Outcome> {
     }))
 }
 
-/// `None` if it is settled.
-fn next_try(examination: &Examination) -> Option<Time> {
-    let wait = (examination.tried_at - examination.first_tried_at).max(FIRST_WAIT);
-    matches!(examination.state, State::Missing | State::BrokeOff)
-        .then_some(examination.tried_at + wait)
+/// When to try the fetch again. `None` if it needs no further try.
+fn next_try(fetch: &Fetch) -> Option<Time> {
+    let wait = (fetch.tried_at - fetch.first_tried_at).max(FIRST_WAIT);
+    matches!(fetch.state, State::Missing | State::BrokeOff).then_some(fetch.tried_at + wait)
 }
 
-fn questions(matrix: &Matrix, tried: &[Examination]) -> Vec<Question> {
+fn requests(matrix: &Matrix, tried: &[Fetch]) -> Vec<Request> {
     let latest = matrix.latest();
     let earlier = matrix.jobs.iter().flat_map(|counted| &counted.earlier);
     let is_unexplained = |job: &&Job| job.origin == Origin::Forge && job.first_error().is_none();
@@ -96,16 +93,20 @@ fn questions(matrix: &Matrix, tried: &[Examination]) -> Vec<Question> {
     let mut chooser = Chooser {
         attempt: matrix.run.attempt(),
         tried,
-        questions: Vec::new(),
+        requests: Vec::new(),
     };
     chooser.again(latest.clone().chain(earlier.clone()).filter(has_failed));
     let allowance = if matrix.run.finished {
-        MOST_LOGS
+        MAX_LOGS
     } else {
-        MOST_EARLY_LOGS
+        MAX_EARLY_LOGS
     };
-    chooser.spread_evenly(Fetched::Log, allowance, latest.clone().filter(has_failed));
-    chooser.spread_evenly(Fetched::Log, allowance, earlier.clone().filter(has_failed));
+    chooser.spread_evenly(FetchKind::Log, allowance, latest.clone().filter(has_failed));
+    chooser.spread_evenly(
+        FetchKind::Log,
+        allowance,
+        earlier.clone().filter(has_failed),
+    );
     if matrix.run.finished {
         // A job that ran out of time is listed as cancelled, and ran longer than those that were
         // cancelled with it.
@@ -118,41 +119,41 @@ fn questions(matrix: &Matrix, tried: &[Examination]) -> Vec<Question> {
             .collect();
         cancelled.sort_by_key(|job| Reverse(ran_for(job)));
         chooser.spread_evenly(
-            Fetched::Notes,
-            MOST_CANCELLED,
-            cancelled.into_iter().take(MOST_CANCELLED),
+            FetchKind::Notes,
+            MAX_CANCELLED,
+            cancelled.into_iter().take(MAX_CANCELLED),
         );
     }
-    chooser.questions
+    chooser.requests
 }
 
 struct Chooser<'a> {
     attempt: i32,
-    tried: &'a [Examination],
-    questions: Vec<Question>,
+    tried: &'a [Fetch],
+    requests: Vec<Request>,
 }
 
 impl Chooser<'_> {
-    /// The logs whose next try is due. They have had their share of the allowance.
+    /// Adds the logs whose next try is due. They have already counted against the allowance.
     fn again<'j>(&mut self, jobs: impl Iterator<Item = &'j Job>) {
-        let is_due = |one: &&Examination| next_try(one).is_some_and(|due| due <= Utc::now());
-        let due: Vec<&Examination> = self.tried.iter().filter(is_due).collect();
+        let is_due = |one: &&Fetch| next_try(one).is_some_and(|due| due <= Utc::now());
+        let due: Vec<&Fetch> = self.tried.iter().filter(is_due).collect();
         for job in jobs {
-            if let Some(examination) = due.iter().find(|one| Some(one.forge_id) == forge_id(job)) {
-                self.ask(job, **examination);
+            if let Some(fetch) = due.iter().find(|one| Some(one.forge_id) == forge_id(job)) {
+                self.add(job, **fetch);
             }
         }
     }
 
-    /// Up to the allowance that is left, spread evenly over the names, where different errors are
-    /// most likely.
+    /// Uses up the allowance evenly across the job names, to find as many distinct errors as it
+    /// can.
     fn spread_evenly<'j>(
         &mut self,
-        kind: Fetched,
+        kind: FetchKind,
         allowance: usize,
         jobs: impl Iterator<Item = &'j Job>,
     ) {
-        let asked = self.questions.iter().map(|question| &question.examination);
+        let asked = self.requests.iter().map(|request| &request.fetch);
         let of_kind = self
             .tried
             .iter()
@@ -169,11 +170,11 @@ impl Chooser<'_> {
             .collect();
         let count = allowance.saturating_sub(used.len()).min(open.len());
         for (job, id) in (0..count).map(|nth| open[nth * open.len() / count]) {
-            self.ask(job, Examination::done(kind, id, self.attempt));
+            self.add(job, Fetch::done(kind, id, self.attempt));
         }
     }
 
-    fn ask(&mut self, job: &Job, examination: Examination) {
+    fn add(&mut self, job: &Job, fetch: Fetch) {
         let step = job
             .steps
             .iter()
@@ -186,8 +187,8 @@ impl Chooser<'_> {
             status: job.status,
             ..Job::default()
         };
-        self.questions.push(Question {
-            examination,
+        self.requests.push(Request {
+            fetch,
             job,
             failed_step,
         });
@@ -198,25 +199,25 @@ fn forge_id(job: &Job) -> Option<i64> {
     job.id.as_ref()?.parse().ok()
 }
 
-/// The question with what came of it: the job has its errors, if a log or a note tells them.
-async fn answer(
+/// Fetches the log or the notes, and adds their errors to the request's job.
+async fn fetch_one(
     fetcher: &Fetcher<'_>,
-    mut question: Question,
+    mut request: Request,
     config: &Config,
-) -> Result<Question> {
-    let Question {
-        examination,
+) -> Result<Request> {
+    let Request {
+        fetch,
         job,
         failed_step,
-    } = &mut question;
-    let id = ForgeJobId(examination.forge_id);
-    let is_first_try = examination.state == State::Done;
-    examination.tried_at = Utc::now();
-    let has_waited = examination.tried_at - examination.first_tried_at >= GIVE_UP_AFTER;
+    } = &mut request;
+    let id = ForgeJobId(fetch.forge_id);
+    let is_first_try = fetch.state == State::Done;
+    fetch.tried_at = Utc::now();
+    let has_waited = fetch.tried_at - fetch.first_tried_at >= GIVE_UP_AFTER;
     let is_last_try = fetcher.announce == Announce::No || (fetcher.run.finished && has_waited);
 
     let mut log = Log::empty(State::Done);
-    if examination.kind == Fetched::Log {
+    if fetch.kind == FetchKind::Log {
         log = read_log(
             &*fetcher.api,
             id,
@@ -233,7 +234,7 @@ async fn answer(
     let is_unsure = log.diagnosis.errors.first().is_none_or(|error| error.guess);
     if is_unsure && (log.state == State::Done || (log.state == State::Missing && is_first_try)) {
         let noted = read_notes(&*fetcher.api, id, job, config).await?;
-        // A runner that is lost leaves no log. Other notes are no reason to stop waiting for one.
+        // A lost runner leaves no log. After any other note, we keep waiting for the log.
         let settles_it = noted.errors.first().is_some_and(|error| {
             let is_better = !error.guess || log.diagnosis.errors.is_empty();
             error.kind == Some(ErrorKind::Infrastructure) || (log.state == State::Done && is_better)
@@ -245,14 +246,14 @@ async fn answer(
             };
         }
     }
-    examination.state = log.state;
-    // GitHub's own name for the step stays.
+    fetch.state = log.state;
+    // Keep the forge's own name for the step.
     Diagnosis {
         step: None,
         ..log.diagnosis
     }
     .add_to(job);
-    Ok(question)
+    Ok(request)
 }
 
 struct Log {
@@ -280,7 +281,7 @@ async fn read_log(api: &dyn RepoApi, job: ForgeJobId, mut scanner: Scanner<'_>) 
         match download.chunk().await {
             Ok(None) => break State::Done,
             Err(_) => break State::BrokeOff,
-            Ok(Some(_)) if bytes > MOST_LOG_BYTES => break State::Partial,
+            Ok(Some(_)) if bytes > MAX_LOG_BYTES => break State::Partial,
             Ok(Some(chunk)) => {
                 compute(|| scanner.feed(&chunk));
                 bytes += chunk.len();
@@ -293,7 +294,7 @@ async fn read_log(api: &dyn RepoApi, job: ForgeJobId, mut scanner: Scanner<'_>) 
     })
 }
 
-/// Marks a cancelled job that ran out of time.
+/// Reads the errors in a job's notes, and marks a cancelled job that ran out of time.
 async fn read_notes(
     api: &dyn RepoApi,
     id: ForgeJobId,

@@ -11,7 +11,7 @@ pub use collect_artifacts::CollectArtifacts;
 pub use fetch_output::FetchOutput;
 pub use store::*;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 
 pub const FEATURE: Feature = Feature {
     tasks: &[

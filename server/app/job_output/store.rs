@@ -1,12 +1,12 @@
 //! The logs, notes and artifacts that we have fetched for each run, or tried to.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{RunKey, Time};
 use sqlx::PgExecutor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum Fetched {
+pub enum FetchKind {
     Log,
     Notes,
     Artifact,
@@ -17,7 +17,7 @@ pub enum Fetched {
 pub enum State {
     /// Read to its end, or known to be unreadable.
     Done,
-    /// GitHub does not have it yet.
+    /// The forge does not have the log yet.
     Missing,
     /// The download did not come to its end.
     BrokeOff,
@@ -26,9 +26,9 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Examination {
-    pub kind: Fetched,
-    /// Of the job or of the artifact.
+pub struct Fetch {
+    pub kind: FetchKind,
+    /// The id of the job or of the artifact.
     pub forge_id: i64,
     /// The run's attempt at the time.
     pub attempt: i32,
@@ -37,8 +37,8 @@ pub struct Examination {
     pub tried_at: Time,
 }
 
-impl Examination {
-    pub fn done(kind: Fetched, forge_id: i64, attempt: i32) -> Self {
+impl Fetch {
+    pub fn done(kind: FetchKind, forge_id: i64, attempt: i32) -> Self {
         let now = chrono::Utc::now();
         Self {
             kind,
@@ -51,9 +51,9 @@ impl Examination {
     }
 }
 
-pub async fn all(db: impl PgExecutor<'_>, key: RunKey) -> Result<Vec<Examination>> {
+pub async fn all(db: impl PgExecutor<'_>, key: RunKey) -> Result<Vec<Fetch>> {
     let query = sqlx::query_as!(
-        Examination,
+        Fetch,
         r#"select kind as "kind: _", github_id as forge_id, attempt, state as "state: _", first_tried_at, tried_at
         from examinations where repo_id = $1 and run_id = $2 order by attempt"#,
         key.repo.0,
@@ -62,7 +62,7 @@ pub async fn all(db: impl PgExecutor<'_>, key: RunKey) -> Result<Vec<Examination
     Ok(query.fetch_all(db).await?)
 }
 
-pub async fn save(db: impl PgExecutor<'_>, key: RunKey, tried: &[Examination]) -> Result<()> {
+pub async fn save(db: impl PgExecutor<'_>, key: RunKey, tried: &[Fetch]) -> Result<()> {
     sqlx::query!(
         "insert into examinations (repo_id, run_id, kind, github_id, attempt, state, first_tried_at, tried_at)
         select $1, $2, * from unnest($3::text[], $4::bigint[], $5::int[], $6::text[],

@@ -8,7 +8,7 @@ use crate::{
         maintainer::Maintainer,
         viewer::Viewer,
     },
-    platform::http::{HttpError, Paging, RepoPath, Result},
+    http::{HttpError, Paging, RepoPath, Result},
 };
 use axum::{
     Json,

@@ -3,9 +3,9 @@
 use super::RecheckKnownIssues;
 use crate::{
     Service,
-    failures::{self, search::Sought},
-    known_issues,
-    platform::{database::Result, queue},
+    database::Result,
+    failures::{self, search::FailureQuery},
+    known_issues, queue,
 };
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, Utc};
 use matrixlens_core::{
@@ -26,7 +26,7 @@ pub struct NewKnownIssue {
     pub text: String,
     /// A name pattern, as in the config.
     pub jobs: Option<String>,
-    /// The address at which it is tracked.
+    /// The address at which the issue is tracked.
     pub issue: String,
     /// A time, or the last day in UTC.
     pub until: Option<String>,
@@ -150,7 +150,7 @@ impl Service {
         self.count_matches(repo, known).await
     }
 
-    /// Whether there was one.
+    /// Removes a known issue, and returns whether it existed.
     pub async fn forget_known(&self, repo: RepoId, id: KnownIssueId) -> Result<bool> {
         let mut tx = self.pool.begin().await?;
         let found = known_issues::delete(&mut *tx, repo, id).await?;
@@ -161,7 +161,7 @@ impl Service {
         Ok(found)
     }
 
-    /// Newest first.
+    /// The known issues with their counts, newest first.
     pub async fn known_issues(&self, repo: RepoId) -> Result<Vec<CountedIssue>> {
         let mut counted = Vec::new();
         for known in known_issues::all(&self.pool, repo).await? {
@@ -172,11 +172,11 @@ impl Service {
 
     async fn count_matches(&self, repo: RepoId, known: KnownIssue) -> Result<CountedIssue> {
         let recogniser = Recogniser::new(&known.text, known.jobs.as_deref())?;
-        let sought = Sought {
+        let wanted = FailureQuery {
             text: Some(&known.text),
-            ..Sought::default()
+            ..FailureQuery::default()
         };
-        let mut jobs = sought.by_job(&self.pool, repo).await?;
+        let mut jobs = wanted.by_job(&self.pool, repo).await?;
         jobs.retain(|one| recogniser.is_for_job(&one.job));
         Ok(CountedIssue {
             has_ended: known.has_ended(Utc::now()),
@@ -186,7 +186,7 @@ impl Service {
         })
     }
 
-    /// Those that have not ended, oldest first.
+    /// The known issues that have not ended, oldest first.
     pub async fn recognisers(&self, repo: RepoId) -> Result<Vec<(KnownIssue, Recogniser)>> {
         let mut all = Vec::new();
         for known in known_issues::all(&self.pool, repo).await?.into_iter().rev() {

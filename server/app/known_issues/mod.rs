@@ -9,7 +9,7 @@ mod store;
 pub use recheck_known_issues::RecheckKnownIssues;
 pub use store::*;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

@@ -8,11 +8,9 @@ use crate::{
         maintainer::Maintainer,
         session::{GuardedForm, check_form, form_token},
     },
-    platform::{
-        database,
-        http::Result,
-        pages::{Cell, Column, Frame, Page, Params, Table},
-    },
+    database,
+    http::Result,
+    pages::{Cell, Column, Frame, Page, Params, Table},
     repos::Repo,
 };
 use askama::Template;
@@ -52,10 +50,8 @@ impl askama::filters::HtmlSafe for MarkForm<'_> {}
 
 impl<'a> MarkForm<'a> {
     pub fn of(app: &State, page: &Page, repo: &'a Repo, text: &str) -> Self {
-        let csrf = page
-            .csrf
-            .clone()
-            .filter(|_| Maintainer::may_be(app, &page.viewer, repo));
+        let may_mark = Maintainer::may_be(app, &page.viewer, repo);
+        let csrf = if may_mark { page.csrf.clone() } else { None };
         Self {
             repo: &repo.name,
             fields: csrf.map(|csrf| Fields {

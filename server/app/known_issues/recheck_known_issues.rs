@@ -1,10 +1,10 @@
-//! Has the open pull requests' verdicts looked at again, since the known issues have changed.
+//! Rechecks the verdicts of open pull requests after the known issues have changed.
 
 use crate::{
     Result, Service,
     forge::ForgeTask,
-    platform::queue::{Lane, Outcome, Priority, Workers},
     publishing::recheck_pulls,
+    queue::{Lane, Outcome, Priority, Workers},
     repos::Repo,
 };
 use matrixlens_core::model::{KnownIssueId, RepoId};
@@ -16,7 +16,7 @@ const RECHECKED_FOR_DAYS: i32 = 365;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RecheckKnownIssues {
     pub repo: RepoId,
-    /// The one whose end it waits for.
+    /// The known issue whose end this task waits for.
     pub ending: Option<KnownIssueId>,
 }
 

@@ -1,10 +1,10 @@
 //! What maintainers have marked as known.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{KnownIssue, KnownIssueId, RepoId};
 use sqlx::PgExecutor;
 
-/// Newest first, with those that have ended.
+/// All known issues, newest first, including those that have ended.
 pub async fn all(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<KnownIssue>> {
     let query = sqlx::query_as!(
         KnownIssue,
@@ -15,7 +15,7 @@ pub async fn all(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<KnownIssue
     Ok(query.fetch_all(db).await?)
 }
 
-/// It gets an id of its own.
+/// Stores a known issue, and returns it with its new id.
 pub async fn add(db: impl PgExecutor<'_>, repo: RepoId, new: &KnownIssue) -> Result<KnownIssue> {
     let query = sqlx::query_as!(
         KnownIssue,

@@ -5,8 +5,9 @@ use crate::{
     App, State,
     access::viewer::Viewer,
     forge::{self, troubles},
+    http::Result,
     ingest::deliveries,
-    platform::{http::Result, queue},
+    queue,
 };
 use axum::{Json, http::StatusCode};
 use matrixlens_core::wire::Diagnosis;

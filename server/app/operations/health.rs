@@ -1,13 +1,10 @@
 //! Health checks and Prometheus metrics. No metric names a repository.
 
 use crate::{
-    State,
+    State, database,
+    http::{HttpError, Result},
     ingest::deliveries,
-    platform::{
-        database,
-        http::{HttpError, Result},
-        queue,
-    },
+    queue,
 };
 use axum::{http::header, response::IntoResponse};
 use prometheus_client::{metrics::gauge::ConstGauge, registry::Registry};
@@ -54,7 +51,7 @@ pub async fn metrics(app: State) -> Result<impl IntoResponse> {
     let stored = app
         .service
         .database
-        .unless_silent(read)
+        .unless_unresponsive(read)
         .await
         .ok()
         .and_then(Result::ok);

@@ -9,7 +9,7 @@ pub mod sweep;
 
 pub use sweep::Sweep;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

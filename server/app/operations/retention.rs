@@ -1,9 +1,8 @@
-//! Retention. Each call removes one small batch and says whether it found anything.
-//!
-//! An old run that is alive is kept: one that we heard of within the period, and that is unfinished,
-//! was run again, or has a job that ended within it.
+//! Retention. Each call removes one small batch and says whether it found anything. An old run is
+//! kept if it changed within the period and is unfinished, was run again, or has a job that ended
+//! within the period.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::ANALYSIS_VERSION;
 use sqlx::PgExecutor;
 
@@ -24,7 +23,7 @@ pub async fn sessions(db: impl PgExecutor<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Those that no run has followed.
+/// Deletes the plans that no run has followed.
 pub async fn plans(db: impl PgExecutor<'_>) -> Result<()> {
     sqlx::query!(
         "delete from plans where made_at between now() - interval '3 days' and now() - interval '2 days'
@@ -35,8 +34,8 @@ pub async fn plans(db: impl PgExecutor<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Steps, targets, tests and errors. Statuses, times, tags and cache counts stay, and so does the
-/// digest as it is now, from which a later one takes what these told.
+/// Deletes steps, targets, tests and errors, and keeps statuses, times, tags and cache counts. The
+/// current digest is saved too, so that a later analysis still knows the failures.
 pub async fn details(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"with old as (
@@ -67,8 +66,8 @@ pub async fn details(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
     Ok(query.fetch_one(db).await?)
 }
 
-/// Whole days only, and only once their roll-ups are made, which are then final. The counts stay of
-/// the latest head of a pull request that may be open, so that its failures still hold the merge.
+/// Deletes whole days of runs, once their roll-ups are made. The counts of an open pull request's
+/// latest head are kept, so that its failures still hold the merge.
 pub async fn runs(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"with old as (

@@ -1,12 +1,12 @@
-//! Tries again what has failed, and what GitHub has refused.
+//! Tries again what has failed, and what the forge has refused.
 
 use crate::{
+    database::Result,
     forge::troubles,
-    incidents::{SendAlerts, UpdateIssues, notices},
+    incidents::{SendAlerts, UpdateIssues, notifications},
     ingest::{ApplyDeliveries, deliveries},
-    platform::{database::Result, queue},
     publishing::{Publish, comments},
-    repos,
+    queue, repos,
     sync::{CatchUp, SyncRun},
 };
 use matrixlens_core::model::RepoId;
@@ -15,7 +15,7 @@ use sqlx::{PgConnection, PgPool};
 /// Nobody waits for the results of an older run.
 const RETRIED_DAYS: i32 = 14;
 
-/// Every task that has failed, every delivery that was set aside, and all that was refused.
+/// Retries every failed task, every delivery that was set aside, and every refused call.
 pub async fn retry_all(pool: &PgPool) -> Result<()> {
     let mut tx = pool.begin().await?;
     for forge_repo_id in deliveries::restore_set_aside(&mut *tx).await? {
@@ -26,7 +26,7 @@ pub async fn retry_all(pool: &PgPool) -> Result<()> {
     retry_refused(pool, &troubles::refused_repos(pool).await?).await
 }
 
-/// For repositories whose permissions may have changed.
+/// Retries the refused calls of repositories whose permissions may have changed.
 pub async fn retry_refused(pool: &PgPool, repos: &[RepoId]) -> Result<()> {
     repos::note_access_changed(pool, repos).await?;
     for repo in troubles::refused_repos(pool).await? {
@@ -42,7 +42,7 @@ pub async fn retry_refused(pool: &PgPool, repos: &[RepoId]) -> Result<()> {
 async fn retry_repo(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     let pulls = troubles::take_refused_pulls(&mut *tx, repo, RETRIED_DAYS).await?;
     for &pr in &pulls {
-        comments::look_again(&mut *tx, repo, pr).await?;
+        comments::mark_as_due(&mut *tx, repo, pr).await?;
     }
     for pr in pulls {
         queue::add(&mut *tx, &Publish { repo, pr }).await?;
@@ -50,7 +50,7 @@ async fn retry_repo(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     for run in troubles::unread_runs(&mut *tx, repo, RETRIED_DAYS).await? {
         queue::add(&mut *tx, &SyncRun { run }).await?;
     }
-    notices::forget_refused(&mut *tx, repo).await?;
+    notifications::forget_refused(&mut *tx, repo).await?;
     queue::add(&mut *tx, &UpdateIssues { repo }).await?;
     queue::add(&mut *tx, &SendAlerts { repo }).await?;
     queue::add(tx, &CatchUp { repo }).await

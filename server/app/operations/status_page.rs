@@ -5,10 +5,8 @@ use crate::{
     State,
     access::{session::GuardedForm, viewer::Viewer},
     forge::refuses_deliveries,
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Frame, Page, Params, Table},
-    },
+    http::Result,
+    pages::{Cell, Column, Frame, Page, Params, Table},
 };
 use askama::Template;
 use axum::{

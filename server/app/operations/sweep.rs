@@ -1,10 +1,10 @@
-//! Work that a clock starts: asking GitHub about silences, and pruning.
+//! Periodic work: asking the forge about runs that have gone quiet, and pruning.
 
 use super::retention;
 use crate::{
     Result, Service, forge,
     history::{DigestOutdatedRuns, DigestStaleRuns, digests},
-    platform::queue::{self, Outcome, Priority, Task},
+    queue::{self, Outcome, Priority, Task},
     repos,
     sync::{self, CatchUp, SyncRun},
 };
@@ -13,21 +13,22 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 const BATCHES_AT_A_TIME: usize = 20;
-/// A lively repository's list of runs is read this many times more rarely than a quiet run.
-const LIVELY_FACTOR: u32 = 3;
-/// The same for an idle one. By default that is every six hours.
+/// An active repository's runs are listed this many times less often than a quiet run is synced.
+const ACTIVE_FACTOR: u32 = 3;
+/// The factor for an idle repository. By default that makes it every six hours.
 const IDLE_FACTOR: u32 = 240;
 
 /// Every replica ticks; the queue makes one sweep of their ticks.
-pub async fn keep_time(service: &Service) {
-    // We may have been down, so nothing waits for its usual silence.
+pub async fn tick_forever(service: &Service) {
+    // We may have been down, so check everything now, however recently it changed.
     if let Ok(Err(error)) = service
         .database
-        .unless_silent(ask_forge(service, Duration::ZERO))
+        .unless_unresponsive(ask_forge(service, Duration::ZERO))
         .await
     {
         tracing::warn!("cannot look for missed runs: {error}");
     }
+    tracing::info!("the worker has started");
     let mut ticks = tokio::time::interval(
         service
             .settings
@@ -39,7 +40,7 @@ pub async fn keep_time(service: &Service) {
         ticks.tick().await;
         if let Ok(Err(error)) = service
             .database
-            .unless_silent(queue::add(&service.pool, &Sweep {}))
+            .unless_unresponsive(queue::add(&service.pool, &Sweep {}))
             .await
         {
             tracing::warn!("cannot start the sweep: {error}");
@@ -95,7 +96,7 @@ async fn ask_forge(service: &Service, quiet: Duration) -> Result<()> {
     for run in sync::quiet_runs(&service.pool, &ids, quiet).await? {
         queue::add_unless_waiting(&service.pool, &SyncRun { run }).await?;
     }
-    let every = quiet * LIVELY_FACTOR..=quiet * IDLE_FACTOR;
+    let every = quiet * ACTIVE_FACTOR..=quiet * IDLE_FACTOR;
     forge::recover_lost_deliveries(service, *every.start()).await?;
     for repo in sync::due_to_catch_up(&service.pool, &ids, every).await? {
         queue::add_unless_waiting(&service.pool, &CatchUp { repo }).await?;

@@ -8,8 +8,8 @@ use crate::{
         viewer::Viewer,
     },
     compute,
-    history::findings::Recency,
-    platform::http::{HttpError, RepoPath, Result},
+    history::cache::Recency,
+    http::{HttpError, RepoPath, Result},
 };
 use axum::{Json, body::Body, extract::Query};
 use matrixlens_core::{

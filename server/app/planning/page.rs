@@ -3,11 +3,9 @@
 use crate::{
     State,
     access::extractors::UpToDate,
-    history::findings::{Finding, Recency},
-    platform::{
-        http::{HttpError, Result},
-        pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table},
-    },
+    history::cache::{Cached, Recency},
+    http::{HttpError, Result},
+    pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table},
     sync::workflows,
 };
 use askama::Template;
@@ -59,7 +57,7 @@ pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<
     let params = &page.params;
     let budget = params.get("budget").map(str::parse::<Budget>).transpose();
     let budget = budget.map_err(|takes| HttpError::invalid("budget", &takes))?;
-    let Finding {
+    let Cached {
         value: advice,
         is_behind,
     } = app

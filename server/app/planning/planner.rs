@@ -3,13 +3,13 @@
 use super::plans::{self, PlanKey};
 use crate::{
     Service, compute,
+    database::Result,
     flakiness::flakes,
     history::{
         self,
-        finding_store::{FindingKey, FindingKind},
-        findings::{Finding, Recency},
+        cache::{Cached, Recency},
+        cache_store::{CacheKey, CacheKind},
     },
-    platform::database::Result,
     pulls,
     repos::Repo,
     runs::{self, Filter},
@@ -33,12 +33,12 @@ const DAYS_READ: Days = Days::new(90);
 const RUNS_READ: usize = 1000;
 const EARLIER_PUSHES_READ: usize = 10;
 
-/// Anyone who may read a repository gets a plan, but not everyone's word for the run is taken.
+/// Anyone who may read a repository gets a plan, but we record it only for some callers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Requester {
     /// A token that may write, or a job that asks for its own run.
     Trusted,
-    /// Such as a fork's job, which has no credentials.
+    /// A caller without credentials, such as a fork's job.
     Reader,
 }
 
@@ -118,7 +118,7 @@ impl Service {
         Ok(plan)
     }
 
-    /// The run's own, if we have it: two workflows may have one name.
+    /// Prefers the stored run's workflow to the request's, since two workflows may share a name.
     async fn workflow_of(&self, repo: &Repo, request: &PlanRequest) -> Result<Option<String>> {
         if let Some(id) = &request.run_id
             && let Some(key) = runs::find(&self.pool, repo.id, id).await?
@@ -129,7 +129,7 @@ impl Service {
         Ok(request.workflow.clone())
     }
 
-    /// What history knows a workflow by. With no name, it is the busiest on pull requests.
+    /// The key of the workflow with this name, or else of the busiest one on pull requests.
     async fn workflow_key(&self, repo: &Repo, name: Option<&str>) -> Result<Option<String>> {
         match name {
             Some(name) => workflows::key_of(&self.pool, repo.id, name).await,
@@ -141,8 +141,8 @@ impl Service {
     }
 
     pub async fn record(&self, repo: &Repo, workflow: &str, recency: Recency) -> Result<Record> {
-        let key = FindingKey {
-            kind: FindingKind::Record,
+        let key = CacheKey {
+            kind: CacheKind::Record,
             subject: workflow,
         };
         let work = async {
@@ -161,7 +161,7 @@ impl Service {
         workflow: Option<&str>,
         budget: Option<Budget>,
         recency: Recency,
-    ) -> Result<Finding<Advice>> {
+    ) -> Result<Cached<Advice>> {
         let Some(workflow) = self.workflow_key(repo, workflow).await? else {
             let value = Advice {
                 reason: Some(
@@ -169,23 +169,23 @@ impl Service {
                 ),
                 ..Advice::default()
             };
-            return Ok(Finding::current(value));
+            return Ok(Cached::current(value));
         };
-        let work = self.work_out_advice(repo, &workflow, budget);
-        // Only the budgets that the page offers are kept, since anyone may ask for any.
+        let work = self.compute_advice(repo, &workflow, budget);
+        // Cache only the budgets that the page offers, since a caller can ask for any number.
         if budget.is_some_and(|budget| !BUDGETS_OF_THE_CURVE.contains(&budget.0)) {
-            let _turn = self.finding_turns.take(repo.id).await;
-            return Ok(Finding::current(work.await?));
+            let _turn = self.analysis_turns.take(repo.id).await;
+            return Ok(Cached::current(work.await?));
         }
         let subject = format!("{:?} {workflow}", budget.map(|budget| budget.0));
-        let key = FindingKey {
-            kind: FindingKind::Advice,
+        let key = CacheKey {
+            kind: CacheKind::Advice,
             subject: &subject,
         };
         self.cached(repo, key, recency, work).await
     }
 
-    async fn work_out_advice(
+    async fn compute_advice(
         &self,
         repo: &Repo,
         workflow: &str,
@@ -212,7 +212,7 @@ impl Service {
             judged.retain(|judged| counts(judged.run));
             advice::advise(&judged, roster, budget, &config)
         });
-        // The score reads a history of its own.
+        // Free the memory first, since the score reads a history of its own.
         drop(past);
         Ok(Advice {
             workflow: Some(workflow.to_owned()).filter(|name| !name.is_empty()),
@@ -257,7 +257,7 @@ impl Service {
     }
 }
 
-/// Whether the plan is asked for from within this run. Its matrix cannot have begun then.
+/// Whether the request comes from within this run, whose matrix then cannot have begun.
 fn is_waiting_for(request: &PlanRequest, plan: &KeptPlan, run: &PastRun) -> bool {
     let outcomes = &run.digest.outcomes;
     let is_named = request.run_id.as_ref().map(|id| *id == run.id);

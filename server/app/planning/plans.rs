@@ -1,6 +1,6 @@
 //! The plans that were given out, each with the run that followed it.
 
-use crate::{history::packed, platform::database::Result};
+use crate::{database::Result, history::packed};
 use matrixlens_core::model::{KeptPlan, PullNumber, RepoId, RunId, RunKey};
 use sqlx::PgExecutor;
 use std::collections::HashMap;
@@ -8,9 +8,9 @@ use std::collections::HashMap;
 /// Stands for the id of a run that has yet to reach us.
 const NEXT_RUN: &str = "";
 /// Each matrix of a run has its own plan.
-const MOST_PER_RUN: i64 = 50;
+const MAX_PER_RUN: i64 = 50;
 
-/// Which plan it is. Asking again gives one that replaces it.
+/// Identifies a plan. A later plan with the same key replaces it.
 pub struct PlanKey<'a> {
     pub repo: RepoId,
     pub workflow: &'a str,
@@ -33,7 +33,7 @@ pub async fn save(db: impl PgExecutor<'_>, key: &PlanKey<'_>, plan: &KeptPlan) -
         key.pr.unwrap_or_default().0,
         key.matrix_hash,
         packed::pack(plan)?,
-        MOST_PER_RUN,
+        MAX_PER_RUN,
     )
     .execute(db)
     .await?;
@@ -54,7 +54,7 @@ pub async fn forget(db: impl PgExecutor<'_>, key: &PlanKey<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Gives a run the plans that were waiting for its pull request's next one when it reached us.
+/// Attaches to a run the plans that were waiting for its pull request's next run.
 pub async fn claim(db: impl PgExecutor<'_>, key: RunKey) -> Result<()> {
     sqlx::query!(
         "update plans set run = runs.external_id from runs
@@ -98,7 +98,7 @@ pub async fn of_run(
     Ok(by_run(query.fetch_all(db).await?)?.remove(run))
 }
 
-/// Those of a workflow's latest runs.
+/// The plans of a workflow's latest runs.
 pub async fn latest(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -117,7 +117,7 @@ pub async fn latest(
     by_run(query.fetch_all(db).await?)
 }
 
-/// Those that were given one in the last week.
+/// The workflows that were given a plan in the last week.
 pub async fn planned_workflows(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(
         "select distinct workflow from plans where repo_id = $1 and made_at > now() - interval '7 days'",

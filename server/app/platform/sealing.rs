@@ -1,4 +1,4 @@
-//! Encrypts secrets for the database, with keys that are not in it.
+//! Encrypts secrets for the database, with keys that are kept outside the database.
 
 use crate::access::{self, SecretHash};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
@@ -10,11 +10,11 @@ use std::{
 /// Where this process finds its keys.
 #[derive(Default)]
 pub struct SealingKeys {
-    /// `MATRIXLENS_SECRET_KEY`. With it, nothing is sealed for the other two.
+    /// `MATRIXLENS_SECRET_KEY`. If it is set, the other two keys are not used for encrypting.
     pub given: Option<String>,
-    /// Made when it is first needed.
+    /// The key file, which is created when it is first needed.
     pub file: PathBuf,
-    /// The one in the settings, which replicas have in common as a rule.
+    /// The administrator's token from the settings, which replicas usually share.
     pub admin_token: Option<String>,
 }
 
@@ -52,7 +52,7 @@ impl SealingKeys {
         Ok(key)
     }
 
-    /// The first of these copies that one of our keys opens.
+    /// Decrypts the first of these copies that one of our keys opens.
     pub fn unseal(&self, copies: &[Vec<u8>]) -> Option<Vec<u8>> {
         let keys = [
             self.given.clone(),
@@ -71,7 +71,7 @@ impl SealingKeys {
     }
 }
 
-/// The database holds plain hashes of tokens, so this one must differ from those.
+/// The database holds plain hashes of tokens, so the key's hash is salted with a prefix.
 fn cipher(key: &str) -> Option<RandomizedNonceKey> {
     RandomizedNonceKey::new(
         &AES_256_GCM,

@@ -1,4 +1,4 @@
-//! Two ways in which those who want the same process share it.
+//! Shares a process among its callers: duplicate work is done once, and turns are fair.
 
 use std::{
     collections::HashMap,
@@ -8,8 +8,8 @@ use std::{
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Work that many want is done once. Each gets a result that was begun after they asked, so
-/// nothing is ever out of date.
+/// Does work once for all who wait for it. Each caller gets a result that was started after the
+/// caller asked, so no result is out of date.
 pub struct SharedWork<K, V>(InUse<K, tokio::sync::Mutex<Option<Done<V>>>>);
 
 struct Done<V> {
@@ -24,7 +24,7 @@ impl<K, V> Default for SharedWork<K, V> {
 }
 
 impl<K: Clone + Eq + Hash, V: Clone> SharedWork<K, V> {
-    /// If `work` fails or its caller gives up, the next in line does theirs.
+    /// If `work` fails or is cancelled, the next waiting caller runs its own.
     pub async fn run<E>(&self, key: K, work: impl Future<Output = Result<V, E>>) -> Result<V, E> {
         let asked_at = Instant::now();
         let slot = self.0.join(key, Default::default);
@@ -50,7 +50,7 @@ pub struct FairTurns<K> {
     shares: InUse<K, Semaphore>,
 }
 
-/// Ends when it is dropped.
+/// The turn ends when this is dropped.
 pub struct Turn<'a, K: Eq + Hash> {
     _of_all: Option<OwnedSemaphorePermit>,
     _of_share: Option<OwnedSemaphorePermit>,

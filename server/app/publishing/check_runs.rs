@@ -1,6 +1,6 @@
 //! The check run that we last wrote for each workflow of a commit.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{CheckRunId, CommitSha, RepoId, RunKey, RunNumber};
 use sqlx::PgExecutor;
 use std::time::Duration;
@@ -8,24 +8,24 @@ use std::time::Duration;
 #[derive(Clone, Default)]
 pub struct WrittenCheck {
     pub workflow: String,
-    /// The newest run that it speaks for, and that run's attempt.
+    /// The newest run that the check covers, and that run's attempt.
     pub run: RunNumber,
     pub attempt: i32,
-    /// `None` if GitHub refused it.
+    /// `None` if the forge refused the check.
     pub id: Option<CheckRunId>,
     pub hash: CheckHash,
     pub is_completed: bool,
-    /// We have asked for a new one and have no answer. `id` is still that of the one before.
+    /// We asked for a new check and got no answer. `id` is still that of the previous check.
     pub is_creating: bool,
-    /// How many writes to it any replica has begun.
+    /// How many writes to the check any replica has begun.
     pub writes: i64,
 }
 
-/// Stands for what a check run shows. Its halves are stored as one number.
+/// A hash of what a check shows. Both halves are stored as one number.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct CheckHash {
     pub annotations: i32,
-    /// 0 if we don't know what it shows.
+    /// 0 if we don't know what the check shows.
     pub summary: u32,
 }
 
@@ -63,8 +63,8 @@ pub async fn of_commit(
     Ok(checks.fetch_all(db).await?)
 }
 
-/// Records a write before it is made, and gives whether it may be for the time of `lease`: nobody
-/// has begun one since `check` was read, and nobody is in the middle of one.
+/// Records a write before it is made, and takes a lease on it. Returns false if another replica has
+/// begun a write since `check` was read, or is in the middle of one.
 pub async fn begin_write(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -117,7 +117,7 @@ pub async fn end_write(
     Ok(())
 }
 
-/// `refusal` is why GitHub did not take the repository's latest check run, if it did not.
+/// Records why the forge refused the repository's latest check, or clears the record.
 pub async fn note_refusal(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -133,7 +133,7 @@ pub async fn note_refusal(
     Ok(())
 }
 
-/// The run that one of our check runs is about: by its `external_id`, else by its own id.
+/// Finds the run of one of our checks, by the check's `external_id` or else by its id.
 pub async fn run_of(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -155,7 +155,7 @@ pub async fn run_of(
     Ok(query.fetch_optional(db).await?)
 }
 
-/// For each of the commit's workflows that has one, the latest run of each event.
+/// The latest run of each event, for each of the commit's workflows that has a check.
 pub async fn runs_of_commit(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -173,7 +173,7 @@ pub async fn runs_of_commit(
     Ok(query.fetch_all(db).await?)
 }
 
-/// So that the next publishing writes a new one for the run's workflow.
+/// Forgets the check of the run's workflow, so that the next publishing writes a new one.
 pub async fn forget(db: impl PgExecutor<'_>, key: RunKey) -> Result<()> {
     sqlx::query!(
         "delete from check_runs where repo_id = $1

@@ -1,4 +1,4 @@
-//! Makes a workflow's check run show a result, and leaves no double behind if a reply is lost.
+//! Makes a workflow's check show a result, and creates no duplicate if a reply is lost.
 
 use super::check_runs::{self, CheckHash, WrittenCheck};
 use crate::{
@@ -16,7 +16,7 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 pub struct CheckWriter<'a> {
     pub writer: &'a Writer<'a>,
-    /// Of the runs that the check speaks for.
+    /// The newest of the runs that the check covers.
     pub newest: &'a RunReport,
 }
 

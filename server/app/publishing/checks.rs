@@ -1,4 +1,4 @@
-//! What the check run says that an App publishes for each workflow of a commit.
+//! Decides what the check of each workflow of a commit says.
 
 use super::check_writer::CheckWriter;
 use crate::{
@@ -22,10 +22,10 @@ use matrixlens_core::{
 use regex::Regex;
 use std::sync::LazyLock;
 
-const MOST_ANNOTATIONS: usize = 50;
+const MAX_ANNOTATIONS: usize = 50;
 
-/// GitHub shows only the latest check run of a name, and shows it on every pull request that has
-/// the commit. So one speaks for all the workflow's runs of the commit, with the gravest result.
+/// The forge shows only the latest check of a name, on every pull request that has the commit. So
+/// one check covers all the workflow's runs of the commit, with the worst result.
 pub async fn publish_all(
     writer: &Writer<'_>,
     repo: &Repo,
@@ -50,7 +50,7 @@ pub async fn publish_all(
         }
     }
     let others_have_tested = own.runs().any(|run| !run.report.tested_nothing());
-    // One that GitHub does not take keeps none of the others from being written.
+    // Go on after a failure, so that one refused check does not block the others.
     let mut outcome = Ok(());
     for ((sha, workflow), runs) in by_check {
         let summary = gravest_summary(&all, sha, workflow);
@@ -68,7 +68,7 @@ pub async fn publish_all(
     outcome
 }
 
-/// The workflow's results for that of the pull requests for which they are worst.
+/// The workflow's results for the pull request in which they are worst.
 fn gravest_summary<'a>(
     all: &[&'a CommitReports],
     sha: &CommitSha,
@@ -116,7 +116,7 @@ fn result(
         _ if !summary.finished => CheckResult::Running,
         Clearance::Pending => CheckResult::Running,
         Clearance::Clear => CheckResult::Success,
-        // GitHub lets a neutral check merge, so it is only for what the head's clearance leaves out.
+        // A neutral check allows a merge, so use it only for workflows that clearance ignores.
         Clearance::Incomplete if is_optional && others_have_tested => CheckResult::Neutral,
         Clearance::Blocked | Clearance::Incomplete => CheckResult::Failure,
     })
@@ -150,7 +150,7 @@ fn describe(
         details_url: details_url.clone(),
         result,
         offers_rerun: gravest.may_be_run_again(),
-        // It says no more while it runs, so that it is written once.
+        // A running check has a fixed text, so that it is written only once.
         title: "Waiting for every result".to_owned(),
         summary: "This check ends when the workflow's results are all there.".to_owned(),
         annotations: Vec::new(),
@@ -163,11 +163,11 @@ fn describe(
         check.title = format!("A result is missing · {}", check.title);
     }
     check.summary = render::of_commit(summary, config.comment.style, links, render::COMMENT_BYTES);
-    check.annotations = annotations.take(MOST_ANNOTATIONS).collect();
+    check.annotations = annotations.take(MAX_ANNOTATIONS).collect();
     Some(check)
 }
 
-/// For an error whose file is one that the pull request changes.
+/// Annotates the error's line, if the pull request changes that file.
 fn annotation(problem: &Problem, changed_files: &[String]) -> Option<Annotation> {
     static FILE_AND_LINE: LazyLock<Regex> =
         LazyLock::new(|| built_in(r"([^\s:()]+\.\w+)[:(](\d+)"));

@@ -1,4 +1,4 @@
-//! Makes a pull request's one comment say a text, with as few writes as that takes.
+//! Brings a pull request's one comment up to date, with as few writes as possible.
 
 use super::comments::{self, CommentState};
 use crate::{
@@ -19,9 +19,9 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Placement {
-    /// Edit the comment that we know, unless it already says this.
+    /// Edit the known comment, unless its text is unchanged.
     InPlace,
-    /// The same, but make sure that it is still there.
+    /// Like `InPlace`, but also check that the comment still exists.
     InPlaceChecked,
     /// Post a new one and delete the old.
     AtTheEnd,

@@ -1,6 +1,6 @@
 //! What we know of our comment on each pull request, and whose turn it is to write it.
 
-use crate::platform::database::{Error, Result};
+use crate::database::{Error, Result};
 use matrixlens_core::model::{CommentId, CommitSha, PullNumber, RepoId, Time};
 use sqlx::PgExecutor;
 use std::time::Duration;
@@ -10,14 +10,14 @@ pub struct CommentState {
     pub comment_id: Option<CommentId>,
     pub comment_sha: Option<CommitSha>,
     pub comment_hash: Option<i64>,
-    /// Stands for which runs had finished when it was written.
+    /// A hash of the runs that had finished when the comment was written.
     pub finished_hash: Option<i64>,
-    /// Stands for the verdicts that were last published, if a job had failed.
+    /// A hash of the verdicts that were last published, if a job had failed.
     pub verdicts_hash: Option<i64>,
     pub written_at: Option<Time>,
     /// Why there is no comment.
     pub trouble: Option<String>,
-    /// How many writes to it any replica has begun.
+    /// How many writes to the comment any replica has begun.
     pub writes: i64,
 }
 
@@ -37,7 +37,7 @@ pub async fn state(
     Ok(query.fetch_optional(db).await?.unwrap_or_default())
 }
 
-/// Unless another replica has written since `state` was read.
+/// Saves the state, unless another replica has written since it was read.
 pub async fn save(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -68,7 +68,7 @@ pub async fn save(
     Ok(())
 }
 
-/// Whether we may write for the time of `lease`: nobody has since we saw `writes`, and nobody is.
+/// Takes a lease on the comment. Returns false if another replica has written or is writing.
 pub async fn begin_write(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -88,7 +88,7 @@ pub async fn begin_write(
     Ok(query.execute(db).await?.rows_affected() > 0)
 }
 
-/// Whether ours was still the latest write. If not, we no longer know which comment is the one.
+/// Ends the lease. If another write came in between, forgets the comment's id and returns false.
 pub async fn end_write(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -106,8 +106,8 @@ pub async fn end_write(
     query.fetch_optional(db).await?.ok_or(Error::Gone)
 }
 
-/// Makes the next publishing count as news, so that it checks on the comment at once.
-pub async fn look_again(db: impl PgExecutor<'_>, repo: RepoId, number: PullNumber) -> Result<()> {
+/// Makes the next publishing act as if a run had just ended.
+pub async fn mark_as_due(db: impl PgExecutor<'_>, repo: RepoId, number: PullNumber) -> Result<()> {
     sqlx::query!(
         "update pulls set finished_hash = null where repo_id = $1 and number = $2",
         repo.0,

@@ -15,7 +15,7 @@ pub use publish::{Publish, queue_at_once, queue_for_run};
 pub use recheck_pull::RecheckPull;
 pub use recheck_pulls::RecheckPulls;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 
 pub const FEATURE: Feature = Feature {
     tasks: &[

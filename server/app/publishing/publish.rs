@@ -8,17 +8,14 @@ use super::{
     verdicts::hash_of_verdicts,
 };
 use crate::{
-    Error, Result, Service,
+    Error, Result, Service, database,
     forge::{self, ForgePull, ForgeTask, Purpose, RepoApi, Source, unless_missing, writer::Writer},
-    platform::{
-        database,
-        queue::{self, Lane, Outcome, Priority},
-    },
     pulls::{
         self, PullRun,
         commit_runs::CommitResults,
         reports::{CommitReports, RunReport},
     },
+    queue::{self, Lane, Outcome, Priority},
     repos::{Repo, sync_repo},
     reruns::AutoRetry,
 };
@@ -78,11 +75,11 @@ pub async fn queue_at_once(
     repo: RepoId,
     pr: PullNumber,
 ) -> database::Result<()> {
-    comments::look_again(&mut *db, repo, pr).await?;
+    comments::mark_as_due(&mut *db, repo, pr).await?;
     queue::add(db, &Publish { repo, pr }).await
 }
 
-/// All that can be decided without GitHub comes first, since this runs after every change to a run.
+/// Runs after every change to a run, so it decides all that it can before calling the forge.
 pub async fn publish(
     service: &Service,
     repo: Repo,
@@ -204,7 +201,8 @@ impl Publisher<'_> {
         Ok(Outcome::Done)
     }
 
-    /// A verdict or the config may have changed since the run ended, and its check would wait for ever.
+    /// A verdict or the config may have changed since the run ended. Without a retry task, the
+    /// run's check would then wait for ever.
     async fn ask_for_due_retries(&self, results: &CommitReports) -> Result<()> {
         for RunReport { key, report, .. } in results.runs() {
             let is_due = report.gaps.iter().any(|gap| gap.why == Why::AwaitsRerun);
@@ -245,13 +243,13 @@ impl Publisher<'_> {
             comment.say(&body, placement).await?;
             self.state.comment_sha = Some(commit.clone());
         } else if !summary.finished {
-            // Nothing to say yet, and no need to ask GitHub again at every change.
+            // Nothing to say yet, and no need to ask the forge again at every change.
             self.state.written_at = Some(Utc::now());
         }
         if !self.occasion.skips_comment {
             self.state.trouble = None;
         }
-        // It is saved at once, since a check run may have to wait for its turn.
+        // Save at once, since a check may have to wait for its turn.
         Ok(comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?)
     }
 
@@ -282,7 +280,7 @@ impl Publisher<'_> {
         Ok(pull.head.sha.unwrap_or_default())
     }
 
-    /// It is logged once, and tried again when another run has ended or the administrator asks.
+    /// Logs a refusal once. We try again when another run ends or the administrator asks.
     async fn note_refusal(&mut self, refusal: &forge::Error) -> Result<()> {
         let trouble = Some(refusal.to_string());
         if trouble != self.state.trouble {

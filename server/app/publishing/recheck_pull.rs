@@ -4,7 +4,7 @@ use super::{comments, publish, schedule::Cause, verdicts::hash_of_verdicts};
 use crate::{
     Result, Service,
     forge::ForgeTask,
-    platform::queue::{Lane, Outcome, Priority},
+    queue::{Lane, Outcome, Priority},
     repos::Repo,
 };
 use matrixlens_core::model::{PullNumber, RepoId};
@@ -28,7 +28,7 @@ impl ForgeTask for RecheckPull {
         format!("reconsider {} #{}", self.repo, self.pr)
     }
 
-    /// GitHub hears nothing of it unless a verdict has changed.
+    /// Calls the forge only if a verdict has changed.
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
         let published = comments::state(&service.pool, self.repo, self.pr)
             .await?

@@ -1,11 +1,11 @@
-//! Has the verdicts of a repository's open pull requests looked at again.
+//! Queues a recheck of the verdicts of each open pull request.
 
 use super::RecheckPull;
 use crate::{
     Result, Service,
     forge::ForgeTask,
-    platform::queue::{self, Lane, Outcome, Priority, Workers},
     pulls,
+    queue::{self, Lane, Outcome, Priority, Workers},
     repos::Repo,
 };
 use matrixlens_core::model::RepoId;
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 /// A pull request that has not run for this long is left alone.
 const RECHECKED_FOR_DAYS: i32 = 14;
-const MOST_RECHECKED: i64 = 200;
+const MAX_RECHECKED: i64 = 200;
 /// Each recheck costs a report, so they are spread out.
 const SPACING: Duration = Duration::from_millis(250);
 
@@ -40,7 +40,7 @@ impl ForgeTask for RecheckPulls {
 
 /// Rechecks the open pull requests that ran in the last `days`.
 pub async fn recheck_recent(service: &Service, repo: RepoId, days: i32) -> Result<Outcome> {
-    let recent = pulls::with_verdicts(&service.pool, repo, days, MOST_RECHECKED).await?;
+    let recent = pulls::with_verdicts(&service.pool, repo, days, MAX_RECHECKED).await?;
     for (position, pr) in (0..).zip(recent) {
         queue::add_after(&service.pool, &RecheckPull { repo, pr }, SPACING * position).await?;
     }

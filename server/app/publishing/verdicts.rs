@@ -6,8 +6,8 @@ use matrixlens_core::{
     report::{FailedJob, Why},
 };
 
-/// Changes when a job's verdict does, or the kind of its evidence, or what that links to, or what
-/// keeps the head from being clear. `None` if there is nothing that other runs could change.
+/// Changes with a job's verdict, with the kind or the link of its evidence, and with the gaps.
+/// `None` if there is nothing that other runs could change.
 pub fn hash_of_verdicts(results: &CommitReports, config: &Config) -> Option<i64> {
     let failures = results.runs().flat_map(|run| &run.report.failures);
     let line = |FailedJob { job, evidence, .. }: &FailedJob| {

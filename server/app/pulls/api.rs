@@ -7,7 +7,7 @@ use super::{
 use crate::{
     State,
     access::extractors::UpToDate,
-    platform::http::{HttpError, RepoPath, Result},
+    http::{HttpError, RepoPath, Result},
     runs::api::{ReportOptions, as_markdown},
 };
 use axum::{
@@ -30,12 +30,12 @@ struct PullReport {
     finished: bool,
     /// `pending` too while a later head has no run yet.
     clearance: Clearance,
-    /// What keeps it from being clear, gravest first.
+    /// What keeps the commit from being clear, worst first.
     gaps: Vec<Gap>,
-    /// Those of which something counts, each with the totals of that part.
+    /// The runs that still count, each with the totals of the jobs that count.
     runs: Vec<RunSummary>,
     totals: Totals,
-    /// Gravest first, over all workflows.
+    /// The problems of all workflows, worst first.
     problems: Vec<Problem>,
 }
 

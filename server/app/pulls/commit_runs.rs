@@ -1,14 +1,14 @@
 //! A pull request's runs, and which of them count for each of its commits.
 
 use super::{PullRun, StoredPull};
-use crate::{Service, platform::database::Result, pulls, repos::Repo};
+use crate::{Service, database::Result, pulls, repos::Repo};
 use indexmap::{IndexMap, IndexSet};
 use matrixlens_core::{
     forge::Trigger,
     model::{CommitSha, Config, PullNumber, Target},
 };
 
-/// A pull request's runs, but those that the config ignores, and its heads.
+/// A pull request's heads, and its runs except for those that the config ignores.
 pub struct Pull {
     /// Newest first.
     pub runs: Vec<PullRun>,
@@ -26,7 +26,7 @@ impl Service {
         });
         let stored = pulls::get(&self.pool, repo.id, pr).await?;
         let mut target = target_of(pr, &stored);
-        // Without GitHub, the latest run says what the base is.
+        // Without the forge, the latest run says what the base is.
         let latest_base = runs.iter().find_map(|run| run.base_branch.clone());
         target.base_branch = target.base_branch.or(latest_base);
         Ok(Pull {
@@ -37,7 +37,7 @@ impl Service {
     }
 }
 
-/// As GitHub has described the pull request.
+/// The pull request as the forge has described it.
 pub fn target_of(pr: PullNumber, stored: &StoredPull) -> Target {
     Target {
         pr,
@@ -73,7 +73,7 @@ impl CommitResults {
         let sha = latest_commit(&current, heads);
         current.retain(|run| run.sha.is_none() || run.sha.as_ref() == sha);
 
-        // The merge queue tests a commit of its own, which counts if it was made after this one.
+        // The merge queue tests its own commit, which counts if it ran after this head did.
         if let Some(latest) = queued.first()
             && current
                 .last()
@@ -87,7 +87,7 @@ impl CommitResults {
         }
     }
 
-    /// Those of every push, the latest first. A run that names no commit is a push of its own.
+    /// The results of every push, latest first. A run that names no commit is its own push.
     pub fn of_each_push(pull: &Pull) -> Vec<Self> {
         let Pull { runs, heads, .. } = pull;
         let latest = Self::of(pull);
@@ -150,7 +150,7 @@ impl CommitResults {
     }
 }
 
-/// A commit that we never saw as a head goes by when its first run began.
+/// A commit that we never saw as a head is ordered by when its first run began.
 fn latest_commit<'a>(runs: &[&'a PullRun], heads: &[CommitSha]) -> Option<&'a CommitSha> {
     let commits: IndexSet<&CommitSha> = runs
         .iter()

@@ -8,12 +8,10 @@ use crate::{
     Service, State,
     access::extractors::UpToDate,
     compute,
-    platform::{
-        http::{HttpError, Result},
-        pages::{
-            Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting,
-            ProblemCards, Table, tables,
-        },
+    http::{HttpError, Result},
+    pages::{
+        Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting,
+        ProblemCards, Table, tables,
     },
     publishing::comments::{self, CommentState},
     repos::Repo,
@@ -105,7 +103,7 @@ pub async fn pull(
         links,
         latest: last,
     } = PageOfPushes::read(service, &repo, &config, params, &all, first).await?;
-    let head = last.as_ref().filter(|_| first == 0);
+    let head = if first == 0 { last.as_ref() } else { None };
     let state = comments::state(&service.pool, repo.id, number).await?;
     let mut comment = None;
     if let Some(head) = head {

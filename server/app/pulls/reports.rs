@@ -2,9 +2,10 @@
 
 use super::{PullRun, commit_runs::CommitResults};
 use crate::{
-    Service, compute, history,
+    Service, compute,
+    database::Result,
+    history,
     planning::plans,
-    platform::database::Result,
     pulls,
     repos::{Repo, configs},
     runs::reports::Analysed,
@@ -23,11 +24,11 @@ use matrixlens_core::{
 /// The reports of a pull request's current commit. Each job counts in one of them.
 pub struct CommitReports {
     pub sha: Option<CommitSha>,
-    /// For each workflow and event, the runs of which something counts, newest first.
+    /// For each workflow and event, the runs that still count, newest first.
     pub workflows: Vec<Vec<RunReport>>,
     /// The pull request as it stands, if these are its latest results.
     pub target: Option<Target>,
-    /// Those that no single run shows.
+    /// The gaps that no single run shows.
     pub gaps: Vec<Gap>,
 }
 
@@ -56,7 +57,7 @@ impl CommitReports {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     Whole,
-    /// Without slowdowns or a clearance to rely on. A run in which nothing broke needs no history.
+    /// Skips slowdowns, and the clearance is not reliable. A passing run needs no history.
     OnlyProblems,
 }
 

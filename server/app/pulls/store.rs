@@ -1,8 +1,8 @@
 //! Pull requests: their heads and their runs.
 
 use crate::{
+    database::Result,
     forge::{ForgePull, Source},
-    platform::database::Result,
 };
 use matrixlens_core::model::{
     CommitSha, ForgeRepoId, Origin, PullLink, PullNumber, RepoId, RunId, RunNumber, Time, Totals,
@@ -16,7 +16,7 @@ pub struct Head<'a> {
     pub sha: &'a CommitSha,
 }
 
-/// An event may be late, so only the REST API reorders the heads, or opens it again.
+/// Records a pull request. An event may be late, so only the API reorders heads or reopens it.
 pub async fn note(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -47,7 +47,7 @@ pub async fn note(
     Ok(())
 }
 
-/// The open pull requests that have had this head, newest first. Failing those, the newest of all.
+/// The open pull requests that have had this head, newest first, or else the newest closed one.
 pub async fn with_head(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -71,14 +71,14 @@ pub async fn with_head(
     Ok(links.collect())
 }
 
-/// What GitHub has told us of a pull request. It is empty if that is nothing.
+/// What the forge has told us of a pull request. The default if it has told us nothing.
 #[derive(Default)]
 pub struct StoredPull {
     /// Every head that we saw, oldest first.
     pub heads: Vec<CommitSha>,
     pub base_branch: Option<String>,
     pub retargeted_at: Option<Time>,
-    /// Far ahead while it is open.
+    /// When the pull request was closed, or a far future date while it is open.
     pub open_until: Option<Time>,
 }
 
@@ -107,12 +107,12 @@ pub struct PullRun {
     pub totals: Json<Totals>,
     pub wants_comment: bool,
     pub changed_at: Time,
-    /// It has ended at the forge, and we have yet to fetch its full list of jobs.
+    /// The run has ended at the forge, and we have yet to fetch its full list of jobs.
     pub lacks_job_list: bool,
 }
 
-/// Newest first. They include those that it shares with another pull request, and those of its
-/// heads that were pushed before it was opened.
+/// A pull request's runs, newest first. They include runs that it shares with another pull request,
+/// and pushes of its heads from before it was opened.
 pub async fn pull_runs(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -180,7 +180,7 @@ pub async fn sharing_commit(
     Ok(query.fetch_all(db).await?)
 }
 
-/// What is left of its runs that retention has deleted.
+/// The saved counts of the pull request's runs that retention has deleted.
 pub async fn deleted_runs(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -204,7 +204,7 @@ pub async fn deleted_runs(
     Ok(runs.fetch_all(db).await?)
 }
 
-/// Its runs that changed a file which is not among `files`.
+/// The pull request's runs that changed a file which is not among `files`.
 pub async fn runs_that_changed_more(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -242,7 +242,7 @@ pub async fn with_verdicts(
     Ok(query.fetch_all(db).await?)
 }
 
-/// As its latest run that knows them has them.
+/// The pull request's changed files, from the latest run that lists them.
 pub async fn changed_files(
     db: impl PgExecutor<'_>,
     repo: RepoId,

@@ -1,14 +1,14 @@
-//! Administration: repositories, tokens, and why something did not happen.
+//! The routes for listing, changing and deleting repositories.
 
 use super::{Repo, changes, validation::check_settings};
 use crate::{
     State,
     access::{
         extractors::{Readable, readable_repos},
-        tokens::RecentGrants,
+        recent_grants::RecentGrants,
         viewer::Viewer,
     },
-    platform::http::{HttpError, Paging, RepoPath, Result},
+    http::{HttpError, Paging, RepoPath, Result},
     repos,
 };
 use axum::{

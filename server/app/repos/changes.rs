@@ -7,19 +7,16 @@ use super::{
 };
 use crate::{
     branches,
+    database::{Result, locks},
     forge::{
         ForgeRepo, Source,
         troubles::{self, Subject},
     },
     history::{DigestStaleRuns, FindOneOffTags, digests},
     imports::{self, ImportHistory},
-    incidents::{self, SendAlerts, UpdateIssues, notices},
-    platform::{
-        database::{Result, locks},
-        queue,
-    },
+    incidents::{self, SendAlerts, UpdateIssues, notifications},
     publishing::RecheckPulls,
-    repos,
+    queue, repos,
 };
 use matrixlens_core::{
     model::{RepoId, default_branch},
@@ -28,7 +25,7 @@ use matrixlens_core::{
 use sqlx::{PgConnection, PgPool};
 use std::collections::BTreeSet;
 
-/// Takes GitHub's word on a repository, and creates it if it is new.
+/// Records what the forge says of a repository, and creates the repository if it is new.
 pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) -> Result<Repo> {
     locks::names(tx).await?;
     let before = repos::by_forge_id(&mut *tx, seen.id).await?;
@@ -43,7 +40,7 @@ pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -
     locks::digests(tx, repo).await?;
     repos::set(tx, repo, settings).await?;
     if settings.alert_url.is_some() {
-        notices::forget_refused(&mut *tx, repo).await?;
+        notifications::forget_refused(&mut *tx, repo).await?;
         troubles::note(&mut *tx, repo, Subject::Alerts, None).await?;
         queue::add(&mut *tx, &SendAlerts { repo }).await?;
     }
@@ -62,12 +59,12 @@ pub async fn change_config(
     let before = configs::in_force(&mut *tx, repo).await?;
     configs::change(tx, repo, change).await?;
     if configs::in_force(&mut *tx, repo).await?.source != before.source {
-        // Other rules may give other tags. Those that still never recur are found again.
+        // New rules may give other tags, so the one-off tags are found afresh.
         configs::set_one_off_tags(&mut *tx, repo, &[]).await?;
         if !before.one_off_tags.is_empty() {
             queue::add(&mut *tx, &FindOneOffTags { repo }).await?;
         }
-        // It may now ask for issues, or for a blocking check.
+        // The new config may ask for issues, or for a blocking check.
         if incidents::last_id(&mut *tx, repo).await?.0 > 0 {
             queue::add(&mut *tx, &UpdateIssues { repo }).await?;
         }
@@ -77,7 +74,7 @@ pub async fn change_config(
     Ok(())
 }
 
-/// Unless that is done.
+/// Starts the import of recent runs, unless it has already finished.
 pub async fn import_history(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     if imports::begin(&mut *tx, repo).await? {
         queue::add(tx, &ImportHistory { repo }).await?;
@@ -97,7 +94,8 @@ pub async fn add_one_off_tags(pool: &PgPool, repo: RepoId, found: &[String]) -> 
     Ok(tx.commit().await?)
 }
 
-/// Where neither GitHub nor the administrator has named the default branch, the runs may show it.
+/// Where neither the forge nor the administrator has named the default branch, the runs may show
+/// it.
 pub async fn guess_default_branch(pool: &PgPool, repo: RepoId) -> Result<()> {
     let Some(before) = branches::guess(pool, repo).await? else {
         return Ok(());

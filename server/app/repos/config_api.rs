@@ -8,7 +8,7 @@ use crate::{
     App, State,
     access::{extractors::Readable, viewer::Viewer},
     compute,
-    platform::http::{RepoPath, Result},
+    http::{RepoPath, Result},
 };
 use axum::{
     body::Body,

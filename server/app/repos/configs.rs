@@ -1,15 +1,15 @@
 //! The text of each repository's config.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::RepoId;
 use sqlx::{PgConnection, PgExecutor};
 
 #[derive(Default)]
 pub struct StoredConfig {
     pub source: String,
-    /// It was put on this server, and is not GitHub's file.
+    /// The config was uploaded to this server, and is not the repository's file.
     pub is_put: bool,
-    /// Why the version on GitHub is not the one in force.
+    /// Why the version on the forge is not the one in force.
     pub error: Option<String>,
     pub one_off_tags: Vec<String>,
 }
@@ -37,7 +37,7 @@ pub async fn set_one_off_tags(db: impl PgExecutor<'_>, id: RepoId, tags: &[Strin
 }
 
 pub enum ConfigChange<'a> {
-    /// `None` gives way to GitHub's copy again.
+    /// An uploaded config. `None` goes back to the repository's file.
     Put(Option<&'a str>),
     OnForge(Option<&'a str>),
     BrokenOnForge(&'a str),

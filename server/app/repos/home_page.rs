@@ -4,10 +4,8 @@ use crate::{
     State,
     access::extractors::readable_repos,
     demo,
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Frame, Page, Table},
-    },
+    http::Result,
+    pages::{Cell, Column, Frame, Page, Table},
     runs::{self, Filter},
 };
 use askama::Template;

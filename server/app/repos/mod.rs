@@ -16,7 +16,7 @@ pub use repo::Repo;
 pub use store::*;
 pub use sync_repo::SyncRepo;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

@@ -14,11 +14,10 @@ use crate::{
         maintainer::Maintainer,
         session::{check_form, form_token},
     },
-    compute, imports,
-    platform::{
-        http::{HttpError, Result},
-        pages::{Cell, Column, Frame, Page, Table},
-    },
+    compute,
+    http::{HttpError, Result},
+    imports,
+    pages::{Cell, Column, Frame, Page, Table},
     runs::{self, Filter},
 };
 use askama::Template;
@@ -202,7 +201,7 @@ async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<
     let shown_branch = fields.shown_default_branch.as_ref();
     let shown_branch = shown_branch.unwrap_or(&repo.default_branch);
     let settings = match fields.action {
-        // What stays as it is goes on following GitHub.
+        // What stays as it is goes on following the forge.
         Action::SaveSettings => RepoSettings {
             public: fields.public.filter(|public| *public != shown_public),
             default_branch: typed(&fields.default_branch).filter(|name| name != shown_branch),

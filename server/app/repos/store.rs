@@ -2,8 +2,8 @@
 
 use super::Repo;
 use crate::{
+    database::{Error, Result, locks},
     forge::{ForgeRepo, Source},
-    platform::database::{Error, Result, locks},
 };
 use matrixlens_core::{
     model::{ForgeRepoId, InstallationId, RepoId, RepoName},
@@ -64,10 +64,10 @@ pub async fn find_or_create(db: &mut PgConnection, name: &RepoName) -> Result<Re
     by_name(db, name).await?.ok_or(Error::Gone)
 }
 
-/// Finds the repository by GitHub's id, follows a rename, and creates it if it is new.
+/// Finds the repository by the forge's id, follows a rename, and creates it if it is new.
 pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) -> Result<Repo> {
     locks::names(tx).await?;
-    // A name that has passed to another repository takes no results and no tokens along.
+    // When a name passes to another repository, the results and tokens stay with the old one.
     sqlx::query!(
         "update repos set name = split_part(name, '/', 1) || '/' || left(split_part(name, '/',
          2), 100) || '.former-' || id,
@@ -115,8 +115,8 @@ pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) ->
     by_forge_id(tx, seen.id).await?.ok_or(Error::Gone)
 }
 
-/// For a repository that GitHub no longer shows us. Its results stay, in private.
-pub async fn lose_sight(db: impl PgExecutor<'_>, id: RepoId) -> Result<()> {
+/// Makes a repository private that the forge no longer shows us. Its results are kept.
+pub async fn mark_inaccessible(db: impl PgExecutor<'_>, id: RepoId) -> Result<()> {
     sqlx::query!(
         "update repos set github_public = false, github_checked_at = now() where id = $1",
         id.0
@@ -167,7 +167,7 @@ pub async fn set_installation(
     Ok(())
 }
 
-/// So that every replica takes a new installation token for them.
+/// Makes every replica take a new installation token for these repositories.
 pub async fn note_access_changed(db: impl PgExecutor<'_>, ids: &[RepoId]) -> Result<()> {
     sqlx::query!(
         "update repos set access_changed_at = now() where id = any($1)",
@@ -194,14 +194,14 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &RepoSettings) -> 
     Ok(())
 }
 
-/// A secret, so it is no part of `Repo`.
+/// The address is a secret, so it is not a field of `Repo`.
 pub async fn alert_url(db: impl PgExecutor<'_>, id: RepoId) -> Result<Option<String>> {
     let query = sqlx::query_scalar!("select alert_url from repos where id = $1", id.0);
     Ok(query.fetch_optional(db).await?.flatten())
 }
 
 pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
-    // Whoever writes below a repository locks it last, and deleting locks it first.
+    // Other writers lock the repository's row last, so take their locks first to avoid deadlock.
     locks::names(tx).await?;
     locks::merges(tx, id).await?;
     locks::digests(tx, id).await?;

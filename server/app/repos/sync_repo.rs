@@ -1,24 +1,22 @@
-//! Events are hints. This asks the REST API what is so of a repository.
+//! Asks the forge's API for a repository's current state, since events can be late or lost.
 
 use super::{Repo, changes, configs::ConfigChange};
 use crate::{
     Result, Service, compute,
+    database::locks,
     forge::{
         self, ForgeRepo, ForgeTask, Purpose, Source,
         troubles::{self, Subject},
         unless_missing,
     },
-    platform::{
-        database::locks,
-        queue::{Lane, Outcome, Priority},
-    },
+    queue::{Lane, Outcome, Priority},
     repos,
 };
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::model::{Config, RepoId};
 use serde::{Deserialize, Serialize};
 
-/// Asking for a config that is not there costs a request each time.
+/// How long a config is trusted without a push. Asking for a missing one always costs quota.
 const UNPUSHED_CONFIG_LASTS: TimeDelta = TimeDelta::days(1);
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,7 +38,7 @@ impl ForgeTask for SyncRepo {
     }
 }
 
-/// As `refresh`, for polling: it reads no config while the repository's own record shows no change.
+/// Like `refresh`, but reads no config while the repository's own record shows no change.
 pub async fn refresh_if_changed(service: &Service, repo: &Repo, purpose: Purpose) -> Result<Repo> {
     if let Some(checked_at) = repo.forge_checked_at
         && Utc::now() - checked_at < UNPUSHED_CONFIG_LASTS
@@ -61,8 +59,7 @@ pub async fn refresh_if_changed(service: &Service, repo: &Repo, purpose: Purpose
     refresh(service, repo, purpose).await
 }
 
-/// Refreshes the name, the visibility, the default branch and the config. Gives the repository as
-/// it is then.
+/// Refreshes the name, visibility, default branch and config, and returns the repository.
 pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result<Repo> {
     let api = service.api(repo, purpose).await?;
     // Without these permissions the forge sends no events, so no call would ever be refused.
@@ -82,7 +79,7 @@ pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result
             .map_or(found.name.same_as(&repo.name), |id| id == found.id)
     };
     if repo.forge_id.is_some() && found.as_ref().is_some_and(|found| !is_ours(found)) {
-        repos::lose_sight(&service.pool, repo.id).await?;
+        repos::mark_inaccessible(&service.pool, repo.id).await?;
         return Err(
             forge::Error::Refused(format!("{} is now another repository", repo.name)).into(),
         );
@@ -92,7 +89,7 @@ pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result
         Ok(Ok(source)) => Some(ConfigChange::OnForge(Some(source))),
         Ok(Err(error)) => Some(ConfigChange::BrokenOnForge(error)),
         Err(forge::Error::NotFound) => Some(ConfigChange::OnForge(None)),
-        // We lack the optional permission to read files, which does not say that there is none.
+        // We lack the optional permission to read files, so keep the config that we have.
         Err(forge::Error::Refused(_)) => None,
         Err(error) => return Err(error.clone().into()),
     };
@@ -105,7 +102,7 @@ pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result
         }
         changes::observe(&mut tx, &found, Source::Api).await?;
     } else {
-        repos::lose_sight(&mut *tx, repo.id).await?;
+        repos::mark_inaccessible(&mut *tx, repo.id).await?;
     }
     tx.commit().await?;
     Ok(service.repo(repo.id).await?)

@@ -1,6 +1,6 @@
-//! What the administrator's routes and the settings page have in common.
+//! Checks the settings that the administrator's routes and the settings page take.
 
-use crate::platform::http::{HttpError, Result};
+use crate::http::{HttpError, Result};
 use matrixlens_core::{model::limits, render::web_url, wire::RepoSettings};
 
 pub fn check_text(field: &str, text: &str) -> Result<()> {

@@ -1,11 +1,10 @@
-//! Asks GitHub whether a repository is still public before a stranger reads it. The event that
+//! Asks the forge whether a repository is still public before a stranger reads it. The event that
 //! tells of a change can be lost, and an idle repository is otherwise asked about only rarely.
 
 use super::{Repo, changes};
 use crate::{
-    Result, Service,
+    Result, Service, database,
     forge::{Purpose, Source, unless_missing},
-    platform::database,
     repos,
 };
 use chrono::Utc;
@@ -24,10 +23,9 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-/// GitHub's word is trusted for this many times the silence after which we ask about a run. By
-/// default that is three minutes.
+/// The forge's answer is trusted for this many times `reconcile_after`: three minutes by default.
 const TRUST_FACTOR: u32 = 2;
-/// After this long the reader is served by what GitHub last said.
+/// After this long the reader is served by what the forge last said.
 const READER_WAITS_FOR: Duration = Duration::from_secs(3);
 const REQUESTS_AT_ONCE: usize = 4;
 
@@ -53,7 +51,7 @@ impl Default for VisibilityChecks {
 }
 
 impl Service {
-    /// Makes those of `repos` private that GitHub no longer shows to everyone.
+    /// Makes private any of `repos` that the forge no longer shows to everyone.
     pub async fn confirm_public(
         self: &Arc<Self>,
         repos: impl IntoIterator<Item = &mut Repo>,
@@ -72,7 +70,7 @@ impl Service {
         Ok(())
     }
 
-    /// Starts one if it is due.
+    /// Returns the repository's running check, after starting one if it is due.
     fn check_under_way(self: &Arc<Self>, repo: &Repo) -> Option<Check> {
         let trusted_for = self.settings.reconcile_after * TRUST_FACTOR;
         let is_recent = repo
@@ -87,7 +85,7 @@ impl Service {
         if let Some(check) = latest.get(&repo.id)
             && check.began_at.elapsed() < trusted_for
         {
-            // One that has only just ended may have changed the row since the reader got it.
+            // A check that has just ended may have changed the row since the reader loaded it.
             return (check.began_at.elapsed() < READER_WAITS_FOR).then(|| check.clone());
         }
         let (service, asked_about) = (self.clone(), repo.clone());
@@ -115,7 +113,7 @@ impl Service {
                 changes::observe(&mut tx, &found, Source::Api).await?;
                 tx.commit().await?;
             }
-            None => repos::lose_sight(&self.pool, repo.id).await?,
+            None => repos::mark_inaccessible(&self.pool, repo.id).await?,
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::send_rerun;
 use crate::{
     App, State,
     access::{extractors::ReadableRun, maintainer::Maintainer, viewer::Viewer},
-    platform::http::{HttpError, RepoPath, Result},
+    http::{HttpError, RepoPath, Result},
     repos::Repo,
 };
 use axum::{
@@ -31,7 +31,7 @@ pub async fn rerun(
 }
 
 impl Maintainer {
-    /// Asking again for one attempt gives the first request. A refusal is an error.
+    /// A second request for one attempt returns the first request. A refusal is an error.
     pub async fn rerun(self, app: &App, repo: &Repo, key: RunKey, via: Via) -> Result<Rerun> {
         let service = &app.service;
         let conflict =

@@ -4,7 +4,7 @@ use super::send_rerun;
 use crate::{
     Result, Service,
     forge::ForgeTask,
-    platform::queue::{Lane, Outcome, Priority},
+    queue::{Lane, Outcome, Priority},
     repos::Repo,
     sync,
 };
@@ -12,7 +12,7 @@ use matrixlens_core::model::{Asker, RepoId, RunKey, Via};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// After a run's last change. Without the list, a real failure may be missing.
+/// Counted from a run's last change. Without the job list, a real failure may be missing.
 const JOB_LIST_AWAITED_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,11 +35,11 @@ impl ForgeTask for AutoRetry {
 
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
         let config = service.config(repo.id).await?;
-        // First, so that the report has all the jobs that were listed.
+        // Read the sync state first, so that the report has all the jobs that were listed.
         let state = sync::sync_state(&service.pool, self.run, JOB_LIST_AWAITED_FOR).await?;
         let report = service.report(&repo, self.run, &config).await?.report;
         let run = &report.run;
-        // Only a person's request that was refused leaves room for ours.
+        // Retry despite an earlier request only if that was a person's and was refused.
         let is_asked_for = report.reruns.iter().any(|one| {
             one.attempt == run.attempt() && (one.refusal.is_none() || one.asker.via == Via::Config)
         });

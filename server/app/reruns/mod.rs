@@ -11,7 +11,7 @@ pub use request_rerun::RequestRerun;
 pub use send_rerun::SendRerun;
 pub use store::*;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

@@ -1,15 +1,12 @@
-//! Who asks for a re-run: someone at GitHub, or the config.
+//! Handles a re-run that someone asks for at the forge, in a comment or on a check.
 
 use super::send_rerun;
 use crate::{
-    Result, Service,
+    Result, Service, database,
     forge::{self, ForgeTask, Purpose, RerunButton},
-    platform::{
-        database,
-        queue::{self, Lane, Outcome, Priority},
-    },
     publishing::{self, check_runs},
     pulls::{commit_runs::CommitResults, reports::Depth},
+    queue::{self, Lane, Outcome, Priority},
     repos::Repo,
     reruns, runs,
 };
@@ -68,11 +65,10 @@ pub async fn from_check(
 #[serde(rename_all = "snake_case")]
 pub enum RerunTarget {
     Run(RunKey),
-    /// Each failed run of its head.
+    /// Each failed run of the pull request's head.
     Pull(PullNumber),
 }
 
-/// Serves someone who has asked for a re-run at GitHub, if they may.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RequestRerun {
     pub repo: RepoId,

@@ -1,16 +1,13 @@
-//! Asks GitHub to run an attempt's failed jobs again, once.
+//! Asks the forge to run an attempt's failed jobs again, once.
 
 use crate::{
-    Error, Result, Service, branches,
+    Error, Result, Service, branches, database,
     forge::{
         self, ForgeTask, Purpose, unless_missing,
         writer::{LEASE, Urgency, Writer},
     },
-    platform::{
-        database,
-        queue::{self, Lane, Outcome, Priority},
-    },
     publishing,
+    queue::{self, Lane, Outcome, Priority},
     repos::Repo,
     reruns, runs,
 };
@@ -22,8 +19,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use std::time::Duration;
 
-/// Records the request for the run's latest attempt, and gives how it stands after a first try.
-/// With a `refusal`, it is only recorded.
+/// Records a request for the run's latest attempt, tries to send it, and returns its state. With a
+/// `refusal`, the request is only recorded.
 pub async fn ask(
     service: &Service,
     repo: &Repo,
@@ -89,17 +86,15 @@ pub async fn ask_for(
 
 /// Whether the run's commit is no longer the tip of its pull request or its branch.
 pub async fn is_replaced(service: &Service, repo: &Repo, key: RunKey, run: &Run) -> Result<bool> {
-    let Some(pr) = run
-        .pr
-        .filter(|_| !run.is_baseline() || run.branch.as_ref() != Some(&repo.default_branch))
-    else {
+    let is_default_branch = run.is_baseline() && run.branch.as_ref() == Some(&repo.default_branch);
+    let (Some(pr), false) = (run.pr, is_default_branch) else {
         return Ok(branches::has_moved_on(&service.pool, key).await?);
     };
     let pull = unless_missing(service.api(repo, Purpose::Run).await?.pull(pr).await)?;
     Ok(pull.is_none_or(|pull| pull.head.sha != run.sha || pull.closed_at.is_some()))
 }
 
-/// Has the pull request's comment say how the request stands.
+/// Makes the pull request's comment show the state of the request.
 async fn show(tx: &mut PgConnection, key: RunKey, run: &Run) -> database::Result<()> {
     let Some(pr) = run.pr else { return Ok(()) };
     publishing::queue_at_once(tx, key.repo, pr).await
@@ -114,7 +109,7 @@ pub struct SendRerun {
 impl ForgeTask for SendRerun {
     const KIND: &str = "send_rerun";
     const PRIORITY: Priority = Priority::Prompt;
-    /// Whoever recorded it tries first.
+    /// The caller who recorded the request tries to send it first.
     const DEBOUNCE: Duration = Duration::from_secs(2);
 
     fn lane(&self) -> (RepoId, Lane) {
@@ -169,7 +164,7 @@ impl SendRerun {
             return refused("it is no run of GitHub Actions");
         };
         let api = service.api(repo, Purpose::Run).await?;
-        // GitHub counts attempts, which shows whether a request with no answer has reached it.
+        // The forge's attempt number shows whether an unanswered request arrived.
         let now = api.run(id).await?.run;
         if run.origin != Origin::Forge && now.sha != run.sha {
             return refused("GitHub's run of that id is for another commit");

@@ -1,11 +1,11 @@
 //! Requests to run failed jobs again. An attempt has at most one.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{Asker, Rerun, RerunState, RunKey};
 use sqlx::{PgExecutor, types::Json};
 use std::time::Duration;
 
-/// Oldest first.
+/// The run's requests, oldest first.
 pub async fn of_run(db: impl PgExecutor<'_>, key: RunKey) -> Result<Vec<Rerun>> {
     let query = sqlx::query!(
         r#"select attempt, asker as "asker: Json<Asker>", asked_at, state as "state: RerunState", refusal
@@ -23,7 +23,7 @@ pub async fn of_run(db: impl PgExecutor<'_>, key: RunKey) -> Result<Vec<Rerun>> 
     Ok(reruns.fetch_all(db).await?)
 }
 
-/// Unless the attempt has one already that was not refused.
+/// Records a request, unless the attempt already has one that was not refused.
 pub async fn add(db: impl PgExecutor<'_>, key: RunKey, rerun: &Rerun) -> Result<()> {
     sqlx::query!(
         "insert into reruns (repo_id, run_id, attempt, asker, state, asked_at, refusal) values ($1, $2, $3, $4, $5, $6, $7)
@@ -37,7 +37,7 @@ pub async fn add(db: impl PgExecutor<'_>, key: RunKey, rerun: &Rerun) -> Result<
 
 pub struct Unanswered {
     pub asker: Json<Asker>,
-    /// GitHub may have it, though we have no answer.
+    /// The forge may have received the request, though we have no answer.
     pub was_sent: bool,
 }
 
@@ -57,7 +57,7 @@ pub async fn unanswered(
     Ok(query.fetch_optional(db).await?)
 }
 
-/// Whether we may send it for the time of `lease`: it has no answer, and nobody else is sending it.
+/// Takes a lease on the request. Returns false if it is answered or another replica is sending.
 pub async fn begin_sending(
     db: impl PgExecutor<'_>,
     key: RunKey,
@@ -72,7 +72,7 @@ pub async fn begin_sending(
     Ok(query.execute(db).await?.rows_affected() > 0)
 }
 
-/// With no `refusal`, it has started.
+/// Records the forge's answer. Without a `refusal`, the re-run has started.
 pub async fn answer(
     db: impl PgExecutor<'_>,
     key: RunKey,

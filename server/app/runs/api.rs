@@ -5,7 +5,7 @@ use crate::{
     State,
     access::extractors::{ReadableRun, UpToDate},
     compute,
-    platform::http::{Paging, RepoPath, Result},
+    http::{Paging, RepoPath, Result},
     runs,
 };
 use axum::{

@@ -5,10 +5,8 @@ use crate::{
     Service, State,
     access::extractors::UpToDate,
     compute,
-    platform::{
-        http::Result,
-        pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table, tables},
-    },
+    http::Result,
+    pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table, tables},
     repos::Repo,
     runs,
 };

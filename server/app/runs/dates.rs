@@ -1,20 +1,20 @@
 //! The date of a run that gives none of its own.
 
-use crate::platform::database::{Error, Result};
+use crate::database::{Error, Result};
 use matrixlens_core::model::{RunKey, Time, runs::dating::Predecessor};
 use sqlx::PgExecutor;
 
-/// When we heard of a run, by our own clock.
-pub struct Heard {
+/// When we first and last heard of a run, by our own clock.
+pub struct ArrivalTimes {
     pub first: Time,
     pub last: Time,
-    /// The run came with a date that can be right.
+    /// The run came with a plausible date of its own.
     pub is_dated: bool,
 }
 
-pub async fn heard(db: impl PgExecutor<'_>, key: RunKey) -> Result<Heard> {
+pub async fn heard(db: impl PgExecutor<'_>, key: RunKey) -> Result<ArrivalTimes> {
     let query = sqlx::query_as!(
-        Heard,
+        ArrivalTimes,
         r#"select received_at as first, changed_at as last,
             coalesce((info->>'created_at')::timestamptz = created_at, false) as "is_dated!"
         from runs where repo_id = $1 and id = $2"#,

@@ -1,8 +1,6 @@
 //! A run's jobs, filtered and sorted by any tag.
 
-use crate::platform::pages::{
-    Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Sort, Table,
-};
+use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Sort, Table};
 use matrixlens_core::{
     model::{Job, Totals, text::natural_order},
     render::words,
@@ -10,7 +8,7 @@ use matrixlens_core::{
 };
 use std::{cmp::Ordering, collections::HashSet};
 
-const MOST_TAG_COLUMNS: usize = 16;
+const MAX_TAG_COLUMNS: usize = 16;
 
 pub struct JobList {
     pub form: Form,
@@ -53,7 +51,7 @@ impl JobList {
             .filter(|(_, values)| values.len() > 1 || matrix.jobs.len() == 1);
         let tags: Vec<&str> = varied
             .map(|(tag, _)| tag.as_str())
-            .take(MOST_TAG_COLUMNS)
+            .take(MAX_TAG_COLUMNS)
             .collect();
         let rows = jobs.into_iter().map(|(index, job)| {
             let mut row = vec![

@@ -5,10 +5,8 @@ use crate::{
     Service, State,
     access::extractors::ReadableRun,
     compute, history,
-    platform::{
-        http::{HttpError, Result},
-        pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
-    },
+    http::{HttpError, Result},
+    pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
     pulls::reports::Depth,
     repos::Repo,
 };

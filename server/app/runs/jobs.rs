@@ -1,6 +1,6 @@
 //! The rows of jobs, and the tag sets that they point at.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use futures_util::TryStreamExt;
 use matrixlens_core::model::{
     Cache, Command, Job, JobError, JobId, NumberedJob, Origin, RepoId, RunKey, Status, Tags, Tests,
@@ -29,7 +29,7 @@ struct Details {
 }
 
 impl Details {
-    /// `None` if the job has none.
+    /// Moves the details out of a job. `None` if it has none.
     fn take_from(job: &mut Job) -> Option<Json<Self>> {
         let details = Self {
             steps: std::mem::take(&mut job.steps),
@@ -68,7 +68,7 @@ struct Row {
     details: Option<Json<Details>>,
 }
 
-/// Without its tags.
+/// The job's tags are added afterwards.
 impl From<Row> for Job {
     fn from(row: Row) -> Self {
         let Details {
@@ -127,7 +127,7 @@ fn short_hash(text: &str) -> i32 {
     fingerprint([text]) as i32
 }
 
-/// In order of arrival.
+/// All of a run's jobs, in order of arrival.
 pub async fn all(db: &mut PgConnection, key: RunKey) -> Result<Vec<Job>> {
     let query =
         sqlx::query_as("select * from jobs where repo_id = $1 and run_id = $2 order by number");
@@ -165,8 +165,8 @@ pub async fn related(
         .iter()
         .filter_map(|part| part.id.as_deref().map(short_hash))
         .collect();
-    // Three index scans by construction: a run grows faster than the planner's statistics, which
-    // would read it all.
+    // The query forces three index scans. A run grows faster than the planner's statistics, so the
+    // planner would otherwise read the whole run.
     let query = sqlx::query_as(
         "select found.* from unnest($3) hash, lateral
              (select * from jobs where repo_id = $1 and run_id = $2
@@ -187,7 +187,7 @@ pub async fn related(
     read(db, key.repo, query).await
 }
 
-/// The jobs that a query finds. Row by row, so that a large run is in memory only once.
+/// Reads the query's jobs row by row, so that a large run is in memory only once.
 async fn read(
     db: &mut PgConnection,
     repo: RepoId,
@@ -257,7 +257,7 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<NumberedJo
         .map(|numbered| Details::take_from(&mut numbered.job))
         .collect();
     let tags_ids = column(&jobs, |job| job.tags.fingerprint());
-    // In order of id, so that two uploads with new tag sets cannot deadlock.
+    // Insert in order of id, so that two uploads with new tag sets cannot deadlock.
     let tag_sets: BTreeMap<i64, &Tags> = tags_ids
         .iter()
         .copied()

@@ -9,12 +9,10 @@ use crate::{
         extractors::ReadableRun, maintainer::Maintainer, session::GuardedForm, viewer::Viewer,
     },
     compute,
-    platform::{
-        http::Result,
-        pages::{
-            Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params,
-            ProblemCards, Table,
-        },
+    http::Result,
+    pages::{
+        Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
+        Table,
     },
     runs,
 };

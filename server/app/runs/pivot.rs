@@ -1,6 +1,6 @@
 //! A run's jobs against any two tags.
 
-use crate::platform::pages::{Axes, Cell, Choice, Column, Form, NO_VALUE, Params, Table};
+use crate::pages::{Axes, Cell, Choice, Column, Form, NO_VALUE, Params, Table};
 use indexmap::IndexSet;
 use matrixlens_core::{
     model::{Job, PROJECT, RUNNER, Totals},
@@ -10,8 +10,8 @@ use matrixlens_core::{
 use std::collections::{HashMap, HashSet};
 
 /// Further values share one row or column, unless jobs failed with them.
-const MOST_COLUMNS: usize = 40;
-const MOST_ROWS: usize = 60;
+const MAX_COLUMNS: usize = 40;
+const MAX_ROWS: usize = 60;
 /// With those that failed.
 const ALL_COLUMNS: usize = 150;
 const ALL_ROWS: usize = 400;
@@ -187,8 +187,8 @@ impl Pivot {
             .find(|colour| params.get("colour") == Some(colour.in_query()));
         let colour = chosen.unwrap_or(Colour::Result);
 
-        let rows = Side::of(down, matrix, axes, MOST_ROWS, ALL_ROWS);
-        let columns = Side::of(across, matrix, axes, MOST_COLUMNS, ALL_COLUMNS);
+        let rows = Side::of(down, matrix, axes, MAX_ROWS, ALL_ROWS);
+        let columns = Side::of(across, matrix, axes, MAX_COLUMNS, ALL_COLUMNS);
         let mut cells: HashMap<(usize, usize), Totals> = HashMap::new();
         for job in matrix.latest() {
             cells
@@ -262,7 +262,7 @@ fn suggestions<'a>(report: &'a Report, axes: &'a Axes) -> Vec<&'a str> {
             .iter()
             .position(|name| *name == tag && tag != PROJECT);
         (
-            !(2..=MOST_COLUMNS).contains(&values),
+            !(2..=MAX_COLUMNS).contains(&values),
             blame.unwrap_or(usize::MAX),
             tag != PROJECT,
             tag == RUNNER,

@@ -3,8 +3,8 @@
 use super::{Filter, Position};
 use crate::{
     Service, compute,
+    database::Result,
     planning::plans,
-    platform::database::Result,
     pulls::{self, commit_runs::target_of, reports::Depth},
     repos::Repo,
     reruns, runs, sync,
@@ -66,7 +66,7 @@ impl Service {
             .await
     }
 
-    /// `matrix` is the run's, or the part of it that still counts.
+    /// `matrix` is the whole run, or the part of it that still counts.
     pub async fn analyse(
         &self,
         repo: &Repo,
@@ -124,7 +124,7 @@ impl Service {
         Ok(())
     }
 
-    /// Whether GitHub has yet to list its jobs, whose events may have been lost.
+    /// Whether the forge has yet to list the run's jobs, whose events may have been lost.
     async fn may_lack_jobs(&self, repo: &Repo, key: RunKey, run: &Run) -> Result<bool> {
         if run.origin != Origin::Forge || !self.calls_forge_for(repo) {
             return Ok(false);
@@ -135,8 +135,8 @@ impl Service {
             < run.attempt())
     }
 
-    /// The base branch's latest run of the same workflow before this one that ran to its end. Of
-    /// the last few, one that ran less than half as much as another is passed over.
+    /// The workflow's latest complete run on the base branch before this run. A run with less than
+    /// half the jobs of another recent one is skipped.
     pub async fn run_before(&self, repo: &Repo, key: RunKey, run: &Run) -> Result<Option<RunId>> {
         let ended = Filter {
             only_finished: true,

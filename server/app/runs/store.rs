@@ -2,7 +2,7 @@
 
 use super::jobs;
 use crate::{
-    platform::database::{Error, Result},
+    database::{Error, Result},
     repos::Repo,
 };
 use matrixlens_core::model::{
@@ -48,7 +48,7 @@ pub async fn get(db: impl PgExecutor<'_>, key: RunKey) -> Result<StoredRun> {
     })
 }
 
-/// It goes up with every change to the run.
+/// The version goes up with every change to the run.
 pub async fn version(db: impl PgExecutor<'_>, key: RunKey) -> Result<i64> {
     let query = sqlx::query_scalar!(
         "select version from runs where repo_id = $1 and id = $2",
@@ -59,7 +59,7 @@ pub async fn version(db: impl PgExecutor<'_>, key: RunKey) -> Result<i64> {
 }
 
 pub struct Loaded {
-    /// Every attempt of every job, those that wait for GitHub to list them included.
+    /// Every attempt of every job, including jobs that the forge has yet to list.
     pub document: Document,
     pub version: i64,
 }
@@ -95,7 +95,7 @@ impl Position {
         }
     }
 
-    /// After every run that began at this time.
+    /// The position after every run that began at this time.
     pub fn just_after(created_at: Time) -> Self {
         Self {
             created_at,
@@ -136,9 +136,9 @@ pub struct Filter<'a> {
     pub branch: Option<&'a str>,
     pub pr: Option<PullNumber>,
     pub other_than_pr: Option<PullNumber>,
-    /// Its identity.
+    /// The workflow's key.
     pub workflow: Option<&'a str>,
-    /// As a user gives it: its name or its identity.
+    /// The workflow's name or key, as a user gives it.
     pub workflow_named: Option<&'a str>,
     pub only_pulls: bool,
     pub without_forks: bool,
@@ -163,7 +163,7 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// `select` ends in a condition. Built piece by piece, so that each filter gets its own index.
+    /// `select` must end in a condition. Only used filters are added, so each can use its index.
     pub fn query(&self, select: &str, repo: RepoId, limit: usize) -> QueryBuilder<Postgres> {
         let mut query = QueryBuilder::new(select);
         query.push(" and repo_id = ").push_bind(repo);
@@ -241,7 +241,7 @@ impl Listed {
     }
 }
 
-/// Newest first.
+/// The matching runs, newest first.
 pub async fn list(
     db: impl PgExecutor<'_>,
     repo: &Repo,
@@ -283,7 +283,7 @@ pub async fn list(
     Ok(listed.collect())
 }
 
-/// History counts back from here.
+/// When the latest run began. Periods count back from this time.
 pub async fn latest_time(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Time> {
     let query = sqlx::query_scalar!(
         r#"select coalesce(max(created_at), now()) as "latest!" from runs

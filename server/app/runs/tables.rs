@@ -1,6 +1,6 @@
 //! The tables of a run's page.
 
-use crate::platform::pages::{Cell, Column, JobLinks, NO_VALUE, Params, Table};
+use crate::pages::{Cell, Column, JobLinks, NO_VALUE, Params, Table};
 use matrixlens_core::{
     model::{PROJECT, RUNNER, text::fingerprint},
     render::{
@@ -10,9 +10,9 @@ use matrixlens_core::{
     report::{Change, Culprit, FailedJob, Group, Holdup, Matrix, Report, Section, usage::costs},
 };
 
-const MOST_SECTIONS: usize = 40;
-const MOST_TARGETS: usize = 200;
-const MOST_TARGET_COLUMNS: usize = 30;
+const MAX_SECTIONS: usize = 40;
+const MAX_TARGETS: usize = 200;
+const MAX_TARGET_COLUMNS: usize = 30;
 
 pub struct RunTables {
     pub culprits: Table,
@@ -55,7 +55,7 @@ impl RunTables {
             sections: report
                 .projects
                 .iter()
-                .take(MOST_SECTIONS)
+                .take(MAX_SECTIONS)
                 .map(|section| breakdown(params, section))
                 .collect(),
             runners: runners(params, &report.runners),
@@ -183,12 +183,12 @@ fn holdups(params: &Params, holdups: &[Holdup], links: &JobLinks) -> Table {
 }
 
 fn targets(params: &Params, matrix: &Matrix, tag: &str) -> Table {
-    let by_tag = costs::targets_by_tag(matrix, tag, MOST_TARGETS);
+    let by_tag = costs::targets_by_tag(matrix, tag, MAX_TARGETS);
     let rows = by_tag.rows.iter().map(|row| {
         let means = row
             .mean_s
             .iter()
-            .take(MOST_TARGET_COLUMNS)
+            .take(MAX_TARGET_COLUMNS)
             .copied()
             .map(Cell::duration);
         [Cell::new(&row.target).class("name")]
@@ -199,7 +199,7 @@ fn targets(params: &Params, matrix: &Matrix, tag: &str) -> Table {
     let values = by_tag
         .values
         .iter()
-        .take(MOST_TARGET_COLUMNS)
+        .take(MAX_TARGET_COLUMNS)
         .map(|value| Column::number(value));
     Table::new(
         params,

@@ -9,8 +9,8 @@ use matrixlens_core::{
 use std::{cmp::Reverse, collections::BTreeMap};
 
 /// Of a larger run, an even sample is drawn.
-const MOST_BARS: usize = 1500;
-const MOST_LANES: usize = 20;
+const MAX_BARS: usize = 1500;
+const MAX_LANES: usize = 20;
 
 #[derive(Template)]
 #[template(path = "runs/timeline.html")]
@@ -94,7 +94,7 @@ impl Timeline {
                     .filter_map(|job| job.completed_at.max(job.started_at))
                     .max()?,
             },
-            every: indexes.len().div_ceil(MOST_BARS),
+            every: indexes.len().div_ceil(MAX_BARS),
             row_height: ((1600.0 / indexes.len() as f64).floor() / 4.0).clamp(0.25, 14.0),
         };
 
@@ -108,11 +108,11 @@ impl Timeline {
         Some(Self {
             lanes: by_runner
                 .iter()
-                .take(MOST_LANES)
+                .take(MAX_LANES)
                 .map(|(label, indexes)| canvas.lane(label, indexes))
                 .collect(),
             ticks: canvas.ticks(),
-            is_sampled: canvas.every > 1 || by_runner.len() > MOST_LANES,
+            is_sampled: canvas.every > 1 || by_runner.len() > MAX_LANES,
             attempt,
         })
     }

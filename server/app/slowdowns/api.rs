@@ -3,8 +3,8 @@
 use crate::{
     State,
     access::extractors::UpToDate,
-    history::findings::Recency,
-    platform::http::{Paging, RepoPath, Result},
+    history::cache::Recency,
+    http::{Paging, RepoPath, Result},
 };
 use axum::{Json, extract::Query};
 use matrixlens_core::{report::regressions::Regression, wire::Paged};

@@ -1,13 +1,13 @@
-//! The suspects of regressions, as GitHub has listed them.
+//! The suspects of regressions, as the forge has listed them.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::{
     model::{RepoId, text::fingerprint},
     report::{incidents::Suspect, regressions::Regression},
 };
 use sqlx::{PgExecutor, types::Json};
 
-/// All that the suspects and their order depend on.
+/// A hash of everything that the suspects and their order depend on.
 fn id_of(regression: &Regression) -> i64 {
     let commits = [&regression.last_good, &regression.first_bad];
     let commits = commits.map(|sha| sha.as_deref().unwrap_or_default());
@@ -18,7 +18,7 @@ fn id_of(regression: &Regression) -> i64 {
     )
 }
 
-/// For each regression. `None` if GitHub has not been asked.
+/// The suspects of each regression, or `None` where the forge has not been asked.
 pub async fn read(
     db: impl PgExecutor<'_>,
     repo: RepoId,

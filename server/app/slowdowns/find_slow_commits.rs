@@ -1,11 +1,11 @@
-//! Asks GitHub for the commits that may have caused each regression.
+//! Asks the forge for the commits that may have caused each regression.
 
 use super::commit_ranges;
 use crate::{
     Result, Service,
     forge::{ForgeTask, Purpose},
     incidents::commit_range::SuspectFinder,
-    platform::queue::{Lane, Outcome, Priority},
+    queue::{Lane, Outcome, Priority},
     repos::Repo,
 };
 use matrixlens_core::{model::RepoId, report::incidents::Clues};

@@ -8,7 +8,7 @@ pub mod regressions;
 
 pub use find_slow_commits::FindSlowCommits;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

@@ -3,12 +3,10 @@
 use crate::{
     State,
     access::extractors::UpToDate,
-    history::findings::{Finding, Recency},
+    history::cache::{Cached, Recency},
+    http::Result,
     incidents::page::suspect_table,
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Form, Frame, Page, Params, Table, tables},
-    },
+    pages::{Cell, Column, Form, Frame, Page, Params, Table, tables},
     usage::rollups::Scope,
 };
 use askama::Template;
@@ -48,7 +46,7 @@ pub async fn slow(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Re
         .period(&repo, Scope::AllRuns, params.days())
         .await?
         .total();
-    let Finding {
+    let Cached {
         value: found,
         is_behind,
     } = app

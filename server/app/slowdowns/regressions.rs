@@ -3,13 +3,13 @@
 use super::commit_ranges;
 use crate::{
     Service, branches, compute,
+    database::Result,
     history::{
         self,
-        finding_store::FindingKind,
-        findings::{Finding, Recency},
+        cache::{Cached, Recency},
+        cache_store::CacheKind,
     },
-    incidents::suspects::MOST_SUSPECTS,
-    platform::database::Result,
+    incidents::suspects::MAX_SUSPECTS,
     repos::Repo,
     runs::Filter,
 };
@@ -22,19 +22,19 @@ use matrixlens_core::{
 };
 
 const RUNS_READ: usize = 300;
-/// The newest get suspects.
-const MOST_LOOKED_INTO: usize = 20;
+/// Only this many of the newest regressions get suspects.
+const MAX_LOOKED_INTO: usize = 20;
 
 impl Service {
-    /// Newest first.
+    /// The regressions with their suspects, newest first.
     pub async fn regressions(
         &self,
         repo: &Repo,
         recency: Recency,
-    ) -> Result<Finding<Vec<Regression>>> {
+    ) -> Result<Cached<Vec<Regression>>> {
         let work = self.find_regressions(repo);
         let mut finding = self
-            .cached(repo, FindingKind::Regressions.into(), recency, work)
+            .cached(repo, CacheKind::Regressions.into(), recency, work)
             .await?;
         let mut listed = commit_ranges::read(&self.pool, repo.id, &finding.value).await?;
         for (regression, suspects) in finding.value.iter_mut().zip(&mut listed) {
@@ -56,7 +56,7 @@ impl Service {
         }
         found.sort_by_key(|regression| std::cmp::Reverse(regression.created_at));
         let config = self.config(repo.id).await?;
-        for regression in found.iter_mut().take(MOST_LOOKED_INTO) {
+        for regression in found.iter_mut().take(MAX_LOOKED_INTO) {
             self.name_tested_suspects(repo, regression, &config).await?;
         }
         Ok(found)
@@ -77,7 +77,7 @@ impl Service {
             repo.id,
             &repo.default_branch,
             period,
-            MOST_SUSPECTS,
+            MAX_SUSPECTS,
         )
         .await?;
         let clues = Clues::by_projects(&regression.projects, &config.projects);
@@ -88,13 +88,13 @@ impl Service {
         Ok(())
     }
 
-    /// A regression that lasts, and whose commits GitHub has yet to be asked for.
+    /// A regression that lasts, and whose commits the forge has yet to be asked for.
     pub async fn regression_wanting_suspects(&self, repo: &Repo) -> Result<Option<Regression>> {
         let mut found = self
             .regressions(repo, Recency::WithoutLongWait)
             .await?
             .value;
-        found.truncate(MOST_LOOKED_INTO);
+        found.truncate(MAX_LOOKED_INTO);
         found.retain(|one| {
             one.ended_at.is_none() && one.last_good.is_some() && one.first_bad.is_some()
         });

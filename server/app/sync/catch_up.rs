@@ -1,11 +1,11 @@
-//! Finds the runs of which GitHub knows more than we do.
+//! Finds the runs of which the forge knows more than we do.
 
 use super::{KnownRun, SyncRun, pull_links, workflow_names};
 use crate::{
     Error, Result, Service,
-    forge::{ForgeRun, ForgeTask, Look, Purpose, RepoApi, troubles::Subject},
+    forge::{ForgeRun, ForgeTask, LatestRuns, Purpose, RepoApi, troubles::Subject},
     ingest::{self, merging::Announce},
-    platform::queue::{self, Lane, Outcome, Priority},
+    queue::{self, Lane, Outcome, Priority},
     repos::{Repo, sync_repo},
     sync,
 };
@@ -14,11 +14,11 @@ use matrixlens_core::model::{RepoId, RunId, Time, TimeSpan};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
-/// A re-run keeps its old place in GitHub's list, so catching up looks this far back.
+/// A re-run keeps its old place in the forge's list, so catching up looks this far back.
 const RERUN_WINDOW: TimeDelta = TimeDelta::days(1);
 
-/// After a repository's latest run.
-const LIVELY_FOR: TimeDelta = TimeDelta::days(1);
+/// A repository counts as active for this long after its latest run.
+const ACTIVE_FOR: TimeDelta = TimeDelta::days(1);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CatchUp {
@@ -36,7 +36,7 @@ impl ForgeTask for CatchUp {
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
         let now = Utc::now();
         let etag = match catch_up(service, &repo, now).await {
-            // A repository that GitHub refuses us is not asked about at every sweep.
+            // Count a refusal as caught up, so that we don't ask again at every sweep.
             Err(Error::Forge(refusal)) if refusal.is_final() => {
                 tracing::warn!("given up: {refusal}");
                 None
@@ -48,10 +48,10 @@ impl ForgeTask for CatchUp {
     }
 }
 
-/// Gives the ETag of the latest runs. While nothing happens in the repository, every answer is a 304.
+/// Returns the ETag of the latest runs. While the repository is idle, every answer is a 304.
 async fn catch_up(service: &Service, repo: &Repo, now: Time) -> Result<Option<String>> {
-    // Thousands of idle ones must not keep a lively one's lost run from being found.
-    let purpose = if sync::has_run_since(&service.pool, repo.id, now - LIVELY_FOR).await? {
+    // Active repositories go first, so that thousands of idle ones cannot use up the quota.
+    let purpose = if sync::has_run_since(&service.pool, repo.id, now - ACTIVE_FOR).await? {
         Purpose::MissedRuns
     } else {
         Purpose::History
@@ -63,8 +63,8 @@ async fn catch_up(service: &Service, repo: &Repo, now: Time) -> Result<Option<St
         .watch_for_refusal(repo.id, Subject::Runs, look)
         .await??
     {
-        Look::Unchanged => Ok(repo.runs_etag),
-        Look::Changed { etag } => {
+        LatestRuns::Unchanged => Ok(repo.runs_etag),
+        LatestRuns::Changed { etag } => {
             merge_missed(service, &*api, &repo, now).await?;
             Ok(etag)
         }
@@ -77,7 +77,7 @@ async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo, now: Ti
         end: now + TimeDelta::hours(1),
     };
     for Behind { run, is_known } in runs_behind(service, api, repo, period).await? {
-        // What ran before we were set up is for `backfill`, which does not comment.
+        // Runs from before we knew the repository are left to `backfill`, which does not comment.
         if is_known || run.run.created_at >= Some(repo.created_at - TimeDelta::seconds(1)) {
             let name = workflow_names::ask_if_new(service, api, repo.id, &run).await?;
             let mut tx = service.pool.begin().await?;
@@ -90,14 +90,14 @@ async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo, now: Ti
     Ok(())
 }
 
-/// A run of which GitHub knows more than we do.
+/// A run of which the forge knows more than we do.
 pub struct Behind {
     pub run: ForgeRun,
-    /// We have some of it.
+    /// We have stored part of the run.
     pub is_known: bool,
 }
 
-/// Newest first.
+/// The period's runs that we lack in whole or in part, newest first.
 pub async fn runs_behind(
     service: &Service,
     api: &dyn RepoApi,

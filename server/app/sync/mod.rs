@@ -11,7 +11,7 @@ pub use catch_up::CatchUp;
 pub use store::*;
 pub use sync_run::SyncRun;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 
 pub const FEATURE: Feature = Feature {
     tasks: &[TaskKind::of::<SyncRun>(), TaskKind::of::<CatchUp>()],

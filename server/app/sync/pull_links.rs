@@ -1,17 +1,16 @@
-//! Which pull request a run of GitHub's is for.
+//! Finds the pull request that a forge's run is for.
 
 use super::workflow_names;
 use crate::{
-    Result,
+    Result, database,
     forge::{self, ForgePull, ForgeRun, RepoApi},
-    platform::database,
     pulls::{self, Head},
     repos::Repo,
 };
 use matrixlens_core::model::{Document, PullLink};
 use sqlx::PgConnection;
 
-/// The run's own fields, with its pull request if the run or our index of heads names it.
+/// The run's document, linked to its pull request if the run or our stored heads name one.
 pub async fn run_document(
     db: &mut PgConnection,
     repo: &Repo,
@@ -39,7 +38,7 @@ fn head_of(run: &ForgeRun) -> Option<Head<'_>> {
     })
 }
 
-/// Asks GitHub for a run whose pull request nothing has named.
+/// Asks the forge for the pull requests of the run's branch.
 pub async fn search(
     api: &dyn RepoApi,
     repo: &Repo,

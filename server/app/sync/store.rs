@@ -1,6 +1,6 @@
-//! How far each run and repository has been compared with GitHub's record.
+//! How far each run and repository has been compared with the forge's record.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{RepoId, RunId, RunKey, Time};
 use sqlx::PgExecutor;
 use std::{ops::RangeInclusive, time::Duration};
@@ -10,7 +10,7 @@ pub struct SyncState {
     /// Every job of the attempts up to this one has been listed.
     pub synced_attempt: i32,
 
-    /// Nothing has been heard of it for `quiet`.
+    /// Nothing has been heard of the run for `quiet`.
     pub is_quiet: bool,
 }
 
@@ -43,8 +43,8 @@ pub async fn mark_synced(db: impl PgExecutor<'_>, key: RunKey, attempt: i32) -> 
     Ok(())
 }
 
-/// GitHub's runs that are unfinished or unlisted and have gone quiet. The longer the silence, the
-/// rarer we ask.
+/// The forge's runs that are unfinished or unlisted and have gone quiet. The longer a run has been
+/// quiet, the less often it is returned.
 pub async fn quiet_runs(
     db: impl PgExecutor<'_>,
     repos: &[RepoId],
@@ -77,8 +77,8 @@ pub async fn silent_uploads(db: impl PgExecutor<'_>, silence: Duration) -> Resul
     Ok(query.fetch_all(db).await?)
 }
 
-/// Of these repositories, those whose runs are due to be listed, the liveliest first. The longer
-/// one has had no run, the rarer we ask. One that only ever got uploads has chosen what we see of it.
+/// The repositories whose runs are due to be listed, most active first, and less often the longer
+/// they have been idle. Repositories that only get uploads are never listed.
 pub async fn due_to_catch_up(
     db: impl PgExecutor<'_>,
     repos: &[RepoId],

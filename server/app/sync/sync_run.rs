@@ -1,4 +1,4 @@
-//! Events are hints. This asks the REST API what is so of a run.
+//! Asks the forge's API for a run's current state, since events can be late or lost.
 
 use super::{SyncState, pull_links, workflow_names};
 use crate::{
@@ -10,8 +10,8 @@ use crate::{
     },
     ingest::{self, merging::Announce},
     job_output::FetchOutput,
-    platform::queue::{self, Lane, Outcome, Priority},
     publishing, pulls,
+    queue::{self, Lane, Outcome, Priority},
     repos::{Repo, sync_repo},
     runs, sync,
 };
@@ -53,7 +53,7 @@ impl ForgeTask for SyncRun {
         match self.sync(service, &repo, id, &stored).await {
             Err(Error::Forge(refusal)) if refusal.is_final() => {
                 troubles::note(pool, repo.id, Subject::Runs, Some(&refusal.to_string())).await?;
-                // No attempt counts as listed, and the sweep asks again ever more rarely.
+                // Mark no attempt as listed, so the sweep asks again at growing intervals.
                 sync::mark_synced(pool, self.run, 0).await?;
                 Ok(Outcome::Done)
             }
@@ -78,22 +78,22 @@ impl SyncRun {
         let repo = sync_repo::refresh(service, repo, Purpose::Run).await?;
         let api = service.api(&repo, Purpose::Run).await?;
         let Some(run) = unless_missing(api.run(id).await)? else {
-            // Then the events are all that there is.
+            // The forge no longer has the run, so its events are all that we will get.
             let attempt = if stored.finished { stored.attempt() } else { 0 };
             sync::mark_synced(pool, self.run, attempt).await?;
             return Ok(Outcome::Done);
         };
-        let reconciler = Reconciler {
+        let syncer = RunSyncer {
             service,
             repo: &repo,
             api: &*api,
             announce: Announce::Yes,
         };
-        let Reconciled { listing, .. } = reconciler.reconcile(&run).await?;
+        let SyncedRun { listing, .. } = syncer.reconcile(&run).await?;
         if listing != Listing::NotAsked {
             queue::add(pool, &FetchOutput { run: self.run }).await?;
         }
-        // After that, the sweep asks ever more rarely.
+        // Once the run is quiet, the sweep takes over and asks at growing intervals.
         if listing == Listing::Short && !sync::sync_state(pool, self.run, QUIET).await?.is_quiet {
             return Ok(Outcome::Later(ASK_AGAIN_AFTER));
         }
@@ -101,14 +101,14 @@ impl SyncRun {
     }
 }
 
-pub struct Reconciler<'a> {
+pub struct RunSyncer<'a> {
     pub service: &'a Service,
     pub repo: &'a Repo,
     pub api: &'a dyn RepoApi,
     pub announce: Announce,
 }
 
-pub struct Reconciled {
+pub struct SyncedRun {
     pub key: RunKey,
     listing: Listing,
 }
@@ -118,13 +118,13 @@ pub struct Reconciled {
 enum Listing {
     NotAsked,
     Whole,
-    /// GitHub gave fewer than it counts.
+    /// The forge listed fewer jobs than it counts.
     Short,
 }
 
-impl Reconciler<'_> {
-    /// Merges GitHub's record of a run.
-    pub async fn reconcile(&self, run: &ForgeRun) -> Result<Reconciled> {
+impl RunSyncer<'_> {
+    /// Merges the forge's record of a run.
+    pub async fn reconcile(&self, run: &ForgeRun) -> Result<SyncedRun> {
         let Self {
             service,
             repo,
@@ -190,7 +190,7 @@ impl Reconciler<'_> {
             publishing::queue_for_run(&mut tx, repo.id, &merged.run).await?;
         }
         tx.commit().await?;
-        Ok(Reconciled {
+        Ok(SyncedRun {
             key: merged.key,
             listing,
         })
@@ -213,8 +213,8 @@ impl Reconciler<'_> {
         Ok(listing)
     }
 
-    /// A pushed branch is tested as it is, on whatever commit it left its base. That matters only if
-    /// it fails. Gives when that commit was made.
+    /// Finds the commit at which a pushed branch left its base, which matters only if the run
+    /// failed. Returns when that commit was made.
     async fn add_merge_base(&self, run: &mut Run, stored: Option<&Run>) -> Result<Option<Time>> {
         let stored_base = stored.and_then(|stored| stored.base_branch.as_ref());
         let base = run
@@ -222,11 +222,10 @@ impl Reconciler<'_> {
             .as_ref()
             .or(stored_base)
             .unwrap_or(&self.repo.default_branch);
-        let is_wanted = run.is_push()
-            && run.branch.as_ref() != Some(base)
-            && run.conclusion.is_some_and(Status::is_failure)
-            && stored.is_none_or(|stored| stored.base_sha.is_none());
-        let Some(sha) = run.sha.as_ref().filter(|_| is_wanted) else {
+        let is_side_branch_push = run.is_push() && run.branch.as_ref() != Some(base);
+        let has_failed = run.conclusion.is_some_and(Status::is_failure);
+        let is_unknown = stored.is_none_or(|stored| stored.base_sha.is_none());
+        let (Some(sha), true) = (&run.sha, is_side_branch_push && has_failed && is_unknown) else {
             return Ok(None);
         };
         let found = unless_refused(self.api.merge_base(base, sha).await)?.flatten();
@@ -238,7 +237,7 @@ impl Reconciler<'_> {
         Ok(commit.committed_at)
     }
 
-    /// A run is of use without its pull request, so a refusal is only noted.
+    /// A run is useful even without its pull request, so a refusal is only recorded.
     async fn of_pulls<T>(
         &self,
         call: impl Future<Output = Result<T, forge::Error>>,
@@ -278,7 +277,7 @@ impl Reconciler<'_> {
         if run.tests_a_merge() && pull.head.sha == run.sha && run.base_sha.is_none() {
             run.base_sha = pull.base.sha.clone();
         }
-        // GitHub lists the files of the current head only.
+        // The forge lists the files of the current head only.
         if pull.head.sha == run.sha || run.is_merge_queue() {
             run.changed_files = unless_refused(self.api.changed_files(&pull).await)?.flatten();
         }

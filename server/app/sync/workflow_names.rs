@@ -1,11 +1,10 @@
-//! Which workflow a run of GitHub's belongs to. Its own name does not say: `run-name:` replaces it,
-//! and two files may have the same.
+//! Finds the workflow that a forge's run belongs to. The run's name is not enough, since
+//! `run-name:` replaces it and two files may have the same name.
 
 use super::workflows;
 use crate::{
-    Result, Service,
+    Result, Service, database,
     forge::{ForgeRun, RepoApi, unless_refused},
-    platform::database,
 };
 use matrixlens_core::model::{RepoId, Run, text::clip};
 use sqlx::PgConnection;
@@ -13,8 +12,8 @@ use sqlx::PgConnection;
 /// Leaves room for the file's name in a key.
 const NAME_BYTES: usize = 700;
 
-/// Names the workflow in `run`, which is made of `listed`. `stated` is the name that GitHub gives
-/// for the workflow itself, if we have it.
+/// Sets the workflow of `run`, which was made from `listed`. `stated` is the name that the forge
+/// gives for the workflow itself, if we have it.
 pub async fn identify(
     db: &mut PgConnection,
     repo: RepoId,
@@ -40,7 +39,8 @@ pub async fn identify(
                 .and_then(|path| path.rsplit('/').next())
                 .unwrap_or(&source);
             let with = |more: &str| format!("{} ({})", clip(name, NAME_BYTES), clip(more, 300));
-            // The first to have a name keeps it as its key, and with it the runs stored by name.
+            // The first workflow with a name keeps it as its key, and so keeps the runs stored by
+            // name.
             workflows::add(
                 db,
                 repo,
@@ -63,7 +63,7 @@ pub async fn identify(
     Ok(())
 }
 
-/// Asks GitHub for the name of a workflow that is new to us.
+/// Asks the forge for the name of a workflow that is new to us.
 pub async fn ask_if_new(
     service: &Service,
     api: &dyn RepoApi,

@@ -1,6 +1,6 @@
-//! GitHub's workflows, each with the key that history knows it by.
+//! The forge's workflows, each with the key that history knows it by.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::RepoId;
 use sqlx::{PgConnection, PgExecutor};
 
@@ -9,7 +9,7 @@ pub struct Workflow {
     pub name: String,
 }
 
-/// `source` is GitHub's id of the workflow, or its path.
+/// `source` is the forge's id of the workflow, or its path.
 pub async fn find(db: impl PgExecutor<'_>, repo: RepoId, source: &str) -> Result<Option<Workflow>> {
     let query = sqlx::query_as!(
         Workflow,
@@ -67,7 +67,7 @@ pub async fn key_of(db: impl PgExecutor<'_>, repo: RepoId, name: &str) -> Result
     Ok(query.fetch_optional(db).await?)
 }
 
-/// The keys of those that ran lately. The one with the most jobs on pull requests comes first.
+/// The keys of the workflows that ran lately, with the most jobs on pull requests first.
 pub async fn by_pull_jobs(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(
         "select workflow from (select workflow, pr, next_job from runs where repo_id = $1 and not ignored

@@ -3,14 +3,14 @@
 use crate::{
     State,
     access::extractors::UpToDate,
-    platform::http::{HttpError, RepoPath, Result},
+    http::{HttpError, RepoPath, Result},
 };
 use axum::{Json, extract::Query};
 use matrixlens_core::report::usage::bill::Bill;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-const MOST_DAYS: u64 = 366;
+const MAX_DAYS: u64 = 366;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct CostsQuery {
@@ -28,10 +28,10 @@ pub async fn costs(
     Query(query): Query<CostsQuery>,
 ) -> Result<Json<Bill>> {
     let days = query.days.unwrap_or(30);
-    if !(1..=MOST_DAYS).contains(&days) {
+    if !(1..=MAX_DAYS).contains(&days) {
         return Err(HttpError::invalid(
             "days",
-            &format!("takes a number from 1 to {MOST_DAYS}"),
+            &format!("takes a number from 1 to {MAX_DAYS}"),
         ));
     }
     Ok(Json(app.service.bill(&repo, days).await?))

@@ -3,10 +3,8 @@
 use crate::{
     State,
     access::extractors::UpToDate,
-    platform::{
-        http::Result,
-        pages::{Cell, Column, Form, Frame, Page, Params, Table},
-    },
+    http::Result,
+    pages::{Cell, Column, Form, Frame, Page, Params, Table},
 };
 use askama::Template;
 use axum::response::Response;

@@ -1,7 +1,7 @@
 //! Roll-ups for the days up to the latest run, and the bill for them.
 
 use super::rollups::{self, Grain, Scope};
-use crate::{Service, history::configurations, platform::database::Result, repos::Repo, runs};
+use crate::{Service, database::Result, history::configurations, repos::Repo, runs};
 use chrono::{Days, NaiveDate};
 use matrixlens_core::{
     model::history::rollup::{DatedRollup, Rollup, RollupSum},

@@ -1,8 +1,8 @@
 //! Daily and weekly roll-ups, and the days whose roll-ups are behind their runs.
 
 use crate::{
+    database::{Result, locks},
     history::{self, packed},
-    platform::database::{Result, locks},
     repos::Repo,
 };
 use chrono::{Days, NaiveDate, NaiveTime, Weekday};
@@ -109,8 +109,8 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
     Ok(())
 }
 
-/// By run, for the day from `start`: when its workflow next ran for another commit of its pull
-/// request, or else of its branch.
+/// For each run of the day from `start`, finds when its workflow next ran for another commit of the
+/// same pull request or branch.
 async fn next_pushes(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -181,7 +181,7 @@ async fn write(
     Ok(())
 }
 
-/// Oldest first, of those that start from `first` to `last`.
+/// The roll-ups that start from `first` to `last`, oldest first.
 pub async fn read(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -213,7 +213,7 @@ pub async fn read(
         .collect()
 }
 
-/// Of all runs in exactly these days: whole weeks where they fit, and single days around them.
+/// Covers exactly these days with roll-ups: whole weeks where they fit, and single days around.
 pub async fn covering(
     db: impl PgExecutor<'_> + Copy,
     repo: RepoId,

@@ -6,15 +6,13 @@ use crate::{
     access::extractors::UpToDate,
     compute,
     history::{
+        cache::{Cached, Recency},
         configurations,
-        findings::{Finding, Recency},
     },
-    platform::{
-        http::Result,
-        pages::{
-            Axes, Cell, Chart, ChartPeriod, Choice, Column, Form, Frame, Mark, Measure, Page,
-            Params, Scale, Table, tables,
-        },
+    http::Result,
+    pages::{
+        Axes, Cell, Chart, ChartPeriod, Choice, Column, Form, Frame, Mark, Measure, Page, Params,
+        Scale, Table, tables,
     },
     repos::Repo,
 };
@@ -112,7 +110,7 @@ pub async fn trends(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<
     }
     let ids = cells.iter().map(|(id, _)| *id).collect();
     let configurations = configurations::read(&service.pool, repo.id, ids).await?;
-    let Finding {
+    let Cached {
         value: mut regressions,
         is_behind,
     } = service.regressions(&repo, Recency::WithoutLongWait).await?;

@@ -9,7 +9,7 @@ use clap::Args;
 use std::time::Duration;
 
 /// GitHub's rate limit starts again within the hour.
-const PATIENCE: Duration = Duration::from_secs(3700);
+const TIMEOUT: Duration = Duration::from_secs(3700);
 
 /// Lets an administrator's command work straight on the database, in a binary that has the service.
 pub trait DirectAccess: Args {
@@ -60,13 +60,13 @@ impl<T: Args, D: DirectAccess> Admin<T, D> {
         let token = given(self.connection.token);
         let admin_token = given(self.admin_token);
 
-        // `DATABASE_URL` is a common name, and may be another program's. So a server that is named
-        // is the only place that we go to.
+        // `DATABASE_URL` is a common name, and may be another program's. So if a server is named,
+        // we never open the database.
         if server.is_none()
             && token.is_none()
             && let Some(local) = self.direct.serve(admin_token.is_some()).await?
         {
-            let client = Client::connect(local.connection.clone(), PATIENCE).await?;
+            let client = Client::connect(local.connection.clone(), TIMEOUT).await?;
             return command(self.command, client).await;
         }
         let token = admin_token
@@ -76,6 +76,6 @@ impl<T: Args, D: DirectAccess> Admin<T, D> {
             server,
             token: Some(token),
         };
-        command(self.command, Client::connect(connection, PATIENCE).await?).await
+        command(self.command, Client::connect(connection, TIMEOUT).await?).await
     }
 }

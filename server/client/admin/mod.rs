@@ -1,4 +1,4 @@
-//! The administrator's commands. They go through the API of a server, or of one of their own on the
+//! The administrator's commands. They call a server's API, or start their own server on the
 //! database.
 
 mod backfill;

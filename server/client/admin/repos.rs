@@ -61,7 +61,7 @@ enum RepoAction {
     },
 }
 
-/// Makes the repository if it is new.
+/// Changes the settings, and creates the repository if it is new.
 pub(super) async fn set(
     client: &Client,
     repo: &RepoName,
@@ -84,7 +84,7 @@ pub(super) fn say_that_it_is_new(repo: &RepoName) {
     );
 }
 
-/// From standard input it stays out of the shell's history.
+/// Reading a secret from standard input keeps it out of the shell's history.
 fn secret(given: String) -> Result<String> {
     let text = if given == "-" {
         std::io::read_to_string(std::io::stdin())?

@@ -27,13 +27,13 @@ enum TokenAction {
         /// The same as the argument
         #[arg(long, conflicts_with = "repository", value_parser = RepoName::from_path)]
         repo: Option<RepoName>,
-        /// It may only read; without a repository, it reads all
+        /// The token may only read. Without a repository, it reads every repository
         #[arg(long)]
         read_only: bool,
-        /// It may do everything
+        /// The token may do everything
         #[arg(long, conflicts_with_all = ["repository", "repo", "read_only"])]
         admin: bool,
-        /// A note on what it is for
+        /// A note on what the token is for
         #[arg(long, default_value = "")]
         name: String,
     },
@@ -68,7 +68,9 @@ pub async fn tokens(command: Tokens, client: Client) -> Result<()> {
                 name,
             })?;
             let created: CreatedToken = client.call(Method::POST, "/tokens", Some(new)).await?;
-            if let Some(repo) = repo.filter(|_| created.repo_is_new) {
+            if created.repo_is_new
+                && let Some(repo) = repo
+            {
                 super::repos::say_that_it_is_new(&repo);
             }
             eprintln!("Token {} is shown only this once:", created.id);

@@ -1,9 +1,9 @@
 //! Azure Pipelines.
 
-use super::{OwnJob, Surroundings, event, first_of, number, pull_number, variable};
+use super::{CiEnvironment, OwnJob, event, first_of, number, pull_number, variable};
 use matrixlens_core::{model::Run, wire::encoded};
 
-pub(super) fn read() -> Surroundings {
+pub(super) fn read() -> CiEnvironment {
     // For a repository on GitHub, the id is not the number that people see.
     let pr = pull_number(first_of([
         "SYSTEM_PULLREQUEST_PULLREQUESTNUMBER",
@@ -30,7 +30,7 @@ pub(super) fn read() -> Surroundings {
         retries_single_jobs: true,
         event: event(pr, variable("BUILD_REASON").as_deref() == Some("Schedule")),
         workflow: variable("BUILD_DEFINITIONNAME"),
-        // On a pull request the second is the merge commit.
+        // On a pull request, the second variable holds the merge commit.
         sha: first_of(["SYSTEM_PULLREQUEST_SOURCECOMMITID", "BUILD_SOURCEVERSION"]).map(Into::into),
         branch: first_of(["SYSTEM_PULLREQUEST_SOURCEBRANCH", "BUILD_SOURCEBRANCH"]).map(branch),
         base_branch: variable("SYSTEM_PULLREQUEST_TARGETBRANCH").map(branch),
@@ -51,7 +51,7 @@ pub(super) fn read() -> Surroundings {
         Some(stage) => format!("{stage} / {name}"),
         None => name,
     });
-    Surroundings {
+    CiEnvironment {
         repo: variable("BUILD_REPOSITORY_NAME").map(with_owner),
         run,
         job: OwnJob {

@@ -1,11 +1,12 @@
 //! Buildkite.
 
 use super::{
-    OwnJob, Surroundings, event, first_of, number, path_in_remote, pull_number, variable, with_part,
+    CiEnvironment, OwnJob, event, first_of, number, path_in_remote, pull_number, variable,
+    with_part,
 };
 use matrixlens_core::model::Run;
 
-pub(super) fn read() -> Surroundings {
+pub(super) fn read() -> CiEnvironment {
     let pr = pull_number(variable("BUILDKITE_PULL_REQUEST"));
     let [repo, source] = ["BUILDKITE_REPO", "BUILDKITE_PULL_REQUEST_REPO"]
         .map(|name| path_in_remote(&variable(name)?));
@@ -49,7 +50,7 @@ pub(super) fn read() -> Surroundings {
         ))
     };
     let name = first_of(["BUILDKITE_LABEL", "BUILDKITE_STEP_KEY"]);
-    Surroundings {
+    CiEnvironment {
         repo: repo.or_else(by_slugs),
         run,
         job: OwnJob {

@@ -2,11 +2,12 @@
 //! workflow, and so a later run of the same commit.
 
 use super::{
-    OwnJob, Surroundings, event, first_of, number, path_in_remote, pull_number, variable, with_part,
+    CiEnvironment, OwnJob, event, first_of, number, path_in_remote, pull_number, variable,
+    with_part,
 };
 use matrixlens_core::model::Run;
 
-pub(super) fn read() -> Surroundings {
+pub(super) fn read() -> CiEnvironment {
     let in_address = || {
         Some(
             variable("CIRCLE_PULL_REQUEST")?
@@ -47,7 +48,7 @@ pub(super) fn read() -> Surroundings {
             _ => id,
         }
     });
-    Surroundings {
+    CiEnvironment {
         repo: names
             .map(|(owner, name)| format!("{owner}/{name}"))
             .or_else(|| path_in_remote(&variable("CIRCLE_REPOSITORY_URL")?)),

@@ -1,6 +1,6 @@
 //! GitHub Actions.
 
-use super::{OwnJob, Surroundings, variable};
+use super::{CiEnvironment, OwnJob, variable};
 use matrixlens_core::{
     forge::{Trigger, github::pull_in_branch},
     model::{CommitSha, PullNumber, Run, limits, text},
@@ -11,8 +11,8 @@ use serde_json::Value;
 /// GitHub cuts the name of a matrix job to this many characters.
 const LONGEST_JOB_NAME: usize = 100;
 
-pub(super) fn read() -> Surroundings {
-    Surroundings {
+pub(super) fn read() -> CiEnvironment {
+    CiEnvironment {
         repo: variable("GITHUB_REPOSITORY"),
         run: Run {
             id: variable("GITHUB_RUN_ID").unwrap_or_default().into(),

@@ -1,9 +1,9 @@
 //! GitLab CI.
 
-use super::{OwnJob, Surroundings, event, first_of, pull_number, variable};
+use super::{CiEnvironment, OwnJob, event, first_of, pull_number, variable};
 use matrixlens_core::{forge::Trigger, model::Run};
 
-pub(super) fn read() -> Surroundings {
+pub(super) fn read() -> CiEnvironment {
     let pr = pull_number(first_of([
         "CI_MERGE_REQUEST_IID",
         "CI_EXTERNAL_PULL_REQUEST_IID",
@@ -21,7 +21,7 @@ pub(super) fn read() -> Surroundings {
         } else {
             event(pr, is("CI_PIPELINE_SOURCE", "schedule"))
         },
-        // The first is set only where the pipeline's own commit is a merge.
+        // The first variable is set only where the pipeline's own commit is a merge.
         sha: first_of(["CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA"]).map(Into::into),
         base_sha: first_of([
             "CI_MERGE_REQUEST_TARGET_BRANCH_SHA",
@@ -44,7 +44,7 @@ pub(super) fn read() -> Surroundings {
         url: variable("CI_PIPELINE_URL"),
         ..Run::default()
     };
-    Surroundings {
+    CiEnvironment {
         repo: first_of(["CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH"]),
         run,
         job: OwnJob {

@@ -1,9 +1,9 @@
 //! Jenkins, with its Git plug-in, and multibranch pipelines or the GitHub pull request builder.
 
-use super::{OwnJob, Surroundings, event, first_of, path_in_remote, pull_number, variable};
+use super::{CiEnvironment, OwnJob, event, first_of, path_in_remote, pull_number, variable};
 use matrixlens_core::model::Run;
 
-pub(super) fn read() -> Surroundings {
+pub(super) fn read() -> CiEnvironment {
     let pr = pull_number(first_of(["CHANGE_ID", "ghprbPullId"]));
     let job_name = variable("JOB_NAME").unwrap_or_default();
     // A leg of a matrix project is a job of its own, named like `project/os=linux`.
@@ -46,7 +46,7 @@ pub(super) fn read() -> Surroundings {
         .last()
         .or(project.last())
         .filter(|name| !name.is_empty());
-    Surroundings {
+    CiEnvironment {
         repo: of_the_change().or_else(|| path_in_remote(&first_of(["GIT_URL", "GIT_URL_1"])?)),
         run,
         job: OwnJob {

@@ -16,10 +16,10 @@ use matrixlens_core::{
 pub use github::{JobName, leg_name};
 
 #[derive(Default)]
-pub struct Surroundings {
-    /// Its path at its host, which may have more than two parts.
+pub struct CiEnvironment {
+    /// The repository's path at its host, which may have more than two parts.
     pub repo: Option<String>,
-    /// Without its repository. The id is empty if there is none.
+    /// The run, without its repository. Its id is empty if the variables give none.
     pub run: Run,
     pub job: OwnJob,
     pub is_github: bool,
@@ -28,21 +28,21 @@ pub struct Surroundings {
 #[derive(Default)]
 pub struct OwnJob {
     pub name: Option<String>,
-    /// All legs of a matrix have that name.
+    /// All legs of a matrix share the name.
     pub name_is_shared: bool,
     pub id: Option<String>,
     pub url: Option<String>,
     pub machine: Option<String>,
-    /// How it has gone so far, in the system's own word.
+    /// The job's status so far, in the CI system's own word.
     pub status: Option<String>,
     pub started_at: Option<Time>,
 }
 
-impl Surroundings {
-    /// Outside any CI system it is empty.
+impl CiEnvironment {
+    /// Outside any CI system, the result is empty.
     pub fn read() -> Self {
         let is_set = |name| variable(name).is_some();
-        let mut found = if is_set("GITHUB_ACTIONS") {
+        let mut environment = if is_set("GITHUB_ACTIONS") {
             return github::read();
         } else if is_set("GITLAB_CI") {
             gitlab::read()
@@ -58,14 +58,14 @@ impl Surroundings {
             return github::read();
         };
         // To these systems, GitHub's merge queue is only a branch.
-        let run = &mut found.run;
+        let run = &mut environment.run;
         let branch = run.branch.as_deref().unwrap_or_default();
         if let Some(queued) = pull_in_branch(Trigger::MergeQueue, branch) {
             run.event = Trigger::MergeQueue.name().map(str::to_owned);
             run.pr = Some(queued.number);
             run.base_branch = queued.base_branch;
         }
-        found
+        environment
     }
 }
 

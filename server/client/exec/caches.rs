@@ -7,9 +7,9 @@ use matrixlens_core::{
 use std::{process::Stdio, time::Duration};
 use tokio::process::Command;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// For each tool, if it is there and answers.
+/// The counts of each tool that is installed and answers.
 pub struct Counts([Option<Cache>; 2]);
 
 impl Counts {
@@ -23,7 +23,7 @@ impl Counts {
         )
     }
 
-    /// `None` if neither was used since.
+    /// The hits and misses since these counts were taken. `None` if neither tool was used.
     pub async fn growth(self) -> Option<Cache> {
         let mut sum = Cache::default();
         for (before, after) in self.0.into_iter().zip(Self::now().await.0) {
@@ -42,7 +42,7 @@ impl Counts {
 async fn ask(tool: &str, flag: &str) -> Option<Cache> {
     let mut command = Command::new(tool);
     command.arg(flag).stdin(Stdio::null()).kill_on_drop(true);
-    let output = tokio::time::timeout(PATIENCE, command.output())
+    let output = tokio::time::timeout(TIMEOUT, command.output())
         .await
         .ok()?
         .ok()?;

@@ -3,7 +3,7 @@
 mod caches;
 mod process;
 
-use crate::{ci::Surroundings, report};
+use crate::{ci::CiEnvironment, report};
 use anyhow::{Context, Result};
 use chrono::Utc;
 use matrixlens_core::{
@@ -18,7 +18,7 @@ use std::{
 };
 
 /// The longest that a server which does not answer holds the build up.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[group(id = "exec")]
@@ -30,14 +30,14 @@ pub struct Args {
     report: report::Args,
 }
 
-/// Gives the command's exit code. Our own trouble changes it only from 0, and only with `--strict`.
+/// Returns the command's exit code. With `--strict`, our own failure turns 0 into 1.
 pub async fn run(
     Args {
         command,
         mut report,
     }: Args,
 ) -> i32 {
-    let found = Surroundings::read();
+    let environment = CiEnvironment::read();
     let config = report.config().unwrap_or_else(|error| {
         eprintln!("warning: {error:#}");
         Default::default()
@@ -49,13 +49,13 @@ pub async fn run(
     if report.job.duration.is_none() {
         report.job.started_at.get_or_insert_with(Utc::now);
     }
-    let identity = identity(&report, &found);
+    let identity = identity(&report, &environment);
     let ended = {
         let mut build = std::pin::pin!(process::run(&command, |lines| scanner.feed(lines)));
         tokio::select! {
             biased;
             ended = &mut build => ended,
-            () = announce(&report, &found, &identity) => build.await,
+            () = announce(&report, &environment, &identity) => build.await,
         }
     };
     report.job.status = given_status.or(Some(ended.status.into()));
@@ -75,9 +75,9 @@ pub async fn run(
         cache,
         scanner,
     };
-    match conclude(&report, &found, build).await {
+    match conclude(&report, &environment, build).await {
         Ok(()) => ended.code,
-        Err(error) => complain(&error, &report, &ended),
+        Err(error) => report_error(&error, &report, &ended),
     }
 }
 
@@ -91,14 +91,14 @@ struct Build<'a> {
 
 /// Tells this command from the job's others. Where a retry of the job gets no id of its own, as in
 /// Jenkins, the same command in the same folder is a retry and replaces its result.
-fn identity(report: &report::Args, found: &Surroundings) -> String {
-    if found.job.id.is_some() {
+fn identity(report: &report::Args, environment: &CiEnvironment) -> String {
+    if environment.job.id.is_some() {
         return format!("{} {}", std::process::id(), Utc::now());
     }
     let folder = std::env::current_dir().unwrap_or_default();
     let workspace = std::env::var_os("WORKSPACE").unwrap_or_default();
     let within = folder.strip_prefix(workspace).unwrap_or(&folder);
-    format!("{} {}", within.display(), report.own_words())
+    format!("{} {}", within.display(), report.redacted_command_line())
 }
 
 fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
@@ -106,8 +106,8 @@ fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
-fn complain(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 {
-    if report.leniency.strict {
+fn report_error(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 {
+    if report.strictness.strict {
         eprintln!("error: {error:#}");
         return if ended.code == 0 { 1 } else { ended.code };
     }
@@ -115,15 +115,15 @@ fn complain(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 
     ended.code
 }
 
-/// Says that the job is running, so that its run is not green if it is killed before it can say more.
-/// What goes wrong here will again at the end, and is told then.
-async fn announce(report: &report::Args, found: &Surroundings, identity: &str) {
+/// Reports the job as running, so that its run is not green if the job is killed. Errors are
+/// ignored here, since they recur at the end and are reported then.
+async fn announce(report: &report::Args, environment: &CiEnvironment, identity: &str) {
     let document = || {
         let mut job = report
             .job
-            .resolve(found, crate::leniency::Leniency { strict: true })?;
+            .resolve(environment, crate::strictness::Strictness { strict: true })?;
         report::name_command(&mut job, identity);
-        report.document(report.run.resolve(found)?, job)
+        report.document(report.run.resolve(environment)?, job)
     };
     if report.output.is_none()
         && let Ok(json) = document()
@@ -132,8 +132,12 @@ async fn announce(report: &report::Args, found: &Surroundings, identity: &str) {
     }
 }
 
-async fn conclude(report: &report::Args, found: &Surroundings, build: Build<'_>) -> Result<()> {
-    let mut job = report.job.resolve(found, report.leniency)?;
+async fn conclude(
+    report: &report::Args,
+    environment: &CiEnvironment,
+    build: Build<'_>,
+) -> Result<()> {
+    let mut job = report.job.resolve(environment, report.strictness)?;
     job.cache = build.cache;
     report.add_files(&mut job)?;
     if report.log.is_none() && job.status().is_failure() {
@@ -141,11 +145,11 @@ async fn conclude(report: &report::Args, found: &Surroundings, build: Build<'_>)
     }
     report::add_exit_code(&mut job, build.exit_code.into());
     report::name_command(&mut job, &build.identity);
-    let json = report.document(report.run.resolve(found)?, job)?;
+    let json = report.document(report.run.resolve(environment)?, job)?;
     if let Some(path) = &report.output {
         return report::write(path, &json);
     }
-    let sent = tokio::time::timeout(PATIENCE, report.send(json)).await;
+    let sent = tokio::time::timeout(TIMEOUT, report.send(json)).await;
     // Standard output is the command's.
     eprintln!("{}", sent.context("the job was not reported")??);
     Ok(())

@@ -19,10 +19,10 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// A daemon that the build has started keeps its pipes open. So once the command has ended, we
 /// read only for this long, and only as much as a pipe can hold.
 const LINGER: Duration = Duration::from_millis(200);
-const MOST_BYTES_AFTERWARDS: usize = 2 << 20;
+const MAX_BYTES_AFTERWARDS: usize = 2 << 20;
 
 pub struct Ended {
-    /// As a shell would give it.
+    /// The exit code as a shell would give it.
     pub code: i32,
     pub status: Status,
     pub at: Time,
@@ -53,7 +53,7 @@ async fn supervise(
     read: &RefCell<impl FnMut(&[u8])>,
 ) -> std::io::Result<Ended> {
     let (program, arguments) = command.split_first().ok_or(ErrorKind::NotFound)?;
-    // Before the command starts, so that none of them can end us and leave it behind.
+    // Listen before the command starts, so that no signal can end us and leave it running.
     let signals = signals::listen()?;
     let mut child = Command::new(program)
         .args(arguments)
@@ -88,7 +88,7 @@ async fn wait(
             exit = child.wait() => break exit,
         }
     };
-    // The relays end at once as a rule, and then nobody waits for this.
+    // The relays usually end at once, and then nobody waits for this timer.
     let is_over = is_over.clone();
     tokio::spawn(async move {
         tokio::time::sleep(LINGER).await;
@@ -115,7 +115,7 @@ fn code_of(exit: ExitStatus) -> i32 {
     exit.code().unwrap_or(1)
 }
 
-/// If our own stream is closed, so is the command's, which then learns of it as it would without us.
+/// If our own stream is closed, closes the command's too, as would happen without us.
 async fn relay(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
@@ -125,7 +125,7 @@ async fn relay(
     let mut chunk = vec![0; CHUNK_BYTES];
     let mut unread = Vec::new();
     let mut bytes_afterwards = 0;
-    while bytes_afterwards < MOST_BYTES_AFTERWARDS {
+    while bytes_afterwards < MAX_BYTES_AFTERWARDS {
         let length = tokio::select! {
             biased;
             length = from.read(&mut chunk) => length.unwrap_or_default(),
@@ -171,7 +171,7 @@ mod signals {
     }
 
     impl Signals {
-        /// Waits for the next. Gives whether it asks the command to stop.
+        /// Passes the next signal on. Returns whether that signal asks the command to stop.
         pub async fn pass_on(&mut self, child: Option<u32>) -> bool {
             let signal = std::future::poll_fn(|context| {
                 let mut all = self.0.iter_mut();
@@ -203,7 +203,7 @@ mod signals {
     }
 
     impl Signals {
-        /// The console sends these to the command too, so we only have to outlive them.
+        /// The console sends these signals to the command too, so we only have to outlive them.
         pub async fn pass_on(&mut self, _child: Option<u32>) -> bool {
             tokio::select! { _ = self.0.recv() => {}, _ = self.1.recv() => {} }
             true

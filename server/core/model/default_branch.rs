@@ -4,7 +4,7 @@
 pub const ASSUMED: &str = "main";
 const USUAL_NAMES: [&str; 5] = ["master", "trunk", "default", "develop", "devel"];
 /// One run on one branch may be somebody's trial.
-const LEAST_COMMITS: i64 = 2;
+const MIN_COMMITS: i64 = 2;
 
 /// How a repository's runs use one branch.
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub fn guess(branches: &[BranchUse]) -> Option<&str> {
         .iter()
         .find_map(|name| tested.iter().copied().find(|branch| branch.name == *name));
     let only = match tested[..] {
-        [only] if only.own_commits >= LEAST_COMMITS && only.pulls_from == 0 => Some(only),
+        [only] if only.own_commits >= MIN_COMMITS && only.pulls_from == 0 => Some(only),
         _ => None,
     };
     let most_merged_into = most(|branch| branch.pulls_into - branch.pulls_from);

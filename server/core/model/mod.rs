@@ -28,8 +28,8 @@ pub use forge_ids::{
     Account, AppId, ArtifactId, CheckRunId, CommentId, ForgeJobId, ForgeRepoId, ForgeRunId,
     InstallationId, IssueNumber,
 };
-pub use history::configuration::{Configuration, ConfigurationId, Configurations};
 pub use history::{
+    configuration::{Configuration, ConfigurationId, Configurations},
     counterparts::{Counterparts, SteadyIds},
     digest::{Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal},
 };
@@ -44,8 +44,6 @@ pub use runs::{
     attempts::{Counted, count_once},
     commands::Command,
     details::{Cache, ErrorKind, JobError, TestFailure, Tests, Timing},
-};
-pub use runs::{
     document::{Document, Parsed},
     gates::Gate,
     job::{Job, Origin},

@@ -19,7 +19,7 @@ pub const COMMENT_BYTES: usize = 65_000;
 /// Under GitHub's limit for a step summary.
 pub const SUMMARY_BYTES: usize = 1_000_000;
 /// Small matrices get their tables while all of it stays this short.
-const MOST_LINES: usize = 190;
+const MAX_LINES: usize = 190;
 /// A matrix of this many jobs always gets its tables.
 const JOBS_OF_A_BIG_MATRIX: u64 = 50;
 /// In the classic styles, further workflows get one line each.
@@ -70,7 +70,7 @@ fn tables_of_matrices(draft: &mut Draft, reports: &[&Report]) {
         let mut tables = Draft::default();
         classic::write(&mut tables, report, Style::Full, Some(label(report)));
         let lines = draft.lines() + tables.lines() + matrices.len();
-        if position == 0 || report.totals.jobs >= JOBS_OF_A_BIG_MATRIX || lines <= MOST_LINES {
+        if position == 0 || report.totals.jobs >= JOBS_OF_A_BIG_MATRIX || lines <= MAX_LINES {
             draft.append(tables);
             draft.fixed("\n");
         } else {

@@ -22,6 +22,5 @@ pub use comment::{Comment, MARKER};
 pub use exclusions::exclude_block;
 pub use inert::web_url;
 pub use links::Links;
-pub use markdown::of_commit;
-pub use markdown::{COMMENT_BYTES, Format, SUMMARY_BYTES, markdown};
+pub use markdown::{COMMENT_BYTES, Format, SUMMARY_BYTES, markdown, of_commit};
 pub use reasons::with_reasons;

@@ -12,7 +12,7 @@ use crate::{
 /// Less than this is not worth a line in a comment.
 const WORTH_ACTING_ON_S: f64 = 300.0;
 const HOLDUPS_NAMED: usize = 3;
-const MOST_LINES: usize = 3;
+const MAX_LINES: usize = 3;
 
 /// The weightiest first.
 pub fn lines(reports: &[&Report]) -> Vec<String> {
@@ -31,7 +31,7 @@ pub fn lines(reports: &[&Report]) -> Vec<String> {
         let changes = report.slowdowns.iter().chain(speedups);
         for change in changes
             .filter(|change| is_worth_a_line(change))
-            .take(MOST_LINES - 1)
+            .take(MAX_LINES - 1)
         {
             let label = match change.cause {
                 Cause::Slower => "🐢 **Slower**",
@@ -47,7 +47,7 @@ pub fn lines(reports: &[&Report]) -> Vec<String> {
             lines.extend(long_wait(report, &workflow));
         }
     }
-    lines.truncate(MOST_LINES);
+    lines.truncate(MAX_LINES);
     lines
 }
 

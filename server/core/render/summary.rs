@@ -18,7 +18,7 @@ use crate::{
 const LINES_ABOVE_THE_FOLD: usize = 20;
 /// The heading, four blank lines, and a comment's footer where nothing folds.
 const LINES_AROUND: usize = 6;
-const MOST_NOTES: usize = 6;
+const MAX_NOTES: usize = 6;
 const WORKFLOWS_NAMED: usize = 15;
 
 /// Not every reader's client can collapse a section.
@@ -39,7 +39,7 @@ pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links
     notes.extend(other_workflows(summary, links));
     notes.extend(speed::lines(&summary.reports));
     notes.extend(retried(summary));
-    notes.truncate(MOST_NOTES - 1);
+    notes.truncate(MAX_NOTES - 1);
     notes.extend(closing(summary, links));
 
     let lines = LINES_ABOVE_THE_FOLD.saturating_sub(draft.lines() + LINES_AROUND + notes.len());

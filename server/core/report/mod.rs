@@ -30,14 +30,15 @@ pub use commit::CommitSummary;
 pub use condition::{Condition, Range, Ranges, Term};
 pub use problems::culprits::Culprit;
 pub use speed::holdups::{Holdup, is_setup};
-pub use verdicts::evidence::Verdict;
-pub use verdicts::evidence::{Doubt, Evidence, OtherFlakes, Witness};
+pub use verdicts::evidence::{Doubt, Evidence, OtherFlakes, Verdict, Witness};
 mod history;
 pub use history::{Base, Certainty, History};
 pub use matrix::Matrix;
 pub use problems::{Problem, selections::Selection};
 pub use run_report::Report;
-pub use speed::slowdowns::{Cause, Slowdown};
-pub use speed::usual::Usual;
+pub use speed::{
+    slowdowns::{Cause, Slowdown},
+    usual::Usual,
+};
 pub use stats::quantile;
 pub use verdicts::{FailedJob, doubtful_machines, judge, without_pass, without_result};

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use std::{cmp::Reverse, collections::HashSet, hash::Hash};
 
 /// Over a longer time, weeks read better.
-const MOST_DAYS: i64 = 60;
+const MAX_DAYS: i64 = 60;
 
 /// One failure of one attempt of a job.
 pub struct Occurrence {
@@ -95,7 +95,7 @@ impl Occurrences {
     pub fn is_by_week(&self) -> bool {
         let ends = self.0.first().zip(self.0.last());
         ends.is_some_and(|(latest, earliest)| {
-            (latest.created_at - earliest.created_at).num_days() > MOST_DAYS
+            (latest.created_at - earliest.created_at).num_days() > MAX_DAYS
         })
     }
 

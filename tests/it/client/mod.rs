@@ -2,6 +2,7 @@
 
 pub mod action;
 pub mod exec;
+pub mod help;
 pub mod in_job;
 pub mod log_errors;
 pub mod other_systems;

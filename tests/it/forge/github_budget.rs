@@ -55,6 +55,7 @@ async fn a_quiet_repository_is_asked_about_rarely_and_for_nothing() {
         app.count("repos where runs_etag is not null").await == 1
     })
     .await;
+    app.quiet().await;
     let used = || app.github.world().quota.as_ref().unwrap().used;
     let (before, looks) = (used(), app.github.requests("/actions/runs"));
     until("another look", async || {
@@ -70,7 +71,7 @@ async fn a_quiet_repository_is_asked_about_rarely_and_for_nothing() {
     failing(&app, 7).store(&app.github);
     app.sql("update repos set caught_up_to = now() - interval '1 minute'")
         .await;
-    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    app.until_swept().await;
     assert_eq!(app.count("runs").await, 0);
     app.sql("update repos set caught_up_to = now() - interval '4 minutes'")
         .await;

@@ -28,7 +28,7 @@ async fn when_a_tenth_of_the_replies_fail_comments_configs_and_visibilities_end_
             }
         }
         app.hurry().await;
-        assert_eq!(app.count("repos where public").await, 2);
+        assert_eq!(app.count("repos where github_public").await, 2);
     }
     app.github.world().troubles.clear();
     assert!(app.github.world().bad_hour.take().unwrap().failed >= 7);
@@ -54,7 +54,7 @@ async fn one_401_or_one_page_from_a_proxy_is_no_answer_to_any_question() {
     app.hurry().await;
     // If one of these were believed for a moment, a later answer would hide it.
     app.sql(
-        "alter table repos add check (public and github_config is not null);
+        "alter table repos add check (github_public and github_config is not null);
          alter table runs add check (synced_attempt = 0 or next_job > 0)",
     )
     .await;

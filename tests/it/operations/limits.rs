@@ -281,20 +281,29 @@ async fn bodies_are_bounded_one_by_one_and_together() {
         &["413", "at most 67108864 bytes"],
     );
 
-    let unfinished = [(); 2].map(|()| {
-        let mut socket = begin_upload(&app, "content-length: 67108864");
-        socket.write_all(&megabyte.repeat(64)[1000..]).unwrap();
-        socket
-    });
+    let fill = || {
+        [(); 2].map(|()| {
+            let mut socket = begin_upload(&app, "content-length: 67108864");
+            // The server may refuse it, while it still holds the bodies of the try before.
+            let _ = socket.write_all(&megabyte.repeat(64)[1000..]);
+            socket
+        })
+    };
     let small = json!({"repo": REPO, "id": 1, "title": "x".repeat(3000)}).to_string();
     let answer = async || app.post(ADMIN, small.clone()).await.text().await.unwrap();
-    // The server is still reading what the sockets hold, and an upload beside that could cost one
-    // of them its place.
-    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-    has(
-        &answer().await,
-        &["\"status\":503", "Too many large bodies"],
-    );
+    // An upload that comes while the server is still reading can cost one of the large bodies its
+    // place. The memory is then filled again.
+    let (mut unfinished, mut tries, mut refusal) = (fill(), 0, String::new());
+    until("a refusal", async || {
+        tries += 1;
+        if tries % 50 == 0 {
+            unfinished = fill();
+        }
+        refusal = answer().await;
+        !refusal.contains("/runs/1")
+    })
+    .await;
+    has(&refusal, &["\"status\":503", "Too many large bodies"]);
     drop(unfinished);
     until("room again", async || answer().await.contains("/runs/1")).await;
 }

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn metrics_and_logs_tell_how_it_is_doing() {
-    let app = TestApp::start(Mode::Token).await;
+    let mut setup = Setup::new(Mode::Token).await;
+    setup.set(&[("LOG", "matrixlens=debug")]);
+    let app = setup.start();
     Run::on_branch("ci", "main", "aaa").play(&app).await;
     let names = [
         "queue_depth ",

@@ -140,6 +140,11 @@ pub struct Server {
     log: tempfile::NamedTempFile,
 }
 
+fn has_worker(serve: &Command) -> bool {
+    let values = serve.get_envs().filter_map(|(_, value)| value);
+    !serve.get_args().chain(values).any(|word| word == "web")
+}
+
 impl Server {
     pub fn start(mut command: Command) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
@@ -154,12 +159,16 @@ impl Server {
             .map(Result::unwrap)
         {
             if let Some(url) = line.strip_prefix("matrixlens is listening on ") {
-                return Self {
+                let server = Self {
                     url: url.to_owned(),
                     process,
                     greeting,
                     log,
                 };
+                if has_worker(&command) {
+                    server.wait_for_worker();
+                }
+                return server;
             }
             greeting += &format!("{line}\n");
         }
@@ -168,6 +177,16 @@ impl Server {
             "the server did not start: {}",
             std::fs::read_to_string(log.path()).unwrap()
         );
+    }
+
+    /// A worker begins by queueing a search for missed runs. Until it has, an idle queue means
+    /// nothing, and requests that the test counts would race with that search's.
+    fn wait_for_worker(&self) {
+        let started = Instant::now();
+        while !self.log().contains("the worker has started") {
+            assert!(started.elapsed() < Duration::from_secs(120), "no worker");
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 
     pub fn log(&self) -> String {

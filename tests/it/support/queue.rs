@@ -12,6 +12,20 @@ impl TestApp {
         self.until_idle(async || self.count(busy).await == 0).await;
     }
 
+    /// Waits until a sweep that began after this call, and all that it queued, has ended.
+    pub async fn until_swept(&self) {
+        // Every sweep deletes expired sessions near its end. The first may have begun earlier.
+        for _ in 0..2 {
+            self.sql("insert into sessions (hash, is_link, expires_at) values ('', false, now())")
+                .await;
+            until("a sweep", async || {
+                self.count("sessions where hash = ''").await == 0
+            })
+            .await;
+        }
+        self.quiet().await;
+    }
+
     /// Shows what the queue holds if that takes long.
     async fn until_idle(&self, mut is_idle: impl AsyncFnMut() -> bool) {
         let mut show_at = Some(Instant::now() + Duration::from_secs(40));

@@ -47,7 +47,7 @@ pub enum Action {
     Synchronize,
     Unlocked,
     Unsuspend,
-    /// One that asks nothing special of us.
+    /// Any action that needs no special handling.
     #[serde(untagged)]
     Other(String),
 }
@@ -118,7 +118,7 @@ pub struct CommentEvent {
 pub struct Comment {
     pub id: CommentId,
     pub user: Option<User>,
-    /// We keep no more of a comment than our command.
+    /// Our command, if the comment holds it. The rest of the comment is not kept.
     #[serde(rename = "body", default, deserialize_with = "command")]
     pub command: Option<String>,
 }

@@ -9,10 +9,8 @@ use crate::{
         session::{cookie, seal, with_cookie},
     },
     forge,
-    platform::{
-        http::{HttpError, Result},
-        pages::Page,
-    },
+    http::{HttpError, Result},
+    pages::Page,
 };
 use axum::{
     http::HeaderMap,

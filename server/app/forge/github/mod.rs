@@ -15,7 +15,7 @@ pub mod webhook;
 
 pub use app::redeliver::Redeliver;
 
-use crate::{Feature, Routes, platform::queue::TaskKind};
+use crate::{Feature, Routes, queue::TaskKind};
 use utoipa_axum::routes;
 
 pub const FEATURE: Feature = Feature {

@@ -37,7 +37,7 @@ impl OAuth {
         format!("{}/login/oauth/authorize?{query}", self.web_url)
     }
 
-    /// Gives the user's token.
+    /// Exchanges the sign-in code for the user's token.
     pub async fn exchange(&self, github: &GitHub, code: &str, verifier: &str) -> Result<String> {
         let form = [
             ("client_id", &*self.client_id),
@@ -58,7 +58,7 @@ impl OAuth {
         }
         Err(match reply["error"].as_str() {
             Some(error) => Error::Refused(Self::explain(error)),
-            // What a client id that it does not know gets.
+            // GitHub answers 404 to an unknown client id.
             None if status == StatusCode::NOT_FOUND => {
                 Error::Refused(Self::explain("incorrect_client_credentials"))
             }

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 const KEYS_LAST: Duration = Duration::from_secs(3600);
 /// A token with a made-up key id must not make us call the issuer every time.
-const LEAST_BETWEEN_FETCHES: Duration = Duration::from_secs(10);
+const MIN_BETWEEN_FETCHES: Duration = Duration::from_secs(10);
 
 pub struct Verifier {
     issuer: String,
@@ -40,11 +40,8 @@ impl Verifier {
         let Ok(unchecked) = jsonwebtoken::dangerous::insecure_decode::<Value>(token) else {
             return Ok(None);
         };
-        let Some(key_id) = unchecked
-            .header
-            .kid
-            .filter(|_| unchecked.claims["iss"] == *self.issuer)
-        else {
+        let has_our_issuer = unchecked.claims["iss"] == *self.issuer;
+        let (Some(key_id), true) = (unchecked.header.kid, has_our_issuer) else {
             return Ok(None);
         };
         let Some(key) = self.key(github, &key_id).await? else {
@@ -66,7 +63,7 @@ impl Verifier {
             if set.find(id).is_some() {
                 KEYS_LAST
             } else {
-                LEAST_BETWEEN_FETCHES
+                MIN_BETWEEN_FETCHES
             }
         };
         if keys

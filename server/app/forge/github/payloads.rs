@@ -1,4 +1,4 @@
-//! The few fields that we read of GitHub's objects. All that can be missing may be.
+//! The fields that we read of GitHub's objects. Most are optional, since GitHub may omit them.
 
 use matrixlens_core::{
     forge::github::{
@@ -57,7 +57,7 @@ pub struct WorkflowRun {
     pub conclusion: Option<Conclusion>,
     pub created_at: Option<Time>,
     pub head_repository: Option<HeadRepository>,
-    /// Who started it.
+    /// Who started the run.
     pub actor: Option<User>,
     #[serde(default, deserialize_with = "or_default")]
     pub pull_requests: Vec<Option<PullRequest>>,
@@ -134,7 +134,7 @@ pub struct Workflow {
     pub name: Option<String>,
 }
 
-/// Of two commits.
+/// The comparison of two commits.
 #[derive(Debug, Deserialize)]
 pub struct Comparison {
     /// Oldest first.
@@ -152,7 +152,7 @@ pub struct Commit {
     pub author: Option<User>,
     #[serde(default, deserialize_with = "storable")]
     pub html_url: Option<String>,
-    /// Only where one commit is asked for.
+    /// Filled only when a single commit is requested.
     #[serde(default, deserialize_with = "or_default")]
     pub files: Vec<CommitFile>,
 }

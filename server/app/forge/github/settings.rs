@@ -13,10 +13,13 @@ use matrixlens_core::model::text;
 /// How to call GitHub. The administrator's commands need these too.
 #[derive(clap::Args)]
 pub struct ApiArgs {
+    /// A personal access token, as an alternative to an App
     #[arg(long, env = "MATRIXLENS_GITHUB_TOKEN", hide_env_values = true)]
     github_token: Option<String>,
+    /// The id of a GitHub App that /setup did not make
     #[arg(long, env = "MATRIXLENS_GITHUB_APP_ID")]
     github_app_id: Option<String>,
+    /// The file that holds the App's private key
     #[arg(long, env = "MATRIXLENS_GITHUB_PRIVATE_KEY_FILE")]
     github_private_key_file: Option<String>,
     /// The key itself, as PEM or as that in Base64
@@ -39,11 +42,13 @@ pub struct ApiArgs {
 /// How GitHub and its users reach a server.
 #[derive(Default, clap::Args)]
 pub struct SiteArgs {
+    /// The secret with which GitHub signs its webhooks
     #[arg(long, env = "MATRIXLENS_GITHUB_WEBHOOK_SECRET", hide_env_values = true)]
     github_webhook_secret: Option<String>,
     /// The App's client id, for signing in with GitHub
     #[arg(long, env = "MATRIXLENS_GITHUB_CLIENT_ID")]
     github_client_id: Option<String>,
+    /// The App's client secret
     #[arg(long, env = "MATRIXLENS_GITHUB_CLIENT_SECRET", hide_env_values = true)]
     github_client_secret: Option<String>,
     /// GitHub's web address [default: derived from its API's]
@@ -104,7 +109,7 @@ impl ApiArgs {
     /// The App's key, and the setting that gave it.
     fn private_key(&self) -> Result<Option<(String, String)>> {
         if let Some(key) = given(self.github_private_key.clone()) {
-            // A file of variables has one line for each.
+            // An environment file needs the key on one line.
             let decoded = BASE64_STANDARD.decode(&key).ok();
             let pem = decoded.map_or(key.replace("\\n", "\n"), |pem| {
                 text::decode(&pem).into_owned()

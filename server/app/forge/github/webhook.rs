@@ -3,11 +3,9 @@
 use super::delivery::Delivery;
 use crate::{
     App, State,
+    http::{HttpError, Result},
     ingest::{self, deliveries::NewDelivery},
-    platform::{
-        http::{HttpError, Result},
-        logging,
-    },
+    platform::logging,
 };
 use axum::{
     body::Body,
@@ -22,8 +20,8 @@ use sha2::Sha256;
 use sqlx::PgPool;
 use std::borrow::Cow;
 
-/// GitHub sends nothing larger.
-const MOST_BYTES: usize = 25 << 20;
+/// GitHub's own limit for a payload.
+const MAX_BYTES: usize = 25 << 20;
 const LABEL_BYTES: usize = 400;
 
 /// GitHub's webhook target.
@@ -48,7 +46,7 @@ pub async fn receive(app: State, headers: HeaderMap, body: Body) -> Result<Statu
     let signature = header("x-hub-signature-256")
         .and_then(|value| hex::decode(value.strip_prefix("sha256=")?).ok());
     let signature = signature.ok_or_else(|| {
-        // Whoever else finds the address says nothing about the webhook's settings.
+        // Count only GitHub's requests. A stranger's says nothing about the webhook's settings.
         if header("x-github-event").is_some() {
             app.metrics.unsigned_deliveries.inc();
         }
@@ -56,7 +54,7 @@ pub async fn receive(app: State, headers: HeaderMap, body: Body) -> Result<Statu
             "X-Hub-Signature-256 is missing or malformed. Give the webhook its secret.",
         )
     })?;
-    let body = app.webhook_memory.read(body, MOST_BYTES).await?;
+    let body = app.webhook_memory.read(body, MAX_BYTES).await?;
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(HttpError::internal)?;
     if mac
         .chain_update(&body.bytes)

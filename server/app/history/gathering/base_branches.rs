@@ -2,8 +2,9 @@
 
 use super::Gatherer;
 use crate::{
-    branches, history,
-    platform::database::Result,
+    branches,
+    database::Result,
+    history,
     runs::{self, Filter, Order, Position},
 };
 use matrixlens_core::{
@@ -12,21 +13,21 @@ use matrixlens_core::{
 };
 
 const BASELINE_RUNS: usize = 50;
-/// Of a base's runs since, the latest tell whether it is fixed, and the first how it went on.
+/// Of the base's later runs, the latest show whether it is fixed, and the first how it went on.
 const LATEST_RUNS_SINCE: usize = 20;
 const FIRST_RUNS_SINCE: usize = 3;
 /// Enough to see whether another workflow has our jobs.
 const RUNS_SAMPLED: usize = 3;
 const DEEPEST_STACK: usize = 6;
 
-/// A branch below the run.
-pub struct Layer {
+/// A branch that the run is built on, directly or through stacked pull requests.
+pub struct StackedBranch {
     branch: String,
-    /// It is a pull request's, and that one's runs say how it is doing.
+    /// The branch belongs to a pull request, so that pull request's runs show its state.
     is_a_pull: bool,
 }
 
-impl Layer {
+impl StackedBranch {
     fn runs<'a>(&'a self, workflow: &'a str) -> Filter<'a> {
         Filter {
             only_baseline: !self.is_a_pull,
@@ -36,16 +37,16 @@ impl Layer {
     }
 }
 
-/// Where on a base a run stands.
-struct Footing {
-    /// The base's runs up to this one are of code that the run has.
+/// The point in a base branch's history on which a run is built.
+struct BranchPoint {
+    /// The run includes the code of the base's runs up to this position.
     until: Position,
     certainty: Certainty,
 }
 
 impl Gatherer<'_> {
-    /// The base branch, and the branches below it as long as they are pull requests'.
-    pub async fn layers(&self) -> Result<Vec<Layer>> {
+    /// The base branch, followed by its own bases for as long as it belongs to a pull request.
+    pub async fn layers(&self) -> Result<Vec<StackedBranch>> {
         let default_branch = &self.repo.default_branch;
         let mut layers = Vec::new();
         let mut branch = self.repo.base_branch_of(self.run).to_owned();
@@ -58,17 +59,17 @@ impl Gatherer<'_> {
             let latest = runs::list(&self.service.pool, self.repo, &on_it, 20).await?;
             let pull = latest.iter().find(|listed| listed.run.pr.is_some());
             let below = pull.map(|listed| self.repo.base_branch_of(&listed.run).to_owned());
-            layers.push(Layer {
+            layers.push(StackedBranch {
                 branch,
                 is_a_pull: pull.is_some(),
             });
             if pull.is_none() && !latest.is_empty() {
-                // A branch with a life of its own, as for a release.
+                // The branch has runs of its own, as a release branch does.
                 return Ok(layers);
             }
             branch = below.unwrap_or_else(|| default_branch.clone());
         }
-        layers.push(Layer {
+        layers.push(StackedBranch {
             branch: default_branch.clone(),
             is_a_pull: false,
         });
@@ -76,8 +77,8 @@ impl Gatherer<'_> {
     }
 
     /// The earlier runs of the nearest branch that has any.
-    pub async fn baseline(&self, layers: &[Layer]) -> Result<Vec<PastRun>> {
-        for Layer { branch, .. } in layers {
+    pub async fn baseline(&self, layers: &[StackedBranch]) -> Result<Vec<PastRun>> {
+        for StackedBranch { branch, .. } in layers {
             let earlier = Filter {
                 before: Some(self.position),
                 ..Filter::baseline(branch, self.run.workflow())
@@ -92,19 +93,19 @@ impl Gatherer<'_> {
 
     pub async fn base(
         &self,
-        layer: &Layer,
+        layer: &StackedBranch,
         branches_between: usize,
         baseline: &[PastRun],
     ) -> Result<Base> {
         let is_own_branch =
             self.run.is_baseline() && self.run.branch.as_ref() == Some(&layer.branch);
-        let Footing { until, certainty } = if is_own_branch {
-            Footing {
+        let BranchPoint { until, certainty } = if is_own_branch {
+            BranchPoint {
                 until: self.position,
                 certainty: Certainty::Tip,
             }
         } else {
-            self.footing(&layer.branch, branches_between).await?
+            self.branch_point(&layer.branch, branches_between).await?
         };
         let mut base = Base {
             branch: layer.branch.clone(),
@@ -141,7 +142,7 @@ impl Gatherer<'_> {
                 }
             }
         }
-        // What its own branch does next may be a run's own doing.
+        // Later runs of the run's own branch may only repeat what this run broke.
         if !is_own_branch {
             for workflow in &workflows {
                 let later = Filter {
@@ -176,8 +177,8 @@ impl Gatherer<'_> {
         Ok(runs)
     }
 
-    /// `branches_between` counts those between the run and this one.
-    async fn footing(&self, branch: &str, branches_between: usize) -> Result<Footing> {
+    /// `branches_between` counts the stacked branches between the run and this branch.
+    async fn branch_point(&self, branch: &str, branches_between: usize) -> Result<BranchPoint> {
         let pool = &self.service.pool;
         let mut commit = None;
         if let Some(sha) = &self.run.base_sha {
@@ -188,16 +189,16 @@ impl Gatherer<'_> {
                     .map(Position::just_after);
             }
         }
-        let by_tip = |certainty| Footing {
+        let by_tip = |certainty| BranchPoint {
             until: self.position,
             certainty,
         };
         Ok(match commit {
-            // The base commit that GitHub names may be older than the one that it merged with.
+            // The base commit that the forge names may be older than the one that it merged with.
             Some(commit) if self.run.tests_a_merge() && commit < self.position => {
                 by_tip(Certainty::Tip)
             }
-            Some(commit) => Footing {
+            Some(commit) => BranchPoint {
                 until: commit,
                 certainty: Certainty::Commit,
             },

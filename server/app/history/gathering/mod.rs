@@ -6,9 +6,9 @@ mod unread_logs;
 
 use crate::{
     Service, branches,
+    database::Result,
     flakiness::flakes,
     history,
-    platform::database::Result,
     pulls::{self, reports::Depth},
     repos::Repo,
     runs::{self, Filter, Order, Position},
@@ -21,9 +21,9 @@ use matrixlens_core::{
 
 const RUNS_TIMED: usize = 30;
 const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
-/// How far other pull requests, and a machine's other jobs, may lie from the run.
+/// How long before and after the run we look at other pull requests and at machines.
 const AROUND: TimeDelta = TimeDelta::days(7);
-/// With fewer, no machine is at fault.
+/// A machine that failed in fewer runs is never blamed.
 const RUNS_FAILED_ON_A_MACHINE: usize = 4;
 const RUNS_READ_FOR_MACHINES: usize = 60;
 
@@ -158,7 +158,7 @@ impl Gatherer<'_> {
         history::runs(&self.service.pool, self.repo.id, &filter, limit).await
     }
 
-    /// The runs from a machine's earlier failures to its later ones, with what passed between.
+    /// The runs from a machine's earlier failures to its later ones, including the passes between.
     async fn on_machines(&self) -> Result<Vec<PastRun>> {
         let machines = report::doubtful_machines(self.matrix);
         if machines.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::{AROUND, Gatherer};
 use crate::{
-    platform::database::Result,
+    database::Result,
     pulls,
     runs::{Filter, Order, Position},
 };
@@ -12,13 +12,13 @@ use matrixlens_core::{
 };
 use std::ops::RangeInclusive;
 
-/// As many other pull requests' runs are read as have this many jobs, within the range below.
+/// We read other pull requests' runs up to about this many jobs, within `PEER_RUNS`.
 const JOBS_OF_PEERS: usize = 12_000;
 const PEER_RUNS: RangeInclusive<usize> = 10..=50;
-/// On each side of the run. The second number is for when no pass was among the first.
+/// Runs read before and after ours. The larger limit is tried if the smaller finds no pass.
 const PULL_RUNS: [usize; 2] = [3, 40];
 const OWN_EARLIER_RUNS: usize = 3;
-/// How far back a job that failed is remembered, in runs of its pull request.
+/// For how many of a pull request's runs an earlier failure is remembered.
 const OWN_PUSHES_READ: usize = 10;
 
 impl Gatherer<'_> {
@@ -47,7 +47,7 @@ impl Gatherer<'_> {
         Ok(runs)
     }
 
-    /// As a rule the run has started every job that failed before, and then only failed runs are read.
+    /// Usually the run has started every job that failed before, and only failed runs are read.
     pub async fn add_earlier_pushes(&self, history: &mut History) -> Result<()> {
         let Some(pr) = self.run.pr else { return Ok(()) };
         let own = Filter {

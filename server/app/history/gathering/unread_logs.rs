@@ -2,15 +2,15 @@
 
 use super::Gatherer;
 use crate::{
-    job_output::{self, Fetched, State},
-    platform::database::Result,
+    database::Result,
+    job_output::{self, FetchKind, State},
     runs,
 };
 use chrono::TimeDelta;
 use matrixlens_core::model::{JobId, Origin};
 use std::collections::{HashMap, HashSet};
 
-/// A log that GitHub has not had for this long counts as unreadable, though we go on asking.
+/// A log that has been missing for this long counts as unreadable, though we keep asking.
 const MISSING_FOR: TimeDelta = TimeDelta::seconds(7);
 
 impl Gatherer<'_> {
@@ -23,27 +23,27 @@ impl Gatherer<'_> {
             return Ok(HashSet::new());
         }
         let tried = job_output::all(&self.service.pool, self.key).await?;
-        // A log that was read after the jobs were has an error that they don't show yet.
+        // If a log was read after we loaded the jobs, the jobs don't show its error yet.
         let is_overtaken = match self.matrix.version {
             Some(version) => version != runs::version(&self.service.pool, self.key).await?,
             None => false,
         };
-        let logs = tried.iter().filter(|one| one.kind == Fetched::Log);
+        let logs = tried.iter().filter(|one| one.kind == FetchKind::Log);
         let logs: HashMap<String, _> = logs.map(|log| (log.forge_id.to_string(), log)).collect();
         let unread = jobs.into_iter().filter_map(|(job, outcome)| {
             let id = job.id.as_ref()?;
-            let is_told =
+            let has_known_error =
                 job.first_error().is_some() || outcome.failure.as_ref()?.symptom.is_known();
             let is_unread = match logs.get(id.as_str()) {
-                None => !is_told,
+                None => !has_known_error,
                 Some(log) => match log.state {
-                    State::Done => is_overtaken && !is_told,
+                    State::Done => is_overtaken && !has_known_error,
                     State::Partial => true,
-                    State::BrokeOff => !is_told,
+                    State::BrokeOff => !has_known_error,
                     State::Missing => {
                         let is_unreadable =
                             self.run.finished && log.tried_at - log.first_tried_at >= MISSING_FOR;
-                        !is_told && !is_unreadable
+                        !has_known_error && !is_unreadable
                     }
                 },
             };

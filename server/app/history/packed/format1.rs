@@ -90,7 +90,7 @@ impl From<Outcome> for model::Outcome {
     fn from(old: Outcome) -> Self {
         Self {
             family: old.family,
-            // Like no other workflow's, until the run is digested again.
+            // This matches no other workflow's tags until the run is digested again.
             tags_hash: old.family.0 as i32,
             gate: None,
             machine: None,

@@ -6,15 +6,15 @@
 mod format1;
 mod format2;
 
-use crate::platform::database::{Error, Result};
+use crate::database::{Error, Result};
 use matrixlens_core::model::{Digest, KeptPlan, Outcome, StepTotal, history::rollup::Rollup};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const FORMAT: u8 = 3;
 /// Roll-ups and plans have not changed since this format.
 const FORMAT_2: u8 = 2;
-/// Stands before the format's number. Format 1 has none, and cannot start so: it starts with a
-/// length, and postcard writes zero as one byte.
+/// Precedes the format's number. Format 1 has no mark and cannot start like this, since it starts
+/// with a length and postcard writes zero as one byte.
 const MARK: [u8; 2] = [0x80, 0x00];
 
 pub fn pack(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -177,7 +177,7 @@ struct Postgres {
     data: PathBuf,
     sockets: PathBuf,
     log: PathBuf,
-    /// Who runs it, when we are root.
+    /// The user who runs Postgres when we are root.
     user: Option<User>,
 }
 
@@ -276,7 +276,7 @@ impl Postgres {
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.programs.join(program));
-        // In its own process group, Ctrl-C doesn't stop it before the server has drained.
+        // With its own process group, Ctrl-C doesn't stop Postgres before the server has drained.
         command
             .env_clear()
             .env("LC_ALL", "C")
@@ -318,7 +318,8 @@ impl Postgres {
         command.spawn()
     }
 
-    /// A thread of its own, because the death signal follows the thread that spawned the child.
+    /// Needs a thread of its own, because the death signal follows the thread that spawned the
+    /// child.
     fn supervise(self, stop: mpsc::Receiver<()>) {
         let is_up = || UnixStream::connect(self.sockets.join(SOCKET)).is_ok();
         let (mut child, mut was_up, mut starts) = (None::<Child>, false, 0);
@@ -352,7 +353,7 @@ impl Postgres {
         if let Some(pid) = child
             .as_ref()
             .map(|child| child.id() as i32)
-            .or_else(|| survivor().filter(|_| is_up()))
+            .or_else(|| is_up().then(survivor)?)
         {
             let _ = kill(Pid::from_raw(pid), Signal::SIGINT);
             child.map(|mut child| child.wait());

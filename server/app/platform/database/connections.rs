@@ -1,5 +1,5 @@
-//! Pools, and a watch on Postgres. A host that freezes or drops off the network closes no
-//! connection, so whoever waits for it must be told.
+//! Connection pools, and a health check on Postgres. A host that freezes or drops off the network
+//! closes no connection, so waiting queries must be cancelled from outside.
 
 use super::Error;
 use crate::Result;
@@ -34,15 +34,15 @@ impl Database {
     }
 
     pub fn pool(&self, size: u32) -> PgPool {
-        self.pool_with_patience(size, IDLE_TRANSACTION)
+        self.pool_with_idle_timeout(size, IDLE_TRANSACTION)
     }
 
-    /// Postgres ends a transaction that is idle for longer than `patience`.
-    pub fn pool_with_patience(&self, size: u32, patience: Duration) -> PgPool {
-        // No query of ours repays compiling.
+    /// Postgres ends any transaction of this pool that is idle for longer than `timeout`.
+    pub fn pool_with_idle_timeout(&self, size: u32, timeout: Duration) -> PgPool {
+        // None of our queries runs long enough to gain from JIT compilation.
         let settings = format!(
             "set jit = off; set idle_in_transaction_session_timeout = {}",
-            patience.as_millis()
+            timeout.as_millis()
         );
         let silence = self.silence.clone();
         let predates_silence =
@@ -59,8 +59,8 @@ impl Database {
             .test_before_acquire(false)
             .before_acquire(move |connection, used| {
                 let is_trusted = used.idle_for < Duration::from_secs(1);
-                // Those from before a silence are dropped at once, or each would cost a request its
-                // whole wait.
+                // Drop connections from before the last missed ping, or each would make a request
+                // wait for its whole timeout.
                 let is_suspect = predates_silence(used.age);
                 Box::pin(async move {
                     if is_suspect {
@@ -78,9 +78,11 @@ impl Database {
             .connect_lazy_with(self.options.clone())
     }
 
-    /// Gives up on `work` if Postgres falls silent meanwhile. It may take as long as it likes
-    /// otherwise.
-    pub async fn unless_silent<T>(&self, work: impl Future<Output = T>) -> Result<T, sqlx::Error> {
+    /// Cancels `work` if Postgres stops answering pings meanwhile. There is no other time limit.
+    pub async fn unless_unresponsive<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, sqlx::Error> {
         let mut silence = self.silence.clone();
         silence.mark_unchanged();
         tokio::select! {
@@ -91,7 +93,7 @@ impl Database {
     }
 }
 
-/// A Postgres that refuses us raises no alarm, since every query learns of that by itself.
+/// Raises the alarm only for a missed ping. If Postgres refuses us, every query sees that itself.
 async fn keep_watch(options: PgConnectOptions, alarm: watch::Sender<Option<Instant>>) {
     let mut kept: Option<PgConnection> = None;
     while !alarm.is_closed() {

@@ -1,4 +1,4 @@
-//! Locks that hold until their transaction ends. One that takes several takes them in this order.
+//! Advisory locks that last until the transaction ends. Take several in this file's order.
 
 use super::Result;
 use matrixlens_core::model::RepoId;
@@ -9,7 +9,7 @@ pub async fn names(tx: &mut PgConnection) -> Result<()> {
     lock(tx, "names", RepoId(0)).await
 }
 
-/// Waits for all merges into the repository, and keeps out new ones. Each holds this lock shared.
+/// Waits for all merges into the repository and blocks new ones. Each merge holds a shared lock.
 pub async fn merges(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     lock(tx, "merges", repo).await
 }

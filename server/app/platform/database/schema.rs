@@ -31,7 +31,7 @@ pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Resul
     Ok(connection.close().await?)
 }
 
-/// Writes nothing, since the database may be another program's.
+/// Checks the schema without writing, since the database may be another program's.
 pub async fn require_current_schema(options: &PgConnectOptions) -> anyhow::Result<()> {
     let mut connection = PgConnection::connect_with(options)
         .await

@@ -2,7 +2,7 @@
 //! committed.
 
 use super::{HttpError, Result};
-use crate::platform::database::Database;
+use crate::database::Database;
 use futures_util::FutureExt;
 use std::{
     collections::HashMap,
@@ -14,7 +14,7 @@ use std::{
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
-const MOST_AT_ONCE: usize = 256;
+const MAX_AT_ONCE: usize = 256;
 
 type Reply = oneshot::Sender<Result<()>>;
 type Waiting<K, T> = HashMap<K, Vec<(T, Reply)>>;
@@ -54,9 +54,9 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Send + 'static> Batcher<K, T> {
             let (waiting, database) = (self.waiting.clone(), self.database.clone());
             let drain = async move {
                 while let Some((items, replies)) = next_batch(&waiting, &key) {
-                    // Neither a panic nor a silent database may leave the key stuck.
+                    // Neither a panic nor an unresponsive database may leave the key stuck.
                     let results = match database
-                        .unless_silent(AssertUnwindSafe(commit(items)).catch_unwind())
+                        .unless_unresponsive(AssertUnwindSafe(commit(items)).catch_unwind())
                         .await
                     {
                         Ok(results) => results.unwrap_or_default(),
@@ -86,5 +86,5 @@ fn next_batch<K: Eq + Hash, T>(
         waiting.remove(key);
         return None;
     }
-    Some(queued.drain(..queued.len().min(MOST_AT_ONCE)).unzip())
+    Some(queued.drain(..queued.len().min(MAX_AT_ONCE)).unzip())
 }

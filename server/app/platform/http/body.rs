@@ -19,8 +19,8 @@ const IN_ALL: Duration = Duration::from_secs(120);
 /// The bytes that the bodies of all requests of one kind may hold at once.
 pub struct Budget(Arc<Semaphore>);
 
-/// Gives its share of the budget back when it is dropped.
-pub struct Held {
+/// A request body that returns its share of the budget when it is dropped.
+pub struct BufferedBody {
     pub bytes: Vec<u8>,
     _share: OwnedSemaphorePermit,
 }
@@ -30,7 +30,7 @@ impl Budget {
         Self(Arc::new(Semaphore::new(bytes)))
     }
 
-    pub async fn read(&self, body: Body, limit: usize) -> Result<Held> {
+    pub async fn read(&self, body: Body, limit: usize) -> Result<BufferedBody> {
         let too_large = |rest: BodyDataStream| {
             // A client that is still sending would miss the answer if we hung up on it.
             tokio::spawn(tokio::time::timeout(
@@ -69,7 +69,7 @@ impl Budget {
             .await
             {
                 Ok(None) => {
-                    return Ok(Held {
+                    return Ok(BufferedBody {
                         bytes,
                         _share: share,
                     });
@@ -91,7 +91,8 @@ impl Budget {
             if bytes.len() + chunk.len() > limit {
                 return Err(too_large(chunks));
             }
-            // Taken as the bytes arrive, so that a slow client holds no more than it has sent.
+            // Reserve memory as the bytes arrive, so that a slow client holds only what it has
+            // sent.
             share.merge(take(chunk.len())?);
             bytes.extend_from_slice(&chunk);
         }

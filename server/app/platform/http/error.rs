@@ -1,6 +1,6 @@
 //! One error for all handlers. It is sent as an RFC 9457 problem document, or shown as a page.
 
-use crate::{forge, platform::database};
+use crate::{database, forge};
 use axum::{
     Json,
     http::{HeaderValue, StatusCode, header},
@@ -39,7 +39,7 @@ impl HttpError {
         }
     }
 
-    /// The same for what does not exist and what may not be seen.
+    /// The same error for a resource that does not exist and for one that the caller may not see.
     pub fn not_found() -> Self {
         Self::new(
             StatusCode::NOT_FOUND,

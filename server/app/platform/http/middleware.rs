@@ -1,7 +1,7 @@
 //! What every request gets: a log line, metrics, its turn, and errors in the right form.
 
-use super::{HttpError, Result, readers::Party};
-use crate::{App, State, access::viewer::Viewer, platform::pages};
+use super::{HttpError, Result, readers::ReaderGroup};
+use crate::{App, State, access::viewer::Viewer, pages};
 use axum::{
     body::to_bytes,
     extract::{FromRequestParts, MatchedPath, Request},
@@ -64,12 +64,12 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
         status,
         elapsed,
     );
-    // A run is thousands of these, which the metrics count and `status` lists.
+    // One run causes thousands of these requests. The metrics count them, and `status` lists them.
     let is_frequent = matches!(uri.path(), "/webhooks/github" | "/api/v1/runs")
         || uri.path().ends_with("/version");
     let is_routine = response.status().is_success() && is_frequent;
     if !is_routine || tracing::enabled!(tracing::Level::DEBUG) {
-        // Without the query, which may hold a sign-in code.
+        // Leave out the query, which may hold a sign-in code.
         let path = uri.path();
         let ms = elapsed.as_millis() as u64;
         tracing::info!(parent: &span, request_id = %id, %method, path, status, ms, "request");
@@ -78,14 +78,14 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
 }
 
 async fn answer(app: &Arc<App>, request: Request, next: Next) -> Response {
-    // It reports a silence itself. A second watch on the same alarm could fire first, with a 503.
+    // The metrics handler reports an unresponsive database itself, and must not get a 503.
     if request.uri().path() == "/metrics" {
         return next.run(request).await;
     }
     let answered = app
         .service
         .database
-        .unless_silent(in_turn(app, request, next))
+        .unless_unresponsive(in_turn(app, request, next))
         .await;
     answered
         .unwrap_or_else(|silence| Err(silence.into()))
@@ -93,14 +93,14 @@ async fn answer(app: &Arc<App>, request: Request, next: Next) -> Response {
 }
 
 async fn in_turn(app: &Arc<App>, request: Request, next: Next) -> Result<Response> {
-    let Some(party) = Party::of(&request) else {
+    let Some(group) = ReaderGroup::of(&request) else {
         return Ok(next.run(request).await);
     };
-    // For each request, also one that will share an answer, and without holding a turn.
+    // Authenticate every request, even one that will share an answer, before it takes a turn.
     let (mut parts, body) = request.into_parts();
     let viewer = Viewer::from_request_parts(&mut parts, app).await?;
     let request = Request::from_parts(parts, body);
-    app.readers.answer(party, &viewer, request, next).await
+    app.readers.answer(group, &viewer, request, next).await
 }
 
 /// Gives the framework's own plain-text refusals our form too.

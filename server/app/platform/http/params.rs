@@ -41,7 +41,7 @@ impl Paging {
             .transpose()
     }
 
-    /// For a list that is whole in memory.
+    /// Takes one page of a list that is wholly in memory.
     pub fn slice<T>(&self, all: Vec<T>) -> Result<Json<Paged<T>>> {
         let start = self
             .cursor(|cursor| cursor.parse::<u32>().ok())?

@@ -1,5 +1,5 @@
-//! How readers share the server. Those who ask for the same get one answer, no repository's readers
-//! take every turn, and all of them together leave half of the connections to uploads.
+//! How readers share the server. Equal requests get one answer, no repository's readers take every
+//! turn, and all readers together leave half of the connections to uploads.
 
 use super::{HttpError, Result, downloads::Downloads};
 use crate::{
@@ -16,14 +16,14 @@ use axum::{
 use std::mem::{Discriminant, discriminant};
 
 pub struct Readers {
-    answers: SharedWork<Question, (Parts, Bytes)>,
-    turns: FairTurns<Party>,
+    answers: SharedWork<RequestKey, (Parts, Bytes)>,
+    turns: FairTurns<ReaderGroup>,
     downloads: Downloads,
 }
 
 /// All that an answer depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Question {
+struct RequestKey {
     method: Method,
     address: String,
     credentials: SecretHash,
@@ -31,18 +31,18 @@ struct Question {
     viewer: Discriminant<Viewer>,
 }
 
-/// Those who have one share of the turns.
+/// Readers who have one share of the turns between them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Party {
-    /// Those who read the list of repositories.
+pub enum ReaderGroup {
+    /// Readers of the list of repositories.
     Everyone,
-    /// By its name in lower case.
+    /// Readers of one repository, by its name in lower case.
     Repo(String),
     /// Open pages that ask whether their run has changed, which must not wait for a slow page.
     Watchers,
 }
 
-impl Party {
+impl ReaderGroup {
     /// `None` for a request that takes no turn.
     pub fn of(request: &Request) -> Option<Self> {
         if !request.method().is_safe() {
@@ -81,21 +81,21 @@ impl Readers {
 
     pub async fn answer(
         &self,
-        party: Party,
+        group: ReaderGroup,
         viewer: &Viewer,
         request: Request,
         next: Next,
     ) -> Result<Response> {
-        let question = Question::of(viewer, &request);
+        let key = RequestKey::of(viewer, &request);
         let in_turn = async {
-            let _turn = self.turns.take(party.clone()).await;
+            let _turn = self.turns.take(group.clone()).await;
             let (parts, body) = next.run(request).await.into_parts();
             let bytes = to_bytes(body, usize::MAX)
                 .await
                 .map_err(HttpError::internal)?;
             Result::<_>::Ok((parts, bytes))
         };
-        let (mut parts, bytes) = self.answers.run(question, in_turn).await?;
+        let (mut parts, bytes) = self.answers.run(key, in_turn).await?;
         if !Downloads::is_large(&bytes) {
             return Ok(Response::from_parts(parts, Body::from(bytes)));
         }
@@ -104,12 +104,12 @@ impl Readers {
             .insert(header::CONTENT_LENGTH, bytes.len().into());
         Ok(Response::from_parts(
             parts,
-            self.downloads.start(party, bytes)?,
+            self.downloads.start(group, bytes)?,
         ))
     }
 }
 
-impl Question {
+impl RequestKey {
     fn of(viewer: &Viewer, request: &Request) -> Self {
         let credentials = [header::AUTHORIZATION, header::COOKIE].map(|name| {
             let lines = request.headers().get_all(name).iter();
@@ -133,13 +133,13 @@ mod tests {
 
     #[test]
     fn a_repository_is_one_party_however_its_address_is_spelled() {
-        let party = |path| Party::of(&Request::get(path).body(Body::empty()).unwrap());
-        let widgets = Some(Party::Repo("acme/widgets".into()));
-        assert_eq!(party("/r/Acme/%77idgets/runs/version"), widgets);
-        assert_eq!(party("/api/v1/repos/acme/widgets"), widgets);
+        let group = |path| ReaderGroup::of(&Request::get(path).body(Body::empty()).unwrap());
+        let widgets = Some(ReaderGroup::Repo("acme/widgets".into()));
+        assert_eq!(group("/r/Acme/%77idgets/runs/version"), widgets);
+        assert_eq!(group("/api/v1/repos/acme/widgets"), widgets);
         assert_eq!(
-            party("/r/acme/widgets/runs/1/version"),
-            Some(Party::Watchers)
+            group("/r/acme/widgets/runs/1/version"),
+            Some(ReaderGroup::Watchers)
         );
     }
 }

@@ -1,7 +1,7 @@
 //! All routes, and the layers around them.
 
 use super::{content_policy, middleware, openapi};
-use crate::{App, Service, app::HttpSettings, operations::health, platform::pages::assets};
+use crate::{App, Service, app::HttpSettings, operations::health, pages::assets};
 use axum::{
     Router,
     http::{HeaderValue, header},
@@ -29,7 +29,7 @@ pub fn router(service: Arc<Service>, settings: HttpSettings) -> Router {
     };
     let unless_set =
         |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
-    // The innermost comes first.
+    // The innermost layer comes first.
     routes
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(app.clone(), middleware::around))

@@ -17,7 +17,7 @@ use tower_http::normalize_path::NormalizePath;
 const SLOW_CLIENT: Duration = Duration::from_secs(15);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// After `stop`, it finishes the requests in progress.
+/// Serves until `stop`, and then finishes the requests in progress.
 pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
     let router = NormalizePath::trim_trailing_slash(router);
     let connections = GracefulShutdown::new();

@@ -1,6 +1,6 @@
 //! The files of `static/`, compiled in.
 
-use crate::platform::http::{HttpError, Result};
+use crate::http::{HttpError, Result};
 use axum::{extract::Path, http::header, response::IntoResponse};
 
 #[derive(rust_embed::Embed)]

@@ -229,11 +229,10 @@ impl Cell {
     }
 
     pub fn for_spreadsheet(&self) -> String {
-        let text = self
-            .hint
-            .as_ref()
-            .filter(|_| self.text.is_empty())
-            .unwrap_or(&self.text);
+        let text = match &self.hint {
+            Some(hint) if self.text.is_empty() => hint,
+            _ => &self.text,
+        };
         match self.number {
             Some(number) => ((number * 1000.0).round() / 1000.0).to_string(),
             // A spreadsheet would run it as a formula.

@@ -1,4 +1,4 @@
-//! Our comment, drawn as GitHub would draw it.
+//! Our comment, drawn as the forge would draw it.
 
 use askama::Template;
 use matrixlens_core::render::{MARKER, web_url};

@@ -2,11 +2,11 @@
 
 use super::{
     Axes, Params,
-    params::{MOST_OPTIONS, PERIOD_DAYS, TAG},
+    params::{MAX_OPTIONS, PERIOD_DAYS, TAG},
 };
 use askama::Template;
 
-const MOST_FILTERS: usize = 24;
+const MAX_FILTERS: usize = 24;
 
 /// Sends its fields as the query, and keeps the rest of the query as it is.
 #[derive(Template)]
@@ -98,11 +98,11 @@ impl Form {
                 .find(|term| term.tag == *tag)
                 .map_or(&[][..], |term| &term.values);
             let is_offered =
-                (2..=MOST_OPTIONS).contains(&values.len()) && self.fields.len() < MOST_FILTERS;
+                (2..=MAX_OPTIONS).contains(&values.len()) && self.fields.len() < MAX_FILTERS;
             if chosen.len() == 1 || (chosen.is_empty() && is_offered) {
                 let offered = values
                     .iter()
-                    .take(MOST_OPTIONS)
+                    .take(MAX_OPTIONS)
                     .filter(|value| !chosen.contains(value));
                 let choices = [Choice::new("", "any")]
                     .into_iter()

@@ -5,7 +5,7 @@ use crate::{
     App,
     access::{session::form_token, viewer::Viewer},
     demo,
-    platform::http::{HttpError, Result},
+    http::{HttpError, Result},
     repos::Repo,
 };
 use askama::Template;
@@ -109,7 +109,7 @@ impl Frame<'_> {
         })
     }
 
-    /// Whether to show the way to a repository's settings. GitHub is asked only on that page.
+    /// Whether to show the way to a repository's settings. The forge is asked only on that page.
     pub fn may_have_settings(&self) -> bool {
         match &self.page.viewer {
             Viewer::Token(grant) => grant.role >= Role::Write,

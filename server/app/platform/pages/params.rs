@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub const TAG: &str = "tag.";
 /// Stands for the value of a tag that a job lacks.
 pub const NO_VALUE: &str = "(none)";
-pub const MOST_OPTIONS: usize = 200;
+pub const MAX_OPTIONS: usize = 200;
 pub const PERIOD_DAYS: [u64; 4] = [7, 30, 90, 365];
 
 #[derive(Clone, Default)]
@@ -119,7 +119,7 @@ impl Axes {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).take(MOST_OPTIONS)
+        self.0.keys().map(String::as_str).take(MAX_OPTIONS)
     }
 
     pub fn known<'a>(&self, tag: Option<&'a str>) -> Option<&'a str> {

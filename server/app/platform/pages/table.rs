@@ -1,7 +1,7 @@
 //! Every table on the pages, as HTML or as CSV.
 
 use super::{Cell, params::Params};
-use crate::platform::http::{HttpError, Result};
+use crate::http::{HttpError, Result};
 use askama::Template;
 use axum::{
     http::header,
@@ -9,7 +9,7 @@ use axum::{
 };
 
 /// What "Show all" shows at most. The CSV has every row.
-const MOST_ROWS: usize = 2000;
+const MAX_ROWS: usize = 2000;
 
 pub struct Table {
     pub id: String,
@@ -109,7 +109,7 @@ impl Table {
 
     pub fn showing(self, rows: usize) -> Self {
         Self {
-            shown: if self.is_expanded() { MOST_ROWS } else { rows },
+            shown: if self.is_expanded() { MAX_ROWS } else { rows },
             ..self
         }
     }
@@ -159,7 +159,7 @@ impl Table {
     }
 
     fn can_show_more(&self) -> bool {
-        self.shown < MOST_ROWS
+        self.shown < MAX_ROWS
     }
 
     fn link(&self, name: &str) -> String {

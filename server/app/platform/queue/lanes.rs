@@ -2,8 +2,8 @@
 
 use matrixlens_core::model::{PullNumber, RepoId, RunKey};
 
-/// One of a repository's queues. Each runs one task at a time, and a workers has more slots than a
-/// repository has lanes, so none can take them all however much it has to do.
+/// One of a repository's queues, which runs one task at a time. There are more slots than a
+/// repository has lanes, so no repository can take every slot.
 pub enum Lane {
     Digests,
     History,
@@ -14,9 +14,9 @@ pub enum Lane {
     /// Writes about incidents, which may be many.
     Issues,
     Alerts,
-    /// All repositories share two of these, since thousands may be due at once.
+    /// All repositories share two of these lanes, since thousands may be due at once.
     Polling,
-    /// The same.
+    /// Shared by all repositories, like `Polling`.
     Imports,
 }
 
@@ -45,7 +45,7 @@ impl Lane {
     }
 }
 
-/// How many tasks a workers runs at once on each replica.
+/// How many tasks a group of workers runs at once on each replica.
 pub const fn slots(workers: Workers) -> usize {
     let for_the_others = match workers {
         Workers::Database => 1,
@@ -54,7 +54,7 @@ pub const fn slots(workers: Workers) -> usize {
     Lane::count(workers) + for_the_others
 }
 
-/// Each has slots of its own, so that waiting for GitHub holds up nothing else.
+/// Each group has its own slots, so that waiting for the forge holds up no other work.
 #[derive(Clone, Copy)]
 pub enum Workers {
     Database,
@@ -62,7 +62,7 @@ pub enum Workers {
 }
 
 impl Workers {
-    /// What its tasks are stored under, and the channel that wakes it.
+    /// The name under which the group's tasks are stored, and the channel that wakes the group.
     pub const fn identifier(self) -> &'static str {
         match self {
             Self::Database => "matrixlens",

@@ -1,7 +1,7 @@
 //! The only code that touches graphile_worker's tables, some of which are private.
 
 use super::{Task, Workers};
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::wire::FailedTask;
 use serde::Serialize;
 use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
@@ -22,7 +22,7 @@ pub async fn add(db: impl PgExecutor<'_>, task: &impl Task) -> Result<()> {
     add_with(db, task, QueryBuilder::default()).await
 }
 
-/// `change` is a `with` clause. It and the task are one statement, which commits in one round trip.
+/// Runs `change`, a `with` clause, in one statement with the task, to save a round trip.
 pub async fn add_with<T: Task>(
     db: impl PgExecutor<'_>,
     task: &T,
@@ -31,12 +31,12 @@ pub async fn add_with<T: Task>(
     schedule(db, task, When::Soon(T::DEBOUNCE), change).await
 }
 
-/// As `add`, with another wait than the task's own.
+/// Like `add`, but waits for `wait` instead of the task's debounce.
 pub async fn add_after(db: impl PgExecutor<'_>, task: &impl Task, wait: Duration) -> Result<()> {
     schedule(db, task, When::Soon(wait), QueryBuilder::default()).await
 }
 
-/// For a clock, which must not start a task that fails or was put off afresh at every tick.
+/// For periodic work, which must not restart a failing or postponed task at every tick.
 pub async fn add_unless_waiting(db: impl PgExecutor<'_>, task: &impl Task) -> Result<()> {
     schedule(db, task, When::UnlessWaiting, QueryBuilder::default()).await
 }
@@ -96,8 +96,7 @@ async fn schedule<T: Task>(
     query.push(", job_key => ").push_bind(&key);
     query.push(", job_key_mode => ").push_bind(mode).push(")");
     if !matches!(when, When::Later(_)) {
-        // Adding costs more, so a task that already waits is only kept from starting before we
-        // commit.
+        // Adding is costly, so a task that already waits is only locked until we commit.
         query
             .push(" where not exists (select from graphile_worker._private_jobs where key = ")
             .push_bind(&key);

@@ -1,14 +1,7 @@
 //! What every kind of background task declares, and how a stored task is run.
 
-use super::Workers;
-use crate::{
-    Error, Result, Service,
-    features::FEATURES,
-    platform::{
-        database, logging,
-        queue::{self, Lane},
-    },
-};
+use super::{Lane, Workers};
+use crate::{Error, Result, Service, database, features::FEATURES, platform::logging, queue};
 use anyhow::Context;
 use chrono::Utc;
 use futures_util::future::BoxFuture;
@@ -64,18 +57,18 @@ impl Outcome {
     }
 }
 
-/// `None` once it has passed.
+/// How long until `time`. `None` once it has passed.
 pub fn time_until(time: Time) -> Option<Duration> {
     (time - Utc::now()).to_std().ok()
 }
 
-/// Lower goes first.
+/// Tasks with a lower number run first.
 #[derive(Clone, Copy)]
 pub enum Priority {
-    /// A comment may be waiting for it.
+    /// A comment may be waiting for the task.
     Prompt = 0,
     Upkeep = 1,
-    /// Only when nothing else is due.
+    /// Runs only when nothing else is due.
     Idle = 2,
 }
 
@@ -124,6 +117,7 @@ async fn run(service: &Service, task: &impl Task) -> Result<()> {
     if let Some((repo, _)) = task.lane() {
         logging::name_repo(&service.repo(repo).await?.name);
     }
+    tracing::debug!("running");
     if let Outcome::Later(wait) = task.run(service).await? {
         queue::add_later(&service.pool, task, wait).await?;
     }

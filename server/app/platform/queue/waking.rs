@@ -1,5 +1,5 @@
-//! Wakes a workers only when it has a task to take. graphile_worker's own channel tells of every task,
-//! due or not, and then each slot of each workers asks Postgres for one.
+//! Wakes a group of workers only when one of its tasks is due. graphile_worker's own channel
+//! announces every task, and then every slot of every group queries Postgres.
 
 use super::Workers;
 use graphile_worker::{
@@ -8,7 +8,7 @@ use graphile_worker::{
 };
 use sqlx::PgPool;
 
-/// The pool as graphile_worker takes it, but listening on the workers's channel.
+/// Wraps the pool for graphile_worker, so that it listens on the group's own channel.
 pub fn database_of(workers: Workers, pool: PgPool) -> Database {
     Database::new(WorkersDatabase {
         database: pool.into(),

@@ -1,7 +1,7 @@
 //! Takes tasks from the queue, and starts again after an outage.
 
 use super::{StoredTask, Workers, lanes, waking};
-use crate::{Service, platform::queue};
+use crate::{Service, queue};
 use anyhow::Result;
 use graphile_worker::{
     IntoTaskHandlerResult, JobComplete, TaskHandler, WorkerContext, WorkerOptions,
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use std::{sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
-/// For each workers. One of them listens.
+/// Connections for each group of workers, one of which listens for new tasks.
 const QUEUE_CONNECTIONS: u32 = 3;
-/// Then a silent worker's tasks go to another, though it may only be frozen.
+/// After this much silence a worker's tasks go to another, though it may only be frozen.
 const GIVEN_UP_AFTER: Duration = Duration::from_secs(12);
 
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub async fn work(service: Arc<Service>, stop: CancellationToken) {
     tokio::join!(
         keep_working(&service, Workers::Database, &stop),
         keep_working(&service, Workers::Forge, &stop),
-        stop.run_until_cancelled(crate::operations::sweep::keep_time(&service))
+        stop.run_until_cancelled(crate::operations::sweep::tick_forever(&service))
     );
 }
 
@@ -37,7 +37,7 @@ pub async fn work(service: Arc<Service>, stop: CancellationToken) {
 async fn keep_working(service: &Arc<Service>, workers: Workers, stop: &CancellationToken) {
     while !stop.is_cancelled() {
         let worker = run_worker(service, workers, stop.child_token());
-        let ended = service.database.unless_silent(worker).await;
+        let ended = service.database.unless_unresponsive(worker).await;
         if let Err(error) = ended.unwrap_or_else(|silence| Err(silence.into())) {
             tracing::warn!("the worker stopped and will start again: {error}");
             stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1)))
@@ -52,15 +52,15 @@ async fn run_worker(
     stop: CancellationToken,
 ) -> Result<()> {
     let _stops_its_tasks = stop.clone().drop_guard();
-    // Its own, so that busy tasks cannot keep its heartbeat waiting, and its dead connections end
-    // with it. A worker that freezes while it looks for dead ones keeps all others from looking.
+    // A separate pool, so that busy tasks cannot delay the heartbeat. Its short idle timeout
+    // matters because a worker that freezes while it looks for dead workers blocks all others.
     let pool = service
         .database
-        .pool_with_patience(QUEUE_CONNECTIONS, GIVEN_UP_AFTER);
-    // No local queue: graphile_worker's looks for tasks without pause, and takes a whole core.
+        .pool_with_idle_timeout(QUEUE_CONNECTIONS, GIVEN_UP_AFTER);
+    // No local queue: graphile_worker's polls without pause, and takes a whole core.
     let options = WorkerOptions::default()
         .database(waking::database_of(workers, pool.clone()))
-        // The next in its lane can start now. If nobody hears of that, the next poll finds it.
+        // Wake the next task of the lane. If the notification is lost, the next poll finds it.
         .on(JobComplete, move |done| {
             let (pool, lane) = (pool.clone(), *done.job.job_queue_id());
             async move { drop(queue::wake_if_due(&pool, workers, lane).await) }
@@ -75,7 +75,7 @@ async fn run_worker(
         .shutdown_grace_period(Duration::from_secs(8))
         .shutdown_interrupted_job_retry_delay(Duration::ZERO)
         .add_extension(Shared(service.clone()));
-    // Out of step, since a workers that looks for a task locks all queues for that moment.
+    // The intervals differ because a group that polls locks all queues for that moment.
     let options = match workers {
         Workers::Database => options
             .poll_interval(Duration::from_millis(190))

@@ -19,8 +19,8 @@ use crate::{
 use indexmap::IndexMap;
 use std::collections::HashSet;
 
-const MOST_ERRORS: usize = 100;
-const MOST_TESTS: usize = 1000;
+const MAX_ERRORS: usize = 100;
+const MAX_TESTS: usize = 1000;
 const SHOWN_BYTES: usize = 600;
 const LINES_BEFORE: usize = 3;
 const LINES_AFTER: usize = 9;
@@ -150,8 +150,8 @@ fn keep_distinct(diagnosis: &mut Diagnosis) {
     diagnosis
         .errors
         .retain(|error| seen.insert(signature(error)));
-    if diagnosis.errors.len() > MOST_ERRORS {
-        let rest = diagnosis.errors.split_off(MOST_ERRORS - 1);
+    if diagnosis.errors.len() > MAX_ERRORS {
+        let rest = diagnosis.errors.split_off(MAX_ERRORS - 1);
         let mut lines: Vec<String> = rest
             .iter()
             .filter_map(|error| normalise(error.line.as_deref()?))
@@ -168,7 +168,7 @@ fn keep_distinct(diagnosis: &mut Diagnosis) {
     let with_repeats = tests.len();
     tests.retain(|test| seen.insert(test.name.clone()));
     diagnosis.failed_tests -= (with_repeats - tests.len()) as u64;
-    tests.truncate(MOST_TESTS);
+    tests.truncate(MAX_TESTS);
 }
 
 fn further(line: String) -> JobError {

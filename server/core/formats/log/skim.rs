@@ -48,7 +48,7 @@ const WORDS: [&str; 31] = [
 /// Enough for a header's end, or for a diagnosis to go on.
 const LINES_AFTER: usize = 8;
 /// With this many lines that only hold such a word, the rest of a block is searched more narrowly.
-const MOST_FALSE_ALARMS: usize = 500;
+const MAX_FALSE_ALARMS: usize = 500;
 
 fn any_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Regex {
     let escaped: Vec<String> = texts.into_iter().map(regex::escape).collect();
@@ -91,7 +91,7 @@ pub fn skim(block: &[u8], own_rules: &[ErrorRule], steps: &mut Steps) {
         if lines_wanted == 0 && own_rules.is_empty() {
             let words = match false_alarms {
                 _ if steps.is_full() => &ANY_MARKER,
-                0..MOST_FALSE_ALARMS => &ANY_WORD,
+                0..MAX_FALSE_ALARMS => &ANY_WORD,
                 _ => &ANY_SURE_WORD,
             };
             let found = words

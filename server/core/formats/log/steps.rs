@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use regex::Regex;
 use std::{collections::VecDeque, sync::LazyLock};
 
-const MOST_FAILED_STEPS: usize = 4;
+const MAX_FAILED_STEPS: usize = 4;
 /// Of a step's lines. The first stay, since the first error counts, and so do the last.
 const FIRST_BYTES: usize = 1 << 20;
 const LAST_BYTES: usize = 8 << 20;
@@ -266,7 +266,7 @@ impl Steps {
         }
         self.ended
             .retain(|earlier| !outranks(step.ending, earlier.ending));
-        if self.ended.len() == MOST_FAILED_STEPS {
+        if self.ended.len() == MAX_FAILED_STEPS {
             self.ended.pop();
             step.is_cut = true;
         }

@@ -12,7 +12,7 @@ const COMMON_WORDS: &str = "a after an and assert assertion assertionerror at be
     make no non not of on or out panic panicked process returned status step test tests that the \
     this time timed timeout to traceback true unexpected value warning was with zero";
 /// Beside those words.
-const LEAST_TELLING_CHARACTERS: usize = 4;
+const MIN_TELLING_CHARACTERS: usize = 4;
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct KnownIssue {
@@ -66,7 +66,7 @@ impl Recogniser {
         let telling = text
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .filter(|word| !is_part_of_a_common_word(word) && !is_a_small_number(word));
-        if telling.flat_map(str::chars).count() < LEAST_TELLING_CHARACTERS {
+        if telling.flat_map(str::chars).count() < MIN_TELLING_CHARACTERS {
             return Err(InputError::new(
                 "match",
                 "would match nearly any failure. Give the test's name, or the part of the error that \

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 /// The version of a symptom of which nothing is left.
 const LOST: i32 = 0;
 /// How many of a job's errors, and of its tests, are searched for each other.
-const MOST_MATCHED: usize = 200;
+const MAX_MATCHED: usize = 200;
 
 /// The signatures of a job's failures: what history keeps of how it failed. Stored.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -263,7 +263,7 @@ fn abnormal_ends(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
         .iter()
         .filter(|error| error.is_abnormal_end && error.is_identified());
     for line in lines {
-        let mut candidates = tests.iter().take(MOST_MATCHED);
+        let mut candidates = tests.iter().take(MAX_MATCHED);
         match candidates.find(|test| test.is_also_told_by(line)) {
             Some(test) => signatures.extend(within(test)),
             None => signatures.extend(line.signature()),
@@ -293,8 +293,8 @@ fn guesses(errors: &[Failure]) -> Option<Signature> {
 /// Sorted.
 fn told_twice(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
     let mut signatures = Vec::new();
-    for test in tests.iter().take(MOST_MATCHED) {
-        for error in errors.iter().take(MOST_MATCHED) {
+    for test in tests.iter().take(MAX_MATCHED) {
+        for error in errors.iter().take(MAX_MATCHED) {
             if test.is_also_told_by(error) {
                 signatures.extend([test, error].into_iter().filter_map(Failure::signature));
             }

@@ -7,7 +7,7 @@ use crate::model::{
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
-const MOST_WARNINGS: usize = 50;
+const MAX_WARNINGS: usize = 50;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct Document {
@@ -139,7 +139,7 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(
     warnings: &mut Vec<String>,
 ) -> Result<T, InputError> {
     let mut note = |path: serde_ignored::Path| {
-        if warnings.len() < MOST_WARNINGS {
+        if warnings.len() < MAX_WARNINGS {
             let path = spell(&path);
             if is_mine(&path) {
                 warnings.push(format!(

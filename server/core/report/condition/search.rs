@@ -11,18 +11,18 @@ use crate::{
 use fixedbitset::FixedBitSet;
 use std::{cmp::Reverse, collections::HashMap};
 
-const MOST_CONDITIONS: usize = 12;
-const MOST_ALTERNATIVES: usize = 3;
+const MAX_CONDITIONS: usize = 12;
+const MAX_ALTERNATIVES: usize = 3;
 /// How many conditions of one, two and three terms are tried with one term more.
 const BEAMS: [usize; 3] = [40, 40, 10];
 /// Many promising conditions select the same jobs, so this many are looked at for a place in the
 /// beam.
 const TRIED_FOR_EACH_PLACE: usize = 8;
 /// How many of a condition's jobs must be hit.
-const LEAST_SHARE: f64 = 0.55;
+const MIN_SHARE: f64 = 0.55;
 const TIGHTER_SHARES: [f64; 2] = [0.78, 0.97];
 /// "Every job" claims more than a narrow condition does, so it needs more than a majority.
-const LEAST_SHARE_OF_EVERYTHING: f64 = 0.75;
+const MIN_SHARE_OF_EVERYTHING: f64 = 0.75;
 /// In nats: what it costs to claim one more cause.
 const CONDITION_COST: f64 = 2.0;
 
@@ -134,7 +134,7 @@ impl Search<'_> {
     /// jobs. So where its answer is loose, searches that start from tighter conditions compete with
     /// it.
     fn choose(&self) -> Vec<Choice> {
-        let mut best = self.greedily(LEAST_SHARE);
+        let mut best = self.greedily(MIN_SHARE);
         for share in TIGHTER_SHARES {
             if best
                 .iter()
@@ -152,8 +152,8 @@ impl Search<'_> {
     /// Starts with conditions of which at least `share` of the jobs are hit.
     fn greedily(&self, share: f64) -> Vec<Choice> {
         let mut chosen: Vec<Choice> = Vec::new();
-        for share in [share, LEAST_SHARE] {
-            while chosen.len() < MOST_CONDITIONS
+        for share in [share, MIN_SHARE] {
+            while chosen.len() < MAX_CONDITIONS
                 && let Some(next) = self.best_beside(&chosen, share)
             {
                 chosen.push(next);
@@ -164,7 +164,7 @@ impl Search<'_> {
         if chosen.len() > 1 {
             for _ in 0..chosen.len() {
                 chosen.remove(0);
-                chosen.extend(self.best_beside(&chosen, LEAST_SHARE));
+                chosen.extend(self.best_beside(&chosen, MIN_SHARE));
             }
         }
         chosen
@@ -205,7 +205,7 @@ impl Search<'_> {
             best: None,
             best_score: 0.0,
         };
-        if open_count.reaches(LEAST_SHARE_OF_EVERYTHING) {
+        if open_count.reaches(MIN_SHARE_OF_EVERYTHING) {
             round.best_score = (round.gain(open_count) - CONDITION_COST).max(0.0);
             let all_are_hit = open_count.hits == open_count.jobs && open_count.hits >= 2;
             round.best = (round.best_score > 0.0 || all_are_hit).then(|| self.everything());
@@ -337,7 +337,7 @@ impl Search<'_> {
         let when = condition(choice);
         let mut alternatives: Vec<Condition> = Vec::new();
         for other in self.equivalents(choice) {
-            if alternatives.len() == MOST_ALTERNATIVES {
+            if alternatives.len() == MAX_ALTERNATIVES {
                 break;
             }
             let other = condition(&other);

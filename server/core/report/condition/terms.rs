@@ -9,8 +9,8 @@ use fixedbitset::FixedBitSet;
 use std::collections::BTreeMap;
 
 /// A tag with more values of one stem holds ids, not versions.
-const MOST_VERSIONS: usize = 64;
-const MOST_TERMS: usize = 400;
+const MAX_VERSIONS: usize = 64;
+const MAX_TERMS: usize = 400;
 /// In nats, like every cost here: what a range costs beyond a single value.
 const RANGE_COST: f64 = 1.2;
 
@@ -111,7 +111,7 @@ pub fn candidates<'a>(jobs: &[&'a Tags], hits: usize) -> Vec<Candidate<'a>> {
         }
     }
     found.sort_by(|a, b| b.hits_for_each_value().total_cmp(&a.hits_for_each_value()));
-    found.truncate(MOST_TERMS);
+    found.truncate(MAX_TERMS);
     found.sort_by(|a, b| a.cost.total_cmp(&b.cost).then_with(|| a.tag.cmp(b.tag)));
     // Only now, since a tag of ids would take thousands of sets.
     for candidate in &mut found {
@@ -145,7 +145,7 @@ fn ranges<'a>(
             stems.entry(&value[..digit]).or_default().push(value);
         }
     }
-    stems.retain(|_, versions| (2..=MOST_VERSIONS).contains(&versions.len()));
+    stems.retain(|_, versions| (2..=MAX_VERSIONS).contains(&versions.len()));
 
     let mut ranges = Vec::new();
     let mut add = |values: &[&'a str], range| {

@@ -6,8 +6,8 @@ use statrs::distribution::{DiscreteCDF, Poisson};
 use std::collections::{HashMap, HashSet};
 
 /// A pull request that is pushed five times is one change.
-const LEAST_CHANGES: usize = 3;
-const LEAST_EXCESS: f64 = 3.0;
+const MIN_CHANGES: usize = 3;
+const MIN_EXCESS: f64 = 3.0;
 /// That any of the machines would look so bad by chance.
 const CHANCE: f64 = 0.01;
 
@@ -168,7 +168,7 @@ impl<'a> Workload<'a> {
                 jobs: works.len(),
                 failed: failures.len(),
                 expected: compared.as_ref().map(|compared| compared.expected),
-                suspect: changes.len() >= LEAST_CHANGES
+                suspect: changes.len() >= MIN_CHANGES
                     && compared.is_some_and(|compared| compared.stands_out_among(places.len())),
                 last_failed_run: failures.first().map(|run| run.id.clone()),
                 last_seen: self.runs[works[0].run].created_at,
@@ -246,7 +246,7 @@ impl Compared {
         let by_chance = Poisson::new(self.expected).map_or(1.0, |counts| {
             counts.sf(self.failed.saturating_sub(1) as u64)
         });
-        self.failed as f64 >= LEAST_EXCESS * self.expected && by_chance * (machines as f64) < CHANCE
+        self.failed as f64 >= MIN_EXCESS * self.expected && by_chance * (machines as f64) < CHANCE
     }
 }
 

@@ -17,9 +17,9 @@ use std::{
 /// How far back a configuration's earlier failures say what to expect of it.
 pub const RUNS_REMEMBERED: usize = 40;
 /// A job that has a new error each time has one fault, which we cannot name.
-const MOST_OPEN_AT_ONCE: usize = 4;
+const MAX_OPEN_AT_ONCE: usize = 4;
 /// A failure that goes on a retry after more runs than these was no flake.
-const MOST_RUNS_OF_A_FLAKE: usize = 2;
+const MAX_RUNS_OF_A_FLAKE: usize = 2;
 
 pub struct Tracker<'a> {
     workflow: &'a str,
@@ -184,7 +184,7 @@ impl<'a> Tracker<'a> {
             track.episodes.push_back((track.results, episode));
             let went_by_itself = stretch.first_bad.has_the_commit_of(point)
                 || (on_a_retry || stretch.last_bad.has_the_commit_of(point))
-                    && stretch.runs <= MOST_RUNS_OF_A_FLAKE;
+                    && stretch.runs <= MAX_RUNS_OF_A_FLAKE;
             if !went_by_itself {
                 self.ended.push(stretch);
             }
@@ -211,7 +211,7 @@ impl<'a> Tracker<'a> {
             }
         }
         let is_new =
-            !is_accounted_for && !signatures.is_empty() && track.open.len() < MOST_OPEN_AT_ONCE;
+            !is_accounted_for && !signatures.is_empty() && track.open.len() < MAX_OPEN_AT_ONCE;
         if !track.open.is_empty() && !is_new {
             return;
         }

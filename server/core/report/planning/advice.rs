@@ -20,10 +20,10 @@ use utoipa::ToSchema;
 
 /// Of the runs with a real failure, the share to choose on.
 const OLDER_SHARE: f64 = 0.7;
-const LEAST_FAILING_RUNS: usize = 10;
+const MIN_FAILING_RUNS: usize = 10;
 pub const BUDGETS_OF_THE_CURVE: [f64; 8] = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8];
 /// Advice that saves less is of no use, and the budget below takes its place.
-const LEAST_SAVING: f64 = 0.2;
+const MIN_SAVING: f64 = 0.2;
 const FALLBACK_BUDGET: Budget = Budget(0.5);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -82,9 +82,9 @@ pub fn advise(
     let failing: Vec<usize> = (0..runs.len())
         .filter(|&at| runs[at].catches.iter().any(is_current))
         .collect();
-    if failing.len() < LEAST_FAILING_RUNS {
+    if failing.len() < MIN_FAILING_RUNS {
         let reason = format!(
-            "too few failures to advise: it takes {LEAST_FAILING_RUNS} pull request runs of the \
+            "too few failures to advise: it takes {MIN_FAILING_RUNS} pull request runs of the \
              whole matrix with a real failure, and there are {}",
             failing.len()
         );
@@ -115,7 +115,7 @@ pub fn advise(
     let mut complete = Basket::empty(&complete_offers);
     complete.fill(0..offers.len(), 1.0);
     complete.prune();
-    let saves_little = 1.0 - complete.share_spent() < LEAST_SAVING;
+    let saves_little = 1.0 - complete.share_spent() < MIN_SAVING;
     let budget = budget.or(saves_little.then_some(FALLBACK_BUDGET));
     let kept = budget.map_or(complete, |budget| within(budget.0));
 

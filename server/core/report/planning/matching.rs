@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use std::{cmp::Reverse, collections::HashMap, hash::Hash};
 
 /// Each costs a pass over the known jobs. Entries of further shapes are matched by name alone.
-const MOST_SETS_OF_KEYS: usize = 64;
+const MAX_SETS_OF_KEYS: usize = 64;
 /// A job that was last listed this many runs before its namesake is that one's forerunner.
 const RUNS_APART: usize = 20;
 
@@ -77,7 +77,7 @@ fn by_keys(tags: &[Tags]) -> Vec<(Vec<&str>, Vec<usize>)> {
         groups.entry(keys).or_default().push(entry);
     }
     groups.sort_by_cached_key(|keys, _| Reverse(keys.len()));
-    groups.into_iter().take(MOST_SETS_OF_KEYS).collect()
+    groups.into_iter().take(MAX_SETS_OF_KEYS).collect()
 }
 
 /// GitHub names a leg `build (ubuntu, gcc)`, and a called workflow's `build (ubuntu, gcc) / test`.

@@ -16,8 +16,8 @@ use crate::{
 };
 use std::collections::{HashMap, HashSet};
 
-const LEAST_RUNS: usize = 10;
-const LEAST_FAILING_RUNS: usize = 5;
+const MIN_RUNS: usize = 10;
+const MIN_FAILING_RUNS: usize = 5;
 /// How much a project counts that the change does not reach, and one that it may.
 const RELEVANCE_OF_THE_UNREACHED: f64 = 0.02;
 const RELEVANCE_IN_DOUBT: f64 = 0.25;
@@ -61,9 +61,9 @@ impl Planning<'_> {
         let Self {
             request, record, ..
         } = self;
-        if record.runs < LEAST_RUNS || record.failures.len() < LEAST_FAILING_RUNS {
+        if record.runs < MIN_RUNS || record.failures.len() < MIN_FAILING_RUNS {
             let why = format!(
-                "there is too little history. It takes {LEAST_RUNS} runs, {LEAST_FAILING_RUNS} of \
+                "there is too little history. It takes {MIN_RUNS} runs, {MIN_FAILING_RUNS} of \
                  them with a real failure, and there are {} and {}",
                 record.runs,
                 record.failures.len()

@@ -17,9 +17,9 @@ use std::{
 };
 
 /// A job that is in none of these counts as never seen.
-const MOST_RUNS_READ: usize = 20;
+const MAX_RUNS_READ: usize = 20;
 /// A job of the matrix is in at least this share of so many latest runs.
-const LEAST_SHARE_LISTED: f64 = 0.2;
+const MIN_SHARE_LISTED: f64 = 0.2;
 const LATEST_RUNS: usize = 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl Roster {
         };
         let wanted = match self.asked_for.len() {
             0 => runs.last()?,
-            MOST_RUNS_READ => return None,
+            MAX_RUNS_READ => return None,
             _ => runs
                 .iter()
                 .filter(|run| !self.asked_for.contains(&run.id))
@@ -121,7 +121,7 @@ fn is_still_listed(runs_ago: &[usize], runs: usize) -> bool {
     let absent_for = runs_ago.first().copied().unwrap_or_default();
     let share = runs_ago.len() as f64 / (runs - absent_for) as f64;
     let absent_by_chance = (1.0 - share.min(0.8)).powi(absent_for as i32);
-    share >= LEAST_SHARE_LISTED && absent_by_chance > 0.01
+    share >= MIN_SHARE_LISTED && absent_by_chance > 0.01
 }
 
 fn runs_tests(job: &Job) -> bool {

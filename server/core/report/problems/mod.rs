@@ -19,7 +19,7 @@ use utoipa::ToSchema;
 
 /// Only the first problems get a search for their conditions.
 const PROBLEMS_EXPLAINED: usize = 12;
-const MOST_SELECTIONS: usize = 3;
+const MAX_SELECTIONS: usize = 3;
 const TESTS_NAMED: usize = 20;
 
 /// Jobs that fail alike and have one verdict. With no jobs, a run that failed outside them.
@@ -90,7 +90,7 @@ impl Problem {
     /// Takes in the same problem of another run.
     pub(crate) fn absorb(&mut self, other: Problem) {
         for selection in other.selections {
-            let has_room = self.selections.len() < MOST_SELECTIONS;
+            let has_room = self.selections.len() < MAX_SELECTIONS;
             match self
                 .selections
                 .iter_mut()
@@ -198,7 +198,7 @@ pub fn find(matrix: &Matrix, failed_jobs: &[FailedJob], culprits: &[Culprit]) ->
         let mut problem = describe(matrix, key, verdict, &members);
         if problems.len() < PROBLEMS_EXPLAINED && members.len() > 1 {
             problem.selections = selections::find(matrix, &problem.runs[0].indexes, culprits);
-            problem.selections.truncate(MOST_SELECTIONS);
+            problem.selections.truncate(MAX_SELECTIONS);
         }
         let is_selected = |job: &Job| {
             problem

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
 /// A condition stands for a group if it selects this share of its jobs.
-const MOST_OF_A_GROUP: f64 = 0.8;
+const MAX_OF_A_GROUP: f64 = 0.8;
 
 /// A condition, and how the jobs that it selects fared.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -32,7 +32,7 @@ pub struct Selection {
 
 impl Selection {
     pub fn covers_most_of(&self, jobs: usize) -> bool {
-        self.failed as f64 / jobs as f64 >= MOST_OF_A_GROUP
+        self.failed as f64 / jobs as f64 >= MAX_OF_A_GROUP
     }
 }
 

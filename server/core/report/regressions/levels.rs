@@ -5,12 +5,12 @@ use std::ops::Range;
 
 /// A value costs the square of its distance from the level, in units of the noise, but no more than
 /// this: one cold run must not pass for a step.
-const MOST_A_VALUE_COSTS: f64 = 16.0;
+const MAX_A_VALUE_COSTS: f64 = 16.0;
 /// What a change of level costs, in the same units. Chance pays it about once in 60,000 values.
 const COST_OF_A_CHANGE: f64 = 22.0;
-const MOST_LEVELS_TRIED: f64 = 48.0;
-const LEAST_NOISE: f64 = 0.03;
-pub const LEAST_LENGTH: usize = 3;
+const MAX_LEVELS_TRIED: f64 = 48.0;
+const MIN_NOISE: f64 = 0.03;
+pub const MIN_LENGTH: usize = 3;
 
 pub struct Level {
     /// Positions in the series.
@@ -21,7 +21,7 @@ pub struct Level {
 /// From the gaps between neighbours, so that a lasting change doesn't pass for noise.
 pub fn noise(values: &[f64]) -> f64 {
     let gaps = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
-    (1.05 * median(gaps).unwrap_or_default()).max(LEAST_NOISE)
+    (1.05 * median(gaps).unwrap_or_default()).max(MIN_NOISE)
 }
 
 /// They cover the series, in order.
@@ -30,7 +30,7 @@ pub fn find(values: &[f64], noise: f64) -> Vec<Level> {
     let mut spans: Vec<Range<usize>> = Vec::new();
     let mut last_level = None;
     for stretch in path.chunk_by(|a, b| a == b) {
-        let is_new = stretch.len() >= LEAST_LENGTH && last_level != Some(stretch[0]);
+        let is_new = stretch.len() >= MIN_LENGTH && last_level != Some(stretch[0]);
         match spans.last_mut() {
             Some(last) if !is_new => last.end += stretch.len(),
             last => {
@@ -60,7 +60,7 @@ fn candidates(values: &[f64], noise: f64) -> Vec<f64> {
         .last()
         .zip(levels.first())
         .map_or(0.0, |(high, low)| high - low);
-    let apart = (noise / 2.0).max(range / MOST_LEVELS_TRIED);
+    let apart = (noise / 2.0).max(range / MAX_LEVELS_TRIED);
     levels.dedup_by(|next, kept| *next - *kept < apart);
     levels
 }
@@ -79,7 +79,7 @@ fn cheapest_path(values: &[f64], levels: &[f64], noise: f64) -> Vec<usize> {
         for (index, (cost, level)) in costs.iter_mut().zip(levels).enumerate() {
             came_from.push(if *cost <= by_changing { index } else { best });
             let distance = (value - level) / noise;
-            *cost = cost.min(by_changing) + (distance * distance).min(MOST_A_VALUE_COSTS);
+            *cost = cost.min(by_changing) + (distance * distance).min(MAX_A_VALUE_COSTS);
         }
     }
     let mut level = cheapest(&costs).unwrap_or_default();

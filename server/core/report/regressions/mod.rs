@@ -25,7 +25,7 @@ use std::{
 const RUNS_APART: usize = 3;
 /// The same for a job that the condition of a regression selects.
 const RUNS_APART_IN_A_GROUP: usize = 12;
-const MOST_SINGLES: usize = 10;
+const MAX_SINGLES: usize = 10;
 /// A job that is missing from this many runs is no longer slow.
 const RUNS_UNTIL_RETIRED: usize = 20;
 
@@ -184,7 +184,7 @@ impl Grouping<'_> {
         let mut alone: Vec<Found> = near.into_values().collect();
         let lost_s = |one: &Found| one.rise.after_s - one.rise.before_s;
         alone.sort_by(|a, b| lost_s(b).total_cmp(&lost_s(a)));
-        for one in alone.into_iter().take(MOST_SINGLES) {
+        for one in alone.into_iter().take(MAX_SINGLES) {
             let configuration = all[one.series].configuration;
             let when = Condition::exactly(&configuration.tags);
             let selected = all

@@ -1,15 +1,15 @@
 //! One configuration's durations, run after run, and the lasting rises in them.
 
-use super::levels::{self, LEAST_LENGTH, Level};
+use super::levels::{self, Level, MIN_LENGTH};
 use crate::{
     model::Configuration,
     report::{
         Cause,
         speed::{
             duration_model::{
-                COLD_MARGIN, LEAST_EXCESS, LEAST_SAMPLES, MOST_SAMPLES, Sample, warmth_factors,
+                COLD_MARGIN, MAX_SAMPLES, MIN_EXCESS, MIN_SAMPLES, Sample, warmth_factors,
             },
-            slowdowns::{COLD_RATIO, LEAST_SECONDS},
+            slowdowns::{COLD_RATIO, MIN_SECONDS},
         },
         stats::median,
     },
@@ -51,7 +51,7 @@ impl Series<'_> {
             Cause::ColdCache => self.cold_spells(),
             _ => self.steps(),
         };
-        rises.retain(|rise| rise.after_s - rise.before_s >= LEAST_SECONDS);
+        rises.retain(|rise| rise.after_s - rise.before_s >= MIN_SECONDS);
         rises
     }
 
@@ -77,11 +77,11 @@ impl Series<'_> {
         let (points, rates): (Vec<Point>, Vec<f64>) =
             self.points.iter().filter_map(with_rate).unzip();
         // Positions outside the spells.
-        let mut ordinary: Vec<usize> = (0..LEAST_SAMPLES).collect();
+        let mut ordinary: Vec<usize> = (0..MIN_SAMPLES).collect();
         let mut spells = Vec::new();
-        let mut at = LEAST_SAMPLES;
+        let mut at = MIN_SAMPLES;
         while at < points.len() {
-            let before = &ordinary[ordinary.len().saturating_sub(MOST_SAMPLES)..];
+            let before = &ordinary[ordinary.len().saturating_sub(MAX_SAMPLES)..];
             let usual = median(before.iter().map(|&one| rates[one])).unwrap_or_default();
             let is_cold = |one: &usize| rates[*one] >= usual + COLD_MARGIN;
             let cold_before = before.iter().filter(|one| is_cold(one)).count();
@@ -93,11 +93,11 @@ impl Series<'_> {
                 continue;
             }
             let is_warm_from =
-                |start: &usize| !(*start..*start + LEAST_LENGTH).any(|one| is_cold(&one));
-            let end = (at..=points.len() - LEAST_LENGTH).find(is_warm_from);
+                |start: &usize| !(*start..*start + MIN_LENGTH).any(|one| is_cold(&one));
+            let end = (at..=points.len() - MIN_LENGTH).find(is_warm_from);
             let spell = at..end.unwrap_or(points.len());
             let seconds = |one: usize| points[one].sample.seconds;
-            let spell_s = median(spell.clone().take(MOST_SAMPLES).map(seconds));
+            let spell_s = median(spell.clone().take(MAX_SAMPLES).map(seconds));
             let usual_s = median(before.iter().copied().map(seconds));
             if let Some((before_s, after_s)) = usual_s.zip(spell_s)
                 && after_s >= COLD_RATIO * before_s
@@ -119,7 +119,7 @@ impl Series<'_> {
 /// Longer than chance would have it. The share of cold runs is taken on the high side.
 fn length_of_a_spell(cold: usize, runs: usize) -> usize {
     let share = ((1.3 * cold as f64 + 2.0) / (runs as f64 + 4.0)).clamp(0.05, 0.6);
-    LEAST_LENGTH.max((BY_CHANCE.ln() / share.ln()).ceil() as usize)
+    MIN_LENGTH.max((BY_CHANCE.ln() / share.ln()).ceil() as usize)
 }
 
 /// The logarithms of the durations at the usual cache warmth, and their levels.
@@ -157,8 +157,7 @@ impl Course {
     fn step_to(&self, level: usize) -> Option<Rise> {
         let [before, after] = [&self.levels[level - 1], &self.levels[level]];
         let shift = after.value - before.value;
-        if shift < LEAST_EXCESS || after.span.start < LEAST_SAMPLES || self.is_chance(before, after)
-        {
+        if shift < MIN_EXCESS || after.span.start < MIN_SAMPLES || self.is_chance(before, after) {
             return None;
         }
         // A run that fits neither level, as a cold one does, may lie on either side of the step.
@@ -166,7 +165,7 @@ impl Course {
         let fits = |level: &Level, at: usize| (self.values[at] - level.value).abs() <= tolerance;
         let first_of = |level: &Level| level.span.clone().find(|&at| fits(level, at));
         let is_back = |later: &&Level| {
-            later.value < before.value + (shift / 2.0).min(LEAST_EXCESS).max(shift / 4.0)
+            later.value < before.value + (shift / 2.0).min(MIN_EXCESS).max(shift / 4.0)
         };
         let back = self.levels[level + 1..].iter().find(is_back);
         Some(Rise {
@@ -183,9 +182,9 @@ impl Course {
         let middle = (before.value + after.value) / 2.0;
         let slow = |values: &[f64]| values.iter().filter(|value| **value > middle).count();
         let before = &self.values[before.span.clone()];
-        let before = &before[before.len().saturating_sub(MOST_SAMPLES)..];
+        let before = &before[before.len().saturating_sub(MAX_SAMPLES)..];
         let after = &self.values[after.span.clone()];
-        let after = &after[..after.len().min(MOST_SAMPLES)];
+        let after = &after[..after.len().min(MAX_SAMPLES)];
         let share = (slow(before) as f64 + 0.5) / (before.len() as f64 + 1.0);
         let as_often = Binomial::new(share, after.len() as u64)
             .map(|chance| chance.sf(slow(after).saturating_sub(1) as u64));

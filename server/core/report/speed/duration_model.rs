@@ -6,14 +6,14 @@ use crate::{
     report::{quantile, stats::median},
 };
 
-pub const LEAST_SAMPLES: usize = 8;
-pub const MOST_SAMPLES: usize = 40;
+pub const MIN_SAMPLES: usize = 8;
+pub const MAX_SAMPLES: usize = 40;
 /// A miss rate this far above the usual one is a cold cache.
 pub const COLD_MARGIN: f64 = 0.2;
 /// Miss rates this close count as equal warmth.
 const NEARBY: f64 = 0.1;
 /// As a logarithm, like every excess here: nothing under about 12% is worth a word.
-pub const LEAST_EXCESS: f64 = 0.11;
+pub const MIN_EXCESS: f64 = 0.11;
 /// Durations that never went further than this from the usual one show no sign of cold caches.
 const STEADY: f64 = 0.2;
 /// A new record is no news unless it is this many times the usual gap between the longest ones.
@@ -88,7 +88,7 @@ pub struct DurationModel {
 impl DurationModel {
     /// `samples` go oldest first.
     pub fn fit(samples: &[Sample]) -> Option<Self> {
-        let samples = &samples[samples.len().saturating_sub(MOST_SAMPLES)..];
+        let samples = &samples[samples.len().saturating_sub(MAX_SAMPLES)..];
         Some(Self {
             with_cache: Fit::with_cache(&Point::all_of(samples)),
             without_cache: Extremes::of(samples.iter().map(|sample| sample.seconds).collect())?,
@@ -164,7 +164,7 @@ fn usual_gap(values: impl Iterator<Item = f64>, count: usize) -> f64 {
 
 impl Extremes {
     fn of(mut seconds: Vec<f64>) -> Option<Self> {
-        if seconds.len() < LEAST_SAMPLES {
+        if seconds.len() < MIN_SAMPLES {
             return None;
         }
         seconds.sort_unstable_by(f64::total_cmp);
@@ -189,7 +189,7 @@ impl Extremes {
         // measure.
         let edge = (nearest_s / usual_s).ln().abs();
         let (expected_s, threshold) = if edge < STEADY {
-            (usual_s, LEAST_EXCESS.max(edge + 0.06))
+            (usual_s, MIN_EXCESS.max(edge + 0.06))
         } else {
             (nearest_s, 0.15)
         };
@@ -264,7 +264,7 @@ impl Fit {
         // Steps between neighbours, so that a lasting change doesn't pass for noise.
         fit.spread =
             (1.05 * median(excesses.windows(2).map(|pair| (pair[1] - pair[0]).abs()))?).max(0.03);
-        let threshold = LEAST_EXCESS.max(2.3 * fit.spread);
+        let threshold = MIN_EXCESS.max(2.3 * fit.spread);
         let recent = median(excesses.iter().rev().take(5).copied())?;
         fit.level = if recent.abs() > threshold {
             recent
@@ -279,7 +279,7 @@ impl Fit {
     /// Starts from medians, then refines by least squares in which outliers weigh little.
     fn line(points: &[Point]) -> Option<Self> {
         let rates = || points.iter().map(|point| point.miss_rate);
-        let usual_miss_rate = median(rates()).filter(|_| points.len() >= LEAST_SAMPLES)?;
+        let usual_miss_rate = median(rates()).filter(|_| points.len() >= MIN_SAMPLES)?;
         let usual_s = median(points.iter().map(|point| point.seconds))?;
         let apart = points
             .iter()

@@ -1,7 +1,7 @@
 //! Which earlier durations a job is measured by: the base branch's, or other pull requests' where
 //! those run differently.
 
-use super::duration_model::{DurationModel, LEAST_EXCESS, LEAST_SAMPLES, Reading, Sample};
+use super::duration_model::{DurationModel, MIN_EXCESS, MIN_SAMPLES, Reading, Sample};
 use crate::{model::Moment, report::stats::median};
 
 /// With fewer, a difference may be those pull requests' own doing.
@@ -34,7 +34,7 @@ pub fn read(now: Sample, base: &[PastSample], pulls: &[PastSample]) -> Option<Re
     let reading = match (of_base.knows_the_warmth_of(now), offset) {
         (true, None) => of_base.read(now),
         (true, Some(_)) => DurationModel::fit(&samples(pulls))?.read(now),
-        (false, None) if pulls.len() < LEAST_SAMPLES => of_base.read(now),
+        (false, None) if pulls.len() < MIN_SAMPLES => of_base.read(now),
         // Any run may have been a cold one, and the more we have seen the rarer a false alarm.
         (false, _) => {
             let scale = offset.unwrap_or_default().exp();
@@ -67,5 +67,5 @@ fn offset(model: &DurationModel, base: &[PastSample], pulls: &[PastSample]) -> O
         .filter(|one| **one * offset > 0.0)
         .count();
     let is_clear = agreeing as f64 >= SHARE_THAT_AGREES * differences.len() as f64;
-    (is_clear && offset.abs() > LEAST_EXCESS).then_some(offset)
+    (is_clear && offset.abs() > MIN_EXCESS).then_some(offset)
 }

@@ -5,7 +5,7 @@ use crate::{
     report::Matrix,
 };
 
-const MOST_HOLDUPS: usize = 8;
+const MAX_HOLDUPS: usize = 8;
 /// The share of the wall time that must lie between the hold-ups' ends and everyone else's.
 const CLEAR_GAP: f64 = 0.1;
 /// Of several such gaps, the last one counts that is at least this share of the widest.
@@ -106,7 +106,7 @@ pub fn find(matrix: &Matrix) -> Waits {
         .collect();
     let is_in = |chain: &[Link], bar: &Bar| chain.iter().any(|link| link.bar.index == bar.index);
     let mut followed = 0;
-    while followed < chain.len().min(3 * MOST_HOLDUPS) {
+    while followed < chain.len().min(3 * MAX_HOLDUPS) {
         let waiting = chain[followed].bar;
         if let Some(bar) = needed_by(&waiting, &bars)
             && !is_in(&chain, &bar)
@@ -127,7 +127,7 @@ pub fn find(matrix: &Matrix) -> Waits {
 
 /// How many jobs ended clearly after the others, and at least one. `bars` go latest first.
 fn stragglers(bars: &[Bar]) -> usize {
-    let most = MOST_HOLDUPS.min(bars.len() / 2);
+    let most = MAX_HOLDUPS.min(bars.len() / 2);
     let gap_before = |count: usize| bars[count - 1].end - bars[count].end;
     let least_gap = (1..=most)
         .map(|count| NEARLY_WIDEST * gap_before(count))

@@ -2,7 +2,7 @@
 //! cold cache.
 
 use super::{
-    duration_model::{LEAST_EXCESS, LEAST_SAMPLES, Reading, Sample},
+    duration_model::{MIN_EXCESS, MIN_SAMPLES, Reading, Sample},
     expected_duration::{self, PastSample, Readings},
 };
 use crate::{
@@ -19,13 +19,13 @@ use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 /// A job that changed by less is noise, whatever the ratio.
-pub(crate) const LEAST_SECONDS: f64 = 5.0;
+pub(crate) const MIN_SECONDS: f64 = 5.0;
 /// How many standard errors a group must stand out by, and how many a single job.
 const GROUP_ERRORS: f64 = 5.0;
 const SINGLE_ERRORS: f64 = 6.0;
 const SINGLE_RATIO: f64 = 1.25;
 pub(crate) const COLD_RATIO: f64 = 1.25;
-const MOST_SINGLES: usize = 5;
+const MAX_SINGLES: usize = 5;
 /// The base branch shows a change too if it has this share of it.
 const SHARE_ON_BASE: f64 = 0.7;
 /// The share of the lost time that a step, or a target, must hold to be named.
@@ -72,7 +72,7 @@ pub struct SpeedChanges {
 
 impl Cause {
     fn shows_in(self, reading: &Reading) -> bool {
-        self.lost_seconds(reading).abs() >= LEAST_SECONDS
+        self.lost_seconds(reading).abs() >= MIN_SECONDS
             && match self {
                 Self::Slower => reading.is_slower(),
                 Self::Faster => reading.is_faster(),
@@ -147,7 +147,7 @@ fn group(cause: Cause, jobs: &[Timed]) -> Vec<Slowdown> {
     let mut alone: Vec<&Timed> = jobs.iter().filter(is_alone).collect();
     let change_s = |job: &Timed| cause.lost_seconds(&job.reading).abs();
     alone.sort_by(|a, b| change_s(b).total_cmp(&change_s(a)));
-    for job in alone.into_iter().take(MOST_SINGLES) {
+    for job in alone.into_iter().take(MAX_SINGLES) {
         let when = Condition::exactly(&job.job.tags);
         let selected = jobs.iter().filter(|other| when.selects(&other.job.tags));
         let needs_name = when.0.is_empty() || selected.count() > 1;
@@ -169,7 +169,7 @@ fn measure(cause: Cause, when: Condition, ranges: Ranges, members: &[&Timed]) ->
     let spread = median(readings().map(|reading| reading.spread))?;
     let least = match members.len() {
         1 => SINGLE_RATIO.ln().max(SINGLE_ERRORS * spread),
-        count => LEAST_EXCESS.max(GROUP_ERRORS * spread / (count as f64).sqrt()),
+        count => MIN_EXCESS.max(GROUP_ERRORS * spread / (count as f64).sqrt()),
     };
     let beyond_chance = median(readings().map(|reading| reading.beyond_chance(members.len())))?;
     (excess.abs() >= least && beyond_chance >= 0.0).then(|| Slowdown {
@@ -220,7 +220,7 @@ fn readings(outcomes: &[Outcome], history: &History) -> BTreeMap<usize, Readings
 }
 
 pub fn find(matrix: &Matrix, history: &History) -> SpeedChanges {
-    if history.baseline.len().max(history.peers.len()) < LEAST_SAMPLES {
+    if history.baseline.len().max(history.peers.len()) < MIN_SAMPLES {
         return SpeedChanges::default();
     }
     let readings = readings(&matrix.digest.outcomes, history);
@@ -324,7 +324,7 @@ mod tests {
     fn jobs_that_slow_down_together_are_named_by_their_tag() {
         let usual = || past("c", grid(|name| lasting(name, 600.0)));
         let now = grid(|name| lasting(name, if name.ends_with("os2") { 900.0 } else { 600.0 }));
-        let changes = find(&matrix(now), &history((0..LEAST_SAMPLES).map(|_| usual())));
+        let changes = find(&matrix(now), &history((0..MIN_SAMPLES).map(|_| usual())));
         let [slowdown] = &changes.slowdowns[..] else {
             panic!("not one slowdown")
         };

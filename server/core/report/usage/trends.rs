@@ -17,7 +17,7 @@ use std::{
 
 /// Filters and splits take this like a tag.
 pub const WORKFLOW: &str = "workflow";
-const MOST_LINES: usize = 8;
+const MAX_LINES: usize = 8;
 
 pub struct Line {
     /// The value of the tag split by, or empty.
@@ -173,8 +173,8 @@ fn heaviest(mut lines: Vec<Line>) -> Lines {
     let weight =
         |point: &Point| point.sums.seconds + (point.sums.passed + point.sums.failed) as f64;
     lines.sort_by_cached_key(|line| Reverse(line.points.iter().map(weight).sum::<f64>() as u64));
-    let left_out = lines.len().saturating_sub(MOST_LINES);
-    lines.truncate(MOST_LINES);
+    let left_out = lines.len().saturating_sub(MAX_LINES);
+    lines.truncate(MAX_LINES);
     lines.sort_by(|a, b| natural_order(&a.name, &b.name));
     Lines {
         shown: lines,

@@ -17,8 +17,8 @@ use std::{
 /// Tags that say where a job runs, and not what it builds.
 const MACHINE_TAGS: [&str; 4] = [RUNNER, "os", "arch", "gpu"];
 /// Two jobs share some tag by chance.
-const LEAST_JOBS_OF_A_PATTERN: usize = 3;
-const MOST_ERRORS_EXPLAINED: usize = 4;
+const MIN_JOBS_OF_A_PATTERN: usize = 3;
+const MAX_ERRORS_EXPLAINED: usize = 4;
 
 /// A change can use up memory or disk. It seldom breaks a network.
 static EXHAUSTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,13 +60,13 @@ impl Spread {
                 && group
                     .iter()
                     .all(|&index| outcomes[index].machine == machine);
-            group.len() >= LEAST_JOBS_OF_A_PATTERN && !is_one_machine
+            group.len() >= MIN_JOBS_OF_A_PATTERN && !is_one_machine
         });
         groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
         Self(
             groups
                 .iter()
-                .take(MOST_ERRORS_EXPLAINED)
+                .take(MAX_ERRORS_EXPLAINED)
                 .flat_map(|group| patterned(matrix, group))
                 .collect(),
         )
@@ -117,7 +117,7 @@ fn patterned(matrix: &Matrix, group: &[usize]) -> Vec<usize> {
         let is_exact = found.members.iter().all(|&member| subjects[member].is_hit);
         let may_be_machines =
             is_of_machines(&found.when) || found.alternatives.iter().any(is_of_machines);
-        if is_exact && !may_be_machines && found.members.len() >= LEAST_JOBS_OF_A_PATTERN {
+        if is_exact && !may_be_machines && found.members.len() >= MIN_JOBS_OF_A_PATTERN {
             selected.extend(found.members.iter().map(|&member| compared[member]));
         }
     }

@@ -8,8 +8,8 @@ use crate::{
 use std::collections::{HashMap, HashSet};
 
 /// Unrelated changes that must have failed on it, this one included.
-const LEAST_CHANGES: usize = 5;
-const LEAST_CONFIGURATIONS: usize = 3;
+const MIN_CHANGES: usize = 5;
+const MIN_CONFIGURATIONS: usize = 3;
 /// A broken machine may still pass a job that asks little of it.
 const FAILURES_FOR_EACH_PASS: usize = 4;
 
@@ -148,8 +148,8 @@ impl<'a> Machines<'a> {
             .map(|failure| failure.configuration)
             .filter(|id| passes_elsewhere(*id))
             .collect();
-        let is_broken = changes(spell, case) >= LEAST_CHANGES
-            && configurations.len() >= LEAST_CONFIGURATIONS
+        let is_broken = changes(spell, case) >= MIN_CHANGES
+            && configurations.len() >= MIN_CONFIGURATIONS
             && failures.len() >= FAILURES_FOR_EACH_PASS * passed;
         let is_its_doing = configurations.contains(&case.outcome.configuration())
             && !fails_alike_on_another_machine(case)

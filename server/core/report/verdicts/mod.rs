@@ -25,7 +25,7 @@ use utoipa::ToSchema;
 
 const TESTS_NAMED: usize = 5;
 /// An error that can come by chance excuses a job no longer once it has failed this many tries.
-const MOST_TRIES_BY_CHANCE: usize = 3;
+const MAX_TRIES_BY_CHANCE: usize = 3;
 
 /// A job that failed and was not allowed to.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -160,7 +160,7 @@ impl<'a> Court<'a> {
         let tries = case.tries(self.same_commit.of_job(case.index));
         let incidence = is_infrastructure.then(|| self.spread.incidence(case, &tries));
         let evidence = match incidence {
-            Some(Incidence::ByChance) if tries.len() + 1 >= MOST_TRIES_BY_CHANCE => {
+            Some(Incidence::ByChance) if tries.len() + 1 >= MAX_TRIES_BY_CHANCE => {
                 self.lasting_outage(case, tries.len() + 1)
             }
             Some(Incidence::ByChance) => Evidence::ErrorKind,
@@ -176,7 +176,7 @@ impl<'a> Court<'a> {
             verdict if verdict.excuses() && case.symptom.is_partial => {
                 Evidence::doubt(None, Doubt::FailuresUnnamed)
             }
-            Verdict::Flaky if tries.len() + 1 >= MOST_TRIES_BY_CHANCE => Evidence::doubt(
+            Verdict::Flaky if tries.len() + 1 >= MAX_TRIES_BY_CHANCE => Evidence::doubt(
                 None,
                 Doubt::FailsEveryTry {
                     tries: tries.len() + 1,

@@ -9,7 +9,7 @@ use regex::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 
 /// Authors, where we know them, and otherwise pull requests.
-const LEAST_OTHERS: usize = 3;
+const MIN_OTHERS: usize = 3;
 
 /// Checks that many authors fail in the same words, each by their own doing.
 static STYLE_CHECK: LazyLock<Regex> = LazyLock::new(|| {
@@ -62,7 +62,7 @@ pub fn fail_alike(case: &Case, in_pulls: &[Sighting], on_base: Option<OnBase>) -
             }
         }
     }
-    if authors.len() < LEAST_OTHERS || may_be_each_author_s_own(case) {
+    if authors.len() < MIN_OTHERS || may_be_each_author_s_own(case) {
         return None;
     }
     let pulls = pulls.into_iter().collect();

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Of jobs that nothing tells apart, only this many are compared with history.
-const MOST_TWINS: usize = 100;
+const MAX_TWINS: usize = 100;
 /// With fewer tags, as for `build (linux)`, two workflows' jobs may be alike by chance.
 const TELLING_TAGS: usize = 3;
 
@@ -74,7 +74,7 @@ impl<'a> Sightings<'a> {
                 .iter()
                 .filter(|theirs| theirs.status.is_result())
             {
-                let twins = counterparts.find(theirs).iter().take(MOST_TWINS);
+                let twins = counterparts.find(theirs).iter().take(MAX_TWINS);
                 for &index in twins.filter(|&&index| tells_of(theirs, &ours[index])) {
                     match found[index].last_mut() {
                         Some(last) if std::ptr::eq(last.run, run) => last.outcomes.push(theirs),

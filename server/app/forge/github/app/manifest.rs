@@ -9,12 +9,12 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// GitHub takes no longer name.
+/// GitHub's limit for the name of an App.
 const NAME_CHARACTERS: usize = 34;
 
-/// Stored, sealed.
+/// The App's credentials, which are stored encrypted.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct MadeApp {
+pub struct CreatedApp {
     pub id: AppId,
     pub html_url: String,
     pub client_id: String,
@@ -23,7 +23,7 @@ pub struct MadeApp {
     pub webhook_secret: Option<String>,
 }
 
-/// All that an App needs to serve the server at this address.
+/// Describes an App with the permissions and events that the server at this address needs.
 pub fn manifest(public_url: &str) -> Value {
     let host = url::Url::parse(public_url).ok();
     let host = host
@@ -54,8 +54,8 @@ pub fn manifest(public_url: &str) -> Value {
 }
 
 impl GitHub {
-    /// A code works once.
-    pub async fn app_for_code(&self, code: &str) -> Result<MadeApp> {
+    /// Exchanges the manifest flow's code for the App. A code works only once.
+    pub async fn app_for_code(&self, code: &str) -> Result<CreatedApp> {
         let url = self.url(&format!("/app-manifests/{}/conversions", encoded(code)))?;
         let nobody = Bearer {
             token: String::new(),

@@ -1,11 +1,11 @@
-//! Makes up for the App's deliveries that did not reach us. GitHub sends none again unless asked.
+//! Asks for the App's deliveries that did not reach us, since GitHub does not retry them.
 
 use super::store;
 use crate::{
     Result, Service,
     forge::{self, unless_refused},
     ingest::deliveries,
-    platform::queue::{self, Outcome, Priority, Task, Workers},
+    queue::{self, Outcome, Priority, Task, Workers},
     repos,
     sync::CatchUp,
 };
@@ -15,8 +15,8 @@ use std::{collections::HashSet, time::Duration};
 
 /// A delivery may show in the list some time after it was tried.
 const LISTED_WITHIN: TimeDelta = TimeDelta::minutes(1);
-/// At a time. The others' runs are found by catching up.
-const MOST_ASKED_FOR: usize = 100;
+/// Redeliveries in one go. Catching up finds the runs of any further ones.
+const MAX_ASKED_FOR: usize = 100;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Redeliver {}
@@ -34,7 +34,7 @@ impl Task for Redeliver {
             Err(forge::Error::RateLimited(wait)) => return Ok(Outcome::Later(wait)),
             listed => unless_refused(listed)?.unwrap_or_default(),
         };
-        // One that was only answered too late is here, and one that fails twice would for ever.
+        // Skip deliveries that we only answered late, and redeliveries, which could fail for ever.
         let guids: Vec<&str> = lost.iter().map(|sent| sent.guid.as_str()).collect();
         let received: HashSet<String> = deliveries::received(pool, &guids)
             .await?
@@ -48,10 +48,10 @@ impl Task for Redeliver {
                 queue::add_unless_waiting(pool, &CatchUp { repo: repo.id }).await?;
             }
         }
-        // A run has thousands of events of jobs, and one list tells the same.
+        // A run has thousands of job events, and one list of its jobs tells us the same.
         lost.retain(|sent| sent.event != "workflow_job");
         lost.sort_by_key(|sent| sent.event == "workflow_run");
-        for sent in lost.iter().take(MOST_ASKED_FOR) {
+        for sent in lost.iter().take(MAX_ASKED_FOR) {
             match github.redeliver(sent).await {
                 Err(forge::Error::RateLimited(wait)) => return Ok(Outcome::Later(wait)),
                 asked => unless_refused(asked)?,

@@ -7,10 +7,8 @@ use super::{
 };
 use crate::{
     App, State, access, forge,
-    platform::{
-        http::{HttpError, Result, content_policy},
-        pages::{Frame, Page},
-    },
+    http::{HttpError, Result, content_policy},
+    pages::{Frame, Page},
 };
 use askama::Template;
 use axum::{

@@ -1,10 +1,10 @@
 //! The App that `/setup` has made, and how far the setting up has come.
 
-use crate::{access::SecretHash, platform::database::Result};
+use crate::{access::SecretHash, database::Result};
 use matrixlens_core::model::Time;
 use sqlx::PgExecutor;
 
-/// Its secrets, sealed once for each key.
+/// The App's secrets, encrypted once with each key.
 pub async fn app(db: impl PgExecutor<'_>) -> Result<Option<Vec<Vec<u8>>>> {
     Ok(sqlx::query_scalar!("select sealed from github_app")
         .fetch_optional(db)
@@ -46,9 +46,9 @@ pub struct Progress {
     pub has_delivery: bool,
     /// The repositories that GitHub sends events for.
     pub repos: i64,
-    /// Those that we have read over its API.
+    /// The repositories that we have read over the API.
     pub repos_read: i64,
-    /// What it refuses us, of one of them.
+    /// One of GitHub's refusals for these repositories.
     pub refusal: Option<String>,
     pub has_history: bool,
     pub imports_going: i64,

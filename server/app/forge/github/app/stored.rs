@@ -1,10 +1,10 @@
 //! The GitHub App that `/setup` has made. Every replica takes it from the database.
 
-use super::{manifest::MadeApp, store};
+use super::{manifest::CreatedApp, store};
 use crate::{
-    Service,
+    Service, database,
     forge::github::{oauth::OAuth, rest::credentials::Credentials},
-    platform::{database, sealing},
+    platform::sealing,
 };
 use matrixlens_core::model::InputError;
 use std::{sync::Arc, time::Duration};
@@ -15,9 +15,9 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 pub enum StoredApp {
     #[default]
     None,
-    /// None of this process's keys opens it.
+    /// None of this process's keys decrypts the App.
     Sealed,
-    Open(Arc<MadeApp>),
+    Open(Arc<CreatedApp>),
 }
 
 impl Service {
@@ -25,7 +25,7 @@ impl Service {
         self.forges.github.site.stored_app.borrow().clone()
     }
 
-    /// The settings win.
+    /// A secret in the settings overrides the stored App's.
     pub fn webhook_secret(&self) -> Option<String> {
         match (&self.forges.github.site.webhook_secret, self.stored_app()) {
             (None, StoredApp::Open(app)) => app.webhook_secret.clone(),
@@ -48,8 +48,8 @@ impl Service {
         })
     }
 
-    /// Replaces any earlier one.
-    pub async fn store_app(&self, app: &MadeApp, keys: &[String]) -> database::Result<()> {
+    /// Stores the App, replacing any earlier one.
+    pub async fn store_app(&self, app: &CreatedApp, keys: &[String]) -> database::Result<()> {
         let json = serde_json::to_vec(app)?;
         let copies: Option<Vec<_>> = keys.iter().map(|key| sealing::seal(key, &json)).collect();
         let copies = copies.ok_or_else(|| InputError::new("the App", "cannot be encrypted"))?;
@@ -65,7 +65,8 @@ impl Service {
             return Ok(());
         };
         let json = self.settings.sealing_keys.unseal(&copies);
-        let Some(app) = json.and_then(|json| serde_json::from_slice::<MadeApp>(&json).ok()) else {
+        let Some(app) = json.and_then(|json| serde_json::from_slice::<CreatedApp>(&json).ok())
+        else {
             if !matches!(
                 self.forges
                     .github
@@ -93,7 +94,7 @@ impl Service {
         Ok(())
     }
 
-    /// For work that would be lost if another replica had just made the App.
+    /// Called before work that would be dropped if another replica had only just made the App.
     pub async fn load_credentials_if_none(&self) -> database::Result<()> {
         if self.forges.github.has_credentials() {
             return Ok(());
@@ -104,8 +105,11 @@ impl Service {
     pub async fn follow_credentials(&self) {
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            // An outage is told elsewhere, and the next look makes up for it.
-            let _ = self.database.unless_silent(self.load_credentials()).await;
+            // An outage is reported elsewhere, and the next poll tries again.
+            let _ = self
+                .database
+                .unless_unresponsive(self.load_credentials())
+                .await;
         }
     }
 }

@@ -23,7 +23,7 @@ pub struct GitHubApi<'a> {
     pub name: RepoName,
     account: Account,
     pub prefix: String,
-    /// As far as GitHub tells: a personal token does not say what it may do.
+    /// Always empty for a personal token, whose permissions GitHub does not tell.
     missing_permissions: Vec<&'static str>,
 }
 

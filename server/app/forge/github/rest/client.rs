@@ -5,7 +5,7 @@ use super::{
     quotas::Quotas,
     response::{self, Reply, location},
 };
-use crate::forge::{Error, Look, Result, github::settings::Site};
+use crate::forge::{Error, LatestRuns, Result, github::settings::Site};
 use matrixlens_core::model::{Account, InstallationId, Time};
 use quick_cache::{Weighter, sync::Cache};
 use reqwest::{Method, Response, StatusCode, header};
@@ -19,15 +19,15 @@ use url::Url;
 const CACHE_BYTES: u64 = 16 << 20;
 const USUAL_REPLY_BYTES: u64 = 8 << 10;
 const INSTALLATIONS_CACHED: usize = 10_000;
-const MOST_PAGES: usize = 5000;
+const MAX_PAGES: usize = 5000;
 
 pub struct GitHub {
     pub http: reqwest::Client,
     base: Url,
-    /// `/setup` may give us another while we run.
+    /// `/setup` can replace the credentials while the server runs.
     identity: watch::Sender<Option<Arc<Identity>>>,
     installation_tokens: Cache<InstallationId, InstallationToken>,
-    /// Those with an ETag, by address. A 304 costs none of the rate limit.
+    /// Replies with an ETag, by address. A 304 costs none of the rate limit.
     replies: Cache<Url, Reply, ByBytes>,
     pub quotas: Quotas,
     pub site: Site,
@@ -52,7 +52,7 @@ struct ByBytes;
 
 impl Weighter<Url, Reply> for ByBytes {
     fn weight(&self, _: &Url, reply: &Reply) -> u64 {
-        // With its address and its headers.
+        // Allow for the address and the headers.
         reply.body.len() as u64 + 1000
     }
 }
@@ -110,8 +110,8 @@ impl GitHub {
         self.identity()?.credentials.bearer()
     }
 
-    /// One that was issued after the permissions last changed. Tasks that start together wait for
-    /// one new token.
+    /// Returns a token that was issued after the permissions last changed. Tasks that start
+    /// together wait for one new token.
     pub async fn installation_token(
         &self,
         installation: InstallationId,
@@ -135,17 +135,22 @@ impl GitHub {
     }
 
     /// Asks whether the reply still has the ETag `known`, and reads no body.
-    pub async fn look(&self, bearer: &Bearer, path: &str, known: Option<&str>) -> Result<Look> {
+    pub async fn look(
+        &self,
+        bearer: &Bearer,
+        path: &str,
+        known: Option<&str>,
+    ) -> Result<LatestRuns> {
         let known = known.and_then(|etag| etag.parse().ok());
         let response = self
             .send_following(bearer, &Method::GET, self.url(path)?, None, known.as_ref())
             .await?;
         if response.status() == StatusCode::NOT_MODIFIED {
-            return Ok(Look::Unchanged);
+            return Ok(LatestRuns::Unchanged);
         }
         let response = self.accept(bearer, response).await?;
         let etag = response.headers().get(header::ETAG);
-        Ok(Look::Changed {
+        Ok(LatestRuns::Changed {
             etag: etag.and_then(|etag| Some(etag.to_str().ok()?.to_owned())),
         })
     }
@@ -156,7 +161,7 @@ impl GitHub {
             .json()
     }
 
-    /// Every page's items, until `items` gives none for a page.
+    /// Collects the items of every page, and stops early when `items` returns `None`.
     pub async fn pages<P: DeserializeOwned, T>(
         &self,
         bearer: &Bearer,
@@ -165,7 +170,7 @@ impl GitHub {
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
         let mut next = Some(self.url(path)?);
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let Some(url) = next else { break };
             let reply = self.call(bearer, Method::GET, url, None).await?;
             let Some(page) = items(reply.json()?) else {
@@ -210,7 +215,7 @@ impl GitHub {
         if response.status().is_success() && !response::is_a_page(&response) {
             return Ok(response);
         }
-        // An installation token can die before its time.
+        // An installation token can be revoked before it expires.
         if response.status() == StatusCode::UNAUTHORIZED
             && let Some(meter) = &bearer.meter
             && let Account::Installation(installation) = meter.account
@@ -239,7 +244,7 @@ impl GitHub {
                 .timeout(Duration::from_secs(60))
                 .send()
                 .await?;
-            // That host has no JSON to say it in.
+            // The download host sends no JSON with its errors.
             if matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::GONE) {
                 return Err(Error::NotFound);
             }
@@ -272,7 +277,7 @@ impl GitHub {
         etag: Option<&header::HeaderValue>,
     ) -> Result<Response> {
         if url.origin() != self.base.origin() {
-            // As a proxy's sign-in page does.
+            // A proxy's sign-in page redirects like this.
             return Err(Error::Unavailable(
                 "we were sent to another host, which gets no token".into(),
             ));

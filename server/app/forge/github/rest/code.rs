@@ -1,11 +1,10 @@
 //! The calls about a repository, its commits and its pull requests.
 
-use super::{
-    super::payloads::*,
-    api::{GitHubApi, in_path},
-};
+use super::api::{GitHubApi, in_path};
 use crate::forge::{
-    CodeApi, ForgeCommit, ForgePull, ForgeRepo, Result, github::translate, unless_missing,
+    CodeApi, ForgeCommit, ForgePull, ForgeRepo, Result,
+    github::{payloads::*, translate},
+    unless_missing,
 };
 use async_trait::async_trait;
 use base64::prelude::*;
@@ -16,8 +15,8 @@ use matrixlens_core::{
 use serde::Deserialize;
 use serde_json::Value;
 
-/// GitHub lists no more for one pull request.
-const MOST_FILES_LISTED: usize = 3000;
+/// GitHub lists at most this many files of a pull request.
+const MAX_FILES_LISTED: usize = 3000;
 
 #[async_trait]
 impl CodeApi for GitHubApi<'_> {
@@ -109,7 +108,7 @@ impl CodeApi for GitHubApi<'_> {
         }
         if pull
             .changed_files
-            .is_some_and(|count| count > MOST_FILES_LISTED)
+            .is_some_and(|count| count > MAX_FILES_LISTED)
         {
             return Ok(None);
         }

@@ -22,11 +22,11 @@ pub enum Credentials {
     App { id: String, key: EncodingKey },
 }
 
-/// Whose request it is.
+/// The token for a request.
 #[derive(Clone)]
 pub struct Bearer {
     pub token: String,
-    /// Set if it is made for a repository.
+    /// Set for requests about a repository, which count against a quota.
     pub meter: Option<Meter>,
 }
 
@@ -60,13 +60,13 @@ pub struct InstallationToken {
     pub token: String,
     expires_at: Time,
     permissions: Option<HashMap<String, String>>,
-    /// The last change of permissions that we knew of when we asked for it.
+    /// The latest change of permissions that we knew of when we asked for the token.
     #[serde(skip)]
     pub follows: Option<Time>,
 }
 
 impl InstallationToken {
-    /// Of those without which there is no comment.
+    /// The missing permissions without which there can be no comment.
     pub fn missing_permissions(&self) -> Vec<&'static str> {
         let Some(granted) = &self.permissions else {
             return Vec::new();
@@ -83,7 +83,7 @@ impl InstallationToken {
         }
         missing
     }
-    /// A task may use it for some minutes.
+    /// Leaves a margin, since a task may use the token for some minutes.
     pub fn is_nearly_over(&self) -> bool {
         self.expires_at < Utc::now() + Duration::from_secs(300)
     }

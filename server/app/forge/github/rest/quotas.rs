@@ -26,7 +26,7 @@ impl Meter {
         }
     }
 
-    /// The same, for the less urgent of its own purpose and this one.
+    /// A meter on the same quota, for the less urgent of the two purposes.
     pub fn lowered_to(&self, purpose: Purpose) -> Self {
         Self {
             purpose: self.purpose.max(purpose),
@@ -48,7 +48,7 @@ impl Meter {
     }
 }
 
-/// What this process has heard of all its accounts.
+/// The quotas of all accounts, as far as this process has seen them.
 #[derive(Default)]
 pub struct Quotas {
     latest: Mutex<HashMap<Account, Quota>>,
@@ -58,7 +58,7 @@ pub struct Quotas {
 impl Quotas {
     pub fn note(&self, account: Account, quota: Quota) {
         lock(&self.latest).insert(account, quota);
-        // While even the least urgent may go on, no other replica needs to know.
+        // Other replicas need to know only once the least urgent requests must wait.
         if quota.wait_for(Purpose::History, Utc::now()).is_some() {
             lock(&self.unshared)
                 .entry(account)
@@ -67,7 +67,7 @@ impl Quotas {
         }
     }
 
-    /// What other replicas have yet to hear.
+    /// Takes the quotas that have yet to be shared with other replicas.
     pub fn take_unshared(&self) -> HashMap<Account, Quota> {
         std::mem::take(&mut lock(&self.unshared))
     }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use std::time::Duration;
 use url::Url;
 
-const MOST_REPLY_BYTES: usize = 32 << 20;
-/// What we ask for of every list that comes without its count.
+const MAX_REPLY_BYTES: usize = 32 << 20;
+/// The page size that we request for every list that comes without a total.
 const PAGE_SIZE: usize = 100;
 
 #[derive(Clone)]
@@ -27,10 +27,10 @@ impl Reply {
         Ok(Self {
             etag: response.headers().get(header::ETAG).cloned(),
             next: next_page(&response),
-            body: read_up_to(response, MOST_REPLY_BYTES).await?.into(),
+            body: read_up_to(response, MAX_REPLY_BYTES).await?.into(),
         })
     }
-    /// A full last page gets a successor while it stays the same itself, and a 304 would not tell.
+    /// A full last page can gain a next page without changing, and a 304 would hide that.
     pub fn may_be_reused(&self) -> bool {
         let is_full = || {
             serde_json::from_slice::<Vec<IgnoredAny>>(&self.body)
@@ -64,7 +64,7 @@ pub fn quota(response: &Response) -> Option<Quota> {
     Some(Quota {
         allowed: number(response, "x-ratelimit-limit").unwrap_or_default(),
         remaining: number(response, "x-ratelimit-remaining")?,
-        // It is given in whole seconds.
+        // GitHub rounds the time down to whole seconds.
         resets_at: reset
             .and_then(|seconds| Time::from_timestamp(seconds + 1, 0))
             .unwrap_or_default(),
@@ -83,17 +83,17 @@ fn number(response: &Response, name: &str) -> Option<i64> {
         .map(i64::from)
 }
 
-/// We ask for nothing that is one, but a proxy may send its own, even as a success.
+/// We never request HTML, but a proxy may send its own page, even with status 200.
 pub fn is_a_page(response: &Response) -> bool {
     let kind = response.headers().get(header::CONTENT_TYPE);
     kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
 }
 
 pub fn location(response: &Response) -> Option<Url> {
-    let target = response
-        .headers()
-        .get(header::LOCATION)
-        .filter(|_| response.status().is_redirection())?;
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let target = response.headers().get(header::LOCATION)?;
     response.url().join(target.to_str().ok()?).ok()
 }
 
@@ -105,7 +105,7 @@ fn next_page(response: &Response) -> Option<Url> {
     response.url().join(next.split('>').next()?).ok()
 }
 
-/// What a response that is no success means.
+/// Turns an unsuccessful response into our error.
 pub async fn failure(response: Response) -> Error {
     let status = response.status();
     let wait = seconds_to_wait(&response);
@@ -126,10 +126,7 @@ pub async fn failure(response: Response) -> Error {
         return Error::Unavailable(status.to_string());
     }
     // GitHub's own refusals are JSON with a message.
-    let Some(message) = body["message"]
-        .as_str()
-        .filter(|_| status.is_client_error())
-    else {
+    let (Some(message), true) = (body["message"].as_str(), status.is_client_error()) else {
         return Error::Unavailable(format!(
             "{status}, from a proxy or the like and not from its API"
         ));
@@ -147,10 +144,10 @@ pub async fn failure(response: Response) -> Error {
     }
 }
 
-/// What GitHub's settings must grant for the calls that we make below this address.
+/// The permission that our calls below this address need.
 fn permission_for(url: &Url) -> Option<&'static str> {
     let mut path = url.path_segments()?;
-    // By name, or after a rename by id.
+    // The path names the repository by owner and name, or after a rename by its id.
     let skipped = match path.find(|part| matches!(*part, "repos" | "repositories"))? {
         "repos" => 2,
         _ => 1,

@@ -1,7 +1,9 @@
 //! The calls about runs and jobs.
 
-use super::{super::payloads::*, api::GitHubApi, response::read_up_to};
-use crate::forge::{Error, ForgeRun, JobList, JobNotes, Look, Result, RunsApi};
+use super::{api::GitHubApi, response::read_up_to};
+use crate::forge::{
+    Error, ForgeRun, JobList, JobNotes, LatestRuns, Result, RunsApi, github::payloads::*,
+};
 use async_trait::async_trait;
 use chrono::{SecondsFormat, SubsecRound, TimeDelta};
 use matrixlens_core::{
@@ -13,8 +15,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::HashSet;
 
-/// GitHub lists no more for one filter.
-const MOST_RUNS_LISTED: usize = 1000;
+/// GitHub lists at most this many runs for one filter.
+const MAX_RUNS_LISTED: usize = 1000;
 
 #[derive(Deserialize)]
 struct RunsPage {
@@ -29,8 +31,8 @@ impl RunsApi for GitHubApi<'_> {
         Ok(run.into())
     }
 
-    /// The address never changes, so while the runs don't either, asking costs nothing.
-    async fn look_at_latest_runs(&self, known_etag: Option<&str>) -> Result<Look> {
+    /// The address is constant, so this costs no quota while the runs are unchanged.
+    async fn look_at_latest_runs(&self, known_etag: Option<&str>) -> Result<LatestRuns> {
         let path = format!("{}/actions/runs?per_page=100", self.prefix);
         self.github.look(&self.bearer, &path, known_etag).await
     }
@@ -81,7 +83,7 @@ impl RunsApi for GitHubApi<'_> {
                 [from, to].map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
             let mut too_many = false;
             let items = |page: RunsPage| {
-                too_many = page.total_count > MOST_RUNS_LISTED && to - from > TimeDelta::minutes(1);
+                too_many = page.total_count > MAX_RUNS_LISTED && to - from > TimeDelta::minutes(1);
                 (!too_many).then_some(page.workflow_runs)
             };
             runs.extend(
@@ -130,7 +132,7 @@ impl RunsApi for GitHubApi<'_> {
         };
         jobs.iter_mut()
             .for_each(|job| job.run_attempt = job.run_attempt.or(Some(attempt)));
-        // Pages that shift give one job twice in place of another.
+        // When pages shift during the listing, one job comes twice and another is missed.
         let distinct: HashSet<ForgeJobId> = jobs.iter().map(|job| job.id).collect();
         Ok(JobList {
             is_short: distinct.len() < total,
@@ -202,7 +204,7 @@ impl RunsApi for GitHubApi<'_> {
     }
 }
 
-/// Adds what to do about it to a refusal of a re-run.
+/// Words a refused re-run, with what to do about it.
 pub fn explain_rerun_refusal(refusal: &Error) -> String {
     let said = refusal.to_string();
     let why = if said.contains("already running") {

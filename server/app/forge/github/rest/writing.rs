@@ -1,12 +1,9 @@
 //! The calls about our comments, check runs and issues.
 
-use super::{
-    super::payloads::*,
-    api::{GitHubApi, in_path},
-};
+use super::api::{GitHubApi, in_path};
 use crate::forge::{
     Annotation, CheckRun, ForgeComment, ForgeIssue, IssueChange, ListedCheck, Result, WritingApi,
-    github::delivery::RERUN_ACTION,
+    github::{delivery::RERUN_ACTION, payloads::*},
 };
 use async_trait::async_trait;
 use chrono::SecondsFormat;

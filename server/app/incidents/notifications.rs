@@ -1,6 +1,6 @@
-//! Each write about an incident to GitHub or to the alert address. It is recorded before it is made.
+//! Records each write about an incident, to its issue or as an alert, before it is made.
 
-use crate::platform::database::Result;
+use crate::database::Result;
 use matrixlens_core::model::{IncidentId, RepoId, Time};
 use sqlx::PgExecutor;
 use std::time::Duration;
@@ -23,13 +23,13 @@ pub enum Event {
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum State {
-    /// It may or may not have arrived.
+    /// The write may or may not have arrived.
     Begun,
     Done,
     Refused,
 }
 
-pub struct Notice {
+pub struct Notification {
     pub incident: IncidentId,
     pub channel: Channel,
     pub event: Event,
@@ -47,14 +47,14 @@ pub struct Write<'a> {
     pub event: Event,
 }
 
-/// Oldest first.
+/// The notifications about these incidents, oldest first.
 pub async fn about(
     db: impl PgExecutor<'_>,
     repo: RepoId,
     incidents: &[IncidentId],
-) -> Result<Vec<Notice>> {
+) -> Result<Vec<Notification>> {
     let query = sqlx::query_as!(
-        Notice,
+        Notification,
         r#"select incident, channel as "channel: _", event as "event: _", state as "state: _", begun_at, refusal
            from notices where repo_id = $1 and incident = any($2) order by begun_at"#,
         repo.0,
@@ -64,8 +64,8 @@ pub async fn about(
 }
 
 impl Write<'_> {
-    /// For a write that cannot be looked up afterwards. Gives the incidents that nobody has begun
-    /// it for.
+    /// Claims a write that cannot be looked up afterwards. Returns the incidents that were
+    /// unclaimed.
     pub async fn begin_once(self, db: impl PgExecutor<'_>) -> Result<Vec<IncidentId>> {
         let query = sqlx::query_scalar!(
             r#"insert into notices (repo_id, incident, channel, event, state)
@@ -79,7 +79,7 @@ impl Write<'_> {
         Ok(query.fetch_all(db).await?)
     }
 
-    /// Whether we may write for the time of `lease`, since nobody else is.
+    /// Takes a lease on the write. Returns false if another replica holds it.
     pub async fn begin(self, db: impl PgExecutor<'_>, lease: Duration) -> Result<bool> {
         let query = sqlx::query!(
             "insert into notices (repo_id, incident, channel, event, state, writing_until)
@@ -102,7 +102,7 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// For a write that surely did not arrive.
+    /// Forgets a write that certainly did not arrive.
     pub async fn take_back(self, db: impl PgExecutor<'_>) -> Result<()> {
         sqlx::query!(
             "delete from notices where repo_id = $1 and incident = any($2) and channel = $3 and event = $4",
@@ -112,7 +112,7 @@ impl Write<'_> {
     }
 }
 
-/// So that they are tried again.
+/// Forgets the refused writes, so that they are tried again.
 pub async fn forget_refused(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
     sqlx::query!(
         "delete from notices where repo_id = $1 and state = 'refused'",

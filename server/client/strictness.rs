@@ -4,16 +4,16 @@ use crate::io;
 use anyhow::Result;
 use std::path::Path;
 
-const MOST_FILE_BYTES: usize = 512 << 20;
+const MAX_FILE_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, clap::Args)]
-pub struct Leniency {
+pub struct Strictness {
     /// Make an unreachable server or an unreadable file an error, not a warning
     #[arg(long)]
     pub strict: bool,
 }
 
-impl Leniency {
+impl Strictness {
     pub fn allow<T>(self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if !self.strict => {
@@ -31,6 +31,6 @@ impl Leniency {
     ) -> Result<Option<T>> {
         let Some(path) = path else { return Ok(None) };
         let in_file = |error: E| error.into().context(path.display().to_string());
-        self.allow(io::read(path, MOST_FILE_BYTES).and_then(|bytes| parse(&bytes).map_err(in_file)))
+        self.allow(io::read(path, MAX_FILE_BYTES).and_then(|bytes| parse(&bytes).map_err(in_file)))
     }
 }

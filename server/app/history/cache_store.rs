@@ -1,6 +1,6 @@
-//! Findings, kept until the history, the analysis or the release changes.
+//! Stores the results of analyses until the history, the analysis or the release changes.
 
-use crate::platform::database::{Error, Result};
+use crate::database::{Error, Result};
 use matrixlens_core::model::{ANALYSIS_VERSION, RepoId};
 use sqlx::PgExecutor;
 use std::time::Duration;
@@ -9,7 +9,7 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Clone, Copy, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum FindingKind {
+pub enum CacheKind {
     Regressions,
     Flaky,
     Advice,
@@ -19,29 +19,29 @@ pub enum FindingKind {
 }
 
 #[derive(Clone, Copy)]
-pub struct FindingKey<'a> {
-    pub kind: FindingKind,
-    /// Tells those of one kind apart, as by their workflow.
+pub struct CacheKey<'a> {
+    pub kind: CacheKind,
+    /// Tells entries of one kind apart, for example by workflow.
     pub subject: &'a str,
 }
 
-impl From<FindingKind> for FindingKey<'_> {
-    fn from(kind: FindingKind) -> Self {
+impl From<CacheKind> for CacheKey<'_> {
+    fn from(kind: CacheKind) -> Self {
         Self { kind, subject: "" }
     }
 }
 
-pub struct Kept {
+pub struct CacheEntry {
     pub history_version: i64,
-    /// The finding as JSON, if this release has made one.
+    /// The result as JSON, if this release has stored one.
     pub json: Option<String>,
-    /// How often the history has changed since.
+    /// How often the history has changed since the result was stored.
     pub changes_behind: i64,
 }
 
-pub async fn read(db: impl PgExecutor<'_>, repo: RepoId, key: FindingKey<'_>) -> Result<Kept> {
+pub async fn read(db: impl PgExecutor<'_>, repo: RepoId, key: CacheKey<'_>) -> Result<CacheEntry> {
     let query = sqlx::query_as!(
-        Kept,
+        CacheEntry,
         r#"select repos.history_version, body as "json?",
                   coalesce(repos.history_version - findings.history_version, 0) as "changes_behind!"
            from repos left join findings
@@ -59,7 +59,7 @@ pub async fn read(db: impl PgExecutor<'_>, repo: RepoId, key: FindingKey<'_>) ->
 pub async fn save(
     db: impl PgExecutor<'_>,
     repo: RepoId,
-    key: FindingKey<'_>,
+    key: CacheKey<'_>,
     history_version: i64,
     json: &str,
 ) -> Result<()> {
@@ -83,8 +83,8 @@ pub async fn save(
     Ok(())
 }
 
-/// Makes all of a repository's findings out of date.
-pub async fn void(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
+/// Marks all of a repository's cached analyses as out of date.
+pub async fn invalidate(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
     sqlx::query!(
         "update repos set history_version = history_version + 1 where id = $1",
         repo.0
@@ -94,7 +94,7 @@ pub async fn void(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
     Ok(())
 }
 
-pub async fn void_if_older_than(
+pub async fn invalidate_if_older_than(
     db: impl PgExecutor<'_>,
     repo: RepoId,
     age: Duration,

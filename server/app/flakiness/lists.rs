@@ -3,12 +3,13 @@
 use super::flakes;
 use crate::{
     Service, compute,
+    database::Result,
     history::{
-        self, configurations,
-        finding_store::FindingKind,
-        findings::{Finding, Recency},
+        self,
+        cache::{Cached, Recency},
+        cache_store::CacheKind,
+        configurations,
     },
-    platform::database::Result,
     repos::Repo,
     runs::{self, Filter},
     usage::rollups::Scope,
@@ -30,8 +31,8 @@ pub const MACHINE_DAYS: u64 = 14;
 const MACHINE_RUNS: usize = 1000;
 
 impl Service {
-    pub async fn flaky(&self, repo: &Repo, recency: Recency) -> Result<Finding<Vec<Flaky>>> {
-        self.cached(repo, FindingKind::Flaky.into(), recency, async {
+    pub async fn flaky(&self, repo: &Repo, recency: Recency) -> Result<Cached<Vec<Flaky>>> {
+        self.cached(repo, CacheKind::Flaky.into(), recency, async {
             let period = self.period(repo, Scope::AllRuns, FLAKY_DAYS).await?;
             let midnight = |day: NaiveDate| day.and_time(NaiveTime::MIN).and_utc();
             let days = TimeSpan {
@@ -64,8 +65,8 @@ impl Service {
         .await
     }
 
-    pub async fn machines(&self, repo: &Repo, recency: Recency) -> Result<Finding<Vec<Machine>>> {
-        self.cached(repo, FindingKind::Machines.into(), recency, async {
+    pub async fn machines(&self, repo: &Repo, recency: Recency) -> Result<Cached<Vec<Machine>>> {
+        self.cached(repo, CacheKind::Machines.into(), recency, async {
             let since = runs::latest_time(&self.pool, repo.id).await? - Days::new(MACHINE_DAYS);
             let lately = Filter {
                 since: Some(since),

@@ -1,13 +1,10 @@
-//! Renews a repository's roll-ups and findings.
+//! Renews a repository's roll-ups and cached analyses.
 
-use super::{digests, finding_store, findings::Recency};
+use super::{cache::Recency, cache_store, digests};
 use crate::{
-    Result, Service,
+    Result, Service, database,
     planning::plans,
-    platform::{
-        database,
-        queue::{self, Lane, Outcome, Priority, Task},
-    },
+    queue::{self, Lane, Outcome, Priority, Task},
     repos::{Repo, changes},
     slowdowns::FindSlowCommits,
 };
@@ -15,18 +12,17 @@ use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// With this many runs waiting for their digest, each finding would be out of date before it was
-/// saved.
+/// With this many runs awaiting their digest, a result would be out of date before it was saved.
 const BACKLOG: usize = 20;
-/// Runs with pending jobs don't void the findings, and some never end.
-const FINDINGS_LAST: Duration = Duration::from_secs(600);
+/// Runs with pending jobs don't invalidate the cache and some never end, so entries expire.
+const CACHE_LIFETIME: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct RefreshFindings {
+pub struct RefreshAnalyses {
     pub repo: RepoId,
 }
 
-impl Task for RefreshFindings {
+impl Task for RefreshAnalyses {
     const KIND: &str = "roll_up";
     const PRIORITY: Priority = Priority::Upkeep;
     const DEBOUNCE: Duration = Duration::from_secs(10);
@@ -38,7 +34,7 @@ impl Task for RefreshFindings {
     async fn run(&self, service: &Service) -> Result<Outcome> {
         changes::guess_default_branch(&service.pool, self.repo).await?;
         service
-            .refresh_findings(&service.repo(self.repo).await?)
+            .refresh_analyses(&service.repo(self.repo).await?)
             .await?;
         Ok(Outcome::Done)
     }
@@ -46,9 +42,9 @@ impl Task for RefreshFindings {
 
 impl Service {
     /// Works out ahead of time what the next reader would otherwise wait for.
-    async fn refresh_findings(&self, repo: &Repo) -> database::Result<()> {
+    async fn refresh_analyses(&self, repo: &Repo) -> database::Result<()> {
         self.roll_up(repo).await?;
-        finding_store::void_if_older_than(&self.pool, repo.id, FINDINGS_LAST).await?;
+        cache_store::invalidate_if_older_than(&self.pool, repo.id, CACHE_LIFETIME).await?;
         if digests::stale(&self.pool, repo.id, None, BACKLOG)
             .await?
             .len()
