@@ -251,10 +251,10 @@ async fn webhook_payloads() {
             !["ping", "check_run", "issue_comment"].contains(&event),
             "{name}: {outcome}"
         );
-        let Some(subject) = payload
-            .get(event)
-            .filter(|_| event.starts_with("workflow_"))
-        else {
+        if !event.starts_with("workflow_") {
+            continue;
+        }
+        let Some(subject) = payload.get(event) else {
             continue;
         };
 

@@ -3,7 +3,7 @@
 use super::{SecretHash, session, viewer::Viewer};
 use crate::{
     App,
-    http::{HttpError, Result},
+    http::{HttpError, RepoPath, Result},
     platform::logging,
     repos::{self, Repo},
     runs,
@@ -67,12 +67,10 @@ async fn repo_in_path(
     is_allowed: fn(&Viewer, &Repo) -> bool,
 ) -> Result<Repo> {
     let viewer = Viewer::from_request_parts(parts, app).await?;
-    let name = format!(
-        "{}/{}",
-        path_value(parts, "owner").await?,
-        path_value(parts, "repo").await?
-    );
-    let name: RepoName = name.parse().map_err(|_| HttpError::not_found())?;
+    let path = Path::<RepoPath>::from_request_parts(parts, app).await.ok();
+    let name = path
+        .and_then(|path| path.name().ok())
+        .ok_or_else(HttpError::not_found)?;
     let repo = find_repo(app, &viewer, &name).await?;
     if is_allowed(&viewer, &repo) {
         Ok(repo)

@@ -18,7 +18,8 @@ use axum::{
 use matrixlens_core::model::RepoName;
 use serde::Deserialize;
 
-/// Guards the sign-in form and the way through the forge, before there is a session.
+/// A cookie that protects the sign-in form and the forge's redirect from forgery, before there is a
+/// session.
 pub const VISIT: &str = "matrixlens_visit";
 const TOKEN_SESSION_HOURS: i32 = 30 * 24;
 
@@ -67,7 +68,7 @@ pub async fn form(app: State, page: Page, headers: HeaderMap) -> Result<Response
     Ok(with_cookie(&app, VISIT, &visit, 1, page.show(body, [])?))
 }
 
-/// Only a path on this site, so that a link cannot lead elsewhere through us.
+/// Accepts only a path on this site, so that a link cannot use us as an open redirect.
 pub fn local(next: &str) -> &str {
     let is_local = ["/r/", "/status", "/setup", "/?"]
         .iter()
@@ -112,7 +113,7 @@ pub async fn with_token(
     )?;
     let hash = SecretHash::of(fields.token.trim());
     if app.grant(&hash).await?.is_none() {
-        // The form again, so that a typing error does not lose where they were going.
+        // Show the form again, so that a typing error does not lose the page that the user wanted.
         let body = LoginPage {
             frame: page.frame(None),
             csrf: fields.csrf,

@@ -9,7 +9,7 @@ use crate::{
         viewer::Viewer,
     },
     badges,
-    http::{HttpError, Result},
+    http::{HttpError, RepoPath, Result},
     pages::{Form, Frame, Page},
     repos::Repo,
 };
@@ -20,7 +20,6 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use matrixlens_core::wire::{badge_path, encoded};
-use serde::Deserialize;
 
 #[derive(Template)]
 #[template(path = "badges/badge.svg", escape = "html")]
@@ -30,25 +29,17 @@ struct Badge {
     width: usize,
 }
 
-#[derive(Deserialize)]
-pub struct BadgePath {
-    owner: String,
-    repo: String,
-}
-
-/// For those who may read the repository, and for those who have its badge's key.
-async fn shown_repo(app: &App, page: &Page, path: BadgePath) -> Result<Repo> {
+/// A badge is shown to anyone who may read the repository, or who has the badge's key.
+async fn shown_repo(app: &App, page: &Page, path: RepoPath) -> Result<Repo> {
     let pool = &app.service.pool;
-    let name = format!("{}/{}", path.owner, path.repo)
-        .parse()
-        .map_err(|_| HttpError::not_found())?;
+    let name = path.name().map_err(|_| HttpError::not_found())?;
     let repo = find_repo(app, &page.viewer, &name).await?;
     if page.viewer.may_read(&repo) {
         return Ok(repo);
     }
     let key = badges::key(pool, repo.id).await?;
     match key.zip(page.params.get("key")) {
-        // Hashes, so that the time that it takes tells nothing.
+        // Compare hashes, so that timing reveals nothing about the key.
         Some((key, given)) if SecretHash::of(&key) == SecretHash::of(given) => Ok(repo),
         _ => Err(page.viewer.refusal()),
     }
@@ -57,7 +48,7 @@ async fn shown_repo(app: &App, page: &Page, path: BadgePath) -> Result<Repo> {
 pub async fn badge(
     app: State,
     page: Page,
-    Path(path): Path<BadgePath>,
+    Path(path): Path<RepoPath>,
 ) -> Result<impl IntoResponse> {
     let repo = shown_repo(&app, &page, path).await?;
     app.service.digest_stale(&repo, None).await?;
@@ -88,7 +79,7 @@ struct BadgePage<'a> {
     repo: &'a Repo,
     form: Form,
     preview: String,
-    /// `None` if nobody else would see the badge.
+    /// `None` if the badge would be visible to nobody else.
     markdown: Option<String>,
     has_key: bool,
     may_change: bool,

@@ -22,15 +22,15 @@ use std::collections::HashMap;
 const COMMITS: usize = 30;
 /// With more configurations, a row for each project reads better.
 const MAX_ROWS_UNGROUPED: usize = 30;
-/// As the tag to group by: a row for each configuration.
+/// The value of the grouping parameter that gives each configuration its own row.
 const EACH: &str = "*";
 
 pub struct Health {
     pub form: Form,
     pub grid: Table,
-    /// Rows that are always green.
+    /// The number of rows that are hidden because they are always green.
     pub hidden: usize,
-    /// To newer and older commits.
+    /// Links to newer and older commits.
     pub pages: Vec<Cell>,
 }
 
@@ -44,7 +44,7 @@ type Descriptions<'a> = HashMap<(ConfigurationId, Option<&'a str>), Described>;
 
 struct Row<'a> {
     name: &'a str,
-    /// For each run, that of one of its jobs.
+    /// For each run, the configuration of one of its jobs.
     configurations: Vec<Option<ConfigurationId>>,
     /// For each run, newest first.
     totals: Vec<Totals>,
@@ -134,7 +134,7 @@ impl Health {
     }
 }
 
-/// `runs` hold one more than a page if there are older ones.
+/// `runs` holds one run more than a page if there are older runs.
 fn pages(params: &Params, runs: &[PastRun]) -> Vec<Cell> {
     let to = |label: &str, cursor: &str| {
         Cell::new(label).to(params.with("before", cursor).link("branch"))
@@ -168,7 +168,7 @@ fn describe<'a>(runs: &'a [PastRun], configurations: &Configurations) -> Descrip
     described
 }
 
-/// Those that failed last come first.
+/// The rows that failed most recently come first.
 fn rows<'a>(runs: &'a [PastRun], described: &'a Descriptions<'a>, group: &str) -> Vec<Row<'a>> {
     let mut by_name: HashMap<&str, Row> = HashMap::new();
     for (column, PastRun { digest, .. }) in runs.iter().enumerate() {
@@ -209,7 +209,7 @@ fn grid(params: &Params, repo: &RepoName, runs: &[PastRun], rows: &[Row], group:
             .map_or(run.id.to_string(), words::short_sha)
     };
     let cells = |row: &Row| {
-        // Each run is of one workflow, which is no tag of its jobs.
+        // A run's workflow is not a tag of its jobs.
         let value = if [EACH, WORKFLOW].contains(&group) {
             ""
         } else {

@@ -32,7 +32,7 @@ struct Overview<'a> {
     frame: Frame<'a>,
     repo: &'a Repo,
     branch_state: Option<Cell>,
-    /// Each leads to its grid.
+    /// Each workflow links to its grid.
     workflows: Vec<Cell>,
     incidents: &'a Table,
     red: &'a Table,
@@ -41,7 +41,7 @@ struct Overview<'a> {
     runs: &'a Table,
     older: Option<String>,
     is_empty: bool,
-    /// While it is going on.
+    /// The import of history, while it is running.
     import: Option<Import>,
     url: &'a str,
 }

@@ -17,7 +17,7 @@ const DAYS: i64 = 12;
 const PROJECTS: [&str; 3] = ["parser", "codec", "cli"];
 const COMPILERS: [&str; 4] = ["gcc-11", "gcc-14", "clang-19", "msvc-19"];
 const MACHINES: usize = 6;
-/// Its memory fails from this day on.
+/// The bad machine, and the day from which its memory fails.
 const BAD_MACHINE: (usize, i64) = (4, 5);
 const KNOWN_TEST: &str = "Locale.TurkishDotlessI";
 const RETRIED_RUN: &str = "pull-9";

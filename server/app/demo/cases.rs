@@ -53,7 +53,7 @@ pub fn llama(now: Time) -> Vec<Document> {
 
 /// One of llama.cpp's jobs.
 struct Build {
-    /// Starts with its system and its backend.
+    /// The name starts with the operating system and the backend.
     name: &'static str,
     install_minutes: f64,
     build_minutes: f64,
@@ -93,7 +93,7 @@ impl Build {
     }
 }
 
-/// A few libclc targets took about 13 minutes each in a debug build. With release tools a rebuild
+/// A few libclc targets took about 13 minutes each in a debug build. With release tools, a rebuild
 /// went from 10:08 to 1:24.
 pub fn llvm(now: Time) -> Vec<Document> {
     let stage = |id: &str, title: &str, at: Time, libclc_s: f64, rebuild_s: f64| {

@@ -16,7 +16,7 @@ use matrixlens_core::{
 
 struct Example {
     name: &'static str,
-    /// What its pages say of where the data comes from.
+    /// The note on the example's pages that says where the data comes from.
     note: &'static str,
     config: &'static str,
     runs: fn(Time) -> Result<Vec<Document>>,
@@ -95,7 +95,7 @@ pub fn note(repo: &RepoName) -> Option<&'static str> {
         .map(|example| example.note)
 }
 
-/// Each example is loaded whole, and once.
+/// Each example is loaded once, in one transaction.
 pub async fn load(service: &Service) -> Result<()> {
     let now = Utc::now().trunc_subsecs(0);
     for example in &EXAMPLES {
@@ -135,7 +135,7 @@ fn published(files: &[&str]) -> Result<Vec<Document>> {
         .iter()
         .map(|file| Ok(Document::parse(file.as_bytes())?.document))
         .collect::<Result<Vec<_>>>()?;
-    // One run has no times. It came before the others.
+    // One run has no timestamps, and belongs before the others.
     let before_all = documents
         .iter()
         .filter_map(Document::date)

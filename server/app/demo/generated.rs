@@ -38,7 +38,7 @@ const BROKEN_ON_MAIN: [Range<i64>; 2] = [71..74, 87..90];
 
 struct Project {
     name: &'static str,
-    /// Its build with a warm cache.
+    /// The duration of the build with a warm cache.
     warm_s: f64,
 }
 

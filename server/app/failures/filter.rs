@@ -41,7 +41,7 @@ impl FailureFilter {
             .or(lines().next());
         // A long line is stored with an ellipsis, which a pasted copy may include.
         let text = line.map(|line| {
-            line[..line.floor_char_boundary(limits::SOUGHT_BYTES - 3)].trim_end_matches('…')
+            line[..line.floor_char_boundary(limits::SEARCH_TEXT_BYTES - 3)].trim_end_matches('…')
         });
         let signature = given(&self.signature).map(|digits| {
             Signature::from_address(digits)

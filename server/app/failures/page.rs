@@ -20,7 +20,7 @@ use matrixlens_core::{
     wire::{pull_path, run_path},
 };
 
-/// Of very many matches, the figures are those of the latest so many.
+/// If there are more matches, the figures cover only the latest this many.
 const SUMMED_UP: usize = 1000;
 const LISTED: usize = 50;
 
@@ -55,7 +55,7 @@ impl<'a> Subject<'a> {
         }))
     }
 
-    /// Without the file and the line, which the next commit may move.
+    /// The error without its file and line, which the next commit may move.
     fn lasting_part(&self) -> &'a str {
         let after_its_place = self.text.split_once(": ").filter(|(place, _)| {
             place.contains('.') && place.ends_with(|c: char| c.is_ascii_digit() || c == ')')

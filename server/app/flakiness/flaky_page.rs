@@ -1,4 +1,4 @@
-//! What flakes.
+//! The page of flaky tests and configurations.
 
 use super::lists::FLAKY_DAYS;
 use crate::{

@@ -20,7 +20,7 @@ use matrixlens_core::{
     report::flakiness::{
         flaky::{self, Flaky},
         intermittent,
-        machines::{Machine, Workload},
+        machines::{Attempts, Machine},
     },
 };
 use std::collections::HashSet;
@@ -73,13 +73,13 @@ impl Service {
                 ..Filter::default()
             };
             let runs = history::runs(&self.pool, repo.id, &lately, MACHINE_RUNS).await?;
-            let workload = compute(|| Workload::of(&runs));
-            let naming = workload.runs_that_name_machines().into_iter();
+            let attempts = compute(|| Attempts::of(&runs));
+            let naming = attempts.runs_that_name_machines().into_iter();
             let naming: Vec<_> = naming
                 .map(|position| RunNumber(runs[position].arrival))
                 .collect();
             let names = runs::machine_names(&self.pool, repo.id, &naming).await?;
-            Ok(compute(|| workload.machines(&names)))
+            Ok(compute(|| attempts.machines(&names)))
         })
         .await
     }

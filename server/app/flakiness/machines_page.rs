@@ -1,4 +1,4 @@
-//! Each machine, against what the same configurations do on others.
+//! The page that compares each machine with the same configurations on other machines.
 
 use super::lists::MACHINE_DAYS;
 use crate::{

@@ -138,10 +138,10 @@ impl Service {
         config: &Config,
     ) -> Result<Matrix> {
         // Read this after the jobs, so that details deleted meanwhile are in one of the two.
-        let remains = digests::remains(&self.pool, key).await?;
+        let saved = digests::before_pruning(&self.pool, key).await?;
         let mut matrix = compute(|| Matrix::new(document, config));
-        if let Some(remains) = remains {
-            matrix.digest.carry_over(remains);
+        if let Some(saved) = saved {
+            matrix.digest.carry_over(saved);
         }
         Ok(matrix)
     }

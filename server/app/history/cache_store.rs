@@ -15,7 +15,7 @@ pub enum CacheKind {
     Advice,
     Machines,
     /// What plans are made from.
-    Record,
+    Statistics,
 }
 
 #[derive(Clone, Copy)]

@@ -198,7 +198,7 @@ pub async fn finish_saving(
 }
 
 /// The digest that was saved when retention deleted the run's details, if that has happened.
-pub async fn remains(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<Digest>> {
+pub async fn before_pruning(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<Digest>> {
     let query = sqlx::query_scalar!(
         "select body from remains where repo_id = $1 and run_id = $2",
         key.repo.0,

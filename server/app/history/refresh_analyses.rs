@@ -58,7 +58,7 @@ impl Service {
             self.flaky(repo, Recency::Exact).await?;
             self.advice(repo, None, None, Recency::Exact).await?;
             for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
-                self.record(repo, &workflow, Recency::Exact).await?;
+                self.statistics(repo, &workflow, Recency::Exact).await?;
             }
             self.machines(repo, Recency::Exact).await?;
         }

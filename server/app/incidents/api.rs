@@ -1,4 +1,4 @@
-//! Breakages of the default branch.
+//! Incidents on the default branch.
 
 use super::StoredIncident;
 use crate::{
@@ -23,7 +23,7 @@ pub struct IncidentFilter {
     state: Option<IncidentState>,
 }
 
-/// Breakages of the default branch: the open ones, then the others, each newest first.
+/// Incidents on the default branch: the open ones, then the others, each newest first.
 #[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/incidents", tag = "history",
     params(RepoPath, IncidentFilter, Paging), responses((status = 200, body = Paged<Incident>)))]
 pub async fn list_incidents(

@@ -46,7 +46,7 @@ impl ForgeTask for FindSuspects {
             .await?;
         let config = service.config(repo.id).await?;
         let clues = service
-            .clues(&repo, &incident.body, &tracked.stretches, &config)
+            .clues(&repo, &incident.body, &tracked.streaks, &config)
             .await?;
         let finder = SuspectFinder {
             service,

@@ -1,4 +1,4 @@
-//! Breakages of the default branch, with their suspects, issues and alerts.
+//! Incidents on the default branch, with their suspects, issues and alerts.
 
 pub mod api;
 pub mod commit_range;

@@ -216,7 +216,7 @@ fn heading(incident: &Incident) -> Cell {
     }
 }
 
-/// To the runs that bound it, and to its issue.
+/// Links to the incident's first and last runs, and to its issue.
 fn links(repo: &RepoName, incident: &Incident) -> Vec<Cell> {
     let about = &incident.description;
     let runs = [

@@ -13,7 +13,7 @@ use crate::{
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::{
     model::{PastRun, RunNumber, Time, TimeSpan},
-    report::incidents::{Breakage, RUNS_REMEMBERED, Stretch, Tracker},
+    report::incidents::{RUNS_REMEMBERED, Streak, StreakGroup, Tracker},
 };
 
 const RUNS_AT_A_TIME: usize = 50;
@@ -22,12 +22,12 @@ const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
 impl Service {
     /// Finds the groups that last at least until `since`. `known` holds the streaks of the stored
     /// incidents that last that long.
-    pub async fn breakages(
+    pub async fn groups(
         &self,
         repo: &Repo,
         since: Time,
-        known: &[&Stretch],
-    ) -> Result<Vec<Breakage>> {
+        known: &[&Streak],
+    ) -> Result<Vec<StreakGroup>> {
         let mut workflows = branches::workflows(&self.pool, repo.id, &repo.default_branch).await?;
         let latest = Filter {
             branch: Some(&repo.default_branch),
@@ -36,54 +36,50 @@ impl Service {
             ..Filter::default()
         };
         let latest = history::runs(&self.pool, repo.id, &latest, 1).await?.pop();
-        for stretch in known {
+        for streak in known {
             // Keep a workflow whose runs retention has deleted.
             if workflows
                 .iter()
-                .all(|workflow| workflow.key != stretch.workflow)
+                .all(|workflow| workflow.key != streak.workflow)
             {
                 workflows.push(BranchWorkflow {
-                    key: stretch.workflow.clone(),
-                    last_ran_at: stretch.last_bad.at.created_at,
+                    key: streak.workflow.clone(),
+                    last_ran_at: streak.last_bad.at.created_at,
                 });
             }
         }
-        let mut stretches = Vec::new();
+        let mut streaks = Vec::new();
         for workflow in &workflows {
-            let its_own: Vec<&Stretch> = known
+            let its_own: Vec<&Streak> = known
                 .iter()
                 .copied()
-                .filter(|stretch| stretch.workflow == workflow.key)
+                .filter(|streak| streak.workflow == workflow.key)
                 .collect();
             if workflow.last_ran_at >= since || !its_own.is_empty() {
                 let is_gone_by = |run: &&PastRun| {
                     run.created_at - workflow.last_ran_at > TimeDelta::days(DAYS_READ.into())
                 };
                 let gone_by = latest.as_ref().filter(is_gone_by);
-                stretches.extend(
-                    self.stretches(repo, &workflow.key, since, &its_own, gone_by)
+                streaks.extend(
+                    self.scan_workflow(repo, &workflow.key, since, &its_own, gone_by)
                         .await?,
                 );
             }
         }
-        let mut found = compute(|| Breakage::find(stretches));
-        found.retain(|breakage| {
-            breakage
-                .end()
-                .is_none_or(|end| end.at.at.created_at >= since)
-        });
+        let mut found = compute(|| StreakGroup::find(streaks));
+        found.retain(|group| group.end().is_none_or(|end| end.at.at.created_at >= since));
         Ok(found)
     }
 
     /// `gone_by` is a run that shows that the workflow is gone.
-    async fn stretches(
+    async fn scan_workflow(
         &self,
         repo: &Repo,
         workflow: &str,
         since: Time,
-        known: &[&Stretch],
+        known: &[&Streak],
         gone_by: Option<&PastRun>,
-    ) -> Result<Vec<Stretch>> {
+    ) -> Result<Vec<Streak>> {
         let on_the_branch = Filter::baseline(&repo.default_branch, workflow);
         let first_changed = Position {
             created_at: since,
@@ -104,18 +100,18 @@ impl Service {
         let mut tracker = Tracker::new(workflow, &flakes);
         let mut over = Vec::new();
         let start_moment = start.moment();
-        for &stretch in known
+        for &streak in known
             .iter()
-            .filter(|stretch| stretch.first_bad.at < start_moment)
+            .filter(|streak| streak.first_bad.at < start_moment)
         {
-            if stretch
+            if streak
                 .end
                 .as_ref()
                 .is_some_and(|end| end.at.at < start_moment)
             {
-                over.push(stretch.clone());
+                over.push(streak.clone());
             } else {
-                tracker.resume(stretch);
+                tracker.resume(streak);
             }
         }
         let mut after = Position {

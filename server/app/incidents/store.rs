@@ -3,7 +3,7 @@
 use crate::database::Result;
 use matrixlens_core::{
     model::{IncidentId, IssueNumber, RepoId, Time},
-    report::incidents::{Breakage, Description, Incident, IncidentState, Suspect},
+    report::incidents::{Description, Incident, IncidentState, StreakGroup, Suspect},
 };
 use sqlx::{PgConnection, PgExecutor, types::Json};
 
@@ -50,7 +50,7 @@ pub struct TrackedIncident {
     #[sqlx(flatten)]
     pub incident: StoredIncident,
     #[sqlx(json)]
-    pub stretches: Breakage,
+    pub streaks: StreakGroup,
 }
 
 macro_rules! select {
@@ -136,10 +136,7 @@ pub async fn to_notify(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<Stor
 pub async fn save(
     tx: &mut PgConnection,
     repo: RepoId,
-    TrackedIncident {
-        incident,
-        stretches,
-    }: &TrackedIncident,
+    TrackedIncident { incident, streaks }: &TrackedIncident,
     suspects: Suspects,
 ) -> Result<()> {
     sqlx::query!(
@@ -150,7 +147,7 @@ pub async fn save(
              suspects = case when $11 then $9 else incidents.suspects end,
              wants_suspects = case when $11 then $10 else incidents.wants_suspects end",
         repo.0, incident.id.0, incident.state as _, incident.body.began_at, incident.body.closed_at,
-        Json(&incident.body) as _, Json(stretches) as _, incident.is_news, Json(&incident.suspects) as _,
+        Json(&incident.body) as _, Json(streaks) as _, incident.is_news, Json(&incident.suspects) as _,
         incident.wants_suspects, suspects == Suspects::Replaced,
     ).execute(tx).await?;
     Ok(())

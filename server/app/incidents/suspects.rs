@@ -10,7 +10,7 @@ use crate::{
 use chrono::TimeDelta;
 use matrixlens_core::{
     model::{CommitSha, Config, PullNumber, TimeSpan},
-    report::incidents::{Breakage, Clues, Description, Suspect},
+    report::incidents::{Clues, Description, StreakGroup, Suspect},
 };
 
 /// As many as the forge lists at once.
@@ -22,10 +22,10 @@ impl Service {
         &self,
         repo: &Repo,
         incident: &'a Description,
-        breakage: &Breakage,
+        group: &StreakGroup,
         config: &'a Config,
     ) -> Result<Clues<'a>> {
-        let signatures: Vec<i64> = breakage
+        let signatures: Vec<i64> = group
             .signatures()
             .iter()
             .map(|signature| signature.0)
@@ -51,10 +51,10 @@ impl Service {
         &self,
         repo: &Repo,
         incident: &Description,
-        breakage: &Breakage,
+        group: &StreakGroup,
         config: &Config,
     ) -> Result<Vec<Suspect>> {
-        let start = breakage
+        let start = group
             .last_good()
             .map_or(incident.began_at, |good| good.at.created_at);
         let period = TimeSpan {
@@ -63,7 +63,7 @@ impl Service {
         };
         let commits =
             branches::commits(&self.pool, repo.id, &incident.branch, period, MAX_SUSPECTS).await?;
-        let clues = self.clues(repo, incident, breakage, config).await?;
+        let clues = self.clues(repo, incident, group, config).await?;
         self.suspects_among(repo, commits, incident.last_good.as_ref(), &clues)
             .await
     }

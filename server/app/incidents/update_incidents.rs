@@ -18,7 +18,7 @@ use matrixlens_core::{
     model::{Config, IncidentId, RepoId},
     report::{
         Evidence, FailedJob, History, Matrix, Report, Verdict,
-        incidents::{Breakage, Description, IncidentState, link_verdicts},
+        incidents::{Description, IncidentState, StreakGroup, link_verdicts},
         judge,
     },
 };
@@ -118,7 +118,7 @@ impl Service {
         let stored = incidents::lasting_until(&self.pool, repo.id, earliest.created_at).await?;
         let stored: Vec<_> = stored
             .into_iter()
-            .map(|one| (one.incident.id, one.stretches))
+            .map(|one| (one.incident.id, one.streaks))
             .collect();
         compute(|| link_verdicts(report, matrix, history, &stored));
         Ok(())
@@ -138,9 +138,9 @@ impl Service {
         let known: Vec<_> = unmatched
             .iter()
             .filter(|one| is_of_the_branch(one))
-            .flat_map(|one| one.stretches.stretches())
+            .flat_map(|one| one.streaks.streaks())
             .collect();
-        let found = self.breakages(repo, mark.stale_since, &known).await?;
+        let found = self.groups(repo, mark.stale_since, &known).await?;
 
         let mut updater = IncidentUpdater {
             service: self,
@@ -151,13 +151,13 @@ impl Service {
             changed: Vec::new(),
             progress: Progress::Whole,
         };
-        for breakage in found {
+        for group in found {
             match unmatched
                 .iter()
-                .position(|one| is_of_the_branch(one) && one.stretches.is_version_of(&breakage))
+                .position(|one| is_of_the_branch(one) && one.streaks.is_version_of(&group))
             {
-                Some(position) => updater.update(unmatched.remove(position), breakage).await?,
-                None => updater.open(breakage).await?,
+                Some(position) => updater.update(unmatched.remove(position), group).await?,
+                None => updater.open(group).await?,
             }
         }
         for mut gone in unmatched {
@@ -179,15 +179,15 @@ struct IncidentUpdater<'a> {
 }
 
 impl IncidentUpdater<'_> {
-    async fn open(&mut self, breakage: Breakage) -> Result<()> {
-        if !breakage.is_settled() {
+    async fn open(&mut self, group: StreakGroup) -> Result<()> {
+        if !group.is_settled() {
             return Ok(());
         }
         let mut body = Description {
             branch: self.repo.default_branch.clone(),
             ..Description::default()
         };
-        match self.explain(&breakage, &mut body).await? {
+        match self.explain(&group, &mut body).await? {
             Explanation::Given => {}
             Explanation::AwaitsLogs => {
                 self.progress = Progress::Partial;
@@ -208,52 +208,52 @@ impl IncidentUpdater<'_> {
             issue_state: None,
             issue_hash: None,
         };
-        self.change(incident, breakage, Suspects::Replaced).await
+        self.change(incident, group, Suspects::Replaced).await
     }
 
     async fn update(
         &mut self,
         TrackedIncident {
             mut incident,
-            stretches: before,
+            streaks: before,
         }: TrackedIncident,
-        breakage: Breakage,
+        group: StreakGroup,
     ) -> Result<()> {
-        if before == breakage {
+        if before == group {
             return Ok(());
         }
         let is_unexplained = incident.body.error.is_none()
             && incident.body.tests.is_empty()
-            && !breakage.signatures().is_empty();
-        let has_other_signatures = before.signatures() != breakage.signatures();
+            && !group.signatures().is_empty();
+        let has_other_signatures = before.signatures() != group.signatures();
         if is_unexplained
             || has_other_signatures
-            || before.widest().1.len() != breakage.widest().1.len()
+            || before.widest().1.len() != group.widest().1.len()
         {
-            self.explain(&breakage, &mut incident.body).await?;
+            self.explain(&group, &mut incident.body).await?;
         }
-        let commits = |one: &Breakage| {
+        let commits = |one: &StreakGroup| {
             (
                 one.last_good().map(|good| good.sha.clone()),
                 one.first_bad().sha.clone(),
             )
         };
-        let suspects = if has_other_signatures || commits(&before) != commits(&breakage) {
+        let suspects = if has_other_signatures || commits(&before) != commits(&group) {
             Suspects::Replaced
         } else {
             Suspects::Kept
         };
-        self.change(incident, breakage, suspects).await
+        self.change(incident, group, suspects).await
     }
 
     async fn change(
         &mut self,
         mut incident: StoredIncident,
-        breakage: Breakage,
+        group: StreakGroup,
         suspects: Suspects,
     ) -> Result<()> {
-        incident.body.follow(&breakage);
-        incident.state = if breakage.end().is_some() {
+        incident.body.follow(&group);
+        incident.state = if group.end().is_some() {
             IncidentState::Closed
         } else {
             IncidentState::Open
@@ -261,33 +261,33 @@ impl IncidentUpdater<'_> {
         let has_just_failed = self
             .mark
             .news_since
-            .is_some_and(|since| breakage.last_bad().at.created_at >= since);
+            .is_some_and(|since| group.last_bad().at.created_at >= since);
         incident.is_news |= incident.state == IncidentState::Open && has_just_failed;
         if suspects == Suspects::Replaced {
             incident.suspects = self
                 .service
-                .tested_suspects(self.repo, &incident.body, &breakage, self.config)
+                .tested_suspects(self.repo, &incident.body, &group, self.config)
                 .await?;
             incident.wants_suspects = self.service.calls_forge_for(self.repo);
         }
         self.changed.push((
             TrackedIncident {
                 incident,
-                stretches: breakage,
+                streaks: group,
             },
             suspects,
         ));
         Ok(())
     }
 
-    async fn explain(&self, breakage: &Breakage, body: &mut Description) -> Result<Explanation> {
+    async fn explain(&self, group: &StreakGroup, body: &mut Description) -> Result<Explanation> {
         let Self {
             service,
             repo,
             config,
             ..
         } = *self;
-        let Some(key) = runs::find(&service.pool, repo.id, &breakage.widest().0.run).await? else {
+        let Some(key) = runs::find(&service.pool, repo.id, &group.widest().0.run).await? else {
             return Ok(Explanation::Given);
         };
         let matrix = service.matrix(key, config).await?;
@@ -295,11 +295,11 @@ impl IncidentUpdater<'_> {
             .history(repo, key, &matrix, Depth::OnlyProblems)
             .await?;
         let judged = compute(|| judge(&matrix, &history));
-        let failed = breakage.failed_in(&matrix, &judged);
+        let failed = group.failed_in(&matrix, &judged);
         // There are no failed jobs while the run's jobs are running again.
         if !failed.is_empty() {
-            compute(|| body.explain(breakage, &matrix, &failed));
-            let is_brief = breakage.stretches().iter().all(|stretch| stretch.runs == 1);
+            compute(|| body.explain(group, &matrix, &failed));
+            let is_brief = group.streaks().iter().all(|streak| streak.runs == 1);
             if is_brief
                 && failed
                     .iter()
@@ -308,7 +308,7 @@ impl IncidentUpdater<'_> {
                 return Ok(Explanation::Outage);
             }
         }
-        let is_early = breakage.signatures().is_empty() && may_yet_get_an_error(&matrix, &failed);
+        let is_early = group.signatures().is_empty() && may_yet_get_an_error(&matrix, &failed);
         if is_early
             && !sync::sync_state(&service.pool, key, LOGS_AWAITED_FOR)
                 .await?

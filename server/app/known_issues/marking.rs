@@ -9,7 +9,7 @@ use crate::{
 };
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, Utc};
 use matrixlens_core::{
-    model::{InputError, KnownIssue, KnownIssueId, Recogniser, RepoId, Time, limits},
+    model::{InputError, KnownIssue, KnownIssueId, KnownIssueMatcher, RepoId, Time, limits},
     render::web_url,
 };
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ impl NewKnownIssue {
                 .map(str::to_owned)
         };
         let text = self.text.trim();
-        Recogniser::check_text(text)?;
+        KnownIssueMatcher::check_text(text)?;
         let jobs = given(&self.jobs);
         if jobs
             .as_ref()
@@ -109,12 +109,9 @@ impl Service {
         by: String,
     ) -> Result<CountedIssue> {
         let known = new.checked(by)?;
-        let recogniser = Recogniser::new(&known.text, known.jobs.as_deref())?;
+        let matcher = KnownIssueMatcher::new(&known.text, known.jobs.as_deref())?;
         let distinct = failures::latest_texts(&self.pool, repo).await?;
-        let matched = distinct
-            .iter()
-            .filter(|text| recogniser.is_in(text))
-            .count();
+        let matched = distinct.iter().filter(|text| matcher.is_in(text)).count();
         if distinct.len() >= FAILURES_THAT_SHOW_BREADTH && 10 * matched >= 9 * distinct.len() {
             let reason = format!(
                 "matches {matched} of the latest {} distinct failures, which is nearly any",
@@ -171,13 +168,13 @@ impl Service {
     }
 
     async fn count_matches(&self, repo: RepoId, known: KnownIssue) -> Result<CountedIssue> {
-        let recogniser = Recogniser::new(&known.text, known.jobs.as_deref())?;
+        let matcher = KnownIssueMatcher::new(&known.text, known.jobs.as_deref())?;
         let wanted = FailureQuery {
             text: Some(&known.text),
             ..FailureQuery::default()
         };
         let mut jobs = wanted.by_job(&self.pool, repo).await?;
-        jobs.retain(|one| recogniser.is_for_job(&one.job));
+        jobs.retain(|one| matcher.is_for_job(&one.job));
         Ok(CountedIssue {
             has_ended: known.has_ended(Utc::now()),
             matches: jobs.iter().map(|one| one.attempts).sum(),
@@ -187,12 +184,12 @@ impl Service {
     }
 
     /// The known issues that have not ended, oldest first.
-    pub async fn recognisers(&self, repo: RepoId) -> Result<Vec<(KnownIssue, Recogniser)>> {
+    pub async fn matchers(&self, repo: RepoId) -> Result<Vec<(KnownIssue, KnownIssueMatcher)>> {
         let mut all = Vec::new();
         for known in known_issues::all(&self.pool, repo).await?.into_iter().rev() {
             if !known.has_ended(Utc::now()) {
-                let recogniser = Recogniser::new(&known.text, known.jobs.as_deref())?;
-                all.push((known, recogniser));
+                let matcher = KnownIssueMatcher::new(&known.text, known.jobs.as_deref())?;
+                all.push((known, matcher));
             }
         }
         Ok(all)

@@ -41,11 +41,11 @@ pub struct Fields {
 #[template(path = "known_issues/mark_known.html")]
 pub struct MarkForm<'a> {
     repo: &'a RepoName,
-    /// `None` for someone who is no maintainer.
+    /// `None` for a reader who is not a maintainer.
     fields: Option<Fields>,
 }
 
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for MarkForm<'_> {}
 
 impl<'a> MarkForm<'a> {
@@ -73,7 +73,7 @@ struct KnownPage<'a> {
     refusal: Option<String>,
 }
 
-/// Only for the download, since the page's rows hold forms.
+/// This table is only for the download, since the page's rows hold forms.
 fn csv_table(params: &Params, issues: &[CountedIssue]) -> Table {
     let row = |one: &CountedIssue| {
         vec![
@@ -156,7 +156,7 @@ pub async fn mark(
     };
     match app.service.mark_known(repo.id, &new, maintainer.name).await {
         Ok(_) => Ok(to_the_list(&repo)),
-        // The form again, so that nothing that was typed is lost.
+        // Show the form again, so that nothing that was typed is lost.
         Err(database::Error::Input(error)) => {
             let form = MarkForm {
                 repo: &repo.name,

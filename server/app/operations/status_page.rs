@@ -24,7 +24,7 @@ struct StatusPage<'a> {
     tasks: &'a Table,
     deliveries: &'a Table,
     has_failures: bool,
-    /// What the lack of deliveries would mean.
+    /// What to say if there are no deliveries.
     no_deliveries: &'static str,
 }
 

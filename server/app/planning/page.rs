@@ -35,7 +35,7 @@ struct AdvicePage<'a> {
 }
 
 impl AdvicePage<'_> {
-    /// From nothing kept to everything, in percent of the chart.
+    /// The curve from nothing kept to everything kept, in percent of the chart.
     fn path(&self, catch_rate: fn(&CurvePoint) -> Option<f64>) -> String {
         let position = |point: &CurvePoint| {
             let y = 100.0 * (1.0 - catch_rate(point)?);

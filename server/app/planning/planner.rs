@@ -18,10 +18,10 @@ use crate::{
 use chrono::Days;
 use matrixlens_core::{
     model::{
-        Budget, Config, KeptPlan, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, TimeSpan,
+        Budget, Config, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, StoredPlan, TimeSpan,
     },
     report::planning::{
-        self, JudgedRun, Record, Roster,
+        self, JudgedRun, KnownJobs, Statistics,
         advice::{self, Advice, BUDGETS_OF_THE_CURVE},
         plan::{self, Decision, Planning},
         score::{self, Score},
@@ -83,13 +83,13 @@ impl Service {
                 request.changed_files = pulls::changed_files(&self.pool, repo.id, pr).await?;
             }
         }
-        let record = self
-            .record(repo, &workflow, Recency::WithoutLongWait)
+        let statistics = self
+            .statistics(repo, &workflow, Recency::WithoutLongWait)
             .await?;
         let config = self.config(repo.id).await?;
         let planning = Planning {
             request: &request,
-            record: &record,
+            statistics: &statistics,
             earlier: &earlier,
             config: &config,
         };
@@ -140,17 +140,22 @@ impl Service {
         }
     }
 
-    pub async fn record(&self, repo: &Repo, workflow: &str, recency: Recency) -> Result<Record> {
+    pub async fn statistics(
+        &self,
+        repo: &Repo,
+        workflow: &str,
+        recency: Recency,
+    ) -> Result<Statistics> {
         let key = CacheKey {
-            kind: CacheKind::Record,
+            kind: CacheKind::Statistics,
             subject: workflow,
         };
         let work = async {
             let past = self.past(repo, Some(workflow)).await?;
             let config = self.config(repo.id).await?;
             let runs: Vec<&PastRun> = past.runs.iter().collect();
-            let roster = self.roster(repo, &runs, &config).await?;
-            Ok(compute(|| Record::of(&past.judged(repo), &roster)))
+            let known_jobs = self.known_jobs(repo, &runs, &config).await?;
+            Ok(compute(|| Statistics::of(&past.judged(repo), &known_jobs)))
         };
         Ok(self.cached(repo, key, recency, work).await?.value)
     }
@@ -206,11 +211,11 @@ impl Service {
                 && plan.is_none_or(|plan| plan.followed_by(&run.digest.outcomes).not_run == 0)
         };
         let counted: Vec<&PastRun> = past.runs.iter().filter(|run| counts(run)).collect();
-        let roster = self.roster(repo, &counted, &config).await?;
+        let known_jobs = self.known_jobs(repo, &counted, &config).await?;
         let advice = compute(|| {
             let mut judged = past.judged(repo);
             judged.retain(|judged| counts(judged.run));
-            advice::advise(&judged, roster, budget, &config)
+            advice::advise(&judged, known_jobs, budget, &config)
         });
         // Free the memory first, since the score reads a history of its own.
         drop(past);
@@ -221,7 +226,11 @@ impl Service {
         })
     }
 
-    async fn score(&self, repo: &Repo, plans: &HashMap<RunId, KeptPlan>) -> Result<Option<Score>> {
+    async fn score(
+        &self,
+        repo: &Repo,
+        plans: &HashMap<RunId, StoredPlan>,
+    ) -> Result<Option<Score>> {
         if plans.is_empty() {
             return Ok(None);
         }
@@ -246,19 +255,24 @@ impl Service {
         Ok(Past { runs, flakes })
     }
 
-    async fn roster(&self, repo: &Repo, runs: &[&PastRun], config: &Config) -> Result<Roster> {
-        let mut roster = compute(|| Roster::of(runs));
-        while let Some(id) = compute(|| roster.wanted_run(runs)) {
+    async fn known_jobs(
+        &self,
+        repo: &Repo,
+        runs: &[&PastRun],
+        config: &Config,
+    ) -> Result<KnownJobs> {
+        let mut known_jobs = compute(|| KnownJobs::of(runs));
+        while let Some(id) = compute(|| known_jobs.wanted_run(runs)) {
             if let Some(matrix) = self.matrix_of(repo, &id, config).await? {
-                roster.learn(&matrix, config);
+                known_jobs.learn(&matrix, config);
             }
         }
-        Ok(roster)
+        Ok(known_jobs)
     }
 }
 
 /// Whether the request comes from within this run, whose matrix then cannot have begun.
-fn is_waiting_for(request: &PlanRequest, plan: &KeptPlan, run: &PastRun) -> bool {
+fn is_waiting_for(request: &PlanRequest, plan: &StoredPlan, run: &PastRun) -> bool {
     let outcomes = &run.digest.outcomes;
     let is_named = request.run_id.as_ref().map(|id| *id == run.id);
     let has_begun = || {

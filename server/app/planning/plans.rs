@@ -1,7 +1,7 @@
 //! The plans that were given out, each with the run that followed it.
 
 use crate::{database::Result, history::packed};
-use matrixlens_core::model::{KeptPlan, PullNumber, RepoId, RunId, RunKey};
+use matrixlens_core::model::{PullNumber, RepoId, RunId, RunKey, StoredPlan};
 use sqlx::PgExecutor;
 use std::collections::HashMap;
 
@@ -20,7 +20,7 @@ pub struct PlanKey<'a> {
     pub matrix_hash: i64,
 }
 
-pub async fn save(db: impl PgExecutor<'_>, key: &PlanKey<'_>, plan: &KeptPlan) -> Result<()> {
+pub async fn save(db: impl PgExecutor<'_>, key: &PlanKey<'_>, plan: &StoredPlan) -> Result<()> {
     sqlx::query!(
         "insert into plans (repo_id, run, workflow, pr, matrix_hash, body)
          select $1, $2, $3, $4, $5, $6
@@ -76,8 +76,8 @@ struct Row {
     body: Vec<u8>,
 }
 
-fn by_run(rows: Vec<Row>) -> Result<HashMap<RunId, KeptPlan>> {
-    let mut plans: HashMap<RunId, KeptPlan> = HashMap::new();
+fn by_run(rows: Vec<Row>) -> Result<HashMap<RunId, StoredPlan>> {
+    let mut plans: HashMap<RunId, StoredPlan> = HashMap::new();
     for Row { run, body } in rows {
         plans.entry(run).or_default().join(packed::plan(&body)?);
     }
@@ -88,7 +88,7 @@ pub async fn of_run(
     db: impl PgExecutor<'_>,
     repo: RepoId,
     run: &RunId,
-) -> Result<Option<KeptPlan>> {
+) -> Result<Option<StoredPlan>> {
     let query = sqlx::query_as!(
         Row,
         r#"select run as "run: _", body from plans where repo_id = $1 and run = $2"#,
@@ -104,7 +104,7 @@ pub async fn latest(
     repo: RepoId,
     workflow: &str,
     limit: usize,
-) -> Result<HashMap<RunId, KeptPlan>> {
+) -> Result<HashMap<RunId, StoredPlan>> {
     let query = sqlx::query_as!(
         Row,
         r#"select run as "run: _", body from plans where repo_id = $1 and workflow = $2 and run <> $3

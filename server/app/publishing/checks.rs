@@ -17,7 +17,7 @@ use matrixlens_core::{
         text::{built_in, clip},
     },
     render::{self, Links, story, words},
-    report::{Clearance, CommitSummary, Problem, Report, Why, changed_file},
+    report::{Clearance, CommitSummary, GapReason, Problem, Report, changed_file},
 };
 use regex::Regex;
 use std::sync::LazyLock;
@@ -53,7 +53,7 @@ pub async fn publish_all(
     // Go on after a failure, so that one refused check does not block the others.
     let mut outcome = Ok(());
     for ((sha, workflow), runs) in by_check {
-        let summary = gravest_summary(&all, sha, workflow);
+        let summary = worst_summary(&all, sha, workflow);
         let newest = runs
             .iter()
             .max_by_key(|run| (run.report.run.created_at, run.key.run.0));
@@ -69,7 +69,7 @@ pub async fn publish_all(
 }
 
 /// The workflow's results for the pull request in which they are worst.
-fn gravest_summary<'a>(
+fn worst_summary<'a>(
     all: &[&'a CommitReports],
     sha: &CommitSha,
     workflow: &str,
@@ -85,7 +85,9 @@ fn gravest_summary<'a>(
             .collect();
         let mut gaps = results.gaps.clone();
         let is_the_head = results.sha.as_ref() == Some(sha);
-        gaps.retain(|gap| is_the_head && gap.workflow_id == workflow && gap.why != Why::HeadNotRun);
+        gaps.retain(|gap| {
+            is_the_head && gap.workflow_id == workflow && gap.why != GapReason::HeadNotRun
+        });
         (!reports.is_empty()).then(|| CommitSummary::with_gaps(&reports, gaps))
     };
     all.iter()
@@ -111,7 +113,7 @@ fn result(
     let is_optional = summary
         .gaps
         .iter()
-        .all(|gap| gap.why == Why::OptionalWorkflowSkipped);
+        .all(|gap| gap.why == GapReason::OptionalWorkflowSkipped);
     Some(match summary.clearance() {
         _ if !summary.finished => CheckResult::Running,
         Clearance::Pending => CheckResult::Running,
@@ -128,10 +130,10 @@ fn describe(
     result: CheckResult,
     config: &Config,
 ) -> Option<CheckRun> {
-    let gravity =
+    let severity =
         |report: &&&Report| (report.tested_nothing(), report.clearance, report.standing());
-    let gravest = summary.reports.iter().min_by_key(gravity)?;
-    let run = &gravest.run;
+    let worst = summary.reports.iter().min_by_key(severity)?;
+    let run = &worst.run;
     let name = match run.workflow() {
         "" => "matrixlens".to_owned(),
         workflow => format!("matrixlens / {}", clip(workflow, 200)),
@@ -149,7 +151,7 @@ fn describe(
         run: run.id.clone(),
         details_url: details_url.clone(),
         result,
-        offers_rerun: gravest.may_be_run_again(),
+        offers_rerun: worst.may_be_run_again(),
         // A running check has a fixed text, so that it is written only once.
         title: "Waiting for every result".to_owned(),
         summary: "This check ends when the workflow's results are all there.".to_owned(),

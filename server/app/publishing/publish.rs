@@ -22,7 +22,7 @@ use crate::{
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::{
     model::{CommentMode, CommitSha, Config, PullNumber, RepoId, Run},
-    report::Why,
+    report::GapReason,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -205,7 +205,10 @@ impl Publisher<'_> {
     /// run's check would then wait for ever.
     async fn ask_for_due_retries(&self, results: &CommitReports) -> Result<()> {
         for RunReport { key, report, .. } in results.runs() {
-            let is_due = report.gaps.iter().any(|gap| gap.why == Why::AwaitsRerun);
+            let is_due = report
+                .gaps
+                .iter()
+                .any(|gap| gap.why == GapReason::AwaitsRerun);
             let is_asked_for = report
                 .reruns
                 .iter()

@@ -3,7 +3,7 @@
 use crate::pulls::reports::CommitReports;
 use matrixlens_core::{
     model::{Config, text::fingerprint},
-    report::{FailedJob, Why},
+    report::{FailedJob, GapReason},
 };
 
 /// Changes with a job's verdict, with the kind or the link of its evidence, and with the gaps.
@@ -19,7 +19,7 @@ pub fn hash_of_verdicts(results: &CommitReports, config: &Config) -> Option<i64>
     let gaps = results.summary().gaps;
     let lasting = gaps
         .iter()
-        .filter(|gap| !matches!(gap.why, Why::Running | Why::HeadNotRun));
+        .filter(|gap| !matches!(gap.why, GapReason::Running | GapReason::HeadNotRun));
     lines.extend(lasting.map(|gap| format!("{:?} {}", gap.why, gap.count)));
     let blocking = config.check.blocking.to_string();
     (!lines.is_empty()).then(|| fingerprint(lines.iter().chain([&blocking]).map(String::as_str)))

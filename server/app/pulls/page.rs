@@ -31,7 +31,7 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 const PUSHES_A_PAGE: usize = 12;
-/// Before a page's oldest push, this many more are read for the results that it is compared with.
+/// This many pushes before a page's oldest are also read, to compare results with.
 const PUSHES_BEFORE: usize = 4;
 const RUNS_LISTED: usize = 500;
 
@@ -42,7 +42,7 @@ struct PullPage<'a> {
     number: PullNumber,
     title: Option<&'a str>,
     trouble: Option<String>,
-    /// Of the latest push on this page, if that is the head.
+    /// The problems of the latest push on this page, if that push is the head.
     problems: Option<ProblemCards<'a>>,
     comment: Option<CommentPreview>,
     pushes: &'a [Push],
@@ -88,7 +88,7 @@ pub async fn pull(
         ..Filter::default()
     };
     let listed = runs::list(&service.pool, &repo, &filter, RUNS_LISTED).await?;
-    // All its runs may be shared with another pull request, and listed there.
+    // All of the pull request's runs may be shared with another pull request, and listed there.
     if listed.is_empty() && all.is_empty() {
         return Err(HttpError::not_found());
     }
@@ -147,7 +147,7 @@ struct PageOfPushes {
 }
 
 impl PageOfPushes {
-    /// From position `first` in `all`.
+    /// Reads the pushes from position `first` in `all`.
     async fn read(
         service: &Arc<Service>,
         repo: &Repo,
@@ -157,7 +157,8 @@ impl PageOfPushes {
         first: usize,
     ) -> Result<Self> {
         let mut to_read = all.iter().skip(first).take(PUSHES_A_PAGE + PUSHES_BEFORE);
-        // The comment tells of the head's speed too. That takes longest, so it goes on meanwhile.
+        // The comment also covers the head's speed. That takes longest, so it is computed
+        // concurrently.
         let mut of_the_head = JoinSet::new();
         if first == 0
             && let Some(head) = to_read.next().cloned()

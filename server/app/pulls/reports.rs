@@ -15,7 +15,7 @@ use matrixlens_core::{
     model::{CommitSha, Config, Job, PullNumber, RunKey, Style, Target},
     render::{Comment, Links},
     report::{
-        CommitSummary, Gap, History, Matrix, Report, Why,
+        CommitSummary, Gap, GapReason, History, Matrix, Report,
         clearance::{self, RunCounts},
     },
     wire::pull_path,
@@ -133,7 +133,7 @@ impl Service {
                 .retain(|gap| !config.ignores_workflow(&gap.workflow_id));
             reports
                 .gaps
-                .extend((!results.are_of_the_head()).then(|| Gap::new(Why::HeadNotRun)));
+                .extend((!results.are_of_the_head()).then(|| Gap::new(GapReason::HeadNotRun)));
         }
         Ok(reports)
     }

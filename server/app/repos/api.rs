@@ -62,12 +62,12 @@ pub async fn list_repos(
 pub async fn set_repo(
     app: State,
     viewer: Viewer,
-    Path((owner, name)): Path<(String, String)>,
+    Path(path): Path<RepoPath>,
     Json(settings): Json<RepoSettings>,
 ) -> Result<Json<RepoSummary>> {
     viewer.require_admin()?;
-    let name = format!("{owner}/{name}")
-        .parse()
+    let name = path
+        .name()
         .map_err(|takes| HttpError::invalid("repo", takes))?;
     check_settings(&settings)?;
     let mut tx = app.service.pool.begin().await?;

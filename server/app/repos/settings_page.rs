@@ -1,4 +1,4 @@
-//! A repository's settings. The config is its maintainers' to change, and the rest the administrator's.
+//! A repository's settings. Maintainers may change the config, and only the administrator the rest.
 
 use super::{
     Repo, changes,
@@ -32,7 +32,7 @@ use matrixlens_core::{
 };
 use serde::Deserialize;
 
-/// The preview is of the latest of these that has jobs.
+/// The preview uses the latest of this many runs that has jobs.
 const RUNS_TRIED: usize = 20;
 
 #[derive(Template)]
@@ -53,7 +53,7 @@ struct SettingsPage<'a> {
     answer: &'a Answer,
 }
 
-/// What came of a form.
+/// The result of submitting a form.
 #[derive(Default)]
 struct Answer {
     refusal: Option<String>,
@@ -96,8 +96,8 @@ pub struct Fields {
     role: Option<Role>,
     token: Option<TokenId>,
     config: Option<String>,
-    /// What the page showed when it was loaded, which may be long ago. Only a field that differs
-    /// from this was changed by the user.
+    /// What the page showed when it was loaded, which may be long ago. A field counts as changed
+    /// only if it differs from this.
     shown_public: Option<bool>,
     shown_default_branch: Option<String>,
     shown_config: Option<i64>,
@@ -139,7 +139,7 @@ pub async fn change(
     match done {
         Ok(Some(answer)) => show(&app, &page, &repo, answer).await,
         Ok(None) => Ok(Redirect::to(&format!("/r/{}/settings?saved=1", repo.name)).into_response()),
-        // The page again, so that a config that was typed is not lost.
+        // Show the page again, so that a config that was typed is not lost.
         Err(error) if error.status == StatusCode::UNPROCESSABLE_ENTITY => {
             let answer = Answer {
                 refusal: Some(error.detail),
@@ -156,7 +156,7 @@ pub async fn change(
     }
 }
 
-/// `None` if the page has only to be loaded again.
+/// Returns `None` if the page only has to be reloaded.
 async fn change_config(
     app: &State,
     repo: &Repo,
@@ -201,7 +201,7 @@ async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<
     let shown_branch = fields.shown_default_branch.as_ref();
     let shown_branch = shown_branch.unwrap_or(&repo.default_branch);
     let settings = match fields.action {
-        // What stays as it is goes on following the forge.
+        // A setting that the user did not change keeps following the forge.
         Action::SaveSettings => RepoSettings {
             public: fields.public.filter(|public| *public != shown_public),
             default_branch: typed(&fields.default_branch).filter(|name| name != shown_branch),

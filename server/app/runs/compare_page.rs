@@ -94,7 +94,8 @@ pub async fn compare(app: State, page: Page, UpToDate(repo): UpToDate) -> Result
     page.show(body, tables.iter().flat_map(Tables::all))
 }
 
-/// With their labels: the chosen runs, their base branch's and their pull request's, and the latest.
+/// The runs to offer, with their labels: the chosen runs, those of their base branch and pull
+/// request, and the latest.
 async fn offered_runs(
     service: &Service,
     repo: &Repo,

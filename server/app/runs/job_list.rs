@@ -116,7 +116,7 @@ fn has_result(job: &Job, result: &str) -> bool {
     }
 }
 
-/// What needs a look comes first: failures, long jobs, cold caches.
+/// The jobs that need attention come first: failures, long jobs and cold caches.
 fn order(key: &str, a: &Job, b: &Job) -> Ordering {
     let largest_first = |measure: fn(&Job) -> Option<f64>| {
         measure(b)

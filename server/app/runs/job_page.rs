@@ -35,7 +35,7 @@ struct JobPage<'a> {
     result: Cell,
     evidence: Option<Evidence>,
     evidence_links: Vec<Cell>,
-    /// Each with its line as a link.
+    /// Each error with its line as a link.
     errors: Vec<(&'a JobError, Cell)>,
     source: Option<String>,
     tags: Vec<Cell>,
@@ -73,7 +73,8 @@ pub async fn job(
     let this = Counterparts::of(std::slice::from_ref(&matrix.digest.outcomes[index]));
     let evidence = evidence(service, &repo, key, &matrix, index).await?;
 
-    // Later runs too, unlike the verdict's history: they show whether it has been fixed since.
+    // Unlike a verdict's history, this includes later runs, which show whether the job has been
+    // fixed.
     let base_branch = repo.base_branch_of(&matrix.run);
     let wanted = Filter::baseline(base_branch, matrix.run.workflow());
     let past = history::runs(&service.pool, repo.id, &wanted, HISTORY_RUNS).await?;
@@ -129,7 +130,7 @@ pub async fn job(
     page.show(body, [&tests, &steps, &attempts, &history, &targets])
 }
 
-/// `None` for a job that did not break. Either way, the history is up to date afterwards.
+/// Returns `None` for a job that did not fail. In both cases the history is up to date afterwards.
 async fn evidence(
     service: &Service,
     repo: &Repo,

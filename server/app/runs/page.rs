@@ -35,10 +35,10 @@ struct RunPage<'a> {
     report: &'a Report,
     path: &'a str,
     problems: ProblemCards<'a>,
-    /// Of the run, as the page shows it. `None` if nothing more is to come.
+    /// The version of the run that the page shows, or `None` if the run will not change.
     live_version: Option<i64>,
     source: Option<String>,
-    /// Against the base branch's run before it.
+    /// A link to the comparison with the base branch's previous run.
     compare: Option<String>,
 
     offers_rerun: bool,
@@ -56,7 +56,7 @@ pub async fn run(
     ReadableRun { repo, key }: ReadableRun,
 ) -> Result<Response> {
     let config = app.service.config(repo.id).await?;
-    // First, so that a change while the page is made is not missed.
+    // Read the version first, so that a change during rendering is not missed.
     let version = runs::version(&app.service.pool, key).await?;
     let Analysed { matrix, report } = app.service.report(&repo, key, &config).await?;
     let base = app.service.run_before(&repo, key, &matrix.run).await?;
@@ -144,12 +144,13 @@ fn rerun_table(params: &Params, reruns: &[Rerun]) -> Table {
     Table::new(params, "reruns", columns, reruns.iter().map(row))
 }
 
-/// What an open page asks for every few seconds. It holds no connection, and any proxy passes it.
+/// An open page polls this route every few seconds. Polling holds no connection, and works through
+/// any proxy.
 pub async fn version(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<String> {
     Ok(runs::version(&app.service.pool, key).await?.to_string())
 }
 
-/// Each project has its own targets, so by default another tag shows more.
+/// Each project has its own targets, so another tag is a more useful default.
 fn target_tag<'a>(params: &'a Params, axes: &'a Axes) -> &'a str {
     let fitting = axes
         .0

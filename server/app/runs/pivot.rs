@@ -12,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 /// Further values share one row or column, unless jobs failed with them.
 const MAX_COLUMNS: usize = 40;
 const MAX_ROWS: usize = 60;
-/// With those that failed.
+/// The most columns in all, including those with failures.
 const ALL_COLUMNS: usize = 150;
 const ALL_ROWS: usize = 400;
 const HEAT: [&str; 5] = ["heat0", "heat1", "heat2", "heat3", "heat4"];
@@ -106,11 +106,11 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// The rows, or the columns. Every job is in one.
+/// The rows or the columns of the table. Every job is in exactly one.
 struct Side<'a> {
     tag: &'a str,
     values: IndexSet<&'a str>,
-    /// How many more values there are. They share the place after the last.
+    /// The number of further values, which share the last row or column.
     others: usize,
 }
 
@@ -246,7 +246,7 @@ impl Pivot {
     }
 }
 
-/// The tags that show most: those of the culprits, then the project, then those with the most
+/// The most informative tags: those of the culprits, then the project, then those with the most
 /// values that still fit.
 fn suggestions<'a>(report: &'a Report, axes: &'a Axes) -> Vec<&'a str> {
     let mut tags: Vec<&str> = axes.0.keys().map(String::as_str).collect();

@@ -103,7 +103,7 @@ fn culprits(params: &Params, report: &Report) -> Table {
         vec![
             Cell::condition(when, ranges),
             Cell::new(format!("{failed} of {}", failed + passed)).class("number"),
-            Cell::maybe(words::verdicts(its_jobs)),
+            Cell::maybe(reasons::verdicts(its_jobs)),
             Cell::new(others.join("; ")).class("prose quiet"),
         ]
     });
@@ -303,7 +303,8 @@ fn breakdown(params: &Params, section: &Section) -> ProjectTable {
         Column::number("Total"),
         Column::number("Cache hits"),
     ];
-    // By name, so that a section stays open when a live update changes their order.
+    // The id comes from the name, so that a section stays open when a live update reorders the
+    // sections.
     let id = format!("project-{:x}", fingerprint([section.name.as_str()]) as u32);
     let heading = format!("{}: {}", section.name, words::tally(&section.totals));
     ProjectTable {

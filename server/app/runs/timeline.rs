@@ -8,7 +8,7 @@ use matrixlens_core::{
 };
 use std::{cmp::Reverse, collections::BTreeMap};
 
-/// Of a larger run, an even sample is drawn.
+/// A larger run is drawn as an even sample of its jobs.
 const MAX_BARS: usize = 1500;
 const MAX_LANES: usize = 20;
 
@@ -21,11 +21,11 @@ pub struct Timeline {
     is_sampled: bool,
 }
 
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for Timeline {}
 
 struct Tick {
-    /// In percent, like every position across.
+    /// Horizontal positions are in percent.
     x: f64,
     label: String,
 }
@@ -40,13 +40,13 @@ struct Lane {
 
 struct Bar {
     y: f64,
-    queued: Option<Stretch>,
-    ran: Stretch,
+    queued: Option<Streak>,
+    ran: Streak,
     class: &'static str,
     hint: String,
 }
 
-struct Stretch {
+struct Streak {
     x: f64,
     width: f64,
 }
@@ -56,7 +56,7 @@ struct Canvas<'a> {
     matrix: &'a Matrix,
     holdups: &'a [Holdup],
     span: TimeSpan,
-    /// Only every so many jobs are drawn.
+    /// Only every nth job is drawn.
     every: usize,
     row_height: f64,
 }
@@ -66,7 +66,7 @@ fn ready_at(job: &Job) -> Option<Time> {
 }
 
 impl Timeline {
-    /// Of the main attempt. `None` if no job has timestamps.
+    /// Draws the main attempt. Returns `None` if no job has timestamps.
     pub fn of(matrix: &Matrix, report: &Report) -> Option<Self> {
         let attempt = matrix.main_attempt()?;
         let job = |index: &usize| &matrix.jobs[*index].job;
@@ -123,9 +123,9 @@ impl Canvas<'_> {
         self.span.seconds().max(1.0)
     }
 
-    fn stretch(&self, from: Time, to: Time) -> Stretch {
+    fn streak(&self, from: Time, to: Time) -> Streak {
         let percent = |seconds: f64| 100.0 * seconds / self.length_s();
-        Stretch {
+        Streak {
             x: percent(seconds_between(self.span.start, from)),
             width: percent(seconds_between(from, to)).max(0.2),
         }
@@ -194,8 +194,8 @@ impl Canvas<'_> {
             queued: job
                 .queued_at
                 .filter(|queued| *queued < started)
-                .map(|queued| self.stretch(queued, started)),
-            ran: self.stretch(started, job.completed_at.unwrap_or(self.span.end)),
+                .map(|queued| self.streak(queued, started)),
+            ran: self.streak(started, job.completed_at.unwrap_or(self.span.end)),
             hint: format!("{}: {}{took}", job.name, job.status().word()),
             class,
         })

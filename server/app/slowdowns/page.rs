@@ -91,7 +91,7 @@ struct Suspects {
     table: Table,
 }
 
-/// A lone commit gets a table too, if we know more of it than the list of slowdowns says.
+/// A single commit gets a table too, if we know more about it than the list of slowdowns shows.
 fn suspects(params: &Params, repo: &RepoName, regressions: &[Regression]) -> Vec<Suspects> {
     let tells_more = |one: &&Regression| {
         one.suspects.len() > 1 || one.suspects.iter().any(|only| only.title.is_some())

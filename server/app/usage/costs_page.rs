@@ -50,7 +50,7 @@ fn in_hours(seconds: f64) -> f64 {
     (seconds / 3.6).round() / 1000.0
 }
 
-/// "12.5 h", with its money if it has any.
+/// Writes "12.5 h", with the money if it is known.
 fn spell(amount: &Amount) -> String {
     let hours = format!("{:.1} h", in_hours(amount.seconds));
     match amount.money {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 /// What one format calls its counts.
 struct Labels {
-    /// These add up.
+    /// The labels of the hit counts, which are added up.
     hits: &'static [&'static str],
     misses: &'static str,
 }
@@ -128,8 +128,10 @@ fn text_counts(text: &str) -> HashMap<String, u64> {
         let wanted = LABELS
             .iter()
             .any(|known| known.hits.contains(&label) || known.misses == label);
-        if let Some(count) =
-            count.filter(|_| wanted && !(in_storage && matches!(label, "hits" | "misses")))
+        let is_of_a_storage = in_storage && matches!(label, "hits" | "misses");
+        if wanted
+            && !is_of_a_storage
+            && let Some(count) = count
         {
             counts.insert(label.to_owned(), count);
         }

@@ -25,9 +25,9 @@ const MESSAGE_BYTES: usize = 1000;
 #[derive(Default)]
 struct Case {
     name: String,
-    /// The position of its suite among the file's.
+    /// The position of the test's suite among the file's suites.
     suite: Option<usize>,
-    /// Its class says where it lives, or its runner has only one suite.
+    /// The test's class makes its name unique, or its runner has only one suite.
     has_whole_name: bool,
     failed: bool,
     skipped: bool,
@@ -148,10 +148,10 @@ fn parse(xml: &str) -> Result<Tree, FormatError> {
 struct Tree {
     cases: Vec<Case>,
     dialect: Dialect,
-    /// The names of the elements that we are in, the innermost last.
+    /// The names of the open elements, the innermost last.
     open: Vec<String>,
     suites: Vec<Suite>,
-    /// Of every suite so far.
+    /// The names of all suites so far.
     suite_names: Vec<String>,
     has_root: bool,
 }
@@ -243,7 +243,7 @@ impl Suite {
         Self {
             name: attribute(element, "name"),
             position,
-            // A summary whose cases were left out counts failures too, but beside its tests.
+            // A summary without cases also counts failures, but then it counts tests too.
             says_it_failed: counts_some("errors")
                 || (counts_some("failures") && !counts_some("tests")),
             cases_before,
@@ -273,16 +273,12 @@ impl Case {
         // Node's runner calls every class "test". ctest repeats the name, gives a status, and names
         // its suite after the machine.
         let has_class = !matches!(class.as_str(), "" | "test") && class != name;
+        let is_qualified = !has_class || name.starts_with(&format!("{class}."));
         Self {
             has_whole_name: has_class || (class == name && !status.is_empty()),
             name: match () {
                 () if name.is_empty() => class,
-                () if matches!(class.as_str(), "" | "test")
-                    || name.starts_with(&format!("{class}."))
-                    || name == class =>
-                {
-                    name
-                }
+                () if is_qualified => name,
                 () => format!("{class}.{name}"),
             },
             skipped: matches!(status.as_str(), "disabled" | "notrun" | "skipped"),
@@ -349,7 +345,7 @@ impl Case {
     }
 }
 
-/// Names that are cut stay distinct, and are cut where no secret is left in half.
+/// Shortens a name so that it stays distinct, and so that no secret is cut in half.
 fn clip_name(name: &str) -> String {
     if name.len() <= MESSAGE_BYTES {
         return name.to_owned();
@@ -359,7 +355,7 @@ fn clip_name(name: &str) -> String {
     format!("{head}… ({:08x})", fingerprint([name]) as u32)
 }
 
-/// Puts its suite before the name of a test that would otherwise pass for its namesake elsewhere.
+/// Prefixes a test's name with its suite wherever two suites could have that name.
 fn add_suites_to_names(cases: &mut [Case], suite_names: &[String]) {
     let suite_of = |case: &Case| case.suite.map_or("", |position| &suite_names[position]);
     let mut first_suites: HashMap<&str, &str> = HashMap::new();

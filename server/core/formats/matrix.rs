@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 type Fields<'a> = IndexMap<String, &'a RawValue>;
 
 pub struct Entry {
-    /// On one line.
+    /// The entry as JSON on one line.
     pub json: String,
     pub job: MatrixEntry,
 }
@@ -30,7 +30,7 @@ pub fn read(text: &str) -> Result<Vec<Entry>, String> {
     }
     within_limit(written.len())?;
     let entry = |(position, json): (usize, String)| {
-        // A line can break only between JSON's tokens.
+        // JSON breaks lines only between tokens, so joining them is safe.
         let json: String = json.lines().map(str::trim).collect();
         let job = job(&json).map_err(|why| format!("entry {}: {why}", position + 1))?;
         Ok(Entry { json, job })
@@ -45,7 +45,7 @@ fn job(json: &str) -> Result<MatrixEntry, String> {
     }
     let fields: Fields = serde_json::from_str(json).map_err(|_| "takes an object or a name")?;
     let is_an_object = |value: &&RawValue| value.get().starts_with('{');
-    // The API's own form.
+    // The entry already has the API's form.
     if fields.get("tags").is_some_and(is_an_object) || fields.keys().eq(["name"]) {
         return serde_json::from_str(json).map_err(|error| error.to_string());
     }
@@ -113,7 +113,7 @@ fn expand(mut axes: Fields<'_>) -> Result<Vec<Fields<'_>>, String> {
         let wanted = tags_of(excluded, |_| true)?;
         combinations.retain(|combination| !has_all(combination, &wanted));
     }
-    // An entry adds to each combination whose own values it leaves alone, or else is a new job.
+    // An `include` entry extends every combination that it agrees with, or else is a new job.
     let mut added = Vec::new();
     for included in include {
         let wanted = tags_of(&included, |key| axes.contains_key(key))?;

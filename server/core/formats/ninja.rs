@@ -29,7 +29,7 @@ impl<'a> Entry<'a> {
         else {
             return None;
         };
-        // In nanoseconds, in tenths of microseconds on Windows, and in seconds from an old ninja.
+        // The unit is nanoseconds, tenths of microseconds on Windows, or seconds from an old ninja.
         let written_s = match written.parse::<u64>().unwrap_or_default() as f64 {
             ticks @ 1e17.. => Some(ticks / 1e9),
             ticks @ 1e14.. => Some(ticks / 1e7),
@@ -49,8 +49,9 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// A build folder that is kept holds earlier jobs' builds too. They end where everything before is
-/// much older than everything after. Time alone would not do: a copied file keeps its old one.
+/// Skips the builds of earlier jobs in a reused build folder. They end where all earlier entries
+/// are much older than all later ones. One entry's time would not do, since a copy keeps its old
+/// time.
 fn start_of_this_job(entries: &[Entry]) -> usize {
     let mut newest_before = vec![f64::NEG_INFINITY];
     for entry in entries {
@@ -97,7 +98,7 @@ pub fn read(text: &str) -> Result<Vec<Timing>, FormatError> {
         }
     }
 
-    // A line that an interrupted build cut is passed over.
+    // Skip a line that an interrupted build has cut short.
     let entries: Vec<Entry> = lines.filter_map(Entry::read).collect();
     // Ninja appends, so an output's last entry is its current one.
     let mut latest = HashMap::new();

@@ -23,14 +23,14 @@ const SECRET_WORDS: &[&str] = &[
     "WEBHOOK",
     "_HOOK_URL",
 ];
-/// With one of these it may be a secret, or a setting such as `CACHE_KEY` or `OPT_PASS`.
+/// A name with one of these may hold a secret, or a setting such as `CACHE_KEY` or `OPT_PASS`.
 const DOUBTFUL_WORDS: &[&str] = &["_KEY", "_PASS", "_PWD", "_AUTH_"];
 /// Shorter values would mask ordinary words.
 const SHORTEST_MASKED: usize = 6;
 /// A test's password, such as `postgres`, is often a word of the matrix too.
 const SHORTEST_MASKED_IN_NAMES: usize = 12;
 
-/// Groups 1, 2 and 4 come before the secret and group 3 after it. They stay.
+/// Groups 1, 2 and 4 come before the secret and group 3 after it. They are not masked.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r#"(?x)
@@ -59,7 +59,7 @@ struct Secret {
 }
 
 impl Secret {
-    /// As it is, and as an address or a quoted string holds it.
+    /// The value as it is, URL-encoded, and escaped as in a quoted string.
     fn spellings(value: &str, is_named_secret: bool) -> Vec<Self> {
         if value.len() < SHORTEST_MASKED {
             return Vec::new();
@@ -76,14 +76,14 @@ impl Secret {
     }
 }
 
-/// Whatever the variable is called, as with `DATABASE_URL`.
+/// A password in an address is a secret whatever its variable is called, as with `DATABASE_URL`.
 fn password_in_address(value: &str) -> Option<String> {
     let address = Url::parse(value).ok()?;
     let password = percent_decode_str(address.password()?).decode_utf8_lossy();
     Some(password.into_owned())
 }
 
-/// Only one that is long enough to be what makes the address a secret.
+/// The address's path, if it is long enough to be the secret part.
 fn path_in_address(value: &str) -> Option<String> {
     let address = Url::parse(value).ok()?;
     let path = address.path();
@@ -117,13 +117,12 @@ impl Redactor {
         Self { secrets }
     }
 
-    /// For what a job printed: masks whatever may be a secret.
+    /// Masks anything that may be a secret. Use it for what a job printed.
     pub fn redact(&self, text: &str) -> String {
         mask(text, self.secrets.iter())
     }
 
-    /// For what says which job it is. Masking that makes it another job, so only certain secrets
-    /// go.
+    /// Masks only certain secrets, since masking a name or a tag turns a job into another job.
     pub fn redact_name(&self, text: &str) -> String {
         // Alone on a line, a SHA-256 looks like a line of a private key.
         if text.len() == 64

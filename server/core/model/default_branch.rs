@@ -1,6 +1,6 @@
 //! Works out the default branch from runs, where nobody has named it.
 
-/// What we take it to be while the runs show nothing.
+/// The default branch that we assume while the runs suggest no other.
 pub const ASSUMED: &str = "main";
 const USUAL_NAMES: [&str; 5] = ["master", "trunk", "default", "develop", "devel"];
 /// One run on one branch may be somebody's trial.
@@ -17,7 +17,7 @@ pub struct BranchUse {
     pub scheduled_runs: i64,
 }
 
-/// `None` if the runs don't show it.
+/// Guesses the default branch. `None` if the runs don't show it.
 pub fn guess(branches: &[BranchUse]) -> Option<&str> {
     let most = |count: fn(&BranchUse) -> i64| {
         branches

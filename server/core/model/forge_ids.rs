@@ -1,4 +1,4 @@
-//! GitHub's own ids. They stand here because the store keeps them and knows nothing else of GitHub.
+//! The forge's own ids, which we store without interpreting them.
 
 use super::ids::{JobId, RunId, number_id};
 
@@ -32,7 +32,7 @@ impl From<ForgeJobId> for JobId {
     }
 }
 
-/// Whose budget at GitHub a request draws on.
+/// The account whose rate limit a request to the forge uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Account {
     Token,

@@ -1,6 +1,7 @@
 //! Ids, each with a type of its own, so that one cannot be passed for another.
 
-/// An id that users spell. It reads as a string, but is made only on purpose.
+/// A text id that users choose. It can be read as a string, but a string does not convert to it
+/// implicitly.
 macro_rules! text_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*

@@ -28,7 +28,7 @@ pub const CONFIG_GLOBS: usize = 5000;
 pub const PLAN_BYTES: usize = 16 << 20;
 pub const JOBS_PER_PLAN: usize = 20_000;
 
-/// Of one repository.
+/// For each repository.
 pub const KNOWN_ISSUES: usize = 200;
-/// What a known issue matches, and what a search looks for. Stored lines are no longer.
-pub const SOUGHT_BYTES: usize = 2000;
+/// The longest text of a known issue or a search. Stored lines are no longer than this.
+pub const SEARCH_TEXT_BYTES: usize = 2000;

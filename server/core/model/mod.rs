@@ -1,4 +1,4 @@
-//! Runs, jobs, tags and the repository config. Uses nothing else of ours.
+//! Runs, jobs, tags and the repository config.
 
 mod config;
 pub mod default_branch;
@@ -21,7 +21,7 @@ pub use config::{CommentMode, Config, ErrorRule, Project, Style, preview::Config
 pub use failures::{
     failure::Failure,
     flake::{Flake, PastFlake, passed_in},
-    known_issue::{KnownIssue, Recogniser},
+    known_issue::{KnownIssue, KnownIssueMatcher},
     symptom::{Likeness, Symptom},
 };
 pub use forge_ids::{
@@ -30,14 +30,14 @@ pub use forge_ids::{
 };
 pub use history::{
     configuration::{Configuration, ConfigurationId, Configurations},
-    counterparts::{Counterparts, SteadyIds},
+    counterparts::{Counterparts, StableIds},
     digest::{Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal},
 };
 pub(crate) use ids::number_id;
 pub use ids::{CommitSha, IncidentId, JobId, KnownIssueId, PullNumber, RunId};
 pub use input_error::InputError;
 pub use keys::{DeliveryId, RepoId, RunKey, RunNumber};
-pub use plan::{Budget, KeptPlan, LeftOut, MatrixEntry, Plan, PlanRequest, Planned};
+pub use plan::{Budget, LeftOut, MatrixEntry, Plan, PlanRequest, Planned, StoredPlan};
 pub use repo_name::RepoName;
 pub use rerun::{Asker, Rerun, RerunState, Via};
 pub use runs::{

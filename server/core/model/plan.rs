@@ -1,4 +1,4 @@
-//! Asking for the part of a matrix that is worth running, the answer, and what we keep of it.
+//! A request for a plan, the plan itself, and what we store of it.
 
 use super::{
     ConfigurationId, InputError, Outcome, PullNumber, RunId, Tags, limits,
@@ -124,18 +124,18 @@ impl Plan {
     }
 }
 
-/// What we keep of a plan. Stored by position, so a change needs a new format in `store/packed/`.
+/// What we store of a plan. A change needs a new format in the app's `history/packed/`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct KeptPlan {
+pub struct StoredPlan {
     pub chosen: usize,
     pub left_out: Vec<LeftOut>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LeftOut {
-    /// What a run of any workflow may know it by.
+    /// The ids that may identify the job in a run of any workflow.
     pub identities: Vec<ConfigurationId>,
-    /// What it takes as a rule.
+    /// The job's usual duration.
     pub seconds: f32,
 }
 
@@ -145,15 +145,15 @@ pub struct Planned {
     pub chosen: usize,
     /// The jobs of the whole matrix.
     pub of: usize,
-    /// Of the others, how many did not run after all.
+    /// How many of the jobs that were left out did not run after all.
     pub not_run: usize,
-    /// The runner time that those take as a rule.
+    /// The usual runner time of the jobs that did not run.
     pub saved_s: f64,
 }
 
-impl KeptPlan {
+impl StoredPlan {
     /// A run with several matrices has a plan for each.
-    pub fn join(&mut self, other: KeptPlan) {
+    pub fn join(&mut self, other: StoredPlan) {
         self.chosen += other.chosen;
         self.left_out.extend(other.left_out);
     }

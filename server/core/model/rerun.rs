@@ -18,7 +18,7 @@ pub struct Rerun {
 /// Who or what asked. Stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Asker {
-    /// A login at GitHub, or a token. `None` for the config.
+    /// A login at the forge, or a token. `None` for the config.
     pub who: Option<String>,
     pub via: Via,
 }
@@ -39,7 +39,7 @@ pub enum Via {
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
 #[cfg_attr(feature = "sqlx", sqlx(type_name = "text", rename_all = "snake_case"))]
 pub enum RerunState {
-    /// GitHub has yet to answer.
+    /// The forge has yet to answer.
     Asked,
     Started,
     Refused,

@@ -30,7 +30,8 @@ pub fn clip(text: &str, bytes: usize) -> String {
 
 /// Orders `Clang9` before `clang10`: digits by value, the rest ignoring case.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
-    // The names of one matrix mostly start alike. A number is only ever compared whole.
+    // The names in one matrix mostly share a prefix, so skip it. A number must still be compared
+    // whole.
     let alike = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
     let alike = a[..alike]
         .trim_end_matches(|c: char| c.is_ascii_digit())
@@ -67,8 +68,8 @@ fn take_word_and_number<'a>(text: &mut &'a str) -> (&'a str, Option<(usize, &'a 
     )
 }
 
-/// Compiles one of our own expressions. Its classes are ASCII, which compiles many times faster
-/// than Unicode.
+/// Compiles one of our own regular expressions. Its classes are ASCII, which compiles many times
+/// faster than Unicode.
 pub fn built_in(pattern: &str) -> regex::Regex {
     let ascii = pattern
         .replace(r"\w", "[[:word:]]")
@@ -77,7 +78,7 @@ pub fn built_in(pattern: &str) -> regex::Regex {
     regex::Regex::new(&ascii).expect("a valid expression")
 }
 
-/// A 64-bit name for a sequence of strings. It is stored, so it must never change.
+/// A 64-bit hash of a sequence of strings. Hashes are stored, so the function must never change.
 pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> i64 {
     let mut hash = Sha256::new();
     for part in parts {
@@ -90,7 +91,7 @@ pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> i64 {
         .fold(0, |id, byte| id << 8 | i64::from(*byte))
 }
 
-/// For a terminal, which would obey them.
+/// Removes control characters, which a terminal would obey.
 pub fn without_controls(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

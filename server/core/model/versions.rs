@@ -1,7 +1,7 @@
 //! Which rules made what is derived from runs.
 
-/// Raise it when the same run would give another digest or other failures. Stored runs then follow
-/// in the background.
+/// Raise this when the same run would give another digest or other failures. Stored runs are then
+/// analysed again in the background.
 pub const ANALYSIS_VERSION: i32 = 6;
 
 /// The analysis version that last changed how signatures are made.

@@ -32,7 +32,7 @@ pub fn text(incidents: &[Incident], links: Links) -> Option<String> {
     );
     let mut lines = vec![match first.state {
         IncidentState::Open => format!("🟥 {place} is broken: {how_many} opened"),
-        // Others may still be open, so nothing says that the branch is green.
+        // Other incidents may still be open, so don't say that the branch is green.
         IncidentState::Closed | IncidentState::Withdrawn => {
             format!("☑️ {how_many} closed on {place}")
         }
@@ -65,7 +65,7 @@ fn quote(text: &str) -> String {
 struct Chat<'a>(Links<'a>);
 
 impl Chat<'_> {
-    /// `label` is a word of ours.
+    /// `label` is not escaped, so it must be our own text.
     fn link(&self, label: &str, path: &str) -> String {
         self.0
             .to(path)
@@ -100,7 +100,7 @@ impl Chat<'_> {
             .suspects
             .first()
             .filter(|first| one.suspects.len() == 1 || !first.clues.is_empty());
-        if let Some(suspect) = likeliest.filter(|_| ending.is_none()) {
+        if let (Some(suspect), None) = (likeliest, ending) {
             let title = suspect
                 .title
                 .as_deref()

@@ -3,9 +3,9 @@
 
 use super::inert;
 
-/// What is given up, least worth first.
+/// The kinds of block, in the order in which they are given up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Worth {
+pub enum Priority {
     GreenTable,
     GreenProject,
     GreenRows,
@@ -30,7 +30,7 @@ pub struct Draft {
 
 /// The shorter text that a block may become.
 struct Cut {
-    worth: Worth,
+    priority: Priority,
     block: usize,
     shorter: String,
 }
@@ -41,15 +41,19 @@ impl Draft {
         self.blocks.push(text.into());
     }
 
-    pub fn optional(&mut self, worth: Worth, text: String) {
-        self.shrinking(text, [(worth, String::new())]);
+    pub fn optional(&mut self, priority: Priority, text: String) {
+        self.shrinking(text, [(priority, String::new())]);
     }
 
-    pub fn shrinking(&mut self, text: String, shorter: impl IntoIterator<Item = (Worth, String)>) {
+    pub fn shrinking(
+        &mut self,
+        text: String,
+        shorter: impl IntoIterator<Item = (Priority, String)>,
+    ) {
         let block = self.blocks.len();
         self.cuts
-            .extend(shorter.into_iter().map(|(worth, shorter)| Cut {
-                worth,
+            .extend(shorter.into_iter().map(|(priority, shorter)| Cut {
+                priority,
                 block,
                 shorter,
             }));
@@ -81,9 +85,9 @@ impl Draft {
             let notice = format!("\n✂️ Some detail is left out to fit the size limit.{whole}\n");
             size += notice.len();
             self.blocks.push(notice);
-            // Within one worth, what stands last goes first.
+            // Among blocks of equal priority, the last is given up first.
             self.cuts
-                .sort_by_key(|cut| (cut.worth, std::cmp::Reverse(cut.block)));
+                .sort_by_key(|cut| (cut.priority, std::cmp::Reverse(cut.block)));
             for Cut { block, shorter, .. } in self.cuts {
                 if size <= bytes {
                     break;
@@ -101,10 +105,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_is_worth_least_goes_first_and_the_cut_is_announced() {
+    fn the_lowest_priority_is_cut_first_and_the_cut_is_announced() {
         let mut draft = Draft::default();
-        draft.optional(Worth::GreenTable, "green ".repeat(100));
-        draft.optional(Worth::Job, "a failed job".to_owned());
+        draft.optional(Priority::GreenTable, "green ".repeat(100));
+        draft.optional(Priority::Job, "a failed job".to_owned());
         let text = draft.fit(200, None);
         assert!(text.starts_with("a failed job\n✂️"), "{text}");
     }

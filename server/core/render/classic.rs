@@ -1,7 +1,7 @@
 //! The per-project, per-tag tables, in the format that NVIDIA's CCCL made known.
 
 use super::{
-    budget::{Draft, Worth},
+    budget::{Draft, Priority},
     inert,
     words::{self, duration, mark},
 };
@@ -25,7 +25,7 @@ impl Figures {
     }
 }
 
-/// `workflow` is for where nothing else says whose tables these are.
+/// Pass `workflow` where nothing else says which workflow the tables belong to.
 pub fn write(draft: &mut Draft, report: &Report, style: Style, workflow: Option<&str>) {
     let figures = Figures::of(style);
     let mut title = match figures {
@@ -47,15 +47,15 @@ pub fn write(draft: &mut Draft, report: &Report, style: Style, workflow: Option<
         .for_each(|section| project(draft, section, style));
     draft.fixed("</ul>\n\n");
     if !report.changes.is_empty() {
-        draft.optional(Worth::Changes, changes(&report.changes));
+        draft.optional(Priority::Changes, changes(&report.changes));
     }
     if !report.runners.is_empty() {
-        draft.optional(Worth::Runners, runners(report));
+        draft.optional(Priority::Runners, runners(report));
     }
     draft.fixed("</details>\n");
 }
 
-/// Only the heading of its tables, as an item of a list.
+/// Only the heading of the report's tables, as an item of a list.
 pub fn line(report: &Report, workflow: &str) -> String {
     let heading = heading(
         report.standing(),
@@ -131,20 +131,20 @@ fn project(draft: &mut Draft, section: &Section, style: Style) {
     );
     // `classic` and `counts` keep their lines, even an empty table's.
     if section.tags.is_empty() && style == Style::Full {
-        draft.optional(Worth::GreenProject, bare);
+        draft.optional(Priority::GreenProject, bare);
     } else if section.totals.failed == 0 {
         draft.shrinking(
             whole,
-            [(Worth::GreenTable, bare), (Worth::GreenProject, gone)],
+            [(Priority::GreenTable, bare), (Priority::GreenProject, gone)],
         );
     } else {
         let failing = with_rows(|totals| totals.failed > 0);
         draft.shrinking(
             whole,
             [
-                (Worth::GreenRows, failing),
-                (Worth::FailingTable, bare),
-                (Worth::FailingProject, gone),
+                (Priority::GreenRows, failing),
+                (Priority::FailingTable, bare),
+                (Priority::FailingProject, gone),
             ],
         );
     }

@@ -23,7 +23,7 @@ pub struct Comment<'a> {
     pub sha: Option<&'a CommitSha>,
     pub head_sha: Option<&'a CommitSha>,
     pub config_error: Option<&'a str>,
-    /// Its page is the pull request's.
+    /// `links.page` is the pull request's page.
     pub links: Links<'a>,
 }
 
@@ -71,7 +71,7 @@ impl Comment<'_> {
         };
         markdown::write(&mut draft, self.summary, self.style, links);
 
-        // The other styles say it in their summary.
+        // The other styles say whether the change can merge in their summary.
         if matches!(self.style, Style::Classic | Style::Counts)
             && let Some(line) = gaps::markdown_line(self.summary)
         {

@@ -15,7 +15,7 @@ pub fn exclude_block(exclusions: &Exclusions) -> String {
     block
 }
 
-/// A tag `gpu.name` was `name` within `gpu`.
+/// Writes tags as a YAML mapping. A tag `gpu.name` becomes the key `name` inside `gpu`.
 fn mapping(pairs: &[(&str, &str)]) -> String {
     let mut fields = Vec::new();
     let mut nested: IndexMap<&str, Vec<(&str, &str)>> = IndexMap::new();
@@ -31,7 +31,7 @@ fn mapping(pairs: &[(&str, &str)]) -> String {
     format!("{{ {} }}", fields.join(", "))
 }
 
-/// Whole numbers and booleans stay what they were. `3.10` must not become `3.1`.
+/// Quotes a value wherever YAML would change its type, so that `3.10` does not become `3.1`.
 fn scalar(text: &str) -> String {
     let is_whole = text
         .parse::<i32>()
@@ -45,7 +45,8 @@ fn scalar(text: &str) -> String {
     if is_whole || matches!(text, "true" | "false") || (is_a_word && !reads_as_something_else) {
         return text.to_owned();
     }
-    // JSON's strings are YAML's too. GitHub evaluates `${{` in any, unless an expression spells it.
+    // A JSON string is also a YAML string. GitHub evaluates `${{` even inside quotes, so an
+    // expression has to spell it.
     serde_json::Value::from(text.replace("${{", "${{ '${{' }}")).to_string()
 }
 

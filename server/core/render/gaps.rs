@@ -4,12 +4,12 @@ use super::{
     inert::code,
     words::{self, Quote, count},
 };
-use crate::report::{Clearance, CommitSummary, Gap, Why};
+use crate::report::{Clearance, CommitSummary, Gap, GapReason};
 
-const GAPS_TOLD: usize = 2;
+const GAPS_NAMED: usize = 2;
 const JOBS_NAMED: usize = 3;
 
-/// `line` with its mark, as a comment shows it.
+/// The merge line with its emoji, as a comment shows it.
 pub fn markdown_line(summary: &CommitSummary) -> Option<String> {
     let mark = match summary.clearance() {
         Clearance::Clear => "✅",
@@ -19,8 +19,8 @@ pub fn markdown_line(summary: &CommitSummary) -> Option<String> {
     line(summary, code).map(|line| format!("{mark} {line}"))
 }
 
-/// For a pull request's head, whether it can merge. One run cannot say that, and gets a line only
-/// if it lacks something that its problems don't show.
+/// Says whether a pull request's head can merge. A single run cannot decide that, so it gets a line
+/// only if it has a gap that its problems don't show.
 pub fn line(summary: &CommitSummary, quote: Quote) -> Option<String> {
     let clearance = summary.clearance();
     let gaps = describe(&summary.gaps, summary.reports.len() > 1, quote);
@@ -37,13 +37,13 @@ pub fn line(summary: &CommitSummary, quote: Quote) -> Option<String> {
     }
 }
 
-/// Those of the gravest clearance, with what to do about them. `gaps` go gravest first.
+/// Describes the most severe gaps and their remedy. `gaps` must be sorted by severity.
 pub fn describe(gaps: &[Gap], names_workflows: bool, quote: Quote) -> String {
     let clearance = Clearance::of(gaps);
     let mut clauses: Vec<String> = Vec::new();
     for gap in gaps.iter().filter(|gap| gap.why.allows() == clearance) {
         let place = match &gap.workflow {
-            Some(name) if names_workflows || gap.why == Why::Deleted => {
+            Some(name) if names_workflows || gap.why == GapReason::Deleted => {
                 format!("in {}, ", quote(name))
             }
             _ => String::new(),
@@ -53,8 +53,8 @@ pub fn describe(gaps: &[Gap], names_workflows: bool, quote: Quote) -> String {
             clauses.push(clause);
         }
     }
-    let more = clauses.len().saturating_sub(GAPS_TOLD);
-    clauses.truncate(GAPS_TOLD);
+    let more = clauses.len().saturating_sub(GAPS_NAMED);
+    clauses.truncate(GAPS_NAMED);
     clauses.extend((more > 0).then(|| format!("and {more} more")));
     let remedy = gaps.first().and_then(|gap| remedy(gap.why));
     clauses.join("; ") + &remedy.map_or(String::new(), |remedy| format!(". {remedy}"))
@@ -76,59 +76,66 @@ fn clause(gap: &Gap, quote: Quote) -> String {
     let by_number = |one, several| if gap.count == 1 { one } else { several };
     let (was, has) = (by_number("was", "were"), by_number("has", "have"));
     match gap.why {
-        Why::NotExcused if gap.count == 0 => "the run failed outside its jobs".to_owned(),
-        Why::NotExcused => format!(
+        GapReason::NotExcused if gap.count == 0 => "the run failed outside its jobs".to_owned(),
+        GapReason::NotExcused => format!(
             "{} {} not excused",
             count(gap.count, "failed job"),
             by_number("is", "are")
         ),
-        Why::FailsInQueue => {
+        GapReason::FailsInQueue => {
             format!("{jobs} failed in the merge queue, where other entries excuse nothing")
         }
-        Why::HeadNotRun => "nothing has run for the latest commit yet".to_owned(),
-        Why::Running => "CI has not ended".to_owned(),
-        Why::AwaitsJobList => "GitHub has yet to list all the jobs".to_owned(),
-        Why::AwaitsRerun => "a re-run is on its way".to_owned(),
-        Why::AwaitsLaterJobs => format!("{jobs} {has} yet to report after a retry"),
-        Why::OtherBase => "the results are for another base branch".to_owned(),
-        Why::SharedHead => {
+        GapReason::HeadNotRun => "nothing has run for the latest commit yet".to_owned(),
+        GapReason::Running => "CI has not ended".to_owned(),
+        GapReason::AwaitsJobList => "GitHub has yet to list all the jobs".to_owned(),
+        GapReason::AwaitsRerun => "a re-run is on its way".to_owned(),
+        GapReason::AwaitsLaterJobs => format!("{jobs} {has} yet to report after a retry"),
+        GapReason::OtherBase => "the results are for another base branch".to_owned(),
+        GapReason::SharedHead => {
             "another pull request has the same head, and we can't tell whose run is whose"
                 .to_owned()
         }
-        Why::Deleted => "a run that had not passed is too old to be kept".to_owned(),
-        Why::NothingTested | Why::OptionalWorkflowSkipped => "nothing was tested".to_owned(),
-        Why::Outage => format!("{jobs} met an outage and tested nothing"),
-        Why::Cancelled if gap.count == 0 => "the run was cancelled".to_owned(),
-        Why::Cancelled => format!("{jobs} {was} cancelled"),
-        Why::Unfinished => format!("{jobs} never reported a result"),
-        Why::FailedBefore => format!("{jobs} failed on an earlier push and {has} not run since"),
-        Why::Skipped => format!("{jobs} {was} skipped after a failure"),
-        Why::Absent => format!(
+        GapReason::Deleted => "a run that had not passed is too old to be kept".to_owned(),
+        GapReason::NothingTested | GapReason::OptionalWorkflowSkipped => {
+            "nothing was tested".to_owned()
+        }
+        GapReason::Outage => format!("{jobs} met an outage and tested nothing"),
+        GapReason::Cancelled if gap.count == 0 => "the run was cancelled".to_owned(),
+        GapReason::Cancelled => format!("{jobs} {was} cancelled"),
+        GapReason::Unfinished => format!("{jobs} never reported a result"),
+        GapReason::FailedBefore => {
+            format!("{jobs} failed on an earlier push and {has} not run since")
+        }
+        GapReason::Skipped => format!("{jobs} {was} skipped after a failure"),
+        GapReason::Absent => format!(
             "{jobs} did not run, and otherwise always {}",
             by_number("does", "do")
         ),
-        Why::StoppedEarly => format!("{jobs} stopped before the change was tested"),
-        Why::NoErrorToCompare => format!("{jobs} failed with no error that we can compare"),
-        Why::MayBeNoGate => format!(
+        GapReason::StoppedEarly => format!("{jobs} stopped before the change was tested"),
+        GapReason::NoErrorToCompare => format!("{jobs} failed with no error that we can compare"),
+        GapReason::MayBeNoGate => format!(
             "{jobs} failed last and gave no error, which may or may not follow from the other failures"
         ),
-        Why::GateFailed => format!("{jobs} failed, though no other job did"),
+        GapReason::GateFailed => format!("{jobs} failed, though no other job did"),
     }
 }
 
-fn remedy(why: Why) -> Option<&'static str> {
+fn remedy(why: GapReason) -> Option<&'static str> {
     Some(match why {
-        Why::Outage | Why::Cancelled | Why::Unfinished | Why::GateFailed => {
-            "Re-run the failed jobs"
+        GapReason::Outage
+        | GapReason::Cancelled
+        | GapReason::Unfinished
+        | GapReason::GateFailed => "Re-run the failed jobs",
+        GapReason::OtherBase | GapReason::Deleted => "Start a new run, as by pushing again",
+        GapReason::SharedHead => "Give each pull request a branch of its own",
+        GapReason::FailedBefore => "What failed has to run again",
+        GapReason::Skipped | GapReason::StoppedEarly => {
+            "Re-run, or rebase once the failure is fixed"
         }
-        Why::OtherBase | Why::Deleted => "Start a new run, as by pushing again",
-        Why::SharedHead => "Give each pull request a branch of its own",
-        Why::FailedBefore => "What failed has to run again",
-        Why::Skipped | Why::StoppedEarly => "Re-run, or rebase once the failure is fixed",
-        Why::Absent => {
+        GapReason::Absent => {
             "Re-run. If that was on purpose, end the run with matrixlens finish --status success"
         }
-        Why::MayBeNoGate => "If it is a gate, name it in the config",
+        GapReason::MayBeNoGate => "If it is a gate, name it in the config",
         _ => return None,
     })
 }

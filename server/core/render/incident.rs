@@ -1,4 +1,4 @@
-//! An incident in words: the phrases that all surfaces share, and its issue at GitHub.
+//! An incident in words: the phrases that pages and alerts share, and the text of its issue.
 
 use super::{
     Links,
@@ -16,7 +16,7 @@ const SUSPECTS_LISTED: usize = 20;
 const JOBS_LISTED: usize = 30;
 const TESTS_LISTED: usize = 5;
 
-/// Which jobs: "cub with ctk=11.1 (15 jobs)".
+/// Describes the affected jobs, such as "cub with ctk=11.1 (15 jobs)".
 pub fn scope(incident: &Description, quote: Quote) -> String {
     match &incident.when {
         Some(when) => format!(
@@ -28,7 +28,7 @@ pub fn scope(incident: &Description, quote: Quote) -> String {
     }
 }
 
-/// Its error's line, or its first test.
+/// The incident's error line, or else its first failed test.
 pub fn symptom(incident: &Description) -> Option<&str> {
     let line = incident
         .error
@@ -38,7 +38,7 @@ pub fn symptom(incident: &Description) -> Option<&str> {
         .map(str::trim)
 }
 
-/// How it ended, if it has.
+/// Says how the incident ended, if it is closed.
 pub fn ending(incident: &Incident, markup: &dyn Markup) -> Option<String> {
     if incident.state == IncidentState::Withdrawn {
         return Some(
@@ -84,13 +84,13 @@ pub fn clues(suspect: &Suspect) -> String {
     said.collect::<Vec<_>>().join(", ")
 }
 
-/// For where no code span can hold users' text: an issue's title, or a chat.
+/// Disarms mentions where no code span is possible, as in an issue's title or a chat message.
 pub fn without_mentions(text: &str) -> String {
     inert::one_line(text).replace('@', "@\u{200b}")
 }
 
 pub struct IssueText {
-    /// The body's first line, by which we find it again.
+    /// The first line of the body, by which we find the issue again.
     pub marker: String,
     pub title: String,
     pub body: String,

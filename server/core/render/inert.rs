@@ -38,7 +38,7 @@ pub fn code(text: &str) -> String {
 }
 
 pub fn code_cell(text: &str) -> String {
-    // A backslash of its own before a pipe would undo ours.
+    // A backslash in the user's text would cancel the one that escapes the pipe.
     code(&text.replace("\\|", "\\ |")).replace('|', "\\|")
 }
 
@@ -49,7 +49,7 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}\n", text.trim_end_matches('\n'))
 }
 
-/// Whether GitHub would show it exactly as it is.
+/// Whether Markdown would show the text unchanged, with no link or mention.
 fn is_plain(text: &str) -> bool {
     let lower = text.to_lowercase();
     text.chars()
@@ -85,7 +85,7 @@ pub fn html(text: &str) -> String {
     )
 }
 
-/// The address in its normal form, if it is an http or https one.
+/// Normalises an address, and refuses any scheme but http and https.
 pub fn web_url(url: &str) -> Option<String> {
     url::Url::parse(url)
         .ok()

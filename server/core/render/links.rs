@@ -1,4 +1,4 @@
-//! Where Markdown leads its reader.
+//! Makes the links of a Markdown report.
 
 use super::{
     inert::{self, code, link},
@@ -13,21 +13,21 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub struct Links<'a> {
-    /// Our address, if a server makes the report.
+    /// The server's address. A report that is made offline has none.
     pub server: Option<&'a str>,
     pub repo: &'a RepoName,
-    /// The page that has all of it.
+    /// The page with the full report.
     pub page: Option<&'a str>,
 }
 
 impl<'a> Links<'a> {
-    /// `page` is that of the run.
+    /// `page` is the address of the run's page.
     pub fn of_run(repo: &'a RepoName, id: &RunId, page: Option<&'a str>) -> Self {
         let server = page.and_then(|page| page.strip_suffix(&run_path(repo, id)));
         Self { server, repo, page }
     }
 
-    /// The name of the run's workflow, which leads to the run.
+    /// The name of the run's workflow, linked to the run.
     pub fn workflow(&self, run: &Run) -> String {
         let queue = if run.is_merge_queue() {
             " in the merge queue"
@@ -45,7 +45,7 @@ impl<'a> Links<'a> {
         Some(format!("{}{path}", self.server?))
     }
 
-    /// The line, which leads to where else it has happened.
+    /// An error line, linked to the error's history.
     pub fn error(&self, line: &str) -> String {
         link(
             &code(line),
@@ -55,7 +55,7 @@ impl<'a> Links<'a> {
         )
     }
 
-    /// The name, which leads to the test's history.
+    /// A test's name, linked to the test's history.
     pub fn test(&self, name: &str) -> String {
         link(&code(name), self.to(&test_path(self.repo, name)).as_deref())
     }
@@ -89,7 +89,7 @@ impl Markup for Links<'_> {
         link("a known issue", Some(url))
     }
 
-    /// Without `#`, which would leave a mention in that pull request.
+    /// The number has no `#`, which would leave a cross-reference in that pull request.
     fn pull(&self, number: PullNumber) -> String {
         let page = self
             .server

@@ -1,7 +1,7 @@
 //! The reports of one run, or of one commit, in each style.
 
 use super::{
-    budget::{Draft, Worth},
+    budget::{Draft, Priority},
     classic, inert,
     links::Links,
     story,
@@ -18,7 +18,7 @@ use std::{cmp::Reverse, collections::HashSet};
 pub const COMMENT_BYTES: usize = 65_000;
 /// Under GitHub's limit for a step summary.
 pub const SUMMARY_BYTES: usize = 1_000_000;
-/// Small matrices get their tables while all of it stays this short.
+/// Small matrices get their tables as long as the whole report has at most this many lines.
 const MAX_LINES: usize = 190;
 /// A matrix of this many jobs always gets its tables.
 const JOBS_OF_A_BIG_MATRIX: u64 = 50;
@@ -82,7 +82,7 @@ fn tables_of_matrices(draft: &mut Draft, reports: &[&Report]) {
             "<details><summary>Other matrices</summary>\n\n{}\n</details>\n",
             without_tables.concat()
         );
-        draft.optional(Worth::GreenTable, fold);
+        draft.optional(Priority::GreenTable, fold);
     }
 }
 
@@ -117,14 +117,14 @@ fn only_tables(draft: &mut Draft, summary: &CommitSummary, style: Style, links: 
             classic::write(draft, report, style, None);
             draft.fixed("\n");
         } else {
-            let worth = if report.totals.is_red() {
-                Worth::Workflow
+            let priority = if report.totals.is_red() {
+                Priority::Workflow
             } else {
-                Worth::GreenWorkflow
+                Priority::GreenWorkflow
             };
             let result = inert::one_line(&words::result(report));
             draft.optional(
-                worth,
+                priority,
                 format!("{} {name}: {result}\n\n", words::mark(report.standing())),
             );
         }

@@ -1,7 +1,7 @@
 //! Problems as Markdown.
 
 use super::{
-    budget::{Draft, Worth},
+    budget::{Draft, Priority},
     inert::{self, code, link},
     links::Links,
     reasons, story,
@@ -29,7 +29,7 @@ impl<'a> ProblemList<'a> {
         Self { summary, links }
     }
 
-    /// Writes as many as fit in `lines`, and gives how many that is.
+    /// Writes as many problems as fit in `lines`, and returns their number.
     pub fn write_first(&self, draft: &mut Draft, lines: usize) -> usize {
         let problems = &self.summary.problems;
         let mut left = lines;
@@ -48,19 +48,20 @@ impl<'a> ProblemList<'a> {
                 return position;
             }
             left -= item.lines().count();
-            draft.optional(Worth::Conclusion, item);
+            draft.optional(Priority::Conclusion, item);
         }
         problems.len()
     }
 
-    /// The problems after the first `shown`, and the jobs and excerpts of those.
+    /// Writes the collapsed sections: the problems after the first `shown`, and the jobs and log
+    /// excerpts of the shown ones.
     pub fn write_folds(&self, draft: &mut Draft, shown: usize) {
         let problems = &self.summary.problems;
         if shown < problems.len() {
             draft.fixed("<details><summary>More problems</summary>\n\n");
             let end = problems.len().min(shown + PROBLEMS_FOLDED);
             for position in shown..end {
-                draft.optional(Worth::Job, self.item(position));
+                draft.optional(Priority::Job, self.item(position));
             }
             if end < problems.len() {
                 draft.fixed(format!(
@@ -75,7 +76,7 @@ impl<'a> ProblemList<'a> {
         let mut details = Vec::new();
         for (position, problem) in problems[..shown].iter().enumerate() {
             let is_worth_an_excerpt = position < EXCERPTS_SHOWN && !problem.verdict.excuses();
-            let excerpt = self.excerpt(problem).filter(|_| is_worth_an_excerpt);
+            let excerpt = is_worth_an_excerpt.then(|| self.excerpt(problem)).flatten();
             if excerpt.is_some()
                 || problem.jobs.len() > NAMED_IN_A_LINE
                 || !problem.selections.is_empty()
@@ -95,19 +96,19 @@ impl<'a> ProblemList<'a> {
                     )
                 };
                 let shorter = [
-                    (Worth::FoldedJob, line(NAMED_IN_A_LINE)),
-                    (Worth::Job, String::new()),
+                    (Priority::FoldedJob, line(NAMED_IN_A_LINE)),
+                    (Priority::Job, String::new()),
                 ];
                 draft.shrinking(line(JOBS_FOLDED), shorter);
                 if let Some(excerpt) = excerpt {
-                    draft.optional(Worth::Excerpt, inert::fenced(&excerpt) + "\n");
+                    draft.optional(Priority::Excerpt, inert::fenced(&excerpt) + "\n");
                 }
             }
             draft.fixed("</details>\n\n");
         }
     }
 
-    /// One line, and a second for its error.
+    /// A problem takes one line, and a second line for its error.
     fn item(&self, position: usize) -> String {
         let problems = &self.summary.problems;
         let problem = &problems[position];
@@ -145,7 +146,7 @@ impl<'a> ProblemList<'a> {
         }
     }
 
-    /// Which jobs, and in which workflows.
+    /// Names the problem's jobs and their workflows.
     fn place(&self, problem: &Problem) -> String {
         let has_it = |report: &&&Report| problem.runs.iter().any(|part| part.run == report.run.id);
         let named = self
@@ -183,7 +184,8 @@ impl<'a> ProblemList<'a> {
         }
     }
 
-    /// The lines around the error. Each error stands once, so a mark takes the place of those that do.
+    /// The log lines around the error. A mark replaces each error that the comment has already
+    /// quoted.
     fn excerpt(&self, problem: &Problem) -> Option<String> {
         let errors = self
             .summary
@@ -222,7 +224,7 @@ fn job_names(jobs: &[&FailedJob], most: usize) -> String {
     )
 }
 
-/// Its error, and the failed tests that the error does not name.
+/// The problem's error, and the failed tests that the error does not name.
 fn failures(problem: &Problem, links: Links) -> Option<String> {
     let error = problem.error.as_ref();
     let line = error.and_then(|error| error.line.as_deref()).map(str::trim);

@@ -3,7 +3,7 @@
 use super::words;
 use crate::{
     model::{IncidentId, PullNumber},
-    report::{Doubt, Evidence, OtherFlakes, Problem, Report, Verdict, Witness},
+    report::{Doubt, Evidence, FailedJob, OtherFlakes, Problem, Report, Verdict, Witness},
 };
 
 const PULLS_NAMED: usize = 5;
@@ -18,7 +18,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
     }
 }
 
-/// The verdict as its author would put it.
+/// The verdict in the words of a pull request's author.
 pub fn whose(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::New => "From this change",
@@ -39,7 +39,7 @@ pub trait Markup {
     fn known_issue(&self, url: &str) -> String;
 }
 
-/// For JSON, and for a page, where the template escapes it.
+/// Plain text for JSON, and for pages, whose templates escape it.
 pub struct Plain;
 
 impl Markup for Plain {
@@ -67,9 +67,9 @@ impl Markup for Plain {
     }
 }
 
-/// For one job. Completes "…, because".
+/// The reason for one job's verdict, worded to follow "because".
 pub fn reason(evidence: &Evidence) -> String {
-    let reason = Speaker {
+    let reason = ReasonWriter {
         subject: Subject::It,
         markup: &Plain,
     }
@@ -98,7 +98,7 @@ pub fn of_problem(problem: &Problem, markup: &dyn Markup) -> Option<String> {
         (some, all) if some == all => Subject::They,
         (some, _) => Subject::SomeOfThem(some),
     };
-    let reason = Speaker { subject, markup }.reason(&problem.evidence);
+    let reason = ReasonWriter { subject, markup }.reason(&problem.evidence);
     let what_to_do = match problem.evidence {
         Evidence::Intermittent { .. } | Evidence::ErrorKind | Evidence::Machine { .. } => {
             " A re-run may pass."
@@ -124,13 +124,13 @@ enum Subject {
     SomeOfThem(usize),
 }
 
-struct Speaker<'a> {
+struct ReasonWriter<'a> {
     subject: Subject,
     markup: &'a dyn Markup,
 }
 
-impl Speaker<'_> {
-    /// The subject with its verb.
+impl ReasonWriter<'_> {
+    /// The subject, followed by the form of the verb that agrees with it.
     fn does(&self, singular: &str, plural: &str) -> String {
         match self.subject {
             Subject::It => format!("it {singular}"),
@@ -148,7 +148,7 @@ impl Speaker<'_> {
         )
     }
 
-    /// It begins with a word of ours.
+    /// The reason never begins with a user's text, so the caller may capitalise it.
     fn reason(&self, evidence: &Evidence) -> String {
         match evidence {
             Evidence::PassesOnBase {
@@ -360,10 +360,30 @@ fn all_we_know(same_error: bool) -> &'static str {
     }
 }
 
-/// The report as its JSON gives it: with each failed job's evidence in words too.
+/// Fills in each failed job's `reason`, for the JSON report.
 pub fn with_reasons(mut report: Report) -> Report {
     for failed in &mut report.failures {
         failed.reason = reason(&failed.evidence);
     }
     report
+}
+
+/// Counts verdicts, as "3 new, 2 known", or just "new" if all agree. Returns `None` if all are
+/// unknown.
+pub fn verdicts<'a>(failures: impl IntoIterator<Item = &'a FailedJob>) -> Option<String> {
+    let mut counts = std::collections::BTreeMap::<Verdict, usize>::new();
+    failures
+        .into_iter()
+        .for_each(|failure| *counts.entry(failure.verdict).or_default() += 1);
+    match counts.keys().collect::<Vec<_>>()[..] {
+        [] | [Verdict::Unknown] => None,
+        [only] => Some(verdict(*only).to_owned()),
+        _ => Some(
+            counts
+                .iter()
+                .map(|(kind, jobs)| format!("{jobs} {}", verdict(*kind)))
+                .collect::<Vec<_>>()
+                .join(", "),
+        ),
+    }
 }

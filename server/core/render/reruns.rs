@@ -1,4 +1,4 @@
-//! Re-runs in words: who asked, and what came of it.
+//! Re-runs in words: who asked for one, and how it ended.
 
 use super::words::{Quote, count};
 use crate::{
@@ -8,14 +8,14 @@ use crate::{
 
 const RUNS_NAMED: usize = 3;
 
-/// One for each run's latest request.
+/// One sentence for each run's latest re-run request.
 pub fn sentences(
     summary: &CommitSummary,
     quote: Quote,
     workflow: impl Fn(&Run) -> String,
 ) -> Vec<String> {
     let sentence = |report: &&Report| {
-        // A refusal is no news once the run has been run again.
+        // A refusal no longer matters once the run has a later attempt.
         let is_current = |rerun: &&Rerun| {
             rerun.state == RerunState::Started || rerun.attempt == report.run.attempt()
         };

@@ -9,12 +9,12 @@ use crate::{
     report::{Cause, Holdup, Report, Slowdown},
 };
 
-/// Less than this is not worth a line in a comment.
+/// A change of less time than this is not worth a line in a comment.
 const WORTH_ACTING_ON_S: f64 = 300.0;
 const HOLDUPS_NAMED: usize = 3;
 const MAX_LINES: usize = 3;
 
-/// The weightiest first.
+/// The lines about speed, beginning with the longest run.
 pub fn lines(reports: &[&Report]) -> Vec<String> {
     let mut reports = reports.to_vec();
     reports.sort_by(|a, b| wall_s(b).total_cmp(&wall_s(a)));
@@ -24,10 +24,11 @@ pub fn lines(reports: &[&Report]) -> Vec<String> {
             Some(name) if reports.len() > 1 => format!(" in {}", code(name)),
             _ => String::new(),
         };
-        let speedups = report
-            .speedups
-            .iter()
-            .filter(|_| is_unusually_cheap(report));
+        let speedups = if is_unusually_cheap(report) {
+            &report.speedups[..]
+        } else {
+            &[]
+        };
         let changes = report.slowdowns.iter().chain(speedups);
         for change in changes
             .filter(|change| is_worth_a_line(change))
@@ -51,7 +52,8 @@ pub fn lines(reports: &[&Report]) -> Vec<String> {
     lines
 }
 
-/// Pull requests often do less than the base branch, and jobs that fail end early.
+/// A speed-up counts only if the run passed and was cheaper than usual. Pull requests often do less
+/// than the base branch, and failed jobs end early.
 fn is_unusually_cheap(report: &Report) -> bool {
     let compared = report.usual.zip(report.totals.total_s);
     report.standing() == Standing::Passed
@@ -62,7 +64,8 @@ fn wall_s(report: &Report) -> f64 {
     report.wall_s.or(report.totals.max_s).unwrap_or_default()
 }
 
-/// A run that takes as long as ever is no news, whatever it waits for. With no earlier run, it is.
+/// Says what CI waited for, unless the run took its usual time. A workflow's first run always gets
+/// the line.
 fn long_wait(report: &Report, workflow: &str) -> Option<String> {
     let waited = waited_for(report).map(|jobs| format!("**CI waited for** {jobs}."));
     let Some(usual) = report.usual else {

@@ -19,7 +19,7 @@ pub fn headline(summary: &CommitSummary) -> String {
     }
 }
 
-/// "CI finished in 2h 09m", or what holds instead.
+/// The state of CI, such as "CI finished in 2h 09m".
 pub fn progress(summary: &CommitSummary) -> String {
     match summary.reports[..] {
         [report] => words::progress(&report.run, &report.totals, report.wall_s),
@@ -28,7 +28,7 @@ pub fn progress(summary: &CommitSummary) -> String {
     }
 }
 
-/// Whether there was anything at all to judge by.
+/// Whether any problem had history to be judged by.
 pub fn has_history(problems: &[Problem]) -> bool {
     let is_blank = |problem: &Problem| {
         matches!(
@@ -113,7 +113,7 @@ pub fn scope(selection: &Selection, quote: Quote) -> Scope {
     }
 }
 
-/// What there is to say of a problem beside its jobs and its error.
+/// The sentences that follow a problem's jobs and error.
 pub fn sentences(
     problem: &Problem,
     summary: &CommitSummary,
@@ -160,7 +160,8 @@ pub fn sentences(
     remarks
 }
 
-/// The branch, if the same is to be said of several problems: that it has no result for them.
+/// The base branch, if it has no result for any of several problems. The comment then says so only
+/// once.
 fn base_without_results(problems: &[Problem]) -> Option<&str> {
     match problems {
         [first, _, ..]
@@ -207,7 +208,7 @@ pub fn plans(summary: &CommitSummary, quote: Quote) -> Vec<String> {
     summary.reports.iter().filter_map(sentence).collect()
 }
 
-/// What the counts alone would hide, in sentences.
+/// Warnings about what the counts alone would hide.
 pub fn caveats(summary: &CommitSummary, quote: Quote) -> Vec<String> {
     let mut caveats = plans(summary, quote);
     if let Some(branch) = base_without_results(&summary.problems) {

@@ -1,7 +1,7 @@
 //! The top of a report: what broke, whose fault it is, and why CI was slow.
 
 use super::{
-    budget::{Draft, Worth},
+    budget::{Draft, Priority},
     gaps,
     inert::{code, link},
     links::Links,
@@ -14,7 +14,7 @@ use crate::{
     report::{CommitSummary, Report},
 };
 
-/// Blank ones too, and whatever the draft already holds.
+/// This includes blank lines, and the lines that the draft already has.
 const LINES_ABOVE_THE_FOLD: usize = 20;
 /// The heading, four blank lines, and a comment's footer where nothing folds.
 const LINES_AROUND: usize = 6;
@@ -57,7 +57,7 @@ pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links
     });
     let has_notes = !notes.is_empty();
     for note in notes {
-        draft.optional(Worth::Job, note + "  \n");
+        draft.optional(Priority::Job, note + "  \n");
     }
     draft.fixed(if has_notes { "\n" } else { "" });
     if details == Details::Folded {
@@ -65,7 +65,8 @@ pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links
     }
 }
 
-/// Those that no problem names: a line for the green ones, and one for the rest.
+/// Lists the workflows that have no problem: one line for those that passed or were skipped, and
+/// one for the rest.
 fn other_workflows(summary: &CommitSummary, links: Links) -> Vec<String> {
     if summary.reports.len() == 1 {
         return Vec::new();
@@ -126,7 +127,7 @@ fn retried(summary: &CommitSummary) -> Option<String> {
     })
 }
 
-/// How long it took, where the heading has no room for that, and the way to the rest.
+/// The last line: the wall time, if the heading had no room for it, and a link to the full report.
 fn closing(summary: &CommitSummary, links: Links) -> Option<String> {
     let mut parts = Vec::new();
     if summary.finished && !summary.problems.is_empty() {

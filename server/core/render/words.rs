@@ -1,10 +1,9 @@
 //! The phrases that the comment and the pages share. Each takes `quote`, which makes users' text
 //! safe to show.
 
-use super::reasons;
 use crate::{
     model::{PROJECT, Run, Standing, Status, Totals},
-    report::{Cause, Condition, FailedJob, Holdup, Range, Ranges, Report, Slowdown, Term, Verdict},
+    report::{Cause, Condition, Holdup, Range, Ranges, Report, Slowdown, Term},
 };
 
 pub type Quote = fn(&str) -> String;
@@ -14,7 +13,7 @@ pub fn unquoted(text: &str) -> String {
     text.to_owned()
 }
 
-/// Its two largest units, rounded down.
+/// Writes a duration in its two largest units, rounded down.
 pub fn duration(seconds: f64) -> String {
     match seconds as u64 {
         s @ 86_400.. => format!("{}d {:02}h", s / 86_400, s % 86_400 / 3600),
@@ -48,7 +47,7 @@ pub fn mark(standing: Standing) -> &'static str {
     }
 }
 
-/// "CI finished in 2h 09m", or what holds instead.
+/// The state of a run, such as "CI finished in 2h 09m".
 pub fn progress(run: &Run, totals: &Totals, wall_s: Option<f64>) -> String {
     match wall_s {
         _ if run.awaits_approval && totals.jobs == 0 => {
@@ -106,7 +105,7 @@ pub fn result(report: &Report) -> String {
     )
 }
 
-/// As `tally`, with only the failures.
+/// Like `tally`, but counts only the failures.
 pub fn failed_among(totals: &Totals) -> String {
     let jobs = count(totals.jobs, "job");
     match totals.failed {
@@ -143,25 +142,6 @@ pub fn capitalised(sentence: &str) -> String {
         .collect()
 }
 
-/// "3 new, 2 known", or "new" if that is all of them. `None` if history says nothing.
-pub fn verdicts<'a>(failures: impl IntoIterator<Item = &'a FailedJob>) -> Option<String> {
-    let mut counts = std::collections::BTreeMap::<Verdict, usize>::new();
-    failures
-        .into_iter()
-        .for_each(|failure| *counts.entry(failure.verdict).or_default() += 1);
-    match counts.keys().collect::<Vec<_>>()[..] {
-        [] | [Verdict::Unknown] => None,
-        [only] => Some(reasons::verdict(*only).to_owned()),
-        _ => Some(
-            counts
-                .iter()
-                .map(|(verdict, jobs)| format!("{jobs} {}", reasons::verdict(*verdict)))
-                .collect::<Vec<_>>()
-                .join(", "),
-        ),
-    }
-}
-
 /// "cub with ctk=11.1 and cxx up to GCC8".
 pub fn condition(when: &Condition, ranges: &Ranges, quote: Quote) -> String {
     let terms = |terms: &[Term]| {
@@ -184,7 +164,7 @@ pub fn condition(when: &Condition, ranges: &Ranges, quote: Quote) -> String {
     }
 }
 
-/// One job's name, or else the condition.
+/// The job's name if there is one job, or else the condition that selects the jobs.
 pub fn jobs(name: Option<&str>, when: &Condition, ranges: &Ranges, quote: Quote) -> String {
     name.map_or_else(|| condition(when, ranges, quote), quote)
 }
@@ -260,7 +240,7 @@ pub fn slowdown(slowdown: &Slowdown, quote: Quote) -> String {
     )
 }
 
-/// Where a hold-up's time went: "52m 00s, of which 13m 00s set-up in Install CUDA".
+/// Says where a slow job's time went: its queue time, its long steps and its long build targets.
 pub fn holdup(holdup: &Holdup, quote: Quote) -> String {
     let matters = |seconds: f64| seconds >= 60.0 && seconds >= 0.15 * holdup.duration_s;
     let mut parts = vec![duration(holdup.duration_s)];

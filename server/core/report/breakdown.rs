@@ -23,7 +23,7 @@ pub struct TagRows {
     pub totals: Totals,
 }
 
-/// Which of a tag's values have failures. What tells most comes first.
+/// Which of a tag's values have failures. The most informative case sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Spread {
     OneOfSeveral,
@@ -35,10 +35,10 @@ enum Spread {
 impl TagRows {
     /// The one value among several that holds all the failures.
     pub fn suspect(&self) -> Option<&Group> {
-        self.values
-            .iter()
-            .find(|value| value.totals.failed > 0)
-            .filter(|_| self.spread() == Spread::OneOfSeveral)
+        if self.spread() != Spread::OneOfSeveral {
+            return None;
+        }
+        self.values.iter().find(|value| value.totals.failed > 0)
     }
 
     fn spread(&self) -> Spread {

@@ -11,8 +11,8 @@ pub struct Change {
     pub affected: bool,
 }
 
-/// The file that an error names. A compiler gives the path from the disk's root, or from the folder
-/// that it ran in.
+/// Finds the changed file that an error names. A compiler prints a path that is absolute, or
+/// relative to the folder that it ran in.
 pub fn changed_file<'a>(printed: &str, changed_files: &'a [String]) -> Option<&'a String> {
     let path = format!(
         "/{}",
@@ -77,7 +77,7 @@ pub fn find(projects: &[Project], changed_files: Option<&[String]>) -> Vec<Chang
     projects.iter().enumerate().map(change).collect()
 }
 
-/// For each project, whether the file is its own.
+/// For each project, whether the file belongs to it.
 fn owners(projects: &[Project], file: &str) -> impl Iterator<Item = bool> + use<> {
     let file = file.replace('\\', "/");
     let path = Candidate::new(file.trim_start_matches("./"));
@@ -91,12 +91,13 @@ fn owners(projects: &[Project], file: &str) -> impl Iterator<Item = bool> + use<
     projects.iter().map(owns).collect::<Vec<_>>().into_iter()
 }
 
-/// Which values of the `project` tag a change reaches. One that the config lacks is in neither list.
+/// Which values of the `project` tag a change affects. A value that the config lacks is in neither
+/// set.
 #[derive(Default)]
 pub struct Reach {
     pub reached: BTreeSet<String>,
     pub unreached: HashSet<String>,
-    /// Every changed file belongs to a project, and we know what depends on what.
+    /// Whether every changed file belongs to a configured project.
     pub is_certain: bool,
 }
 

@@ -1,6 +1,6 @@
-//! How a commit stands, over the reports of all its workflows.
+//! The state of a commit, summed over the reports of all its workflows.
 
-use super::{Clearance, FailedJob, Gap, Problem, Report, Why};
+use super::{Clearance, FailedJob, Gap, GapReason, Problem, Report};
 use crate::model::{RunId, Standing, Totals};
 use indexmap::{IndexMap, map::Entry};
 use std::collections::HashMap;
@@ -10,11 +10,12 @@ pub struct CommitSummary<'a> {
     pub standing: Standing,
     pub totals: Totals,
     pub finished: bool,
-    /// Gravest first. Workflows that fail alike share one.
+    /// The most severe first. Workflows that fail in the same way share one problem.
     pub problems: Vec<Problem>,
-    /// Gravest first.
+    /// The most severe first.
     pub gaps: Vec<Gap>,
-    /// These are all the results of a pull request's head, so they say whether it can merge.
+    /// Whether these are all the results of a pull request's head, and so decide whether it can
+    /// merge.
     pub is_of_a_head: bool,
     failed_jobs: HashMap<(&'a RunId, usize), &'a FailedJob>,
 }
@@ -39,18 +40,22 @@ impl<'a> CommitSummary<'a> {
         }
         let telling = reports
             .iter()
-            .filter(|report| !is_needless(report, reports));
+            .filter(|report| !can_be_ignored(report, reports));
         let standing = match telling.clone().map(|report| report.standing()).min() {
             Some(Standing::Failed) if totals.passed > 0 => Standing::Mixed,
-            gravest => gravest.unwrap_or(Standing::NoResult),
+            worst => worst.unwrap_or(Standing::NoResult),
         };
-        // While the head has yet to run, an earlier push keeps its colour and decides nothing.
-        let of_this_commit = gaps.iter().filter(|gap| gap.why != Why::HeadNotRun);
+        // Until the head has run, an earlier push keeps its colour but does not decide the merge.
+        let of_this_commit = gaps.iter().filter(|gap| gap.why != GapReason::HeadNotRun);
         let standing = Clearance::of(&of_this_commit.cloned().collect::<Vec<_>>()).limit(standing);
         gaps.extend(telling.flat_map(|report| report.gaps.clone()));
-        gaps.extend(reports.is_empty().then(|| Gap::new(Why::NothingTested)));
-        if gaps.iter().any(|gap| gap.why == Why::HeadNotRun) {
-            gaps = vec![Gap::new(Why::HeadNotRun)];
+        gaps.extend(
+            reports
+                .is_empty()
+                .then(|| Gap::new(GapReason::NothingTested)),
+        );
+        if gaps.iter().any(|gap| gap.why == GapReason::HeadNotRun) {
+            gaps = vec![Gap::new(GapReason::HeadNotRun)];
         }
         gaps.sort_by_key(|gap| gap.why);
         gaps.dedup();
@@ -81,7 +86,7 @@ impl<'a> CommitSummary<'a> {
             let jobs = self.jobs_of(problem);
             problem.settle(jobs.into_iter().map(|failed| &failed.evidence));
         }
-        problems.sort_by_key(Problem::gravity);
+        problems.sort_by_key(Problem::severity);
         problems
     }
 
@@ -99,15 +104,16 @@ impl<'a> CommitSummary<'a> {
         jobs
     }
 
-    /// How many of the jobs that `totals` counts as failed are gates that only follow others.
+    /// How many of the failed jobs are gates that only report other jobs' failures.
     pub fn failed_gates(&self) -> usize {
         (self.totals.failed as usize).saturating_sub(self.failed_jobs.len())
     }
 }
 
-/// Whether a run that tested nothing was not meant to: it is the skipped double of a run that did,
-/// as with `on: [push, pull_request]`, or its workflow seldom runs and another has.
-fn is_needless(report: &Report, all: &[&Report]) -> bool {
+/// Whether a run that tested nothing can be ignored. Either it is the skipped duplicate of a run
+/// that did test, as with `on: [push, pull_request]`, or its workflow seldom runs and another
+/// workflow has results.
+fn can_be_ignored(report: &Report, all: &[&Report]) -> bool {
     if !report.tested_nothing() {
         return false;
     }
@@ -115,7 +121,7 @@ fn is_needless(report: &Report, all: &[&Report]) -> bool {
     if report
         .gaps
         .iter()
-        .any(|gap| gap.why == Why::OptionalWorkflowSkipped)
+        .any(|gap| gap.why == GapReason::OptionalWorkflowSkipped)
     {
         return testing.next().is_some();
     }

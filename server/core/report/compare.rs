@@ -4,17 +4,18 @@ use super::Matrix;
 use crate::model::{Counterparts, Job, Timing, Totals, text::natural_order};
 use std::collections::{BTreeMap, HashMap};
 
-/// The lists hold indexes into the later run, but `gone` into the earlier one.
+/// The lists hold indexes into the later run, except `gone`, which refers to the earlier run.
 #[derive(Default)]
 pub struct Comparison {
     pub newly_failing: Vec<usize>,
-    /// They fail, and had neither passed nor failed.
+    /// The jobs that fail now, and had neither passed nor failed before.
     pub failing_untested_before: Vec<usize>,
     pub fixed: Vec<usize>,
     pub still_failing: Vec<usize>,
     pub added: Vec<usize>,
     pub gone: Vec<usize>,
-    /// These three cover the jobs that passed in both runs, since a failed job stops early.
+    /// Tags, steps and targets cover only the jobs that passed in both runs, since a failed job
+    /// stops early.
     pub tags: Vec<TagChange>,
     pub steps: Vec<Delta>,
     pub targets: Vec<Delta>,
@@ -46,7 +47,8 @@ impl Delta {
         Some(self.after_s? - self.before_s?)
     }
 
-    /// How much time it may have added. What the earlier side does not list took little or none.
+    /// How much time the step or target may have added. One that the earlier run does not list took
+    /// little or no time.
     pub fn growth_s(&self) -> f64 {
         self.after_s.unwrap_or_default() - self.before_s.unwrap_or_default()
     }
@@ -108,8 +110,9 @@ fn tag_changes(pairs: &[JobPair]) -> Vec<TagChange> {
     changes
 }
 
-/// The largest changes first, either way, and then what only one side has. A job lists only its
-/// slowest targets, so a name is summed over the pairs that have it on both sides, if any has.
+/// Sorts the largest changes first, in either direction, and then the names that only one run has.
+/// A job lists only its slowest targets, so a name is summed over the pairs that list it on both
+/// sides, if there are any.
 pub fn deltas(pairs: &[JobPair], timings: fn(&Job) -> &[Timing]) -> Vec<Delta> {
     let mut on_both: BTreeMap<&str, [Option<f64>; 2]> = BTreeMap::new();
     let mut on_one = on_both.clone();
@@ -137,9 +140,11 @@ pub fn deltas(pairs: &[JobPair], timings: fn(&Job) -> &[Timing]) -> Vec<Delta> {
             }
         }
     }
-    // Different jobs' times are no comparison, so only the later side stays.
+    // The times of different jobs cannot be compared, so keep only the later one.
     for [before_s, after_s] in on_one.values_mut() {
-        *before_s = before_s.filter(|_| after_s.is_none());
+        if after_s.is_some() {
+            *before_s = None;
+        }
     }
     on_one.extend(on_both);
     let delta = |(name, [before_s, after_s]): (&str, [Option<f64>; 2])| Delta {

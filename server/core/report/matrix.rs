@@ -18,13 +18,14 @@ pub struct Matrix {
     pub digest: Digest,
     /// The run failed, though no job did.
     pub failed_itself: bool,
-    /// The stored run's, when its jobs were read.
+    /// The version of the stored run when its jobs were read.
     pub version: Option<i64>,
-    /// It tested a merge with another base branch than its pull request now has.
+    /// Whether the run tested a merge with a base branch that its pull request no longer has.
     pub is_for_another_base: bool,
-    /// Some of its jobs have been taken out, since later runs replace them.
+    /// Whether some jobs were removed because later runs replace them.
     pub is_trimmed: bool,
-    /// The jobs that its commit has beyond these: in the workflow's other runs, or taken out of this.
+    /// The commit's other jobs: those in the workflow's other runs, and those removed from this
+    /// run.
     pub jobs_elsewhere: Vec<Outcome>,
 }
 
@@ -55,7 +56,8 @@ impl Matrix {
         }
     }
 
-    /// Has a run of a pull request's head judged against the base branch that it has now.
+    /// Makes a run of a pull request's head be judged against the pull request's current base
+    /// branch.
     pub fn aim_at(&mut self, target: &Target) {
         let run = &mut self.run;
         if target.has_head(run.sha.as_ref()) && run.is_for_another_base(target) {
@@ -105,7 +107,8 @@ impl Matrix {
         let mut attempts = BTreeMap::new();
         for job in self.latest() {
             let Some(span) = job.span() else { continue };
-            // Queued after it ended: GitHub's copy of a job from an attempt that we never saw.
+            // A job that was queued after it ended is the forge's copy from an attempt that we
+            // never saw.
             let is_copy =
                 job.attempt() > 1 && job.queued_at.is_some_and(|queued| queued > span.end);
             let attempt = if is_copy {
@@ -146,8 +149,8 @@ impl Matrix {
     }
 }
 
-/// A gate that fails only because the other jobs were cancelled or skipped shows no failure, so it
-/// is given their status. Says whether there was one.
+/// A gate that failed only because the other jobs were cancelled or skipped is not a failure, so it
+/// takes their status. Returns whether any gate was changed.
 fn end_gates_like_the_rest(jobs: &mut [Counted], digest: &Digest) -> bool {
     let outcomes = &digest.outcomes;
     let only_follows = |one: &Outcome| {

@@ -1,4 +1,4 @@
-//! Everything that we conclude from runs. Pure: history is an argument.
+//! Everything that we conclude from runs. The code is pure: history is an argument.
 
 mod breakdown;
 mod changes;
@@ -25,7 +25,7 @@ mod verdicts;
 pub use breakdown::{Group, Section, TagRows};
 mod commit;
 pub use changes::{Change, changed_file};
-pub use clearance::{Clearance, Gap, Why};
+pub use clearance::{Clearance, Gap, GapReason};
 pub use commit::CommitSummary;
 pub use condition::{Condition, Range, Ranges, Term};
 pub use problems::culprits::Culprit;

@@ -5,13 +5,13 @@ use chrono::{Datelike, Days, NaiveDate};
 use indexmap::IndexMap;
 use std::{cmp::Reverse, collections::HashSet, hash::Hash};
 
-/// Over a longer time, weeks read better.
+/// A longer period is shown by week.
 const MAX_DAYS: i64 = 60;
 
 /// One failure of one attempt of a job.
 pub struct Occurrence {
     pub created_at: Time,
-    /// Our number for its run.
+    /// The run's database id.
     pub run: i64,
     pub configuration: ConfigurationId,
     pub branch: Option<String>,
@@ -35,7 +35,7 @@ pub enum Source<'a> {
 pub struct Occurrences(pub Vec<Occurrence>);
 
 impl Occurrences {
-    /// The largest first.
+    /// Groups the occurrences by a key, the largest group first.
     fn shares<'a, K: Eq + Hash>(
         &'a self,
         key_of: impl Fn(&'a Occurrence) -> Option<K>,

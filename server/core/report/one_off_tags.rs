@@ -1,5 +1,5 @@
-//! Tags whose values never recur, such as a commit or a throwaway host. While one of them helps to
-//! identify a configuration, no job has a history.
+//! Tags whose values never recur, such as a commit or a throwaway host. While such a tag is part of
+//! a configuration's identity, no job has a history.
 
 use crate::model::{Configurations, PROJECT, PastRun};
 use std::{
@@ -7,15 +7,15 @@ use std::{
     hash::Hash,
 };
 
-/// Leaving a real axis out would make different jobs one, so it takes this many commits.
+/// Ignoring a real axis would merge different jobs, so the evidence must span this many commits.
 pub const COMMITS_FOR_ANY_TAG: usize = 20;
-/// Fewer will do where the same jobs come back with other values that look generated.
+/// Fewer commits are enough if the same jobs come back with new values that look generated.
 const COMMITS_FOR_A_GENERATED_TAG: usize = 5;
 
 /// Whether enough commits have run, and a workflow's configurations mostly don't recur.
 pub fn may_be_in(runs: &[PastRun]) -> bool {
     by_workflow(runs).values().any(|runs| {
-        let mut configurations = Sightings::default();
+        let mut configurations = Recurrences::default();
         for run in runs {
             for outcome in &run.digest.outcomes {
                 configurations.add(outcome.configuration(), run);
@@ -26,13 +26,13 @@ pub fn may_be_in(runs: &[PastRun]) -> bool {
     })
 }
 
-/// In order of name. A tag that recurs in any workflow is not among them.
+/// Returns the tags sorted by name. A tag that recurs in any workflow is left out.
 pub fn find(runs: &[PastRun], configurations: &Configurations) -> Vec<String> {
     let mut one_off = Vec::new();
     let mut recurring = HashSet::from([PROJECT]);
     for runs in by_workflow(runs).values() {
-        let mut jobs = Sightings::default();
-        let mut tags: HashMap<&str, Sightings<&str>> = HashMap::new();
+        let mut jobs = Recurrences::default();
+        let mut tags: HashMap<&str, Recurrences<&str>> = HashMap::new();
         for run in runs {
             for outcome in &run.digest.outcomes {
                 jobs.add(outcome.key_hash, run);
@@ -76,7 +76,7 @@ fn by_workflow(runs: &[PastRun]) -> BTreeMap<Option<&str>, Vec<&PastRun>> {
 }
 
 /// Which things were seen with more than one commit.
-struct Sightings<'a, T> {
+struct Recurrences<'a, T> {
     seen: HashMap<T, Seen<'a>>,
     commits: HashSet<&'a str>,
 }
@@ -87,7 +87,7 @@ struct Seen<'a> {
     times: usize,
 }
 
-impl<T> Default for Sightings<'_, T> {
+impl<T> Default for Recurrences<'_, T> {
     fn default() -> Self {
         Self {
             seen: HashMap::new(),
@@ -96,7 +96,7 @@ impl<T> Default for Sightings<'_, T> {
     }
 }
 
-impl<'a, T: Eq + Hash> Sightings<'a, T> {
+impl<'a, T: Eq + Hash> Recurrences<'a, T> {
     fn add(&mut self, thing: T, run: &'a PastRun) {
         let commit = run.sha.as_deref().unwrap_or(run.id.as_str());
         self.commits.insert(commit);
@@ -117,8 +117,8 @@ impl<'a, T: Eq + Hash> Sightings<'a, T> {
         2 * self.recurring().count() > self.seen.len()
     }
 
-    /// A few may by chance, or as "unknown". Sightings are counted, since one steady value, such
-    /// as "stable" beside a dated nightly, makes a real axis.
+    /// A few values may recur by chance, or as "unknown". Count occurrences and not values, since
+    /// one steady value, such as "stable" beside a dated nightly, makes a real axis.
     fn hardly_recur(&self) -> bool {
         let recurring: usize = self.recurring().map(|seen| seen.times).sum();
         let all: usize = self.seen.values().map(|seen| seen.times).sum();

@@ -12,16 +12,16 @@ pub struct JobRef {
     pub name: String,
 }
 
-/// A push against the last result that each of its jobs had in the pushes before it.
+/// Compares a push with the last result that each of its jobs had in earlier pushes.
 #[derive(Default)]
 pub struct PushChanges {
     pub broke: Vec<JobRef>,
-    /// With nothing to compare with.
+    /// Failed jobs that have no earlier result.
     pub failed: Vec<JobRef>,
     pub still_failing: Vec<JobRef>,
     pub fixed: Vec<JobRef>,
     pub excused: Vec<JobRef>,
-    /// They failed before, and have no result in this push.
+    /// Jobs that failed before, and have no result in this push.
     pub untested: Vec<JobRef>,
 }
 
@@ -32,7 +32,7 @@ enum LastResult {
     Failed,
 }
 
-/// The last result of each job of one workflow. The three lists go together.
+/// The last result of each job of one workflow. The three lists are parallel.
 #[derive(Default)]
 struct Known {
     outcomes: Vec<Outcome>,
@@ -40,7 +40,7 @@ struct Known {
     jobs: Vec<JobRef>,
 }
 
-/// Takes the pushes oldest first.
+/// Follows a pull request's pushes, which must be given oldest first.
 #[derive(Default)]
 pub struct Pushes {
     /// By workflow and event.
@@ -48,7 +48,7 @@ pub struct Pushes {
 }
 
 impl Pushes {
-    /// `runs` hold what counts for the push.
+    /// `runs` holds the results that count for the push.
     pub fn next<'a>(
         &mut self,
         runs: impl IntoIterator<Item = (&'a Matrix, &'a Report)>,

@@ -1,8 +1,8 @@
 //! The report of one run, which gathers every analysis.
 
 use super::{
-    Change, Clearance, Culprit, FailedJob, Gap, Group, History, Holdup, Matrix, Problem, Section,
-    Slowdown, Usual, Verdict, Why, breakdown, changes, clearance,
+    Change, Clearance, Culprit, FailedJob, Gap, GapReason, Group, History, Holdup, Matrix, Problem,
+    Section, Slowdown, Usual, Verdict, breakdown, changes, clearance,
     problems::{self, culprits},
     speed::{holdups, slowdowns},
     verdicts,
@@ -19,12 +19,12 @@ pub struct Report {
     pub projects: Vec<Section>,
     pub runners: Vec<Group>,
     pub changes: Vec<Change>,
-    /// Gravest first.
+    /// The most severe first.
     pub problems: Vec<Problem>,
     pub culprits: Vec<Culprit>,
     pub failures: Vec<FailedJob>,
-    /// The gates that did not fail by themselves: those that only follow other failures, and
-    /// those that are declared.
+    /// The gates that did not fail by themselves: those that only report other failures, and those
+    /// that are declared.
     pub gates: Vec<String>,
     /// Jobs that failed and then passed on a retry.
     pub retried: Vec<String>,
@@ -33,18 +33,18 @@ pub struct Report {
     pub holdups: Vec<Holdup>,
     /// How much sooner the run would have ended without the hold-ups.
     pub holdup_s: Option<f64>,
-    /// How long the workflow takes as a rule, if it has run before.
+    /// The workflow's usual times, if it has run before.
     pub usual: Option<Usual>,
-    /// Whether it allows a merge.
+    /// Whether the run allows a merge.
     pub clearance: Clearance,
-    /// What keeps it from being clear, gravest first.
+    /// What keeps the run from being clear, the most severe first.
     pub gaps: Vec<Gap>,
-    /// Skipped jobs that may have run if no other had failed.
+    /// Skipped jobs that might have run if no other job had failed.
     pub held_back: usize,
-    /// What was asked of GitHub through us, oldest first.
+    /// The re-runs that we were asked to start, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reruns: Vec<Rerun>,
-    /// If a plan chose its jobs.
+    /// Present if a plan chose the run's jobs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Planned>,
 }
@@ -100,7 +100,10 @@ impl Report {
         };
         report.gaps = clearance::gaps_of(&report, matrix, history);
         report.clearance = Clearance::of(&report.gaps);
-        let skipped = report.gaps.iter().filter(|gap| gap.why == Why::Skipped);
+        let skipped = report
+            .gaps
+            .iter()
+            .filter(|gap| gap.why == GapReason::Skipped);
         report.held_back = skipped.map(|gap| gap.count).sum();
         report
     }
@@ -114,7 +117,7 @@ impl Report {
         self.run.finished && self.totals.has_jobs_to_run_again()
     }
 
-    /// Whether it has failed, and a re-run may well mend all of it.
+    /// Whether the run has failed, and a re-run is likely to fix every problem.
     pub fn is_worth_a_retry(&self) -> bool {
         let is_by_chance =
             |problem: &Problem| matches!(problem.verdict, Verdict::Flaky | Verdict::Infrastructure);
@@ -125,7 +128,7 @@ impl Report {
             && self.problems.iter().all(is_by_chance)
     }
 
-    /// Whether its tables would compare anything.
+    /// Whether the run's tables would compare anything.
     pub fn is_a_matrix(&self) -> bool {
         let mut tags = self.projects.iter().flat_map(|section| &section.tags);
         tags.any(|tag| tag.values.len() > 1) || self.totals.cache_calls() > 0
@@ -135,7 +138,7 @@ impl Report {
         self.gaps.iter().any(|gap| gap.why.is_of_no_tests())
     }
 
-    /// Whether all its jobs were skipped.
+    /// Whether all of the run's jobs were skipped.
     pub fn was_skipped(&self) -> bool {
         let Totals { jobs, skipped, .. } = self.totals;
         self.run.finished
@@ -144,7 +147,7 @@ impl Report {
             && (jobs > 0 || self.run.conclusion == Some(Status::Skipped))
     }
 
-    /// The earlier run whose steps and targets would say where the slower jobs lost their time.
+    /// The earlier run whose steps and targets would show where the slower jobs lost their time.
     pub fn wanted_reference<'h>(
         &self,
         matrix: &Matrix,

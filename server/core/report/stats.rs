@@ -15,7 +15,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     quantile(values.into_iter().collect(), 0.5)
 }
 
-/// A weighted mean in the making.
+/// A weighted mean that values are added to.
 #[derive(Default)]
 pub struct Mean {
     pub sum: f64,

@@ -11,12 +11,12 @@ pub struct RepoSummary {
     pub name: RepoName,
     pub public: bool,
     pub default_branch: String,
-    /// Whether we may call GitHub for it.
+    /// Whether we may call GitHub for the repository.
     pub github: bool,
-    /// Whether it has an address for alerts, which is never shown.
+    /// Whether the repository has an address for alerts. The address is never shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub alerts: bool,
-    /// Their values never recur, so they don't help to identify a configuration.
+    /// The tags whose values never recur, and so are not used to identify a configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub one_off_tags: Vec<String>,
     /// There was no repository of this name before the request.
@@ -27,7 +27,7 @@ pub struct RepoSummary {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
-    /// Created if it is new. Without it, a `read` token reads every repository.
+    /// The repository is created if it is new. Without one, a `read` token reads every repository.
     pub repo: Option<RepoName>,
     #[serde(default)]
     pub role: Role,
@@ -38,7 +38,7 @@ pub struct NewToken {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct CreatedToken {
     pub id: String,
-    /// Shown only this once.
+    /// The token is shown only this once.
     pub token: String,
     /// There was no repository of this name before the request.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -47,7 +47,7 @@ pub struct CreatedToken {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Diagnosis {
-    /// What in the settings keeps comments from being written.
+    /// The settings that prevent comments from being written.
     pub setup: Vec<String>,
     pub troubles: Vec<Trouble>,
     pub failed_tasks: Vec<FailedTask>,
@@ -61,9 +61,9 @@ pub struct Diagnosis {
 pub struct RepoSettings {
     pub public: Option<bool>,
     pub default_branch: Option<String>,
-    /// False: never call GitHub for it.
+    /// With false, we never call GitHub for the repository.
     pub github: Option<bool>,
-    /// Where alerts are posted. Empty: nowhere.
+    /// Where alerts are posted. An empty string turns them off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alert_url: Option<String>,
 }
@@ -90,8 +90,7 @@ pub struct Token {
     pub revoked: bool,
 }
 
-/// Why a pull request has no comment or check run, or a repository not the config that it should
-/// have.
+/// Why a pull request has no comment or check run, or why a repository's config was not applied.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Trouble {
     pub repo: String,
@@ -106,7 +105,7 @@ pub struct FailedTask {
     pub task: String,
     pub repo: Option<String>,
     pub tries: i16,
-    /// It has used up its tries, and runs again only if the administrator says so.
+    /// The task has used up its tries, and runs again only if the administrator asks.
     pub set_aside: bool,
     pub error: String,
     #[schema(value_type = String, format = DateTime)]
@@ -131,9 +130,9 @@ pub enum DeliveryState {
     #[default]
     Waiting,
     Applied,
-    /// There is no use in applying it.
+    /// The delivery is of no use to us.
     PassedOver,
-    /// It cannot be applied, and waits for the administrator.
+    /// The delivery cannot be applied, and waits for the administrator.
     SetAside,
 }
 

@@ -116,7 +116,10 @@ async fn send(app: &TestApp, world: &mut World, played: &Played) {
     }
     for run in &played.runs {
         run.store(&app.github);
-        for job in run.jobs.iter().filter(|_| !world.loses_an_event()) {
+        for job in &run.jobs {
+            if world.loses_an_event() {
+                continue;
+            }
             app.deliver(
                 "workflow_job",
                 json!({"action": "completed", "workflow_job": job}),

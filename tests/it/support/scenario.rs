@@ -217,11 +217,10 @@ impl Run {
                 old["name"].as_str().unwrap(),
                 if failed { outcome } else { "success" },
             );
-            for time in ["started_at", "completed_at"]
-                .into_iter()
-                .filter(|_| !failed)
-            {
-                rerun.jobs.last_mut().unwrap()[time] = old[time].clone();
+            if !failed {
+                for time in ["started_at", "completed_at"] {
+                    rerun.jobs.last_mut().unwrap()[time] = old[time].clone();
+                }
             }
         }
         for (old, new) in self.jobs.iter().zip(&rerun.jobs) {

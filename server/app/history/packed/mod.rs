@@ -7,7 +7,7 @@ mod format1;
 mod format2;
 
 use crate::database::{Error, Result};
-use matrixlens_core::model::{Digest, KeptPlan, Outcome, StepTotal, history::rollup::Rollup};
+use matrixlens_core::model::{Digest, Outcome, StepTotal, StoredPlan, history::rollup::Rollup};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const FORMAT: u8 = 3;
@@ -52,7 +52,7 @@ pub fn rollup(bytes: &[u8]) -> Result<Rollup> {
     }
 }
 
-pub fn plan(bytes: &[u8]) -> Result<KeptPlan> {
+pub fn plan(bytes: &[u8]) -> Result<StoredPlan> {
     current(bytes.strip_prefix(&MARK).unwrap_or(bytes))
 }
 

@@ -1,6 +1,6 @@
 //! Bounds the memory of large answers that clients have yet to read.
 
-use super::{HttpError, Result, readers::ReaderGroup};
+use super::{HttpError, Result, reader_group::ReaderGroup};
 use axum::{
     body::{Body, Bytes},
     http::StatusCode,

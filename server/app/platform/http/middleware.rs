@@ -1,6 +1,6 @@
 //! What every request gets: a log line, metrics, its turn, and errors in the right form.
 
-use super::{HttpError, Result, readers::ReaderGroup};
+use super::{HttpError, Result, reader_group::ReaderGroup};
 use crate::{App, State, access::viewer::Viewer, pages};
 use axum::{
     body::to_bytes,

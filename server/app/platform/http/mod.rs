@@ -9,6 +9,7 @@ pub mod metrics;
 pub mod middleware;
 pub mod openapi;
 mod params;
+pub mod reader_group;
 pub mod readers;
 pub mod router;
 pub mod server;

@@ -2,18 +2,23 @@
 
 use super::{HttpError, Result};
 use axum::Json;
-use matrixlens_core::wire::Paged;
+use matrixlens_core::{model::RepoName, wire::Paged};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-#[derive(IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-#[expect(dead_code, reason = "it only documents the path")]
 pub struct RepoPath {
     #[param(example = "acme")]
     owner: String,
     #[param(example = "widgets")]
     repo: String,
+}
+
+impl RepoPath {
+    pub fn name(&self) -> Result<RepoName, &'static str> {
+        format!("{}/{}", self.owner, self.repo).parse()
+    }
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -13,15 +13,15 @@ pub struct Cell {
     pub text: String,
     pub href: Option<String>,
     pub class: &'static str,
-    /// A sign before the text, so that colour never speaks alone.
+    /// A symbol before the text, so that colour is never the only cue.
     pub sign: &'static str,
-    /// For the pointer and for screen readers.
+    /// A tooltip, which screen readers also announce.
     pub hint: Option<String>,
-    /// The keyboard passes over its link, which is one of a thousand alike.
+    /// Tab skips the link, because the page has a great many like it.
     pub is_skipped_by_tab: bool,
-    /// In percent.
+    /// The length of a bar, in percent.
     pub bar: Option<u8>,
-    /// For the CSV, in place of the text: seconds, or a count.
+    /// The value that the CSV has in place of the text: seconds, or a count.
     pub number: Option<f64>,
 }
 
@@ -155,7 +155,7 @@ impl Cell {
         Self::new(if is_setup(step) { "set-up" } else { "work" }).class("quiet")
     }
 
-    /// Leads to the jobs of this page that it selects.
+    /// A condition, linked to this page filtered by it.
     pub fn condition(when: &Condition, ranges: &Ranges) -> Self {
         let text = words::condition(when, ranges, words::unquoted);
         Self::new(text)
@@ -167,13 +167,13 @@ impl Cell {
         Self::maybe(sha.map(words::short_sha)).class("code")
     }
 
-    /// A commit, which leads to its run.
+    /// A commit, linked to its run.
     pub fn witness(repo: &RepoName, Witness { run, sha }: &Witness) -> Self {
         let text = sha.as_deref().map_or(run.to_string(), words::short_sha);
         Self::new(text).class("code").to(run_path(repo, run))
     }
 
-    /// Links to what it rests on.
+    /// Links to the runs, pull requests and issues that the evidence cites.
     pub fn of_evidence(repo: &RepoName, evidence: &Evidence) -> Vec<Self> {
         let to_run = |witness| {
             let run = Self::witness(repo, witness);
@@ -201,7 +201,7 @@ impl Cell {
         links
     }
 
-    /// Its error, or its first failed test.
+    /// The job's error, or else its first failed test.
     pub fn first_failure(repo: &RepoName, job: &Job) -> Self {
         match (
             job.first_error().and_then(|error| error.line.as_deref()),
@@ -213,7 +213,7 @@ impl Cell {
         }
     }
 
-    /// An error's line, which leads to where else it has happened.
+    /// An error line, linked to the error's history.
     pub fn error(repo: &RepoName, line: &str) -> Self {
         Self {
             href: error_path(repo, line),
@@ -221,7 +221,7 @@ impl Cell {
         }
     }
 
-    /// A test's name, which leads to its history.
+    /// A test's name, linked to the test's history.
     pub fn test(repo: &RepoName, name: &str) -> Self {
         Self::new(name)
             .class("prose code")
@@ -235,7 +235,7 @@ impl Cell {
         };
         match self.number {
             Some(number) => ((number * 1000.0).round() / 1000.0).to_string(),
-            // A spreadsheet would run it as a formula.
+            // A spreadsheet would run such text as a formula.
             None if text.starts_with(['\t', '\r', '\n'])
                 || text.trim_start().starts_with(['=', '+', '-', '@']) =>
             {

@@ -11,7 +11,7 @@ pub struct Measure {
     pub value: fn(&Point) -> Option<f64>,
     pub spell: fn(f64) -> String,
     pub scale: Scale,
-    /// For a part of each run, it comes from a sample of the runs.
+    /// Whether the measure of a filtered chart comes from a sample of the runs.
     pub is_sampled: bool,
 }
 
@@ -51,7 +51,7 @@ pub enum Scale {
 /// A day or a week along the bottom.
 pub struct ChartPeriod {
     pub start: NaiveDate,
-    /// The address of its runs.
+    /// The address of the period's runs.
     pub href: String,
 }
 
@@ -65,7 +65,7 @@ pub struct Mark {
 #[template(path = "parts/chart.html")]
 pub struct Chart {
     title: String,
-    /// From the top down.
+    /// The labels of the vertical axis, from the top down.
     levels: [String; 3],
     first: NaiveDate,
     last: NaiveDate,
@@ -75,7 +75,7 @@ pub struct Chart {
     marks: Vec<DrawnMark>,
 }
 
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for Chart {}
 
 /// The part of the chart that belongs to one period.
@@ -169,7 +169,7 @@ fn readings(measure: Measure, lines: &[Line], start: NaiveDate) -> Option<String
     (!readings.is_empty()).then(|| format!("{start}: {}", readings.join(", ")))
 }
 
-/// To a number of seconds whose half is round too.
+/// Rounds up to a number of seconds whose half is also round.
 fn round_up(seconds: f64) -> f64 {
     let units = [86_400.0, 3600.0, 600.0, 60.0, 10.0];
     let unit = 2.0

@@ -4,7 +4,7 @@ use askama::Template;
 use matrixlens_core::render::{MARKER, web_url};
 use pulldown_cmark::{CowStr, Event, Options, Parser, Tag};
 
-/// The HTML that a comment has of its own. Any other is shown as text.
+/// The HTML tags that our comments use. Any other HTML is shown as text.
 const TAGS: [&str; 7] = ["br", "code", "details", "li", "sub", "summary", "ul"];
 
 #[derive(Template)]
@@ -16,7 +16,7 @@ pub struct CommentPreview {
     is_turned_off: bool,
 }
 
-// Its template escapes all but `html`, in which `as_html` has.
+// The template escapes everything but `html`, which `as_html` has already escaped.
 impl askama::filters::HtmlSafe for CommentPreview {}
 
 #[derive(Clone, Copy, PartialEq)]

@@ -17,14 +17,14 @@ pub struct Form {
     fields: Vec<Field>,
 }
 
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for Form {}
 
 struct Field {
     label: String,
     name: String,
     current: String,
-    /// With none, it is a text field.
+    /// A field with no choices is a text field.
     choices: Vec<Choice>,
 }
 
@@ -41,7 +41,7 @@ impl Choice {
         }
     }
 
-    /// Labelled with its value.
+    /// A choice that is labelled with its value.
     pub fn plain(value: impl AsRef<str>) -> Self {
         Self::new(value.as_ref(), value.as_ref())
     }

@@ -1,5 +1,5 @@
-//! The addresses of a run's jobs. They go by key, so they hold while more jobs arrive and across
-//! attempts.
+//! The addresses of a run's jobs. They use each job's key, so they stay valid as more jobs and
+//! attempts arrive.
 
 use super::Cell;
 use matrixlens_core::{
@@ -33,7 +33,7 @@ impl JobLinks {
         }
     }
 
-    /// For a run that is not at hand.
+    /// The address of a job in a run that is not loaded.
     pub fn of_configuration(repo: &RepoName, run: &RunId, configuration: &str) -> String {
         format!("{}/jobs/{configuration}", run_path(repo, run))
     }
@@ -42,13 +42,13 @@ impl JobLinks {
         format!("{}/jobs/{}", self.run, self.slugs[index])
     }
 
-    /// The job's name, which leads to its page.
+    /// The job's name, linked to its page.
     pub fn cell(&self, index: usize, name: &str) -> Cell {
         Cell::new(name).to(self.job(index)).class("name")
     }
 
-    /// The index of the job whose address ends so. A configuration stands for its job, and of
-    /// several for one that failed.
+    /// The index of the job that an address names. If a configuration has several jobs, a failed
+    /// one is preferred.
     pub fn find(&self, matrix: &Matrix, slug: &str) -> Option<usize> {
         self.slugs
             .iter()

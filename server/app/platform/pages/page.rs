@@ -27,7 +27,7 @@ pub struct Page {
     pub viewer: Viewer,
     /// Set if there is a session.
     pub csrf: Option<String>,
-    /// As the browser asked for it.
+    /// The address as the browser asked for it.
     address: Uri,
 }
 
@@ -62,7 +62,7 @@ impl Page {
         }
     }
 
-    /// With `?csv=ID`, that one of `tables` instead.
+    /// Renders the page or, with `?csv=ID`, the table with that id.
     pub fn show<'t>(
         &self,
         body: impl Template,

@@ -41,7 +41,7 @@ impl Params {
             .unwrap_or(30)
     }
 
-    /// An empty value removes it.
+    /// An empty value removes the parameter.
     pub fn with(&self, name: &str, value: &str) -> Self {
         let others = self.0.iter().filter(|(key, _)| key != name).cloned();
         Self(

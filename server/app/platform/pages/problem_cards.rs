@@ -20,27 +20,27 @@ pub type LinksByRun = HashMap<RunId, JobLinks>;
 #[template(path = "parts/problems.html")]
 pub struct ProblemCards<'a> {
     heading: Cell,
-    /// Whether it can merge, or what it lacks.
+    /// Whether the change can merge, or what is missing.
     clearance: Option<String>,
     caveats: Vec<String>,
     cards: Vec<Card<'a>>,
-    /// Which of them this page has, if not all.
+    /// Which problems this page shows, if not all.
     range: Option<String>,
     pages: Vec<Cell>,
 }
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for ProblemCards<'_> {}
 
 struct Card<'a> {
-    /// It stays while the run goes on, so that a live update keeps the card as it is.
+    /// The id is stable while the run goes on, so that a live update keeps the card open or closed.
     id: String,
     problem: &'a Problem,
     verdict: Option<Cell>,
-    /// Which jobs.
+    /// Describes the problem's jobs.
     title: Vec<Cell>,
     sentences: Vec<String>,
     links: Vec<Cell>,
-    /// Each with the address of its history.
+    /// Each test with the address of its history.
     tests: Vec<(&'a TestFailure, String)>,
     jobs: Vec<Cell>,
 }

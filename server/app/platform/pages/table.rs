@@ -14,7 +14,7 @@ const MAX_ROWS: usize = 2000;
 pub struct Table {
     pub id: String,
     headings: Vec<Cell>,
-    /// The first cell of each is its heading.
+    /// The first cell of each row is its heading.
     pub rows: Vec<Vec<Cell>>,
     shown: usize,
     class: &'static str,
@@ -60,7 +60,7 @@ pub struct TitledTable<'a> {
     when_empty: &'static str,
 }
 
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for TitledTable<'_> {}
 
 impl TitledTable<'_> {
@@ -102,7 +102,7 @@ impl Table {
         }
     }
 
-    /// With the number of its rows after the title.
+    /// Shows the number of rows after the title.
     pub fn counted(&self, title: &str) -> TitledTable<'_> {
         self.titled(format!("{title} ({})", self.rows.len()))
     }
@@ -169,7 +169,7 @@ impl Table {
     }
 
     pub fn csv(&self) -> Result<Response> {
-        // The mark tells spreadsheets that this is UTF-8.
+        // The byte-order mark tells spreadsheets that the file is UTF-8.
         let mut writer = csv::WriterBuilder::new()
             .flexible(true)
             .from_writer(Vec::from("\u{feff}"));

@@ -1,4 +1,4 @@
-//! The tables that stand on more than one page.
+//! The tables that appear on more than one page.
 
 use super::{Cell, Column, JobLinks, Params, Table};
 use crate::{repos::Repo, runs::Listed};

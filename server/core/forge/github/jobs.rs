@@ -28,7 +28,7 @@ pub enum Conclusion {
     Skipped,
     Neutral,
     ActionRequired,
-    /// And any word that GitHub may add, which then counts as neither a pass nor a failure.
+    /// Also any word that GitHub may add, so that it counts as neither a pass nor a failure.
     #[serde(other)]
     Cancelled,
 }
@@ -100,7 +100,7 @@ impl Step {
 }
 
 impl WorkflowJob {
-    /// The job, with what it tells of its run.
+    /// The job, with what it says about its run.
     pub fn document(&self, repo: &RepoName) -> Document {
         let run = Run {
             repo: repo.clone(),

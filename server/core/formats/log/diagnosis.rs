@@ -3,7 +3,7 @@
 use super::{
     Diagnosis, infrastructure, loose_ends,
     ranking::{self, Candidate},
-    reading::{self, Reading, completed, title_lines},
+    reading::{self, ClassifiedLine, completed, title_lines},
     rules::Role,
     steps::Step,
     suites,
@@ -24,16 +24,16 @@ const MAX_TESTS: usize = 1000;
 const SHOWN_BYTES: usize = 600;
 const LINES_BEFORE: usize = 3;
 const LINES_AFTER: usize = 9;
-/// An excerpt also gives the next best lines, where we are not sure of the best.
+/// When we are unsure of the best line, the excerpt also shows this many runners-up.
 const RUNNERS_UP: usize = 3;
 const CANCELLED: &str = "The operation was canceled.";
-/// A step this many times as long as an earlier one is the job's work, and no cleaning up after it.
+/// A step this many times as long as an earlier one is the job's real work, and not clean-up.
 const MUCH_LONGER: usize = 100;
 
 /// How much a step's first error explains.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Sureness {
-    /// It says only that the step failed.
+enum Confidence {
+    /// The error says only that the step failed.
     Nothing,
     Guess,
     Error,
@@ -42,36 +42,39 @@ enum Sureness {
     OwnRule,
 }
 
-struct OfStep<'a> {
+struct StepDiagnosis<'a> {
     step: &'a Step,
     diagnosis: Diagnosis,
-    sureness: Sureness,
+    confidence: Confidence,
 }
 
 pub fn of(steps: &[Step], own_rules: &[ErrorRule]) -> Diagnosis {
-    let mut found = not_survived(steps, own_rules);
-    let Some(main) = main_step(found.iter().map(|one| one.sureness)) else {
+    let mut found = fatal_steps(steps, own_rules);
+    let Some(main) = main_step(found.iter().map(|one| one.confidence)) else {
         return Diagnosis::default();
     };
-    let OfStep {
+    let StepDiagnosis {
         mut diagnosis,
-        sureness,
+        confidence,
         ..
     } = found.remove(main);
-    let is_alone = found
-        .iter()
-        .all(|other| matches!(other.sureness, Sureness::Nothing | Sureness::Infrastructure));
-    if sureness == Sureness::Infrastructure && !is_alone {
-        // Another step failed in its own way, which may or may not follow from this.
+    let is_alone = found.iter().all(|other| {
+        matches!(
+            other.confidence,
+            Confidence::Nothing | Confidence::Infrastructure
+        )
+    });
+    if confidence == Confidence::Infrastructure && !is_alone {
+        // Another step failed differently, so the outage may not be the cause.
         diagnosis.errors[0].kind = Some(ErrorKind::Code);
         diagnosis.errors[0].guess = true;
     }
     let is_of_the_code = diagnosis.errors[0].kind == Some(ErrorKind::Code);
     for other in found
         .into_iter()
-        .filter(|other| other.sureness > Sureness::Nothing && is_of_the_code)
+        .filter(|other| other.confidence > Confidence::Nothing && is_of_the_code)
     {
-        if other.sureness != Sureness::Infrastructure || sureness < Sureness::Diagnosis {
+        if other.confidence != Confidence::Infrastructure || confidence < Confidence::Diagnosis {
             diagnosis.errors.extend(other.diagnosis.errors);
             diagnosis.tests.extend(other.diagnosis.tests);
             diagnosis.failed_tests += other.diagnosis.failed_tests;
@@ -82,8 +85,8 @@ pub fn of(steps: &[Step], own_rules: &[ErrorRule]) -> Diagnosis {
     diagnosis
 }
 
-/// For rules that the change under test may have written. They can point at a line, so that the
-/// server's own rules get to see it, but they take no error away and excuse nothing.
+/// Applies rules that the change under test may have written. They can add a line for the server's
+/// own rules to see, but cannot remove an error or excuse a failure.
 pub fn with_untrusted_rules(steps: &[Step], rules: &[ErrorRule]) -> Diagnosis {
     let mut diagnosis = of(steps, &[]);
     if rules.is_empty() {
@@ -92,7 +95,7 @@ pub fn with_untrusted_rules(steps: &[Step], rules: &[ErrorRule]) -> Diagnosis {
     let matched = steps
         .iter()
         .filter_map(|step| of_step(step, rules))
-        .find(|found| found.sureness == Sureness::OwnRule);
+        .find(|found| found.confidence == Confidence::OwnRule);
     let Some(mut error) = matched.and_then(|found| found.diagnosis.errors.into_iter().next())
     else {
         return diagnosis;
@@ -108,36 +111,36 @@ pub fn with_untrusted_rules(steps: &[Step], rules: &[ErrorRule]) -> Diagnosis {
     diagnosis
 }
 
-/// A step may be allowed to fail. One without a diagnosis was, if the job's real work came after it.
-fn not_survived<'a>(steps: &'a [Step], own_rules: &[ErrorRule]) -> Vec<OfStep<'a>> {
-    let mut found: Vec<OfStep> = Vec::new();
+/// Drops the steps that were allowed to fail: those with no diagnosis, before the job's real work.
+fn fatal_steps<'a>(steps: &'a [Step], own_rules: &[ErrorRule]) -> Vec<StepDiagnosis<'a>> {
+    let mut found: Vec<StepDiagnosis> = Vec::new();
     for later in steps.iter().filter_map(|step| of_step(step, own_rules)) {
         found.retain(|earlier| {
-            let went_on = later.sureness > Sureness::Guess
+            let went_on = later.confidence > Confidence::Guess
                 && later.step.size > MUCH_LONGER * earlier.step.size;
-            earlier.sureness >= Sureness::Diagnosis || !went_on
+            earlier.confidence >= Confidence::Diagnosis || !went_on
         });
         found.push(later);
     }
     found
 }
 
-/// Later steps mostly fail because the first did. But a job may have gone on past the first, so one
-/// with a diagnosis comes before one without.
-fn main_step(steps: impl Iterator<Item = Sureness>) -> Option<usize> {
-    let rank = |sureness| match sureness {
-        Sureness::Nothing => 0,
-        Sureness::Guess | Sureness::Error | Sureness::Infrastructure => 1,
-        Sureness::Diagnosis => 2,
-        Sureness::OwnRule => 3,
+/// Picks the step that failed the job: the first, unless a later one has a diagnosis and it has
+/// none.
+fn main_step(steps: impl Iterator<Item = Confidence>) -> Option<usize> {
+    let rank = |confidence| match confidence {
+        Confidence::Nothing => 0,
+        Confidence::Guess | Confidence::Error | Confidence::Infrastructure => 1,
+        Confidence::Diagnosis => 2,
+        Confidence::OwnRule => 3,
     };
     let ranked = steps
         .enumerate()
-        .min_by_key(|(_, sureness)| std::cmp::Reverse(rank(*sureness)));
+        .min_by_key(|(_, confidence)| std::cmp::Reverse(rank(*confidence)));
     ranked.map(|(position, _)| position)
 }
 
-/// Errors past the bound stand as one, which differs if any of them does.
+/// Removes duplicates. Errors past the limit become one, whose text changes if any of them does.
 fn keep_distinct(diagnosis: &mut Diagnosis) {
     let signature = |error: &JobError| {
         error
@@ -183,7 +186,7 @@ fn shown(text: &str) -> String {
     without_nul(clip_words(&mask_shapes(text), SHOWN_BYTES))
 }
 
-fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
+fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<StepDiagnosis<'a>> {
     let readings = reading::read(&step.lines);
     let failures = Failures::of(&readings);
     let choice = by_own_rule(&readings, own_rules).or_else(|| choose(&readings, &failures))?;
@@ -192,17 +195,17 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
         line: Some(line_at(choice.index)),
         excerpt: Some(excerpt(&readings, &choice)),
         kind: Some(choice.kind),
-        guess: choice.sureness <= Sureness::Guess,
+        guess: choice.confidence <= Confidence::Guess,
     };
     let mut errors = vec![first];
     let mut is_partial = false;
     if choice.kind == ErrorKind::Code {
-        let mut others = if choice.sureness == Sureness::Error {
+        let mut others = if choice.confidence == Confidence::Error {
             last_errors(&readings)
         } else {
             failures.lines.clone()
         };
-        if choice.sureness > Sureness::Guess {
+        if choice.confidence > Confidence::Guess {
             others.extend(loose_ends::abnormal_ends(&readings));
             is_partial = loose_ends::was_cut_short(&readings);
         }
@@ -231,26 +234,26 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<OfStep<'a>> {
         is_partial,
         step: step.name.as_deref().map(shown),
     };
-    Some(OfStep {
+    Some(StepDiagnosis {
         step,
         diagnosis,
-        sureness: choice.sureness,
+        confidence: choice.confidence,
     })
 }
 
 /// The diagnoses of a step.
 struct Failures {
-    /// By name, the line that stands for it.
+    /// Each failed test's name, with the index of the line that reports it.
     tests: IndexMap<String, usize>,
-    /// Those lines and the tools' own, in their order.
+    /// The indexes of those lines and of the tools' diagnoses, in order.
     lines: Vec<usize>,
 }
 
 impl Failures {
-    fn of(readings: &[Reading]) -> Self {
+    fn of(readings: &[ClassifiedLine]) -> Self {
         let with = |role| (0..readings.len()).filter(move |&index| readings[index].is(role));
         // A runner names a test in several places, each in its own way, so only one way counts.
-        let ways = [Role::Test, Role::NumberedTest, Role::TestInPassing];
+        let ways = [Role::Test, Role::NumberedTest, Role::TestMention];
         let way = ways.into_iter().find(|&role| with(role).next().is_some());
         let mut tests = IndexMap::new();
         let suites = suites::prefixes(readings);
@@ -287,11 +290,11 @@ impl Failures {
 struct Choice {
     index: usize,
     kind: ErrorKind,
-    sureness: Sureness,
+    confidence: Confidence,
     runners_up: Vec<usize>,
 }
 
-fn by_own_rule(readings: &[Reading], own_rules: &[ErrorRule]) -> Option<Choice> {
+fn by_own_rule(readings: &[ClassifiedLine], own_rules: &[ErrorRule]) -> Option<Choice> {
     readings.iter().enumerate().find_map(|(index, reading)| {
         let rule = own_rules
             .iter()
@@ -299,19 +302,19 @@ fn by_own_rule(readings: &[Reading], own_rules: &[ErrorRule]) -> Option<Choice> 
         Some(Choice {
             index,
             kind: rule.kind,
-            sureness: Sureness::OwnRule,
+            confidence: Confidence::OwnRule,
             runners_up: Vec::new(),
         })
     })
 }
 
-fn choose(readings: &[Reading], failures: &Failures) -> Option<Choice> {
+fn choose(readings: &[ClassifiedLine], failures: &Failures) -> Option<Choice> {
     if let Some(index) = infrastructure::at_fault(readings, !failures.lines.is_empty()) {
-        let (kind, sureness) = (ErrorKind::Infrastructure, Sureness::Infrastructure);
+        let (kind, confidence) = (ErrorKind::Infrastructure, Confidence::Infrastructure);
         return Some(Choice {
             index,
             kind,
-            sureness,
+            confidence,
             runners_up: Vec::new(),
         });
     }
@@ -322,39 +325,43 @@ fn choose(readings: &[Reading], failures: &Failures) -> Option<Choice> {
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut ranked = ranked.into_iter().map(|(_, index)| index);
     let mut index = ranked.next()?;
-    if !readings[index].is_troubled {
+    if !readings[index].mentions_failure {
         // A step that was stopped from outside has no error of its own.
         index = readings
             .iter()
             .rposition(|reading| reading.line.text == CANCELLED)
             .unwrap_or(index);
     }
-    let sureness = match readings[index].role {
-        _ if !failures.lines.is_empty() => Sureness::Diagnosis,
-        Some(Role::Error) if last_errors(readings).contains(&index) => Sureness::Error,
-        _ if normalise(&readings[index].line.text).is_none() => Sureness::Nothing,
-        _ => Sureness::Guess,
+    let confidence = match readings[index].role {
+        _ if !failures.lines.is_empty() => Confidence::Diagnosis,
+        Some(Role::Error) if last_errors(readings).contains(&index) => Confidence::Error,
+        _ if normalise(&readings[index].line.text).is_none() => Confidence::Nothing,
+        _ => Confidence::Guess,
     };
     let is_apart =
         |other: &usize| !(index.saturating_sub(LINES_BEFORE)..=index + LINES_AFTER).contains(other);
     let is_worth_showing =
-        |other: &usize| readings[*other].is_troubled && !readings[*other].is(Role::Wrapper);
-    let mut runners_up: Vec<usize> = ranked
+        |other: &usize| readings[*other].mentions_failure && !readings[*other].is(Role::Wrapper);
+    let wanted = if confidence == Confidence::Diagnosis {
+        0
+    } else {
+        RUNNERS_UP
+    };
+    let runners_up = ranked
         .filter(is_apart)
-        .take(RUNNERS_UP)
+        .take(wanted)
         .filter(is_worth_showing)
         .collect();
-    runners_up.retain(|_| sureness != Sureness::Diagnosis);
     Some(Choice {
         index,
         kind: ErrorKind::Code,
-        sureness,
+        confidence,
         runners_up,
     })
 }
 
-/// Where there are diagnoses, one of them is the line.
-fn candidates_in(readings: &[Reading], failures: &Failures) -> Vec<Candidate> {
+/// If the step has diagnoses, only they are candidates.
+fn candidates_in(readings: &[ClassifiedLine], failures: &Failures) -> Vec<Candidate> {
     if failures.lines.is_empty() {
         ranking::candidates(readings, &(0..readings.len()).collect::<Vec<_>>())
     } else {
@@ -368,18 +375,18 @@ fn candidates_in(readings: &[Reading], failures: &Failures) -> Vec<Candidate> {
     }
 }
 
-/// Those of the step that the error is taken from.
+/// The candidate lines of the step that the error is taken from.
 pub fn candidates(steps: &[Step]) -> Vec<Candidate> {
-    let found = not_survived(steps, &[]);
-    let main = main_step(found.iter().map(|one| one.sureness));
+    let found = fatal_steps(steps, &[]);
+    let main = main_step(found.iter().map(|one| one.confidence));
     let readings = main
         .map(|main| reading::read(&found[main].step.lines))
         .unwrap_or_default();
     candidates_in(&readings, &Failures::of(&readings))
 }
 
-/// The errors after which the job got on with nothing.
-fn last_errors(readings: &[Reading]) -> Vec<usize> {
+/// The errors after the job's last sign of progress.
+fn last_errors(readings: &[ClassifiedLine]) -> Vec<usize> {
     let since = readings
         .iter()
         .rposition(|reading| reading.is_progress)
@@ -389,12 +396,12 @@ fn last_errors(readings: &[Reading]) -> Vec<usize> {
         .collect()
 }
 
-fn excerpt(readings: &[Reading], choice: &Choice) -> String {
+fn excerpt(readings: &[ClassifiedLine], choice: &Choice) -> String {
     let around = choice.index.saturating_sub(LINES_BEFORE)
         ..(choice.index + LINES_AFTER + 1).min(readings.len());
     let mut indexes: Vec<usize> = around.chain(choice.runners_up.iter().copied()).collect();
     indexes.sort_unstable();
-    let stretch = |indexes: &[usize]| {
+    let streak = |indexes: &[usize]| {
         indexes
             .iter()
             .map(|&index| shown(&readings[index].line.text))
@@ -403,7 +410,7 @@ fn excerpt(readings: &[Reading], choice: &Choice) -> String {
     };
     indexes
         .chunk_by(|a, b| a + 1 == *b)
-        .map(stretch)
+        .map(streak)
         .collect::<Vec<_>>()
         .join("\n…\n")
 }

@@ -1,26 +1,26 @@
-//! Whether the machine or the network failed a step. Saying so excuses the failure, so the step
-//! must show no sign of having got over it, and none of a fault in the code.
+//! Decides whether the machine or the network failed a step. That excuses the failure, so the step
+//! must show no sign of recovery and no sign of a fault in the code.
 
-use super::{reading::Reading, rules::Role};
+use super::{reading::ClassifiedLine, rules::Role};
 use crate::model::text::built_in;
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// How far before an outage a failed assertion makes it mere noise from cleaning up.
+/// An outage within this many lines after a failed assertion is only noise from cleaning up.
 const LINES_BACK: usize = 200;
 
-static OF_THE_CODE: LazyLock<Regex> = LazyLock::new(|| {
+static CODE_FAULT: LazyLock<Regex> = LazyLock::new(|| {
     built_in(r"Assertion|^\s*(?:FAIL\b|E +assert )|panicked at|Segmentation fault")
 });
 
-/// A shell that traces its commands enters the function that it runs on its way out.
+/// With `set -x`, a shell prints the name of its exit trap as it enters it.
 static EXIT_TRAP: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"^\++ \w*(?:clean_?up|tear_?down|on_exit)\w*$"));
-static OF_THE_NETWORK: LazyLock<Regex> =
+static ABOUT_THE_NETWORK: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"(?i)\b(?:internet|network) connect|\bproxy\b|try again later"));
 
-/// The line that shows it. `has_diagnosis` says that a tool or a test runner blames the code.
-pub fn at_fault(readings: &[Reading], has_diagnosis: bool) -> Option<usize> {
+/// Finds the line that shows an infrastructure failure. `has_diagnosis`: a tool blames the code.
+pub fn at_fault(readings: &[ClassifiedLine], has_diagnosis: bool) -> Option<usize> {
     let first = |role| readings.iter().position(|reading| reading.is(role));
     let is_survived = |index: usize| readings[index..].iter().any(|later| later.is(Role::Pass));
     if let Some(index) =
@@ -42,37 +42,40 @@ pub fn at_fault(readings: &[Reading], has_diagnosis: bool) -> Option<usize> {
     })
 }
 
-fn has_compiler_error(readings: &[Reading]) -> bool {
+fn has_compiler_error(readings: &[ClassifiedLine]) -> bool {
     readings
         .iter()
         .any(|reading| reading.is(Role::Diagnosis) && reading.line.bare().contains("error"))
 }
 
-/// Whether all that follows is the same failure on its way out.
-fn ends_the_step(after: &[Reading]) -> bool {
+/// Whether the lines that follow only pass the same failure up to the shell.
+fn ends_the_step(after: &[ClassifiedLine]) -> bool {
     let trap = after
         .iter()
         .rposition(|reading| EXIT_TRAP.is_match(reading.line.bare()));
     let after = &after[..trap.unwrap_or(after.len())];
-    let troubled = after.iter().filter(|reading| reading.is_troubled).count();
-    let is_unrelated = |reading: &&Reading| {
+    let failure_lines = after
+        .iter()
+        .filter(|reading| reading.mentions_failure)
+        .count();
+    let is_unrelated = |reading: &&ClassifiedLine| {
         let text = reading.line.bare();
-        !reading.is_troubled
+        !reading.mentions_failure
             && reading.role.is_none()
             && !text.starts_with([' ', '\t'])
             && text.contains(char::is_alphabetic)
-            && !OF_THE_NETWORK.is_match(text)
+            && !ABOUT_THE_NETWORK.is_match(text)
     };
     let went_on = after
         .iter()
         .any(|reading| reading.is_progress || reading.is(Role::Error) || reading.counts_failures);
-    !went_on && 2 * after.iter().filter(is_unrelated).count() < troubled.max(1)
+    !went_on && 2 * after.iter().filter(is_unrelated).count() < failure_lines.max(1)
 }
 
-fn code_failed_before(readings: &[Reading], index: usize) -> bool {
+fn code_failed_before(readings: &[ClassifiedLine], index: usize) -> bool {
     let before = &readings[index.saturating_sub(LINES_BACK)..index];
     before.iter().any(|reading| {
         reading.counts_failures
-            || (reading.is_troubled && OF_THE_CODE.is_match(reading.line.bare()))
+            || (reading.mentions_failure && CODE_FAULT.is_match(reading.line.bare()))
     })
 }

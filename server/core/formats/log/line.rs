@@ -1,13 +1,14 @@
 //! One line of a log, without what CI systems and wrapping tools put around it.
 
+use super::rules::{self, Role};
 use crate::{
     formats::plain_line,
-    model::{Time, text::built_in},
+    model::{Time, failures::crash::is_abnormal_end, text::built_in},
 };
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// The rest of a longer line is passed over.
+/// The rest of a longer line is ignored.
 const SCANNED_BYTES: usize = 4096;
 
 /// `gh run view --log` puts the job and the step before the time.
@@ -28,20 +29,20 @@ static RELAYED: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Clone, Debug, Default)]
 pub struct Line {
-    /// As it is shown.
+    /// The text as it is shown.
     pub text: String,
-    /// What the rules match, where that is less than `text`.
+    /// The text that the rules match, if it is shorter than `text`.
     bare: Option<String>,
     pub is_red: bool,
-    /// GitHub's runner has marked it as an error.
+    /// The runner has marked the line as an error.
     pub is_annotated: bool,
-    /// GitHub's runner prints a step's script so.
+    /// The runner prints a step's script in cyan.
     pub is_cyan: bool,
     time: Option<Time>,
 }
 
 impl Line {
-    /// `None` if it holds no text.
+    /// `None` if the line holds no text.
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let raw = String::from_utf8_lossy(&bytes[..bytes.len().min(SCANNED_BYTES)]);
         let stamp = TIMESTAMP.find(&raw).map_or("", |found| found.as_str());
@@ -67,10 +68,8 @@ impl Line {
             is_red: RED.is_match(raw),
             is_annotated: annotated.is_some(),
             is_cyan: raw.contains("[36;1m"),
-            // Only where a step ends is the time of any use.
-            time: time
-                .filter(|_| annotated.is_some())
-                .and_then(|time| time.parse().ok()),
+            // Only the time at which a step ends is used.
+            time: annotated.and(time).and_then(|time| time.parse().ok()),
         })
     }
 
@@ -83,7 +82,15 @@ impl Line {
         self.time
     }
 
-    /// About the memory that it takes.
+    /// Whether the line reports a failed test, a diagnosis or a crash.
+    pub fn is_notable(&self) -> bool {
+        match rules::first_match(self.bare()).map(|rule| rule.role) {
+            Some(Role::Pass | Role::Harmless) => false,
+            role => role >= Some(Role::Diagnosis) || is_abnormal_end(self.bare()),
+        }
+    }
+
+    /// Roughly how much memory the line takes.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.text.len() + self.bare.as_ref().map_or(0, String::len)
     }

@@ -25,10 +25,10 @@ const READ_IN_FULL: usize = 2 << 20;
 /// What a log tells of its job's failure.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnosis {
-    /// The one that matters most comes first.
+    /// The most important error comes first.
     pub errors: Vec<JobError>,
     pub tests: Vec<TestFailure>,
-    /// More than `tests`, where some have no name here.
+    /// Exceeds the length of `tests` if the log leaves some tests unnamed.
     pub failed_tests: u64,
     /// The log may hold failures that we have not read, or ends before it could show them all.
     pub is_partial: bool,
@@ -36,7 +36,7 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// A test report says more than a log, so the job keeps the failed tests that it has.
+    /// Adds the findings to the job, which keeps any failed tests that it has from a test report.
     pub fn add_to(self, job: &mut Job) {
         job.set_errors(self.errors);
         job.failed_step = job.failed_step.take().or(self.step);
@@ -56,8 +56,8 @@ pub fn read(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Diagnosis> {
 
 /// Whether a test runner says with this line that a test has failed.
 pub fn names_a_failed_test(line: &str) -> bool {
-    use rules::Role::{Test, TestInPassing};
-    rules::first_match(line).is_some_and(|rule| matches!(rule.role, Test | TestInPassing))
+    use rules::Role::{Test, TestMention};
+    rules::first_match(line).is_some_and(|rule| matches!(rule.role, Test | TestMention))
 }
 
 fn scan(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Scanner<'_>> {
@@ -86,13 +86,13 @@ pub fn candidates(log: impl Read) -> io::Result<Vec<ranking::Candidate>> {
 /// Takes a log in chunks of any size.
 pub struct Scanner<'a> {
     own_rules: &'a [ErrorRule],
-    /// The log's end so far.
+    /// The end of the log so far, which is read line by line if nothing follows.
     unread: Vec<u8>,
     steps: Steps,
 }
 
 impl<'a> Scanner<'a> {
-    /// `failed_step` is when the step ran that failed the job, if the CI system has told us.
+    /// `failed_step` is when the step that failed the job ran, if the CI system has told us.
     pub fn new(own_rules: &'a [ErrorRule], failed_step: Option<TimeSpan>) -> Self {
         Self {
             own_rules,

@@ -1,7 +1,7 @@
-//! How likely each line of a failed step is to be the one that matters. It knows no tool: it goes
-//! by common words, by the step's shape, and by the role that a rule has given the line, if any.
+//! Scores each line of a failed step by how likely it is to be the cause. The score knows no tool.
+//! It uses common words, the step's shape, and the role that a rule has given the line.
 
-use super::{reading::Reading, rules::Role};
+use super::{reading::ClassifiedLine, rules::Role};
 use crate::model::text::built_in;
 use regex::Regex;
 use std::{collections::HashMap, sync::LazyLock};
@@ -9,7 +9,7 @@ use std::{collections::HashMap, sync::LazyLock};
 /// Something about a line, and what it adds to the line's score.
 pub struct Feature {
     pub name: &'static str,
-    /// What we expect before seeing any log. The fit is drawn towards it.
+    /// The weight that we expect before seeing any log. The fit is drawn towards it.
     pub expected: f64,
     pub weight: f64,
     value: fn(&Facts) -> f64,
@@ -37,7 +37,7 @@ pub const FEATURES: [Feature; 25] = [
     feature("a rule calls it harmless",       -2.5, -2.6, |f| is(matches!(f.reading.role, Some(Role::Pass | Role::Harmless)))),
     feature("it names a failed test",          1.5,  1.5, |f| is(matches!(f.reading.role, Some(Role::Test | Role::NumberedTest)))),
     feature("it is the first diagnosis",       3.0,  3.7, |f| is(f.is_first_diagnosis)),
-    feature("it says error or failed",         1.5,  2.3, |f| is(f.reading.is_troubled && !f.reading.is(Role::Wrapper))),
+    feature("it says error or failed",         1.5,  2.3, |f| is(f.reading.mentions_failure && !f.reading.is(Role::Wrapper))),
     feature("it shouts that",                  1.0,  0.6, |f| is(SHOUT.is_match(f.text()))),
     feature("it says what is amiss",           1.5,  2.2, |f| is(COMPLAINT.is_match(f.text()))),
     feature("it starts with a file and line",  1.5,  1.4, |f| is(PLACE.is_match(f.text()))),
@@ -96,7 +96,7 @@ static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A wrapper further back than this is another command's.
+/// A wrapper line further back than this belongs to another command.
 const WRAPPERS_REACH: usize = 30;
 
 fn is(condition: bool) -> f64 {
@@ -109,16 +109,16 @@ fn ln(count: usize) -> f64 {
 
 /// A line in its step.
 struct Facts<'a> {
-    reading: &'a Reading<'a>,
+    reading: &'a ClassifiedLine<'a>,
     is_first_diagnosis: bool,
     follows_heading: bool,
     begins_trouble: bool,
     precedes_wrapper: bool,
-    /// Without wrappers.
+    /// Not counting wrapper lines.
     lines_after: usize,
     progress_after: usize,
     wrappers_before: usize,
-    /// Others that differ only in their numbers.
+    /// How many other lines differ from this one only in their numbers.
     lines_alike: usize,
 }
 
@@ -128,9 +128,9 @@ impl Facts<'_> {
     }
 }
 
-/// A line that may be the one.
+/// A line that may be the cause.
 pub struct Candidate {
-    /// Its position in its step.
+    /// The line's position in its step.
     pub index: usize,
     pub text: String,
     pub values: [f64; FEATURES.len()],
@@ -147,8 +147,8 @@ impl Candidate {
 }
 
 /// `indexes` are the lines to choose among, in their order.
-pub(super) fn candidates(readings: &[Reading], indexes: &[usize]) -> Vec<Candidate> {
-    let shape = |reading: &Reading| {
+pub(super) fn candidates(readings: &[ClassifiedLine], indexes: &[usize]) -> Vec<Candidate> {
+    let shape = |reading: &ClassifiedLine| {
         reading
             .line
             .bare()
@@ -172,10 +172,10 @@ pub(super) fn candidates(readings: &[Reading], indexes: &[usize]) -> Vec<Candida
             is_first_diagnosis: first_diagnosis == Some(&index),
             follows_heading: previous
                 .is_some_and(|previous| HEADING.is_match(previous.line.bare())),
-            begins_trouble: reading.is_troubled
+            begins_trouble: reading.mentions_failure
                 && !readings[index.saturating_sub(4)..index]
                     .iter()
-                    .any(|before| before.is_troubled),
+                    .any(|before| before.mentions_failure),
             precedes_wrapper: !reading.is(Role::Wrapper)
                 && readings
                     .get(index + 1)
@@ -194,8 +194,8 @@ pub(super) fn candidates(readings: &[Reading], indexes: &[usize]) -> Vec<Candida
     indexes.iter().map(candidate).collect()
 }
 
-/// For each position, and for the end, how many lines before it count.
-fn running_count(readings: &[Reading], counts: fn(&Reading) -> bool) -> Vec<usize> {
+/// Prefix sums: for each position, and for the end, how many earlier lines count.
+fn running_count(readings: &[ClassifiedLine], counts: fn(&ClassifiedLine) -> bool) -> Vec<usize> {
     let mut sums = vec![0];
     for reading in readings {
         sums.push(sums[sums.len() - 1] + usize::from(counts(reading)));

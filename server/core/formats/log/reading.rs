@@ -23,13 +23,13 @@ static OTHER_LIST: LazyLock<Regex> = LazyLock::new(|| {
 static FAILURE_LIST: LazyLock<Regex> = LazyLock::new(|| {
     built_in(r"^Failures:|^There w(?:as|ere) \d+ (?:failure|error)|^\s*\d+ failing")
 });
-/// The job got on with something.
+/// Matches a line that shows the job making progress.
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?i)^\W{0,4}(?:(?:info|\d+/\d+|\d+%|[\d:]{8})\W{1,3})?(?:download|install|build|compil|check|runn|test|link|fetch|collect|unpack|generat|configur|start|sett|extract|clon)(?:ing|ed)\b|\b(?:successfully|succeeded|ready|up.to.date|done|ok|pass|passed)\W*$|^\W*(?:successfully|finished|done|added \d+)\b",
     )
 });
-static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
+static FAILURE_WORD: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?i)(?:^|[^\w/=-])(?:\w*(?:error|exception)s?|err|fail(?:s|ed|ing|ures?)?|fatal|traceback|abort(?:ed|ing)?|unable|could ?n[o']t|cannot|giving up)(?:$|[^\w/.-]|\.(?:$|\W))",
     )
@@ -46,26 +46,26 @@ static PLACE_BELOW: LazyLock<Regex> = LazyLock::new(|| built_in(r"^(?:--> |l\.\d
 static PLACE_OF_A_FINDING: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\s*--> \S.*:\d+:\d+$"));
 /// How ruff begins a finding: with its rule.
 static LINT_RULE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^(?:[A-Z]+\d+ |invalid-syntax: )"));
-/// Robot Framework gives a suite's result as it does a test's, and then this.
+/// Robot Framework prints a suite's result like a test's, followed by this tally.
 static ROBOT_TALLY: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"^\d+ (?:critical )?(?:tests?|tasks?), \d+ passed"));
 static TABLE_ROW: LazyLock<Regex> = LazyLock::new(|| built_in(r"^ *\d+ \| ERROR "));
 static PLACE_ALONE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\s+\d+:\d+ "));
 static FILE_ALONE: LazyLock<Regex> = LazyLock::new(|| built_in(r"^\S+\.\w+$"));
 
-pub struct Reading<'a> {
+pub struct ClassifiedLine<'a> {
     pub line: &'a Line,
     pub role: Option<Role>,
     pub rule: Option<Match>,
-    /// It shows the job getting on.
+    /// The line shows the job making progress.
     pub is_progress: bool,
-    /// It has a word for something going wrong, and is no harmless line.
-    pub is_troubled: bool,
+    /// The line has a word such as "error" or "failed", and no rule calls it harmless.
+    pub mentions_failure: bool,
     pub counts_failures: bool,
 }
 
-pub fn read(lines: &[Line]) -> Vec<Reading<'_>> {
-    let mut readings: Vec<Reading> = lines.iter().map(Reading::of).collect();
+pub fn read(lines: &[Line]) -> Vec<ClassifiedLine<'_>> {
+    let mut readings: Vec<ClassifiedLine> = lines.iter().map(ClassifiedLine::of).collect();
     let has_failed_tests = readings.iter().any(|reading| reading.counts_failures);
     let mut is_in_other_list = false;
     for index in 0..readings.len() {
@@ -95,9 +95,9 @@ fn has_tally(after: &[Line]) -> bool {
     own.any(|text| ROBOT_TALLY.is_match(text))
 }
 
-/// Where a step ends by saying that warnings have failed it, they are its errors.
-fn blame_fatal_warnings(readings: &mut [Reading]) {
-    let is_verdict = |reading: &Reading| WARNINGS_ARE_FATAL.is_match(reading.line.bare());
+/// If a step ends by saying that warnings failed it, those warnings become its errors.
+fn blame_fatal_warnings(readings: &mut [ClassifiedLine]) {
+    let is_verdict = |reading: &ClassifiedLine| WARNINGS_ARE_FATAL.is_match(reading.line.bare());
     let mut ending = readings.iter().rev().take_while(|last| !last.is_progress);
     if !ending.any(is_verdict) {
         return;
@@ -109,12 +109,12 @@ fn blame_fatal_warnings(readings: &mut [Reading]) {
             && WARNING.is_match(reading.line.bare())
         {
             reading.role = Some(Role::Error);
-            reading.is_troubled = true;
+            reading.mentions_failure = true;
         }
     }
 }
 
-impl<'a> Reading<'a> {
+impl<'a> ClassifiedLine<'a> {
     fn of(line: &'a Line) -> Self {
         let text = line.bare();
         let rule = rules::first_match(text);
@@ -126,14 +126,14 @@ impl<'a> Reading<'a> {
             role = Some(Role::Wrapper);
         }
         let is_harmless = matches!(role, Some(Role::Pass | Role::Harmless));
-        let is_troubled = !is_harmless && (role.is_some() || TROUBLE.is_match(text));
+        let mentions_failure = !is_harmless && (role.is_some() || FAILURE_WORD.is_match(text));
         Self {
             line,
             role,
             rule,
-            is_progress: role == Some(Role::Pass) || (!is_troubled && PROGRESS.is_match(text)),
-            is_troubled,
-            counts_failures: is_troubled && COUNTS_FAILURES.is_match(text),
+            is_progress: role == Some(Role::Pass) || (!mentions_failure && PROGRESS.is_match(text)),
+            mentions_failure,
+            counts_failures: mentions_failure && COUNTS_FAILURES.is_match(text),
         }
     }
 
@@ -141,7 +141,7 @@ impl<'a> Reading<'a> {
         self.role == Some(role)
     }
 
-    /// Whether it is a failed test, as this tool names one.
+    /// Whether the line names a failed test of this tool.
     pub fn is_test_of(&self, tool: &str) -> bool {
         self.is(Role::Test) && self.rule.is_some_and(|rule| rule.tool() == tool)
     }
@@ -152,7 +152,7 @@ impl<'a> Reading<'a> {
 }
 
 /// The line with what its tool says only before or after it: the file, or what is wrong.
-pub fn completed(readings: &[Reading], index: usize) -> String {
+pub fn completed(readings: &[ClassifiedLine], index: usize) -> String {
     let reading = &readings[index];
     let text = reading.line.text.trim();
     let after: Vec<&str> = readings[index + 1..]
@@ -189,7 +189,7 @@ pub fn completed(readings: &[Reading], index: usize) -> String {
 }
 
 /// ESLint and PHP_CodeSniffer name a file once, above its findings.
-fn file_above<'a>(readings: &[Reading<'a>], index: usize) -> Option<&'a str> {
+fn file_above<'a>(readings: &[ClassifiedLine<'a>], index: usize) -> Option<&'a str> {
     let finding = readings[index].line.bare();
     let mut above = readings[..index]
         .iter()
@@ -207,8 +207,9 @@ fn file_above<'a>(readings: &[Reading<'a>], index: usize) -> Option<&'a str> {
     }
 }
 
-/// Mocha gives each suite of a test's title a line, further in, and ends the last with a colon.
-pub fn title_lines(readings: &[Reading], index: usize) -> usize {
+/// How many more lines a Mocha test's title takes. Each is indented further, and the last ends in
+/// `:`.
+pub fn title_lines(readings: &[ClassifiedLine], index: usize) -> usize {
     if readings[index].line.text.ends_with(':') {
         return 0;
     }

@@ -3,7 +3,7 @@
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use std::sync::{LazyLock, OnceLock};
 
-/// What a line is. From `Diagnosis` on, it needs no other line to be believed.
+/// What a line is. From `Diagnosis` on, a line is believed without support from other lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Role {
     /// A test that passed or was skipped, whatever its name says.
@@ -12,16 +12,16 @@ pub enum Role {
     Harmless,
     /// Says only that something else failed.
     Wrapper,
-    /// Says that it is an error, or is an exception. Jobs often survive these.
+    /// A line marked as an error, or an exception. Jobs often survive these.
     Error,
-    /// The network's or the machine's, unless the job survived it.
+    /// A network or machine error, which counts unless the job survived it.
     Outage,
-    /// A failed test, in a list that other things are put in too.
+    /// A failed test in a numbered list, where runners also list other things.
     NumberedTest,
-    /// A compiler's, a linker's or a linter's.
+    /// A compiler's, a linker's or a linter's error.
     Diagnosis,
-    /// A failed test, as it is named in passing. These count where no `Test` line is found.
-    TestInPassing,
+    /// A failed test that is named outside the results. Counts only if no `Test` line is found.
+    TestMention,
     /// A failed test, whose name is the group `test`.
     Test,
     /// The machine has run out of something, or is gone.
@@ -30,8 +30,8 @@ pub enum Role {
     Device,
 }
 use Role::{
-    Device, Diagnosis, Error, Exhaustion, Harmless, NumberedTest, Outage, Pass, Test,
-    TestInPassing, Wrapper,
+    Device, Diagnosis, Error, Exhaustion, Harmless, NumberedTest, Outage, Pass, Test, TestMention,
+    Wrapper,
 };
 
 pub struct Rule {
@@ -94,17 +94,17 @@ const RULES: &[Rule] = &[
     rule("Karma",          Test, r"^\w[\w .]* \([^)]+\) (?<test>\S.*) FAILED$"),
     rule("testthat",       Test, r"^(?:──|--) (?:\d+\. )?(?:Failure|Error)(?: \([^)]*\))?: (?<test>.+?) (?:─|-)"),
     rule("Mocha, RSpec, PHPUnit, ExUnit", NumberedTest, r"^ {0,3}\d{1,4}\) (?<test>\S.*)"),
-    rule("pytest",         TestInPassing, r"^_+ (?:ERROR (?:at \w+ of|collecting) )?(?<test>.*(?:[Tt]est|\.py).*?) _+$"),
-    rule("Maven",          TestInPassing, r"^(?:\[ERROR\] +)?(?<test>\S+)(?: --)? +Time elapsed: .*<<< (?:FAILURE|ERROR)!"),
-    rule("ctest",          TestInPassing, r"^\s+\d+ - (?<test>.+) \((?:Failed|SEGFAULT|Timeout|ILLEGAL|Not Run|[\w ]+ aborted)\)"),
-    rule("xUnit",          TestInPassing, r"^\[xUnit\.net [\d:.]+\] +(?<test>\S.*) \[FAIL\]$"),
-    rule("XCTest",         TestInPassing, r"^Test [Cc]ase '(?<test>.+)' failed"),
-    rule("RSpec",          TestInPassing, r"^rspec \S+ # (?<test>.+)"),
-    rule("Test::More",     TestInPassing, r"^#\s+Failed test '(?<test>.+)'"),
-    rule("automake",       TestInPassing, r"^FAIL: (?<test>[\w./:-]+)(?: \(|$)"),
+    rule("pytest",         TestMention, r"^_+ (?:ERROR (?:at \w+ of|collecting) )?(?<test>.*(?:[Tt]est|\.py).*?) _+$"),
+    rule("Maven",          TestMention, r"^(?:\[ERROR\] +)?(?<test>\S+)(?: --)? +Time elapsed: .*<<< (?:FAILURE|ERROR)!"),
+    rule("ctest",          TestMention, r"^\s+\d+ - (?<test>.+) \((?:Failed|SEGFAULT|Timeout|ILLEGAL|Not Run|[\w ]+ aborted)\)"),
+    rule("xUnit",          TestMention, r"^\[xUnit\.net [\d:.]+\] +(?<test>\S.*) \[FAIL\]$"),
+    rule("XCTest",         TestMention, r"^Test [Cc]ase '(?<test>.+)' failed"),
+    rule("RSpec",          TestMention, r"^rspec \S+ # (?<test>.+)"),
+    rule("Test::More",     TestMention, r"^#\s+Failed test '(?<test>.+)'"),
+    rule("automake",       TestMention, r"^FAIL: (?<test>[\w./:-]+)(?: \(|$)"),
     rule("pip",            Wrapper, r"^\s*× (?:.* did not run successfully|Encountered error while|Failed to build installable)"),
     rule("ESLint, others", Wrapper, r"^\s*(?:✖|✗|×|✘) \d+ (?:problem|test|of|error)"),
-    rule("marks",          TestInPassing, r"^\s+(?:✕|×|✗|✘|✖) +(?<test>\S.*?)(?:,? \(?[\d.]+ ?m?s\)?|, (?:XCT|expected|failed).*)?$"),
+    rule("marks",          TestMention, r"^\s+(?:✕|×|✗|✘|✖) +(?<test>\S.*?)(?:,? \(?[\d.]+ ?m?s\)?|, (?:XCT|expected|failed).*)?$"),
 
     rule("runner lost",    Exhaustion, r"runner has received a shutdown signal|lost communication with the server|was not acquired by Runner|Job failed \(system failure\)"),
     rule("compilers",      Harmless, r"^\S+: (?:warning|note|remark)\b|^\s*(?:\[?(?i:warn(?:ing)?)\b[\]:]? [^.]*(?:$|\s|\.\s)|npm (?:WARN|warn)|W: )"),
@@ -187,7 +187,7 @@ pub fn first_match(line: &str) -> Option<Match> {
 }
 
 impl Match {
-    /// As the table names it.
+    /// The tool's name in the table of rules.
     pub fn tool(self) -> &'static str {
         RULES[self.row].tool
     }

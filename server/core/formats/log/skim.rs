@@ -1,17 +1,15 @@
-//! Reads the early part of a long log at the speed of a search: only lines that hold one of a few
-//! words get a closer look.
+//! Skims the early part of a long log, and parses only the lines that hold one of a few words.
 
 use super::{
-    line::{Line, lines},
-    rules::{self, Role},
+    line::lines,
     steps::{MARKERS, Steps},
 };
-use crate::model::{ErrorRule, failures::crash::is_abnormal_end};
+use crate::model::ErrorRule;
 use memchr::{memchr2, memrchr2};
 use regex::bytes::Regex;
 use std::sync::LazyLock;
 
-/// Some text of nearly every diagnosis.
+/// Nearly every diagnosis contains one of these.
 const WORDS: [&str; 31] = [
     "rror",
     "ERROR",
@@ -45,9 +43,9 @@ const WORDS: [&str; 31] = [
     "/deps/",
     "\\deps\\",
 ];
-/// Enough for a header's end, or for a diagnosis to go on.
+/// Lines kept after a match: enough for the rest of a header or of a diagnosis.
 const LINES_AFTER: usize = 8;
-/// With this many lines that only hold such a word, the rest of a block is searched more narrowly.
+/// After this many lines that match a word but no rule, the block is searched for fewer words.
 const MAX_FALSE_ALARMS: usize = 500;
 
 fn any_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Regex {
@@ -72,14 +70,6 @@ static ANY_SURE_WORD: LazyLock<Regex> = LazyLock::new(|| {
     any_of(words.into_iter().chain(MARKERS))
 });
 static ANY_MARKER: LazyLock<Regex> = LazyLock::new(|| any_of(MARKERS));
-
-/// A failed test, a diagnosis or a crash.
-pub fn is_notable(line: &Line) -> bool {
-    match rules::first_match(line.bare()).map(|rule| rule.role) {
-        Some(Role::Pass | Role::Harmless) => false,
-        role => role >= Some(Role::Diagnosis) || is_abnormal_end(line.bare()),
-    }
-}
 
 /// `block` ends with a line's end.
 pub fn skim(block: &[u8], own_rules: &[ErrorRule], steps: &mut Steps) {
@@ -115,7 +105,7 @@ pub fn skim(block: &[u8], own_rules: &[ErrorRule], steps: &mut Steps) {
             .iter()
             .any(|rule| rule.pattern.0.is_match(&line.text));
         let is_marker = ANY_MARKER.is_match(bytes);
-        let is_wanted = || is_notable(&line) || super::suites::may_name_a_suite(&line);
+        let is_wanted = || line.is_notable() || super::suites::may_name_a_suite(&line);
         if is_marker || is_own || (ANY_WORD.is_match(bytes) && is_wanted()) {
             lines_wanted = LINES_AFTER;
         } else if lines_wanted > 0 {

@@ -7,11 +7,11 @@ use regex::Regex;
 use std::{collections::VecDeque, sync::LazyLock};
 
 const MAX_FAILED_STEPS: usize = 4;
-/// Of a step's lines. The first stay, since the first error counts, and so do the last.
+/// How much of a step is kept: its start, where the first error is, and its end.
 const FIRST_BYTES: usize = 1 << 20;
 const LAST_BYTES: usize = 8 << 20;
 
-/// How Travis CI ends a command. One of several lines ends on its last.
+/// How Travis CI ends a command. A command of several lines ends on its last line.
 static COMMAND_ENDED: LazyLock<Regex> =
     LazyLock::new(|| built_in(r#"" (?:failed and )?exited with (\d+)(?: during [\w ]*)?\.$"#));
 static STEP_FAILED: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,7 +34,7 @@ const BOOKKEEPING: [&str; 8] = [
     "Done. Your build exited",
 ];
 
-/// Some text of every line that ends or begins a step, for those who skim.
+/// Every line that begins or ends a step contains one of these.
 pub const MARKERS: [&str; 7] = [
     "##[group]Run ",
     "##[error]",
@@ -51,21 +51,21 @@ pub struct Step {
     pub lines: Vec<Line>,
     /// Lines that may have been errors were left out.
     pub is_cut: bool,
-    /// In bytes, with what was left out.
+    /// The step's size in bytes, including what was left out.
     pub size: usize,
     ending: Ending,
 }
 
-/// How sure it is that a step failed.
+/// How sure we are that a step failed.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 enum Ending {
-    /// The log, or the job's own work, ended with it.
+    /// The step was the last of the log, or of the job's own work.
     #[default]
     Last,
-    /// It printed an error for GitHub to show.
+    /// The step printed an error annotation.
     Annotated,
     Failed,
-    /// The CI system names it as the one that failed the job.
+    /// The CI system names this step as the one that failed the job.
     Named,
 }
 
@@ -136,7 +136,7 @@ impl Steps {
     }
 
     /// Whether the line only introduces a step. A script's own `::group::Run tests` looks like a
-    /// header, but only the runner's goes on with the script, in cyan, or with its settings.
+    /// header, but only the runner's header is followed by the script in cyan or by its settings.
     fn is_header(&mut self, line: &Line) -> bool {
         let text = line.bare();
         let ends_group = text.starts_with("##[endgroup]");
@@ -206,7 +206,7 @@ impl Steps {
             && let Some(oldest) = self.last_lines.pop_front()
         {
             self.last_bytes -= oldest.bytes();
-            self.current.is_cut |= super::skim::is_notable(&oldest);
+            self.current.is_cut |= oldest.is_notable();
         }
     }
 
@@ -232,7 +232,7 @@ impl Steps {
         self.current.size += bytes;
     }
 
-    /// `None` if nothing says that it failed.
+    /// Ends the current step. `ending` is `None` if nothing says that the step failed.
     fn end(&mut self, ending: Option<Ending>) {
         let mut step = std::mem::take(&mut self.current);
         step.lines.extend(self.last_lines.drain(..));
@@ -253,7 +253,7 @@ impl Steps {
         {
             step.ending = Ending::Named;
         }
-        // An action fails with an annotation and no exit code, so those two are both kept.
+        // An action fails with an annotation and no exit code, so neither kind outranks the other.
         let outranks = |one: Ending, other: Ending| {
             one > other && (one == Ending::Named || other == Ending::Last)
         };

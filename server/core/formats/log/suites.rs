@@ -1,13 +1,13 @@
 //! Finds the package or suite of a failed test, for the runners that name it on another line.
 
-use super::{line::Line, reading::Reading};
+use super::{line::Line, reading::ClassifiedLine};
 use crate::model::text::built_in;
 use regex::Regex;
 use std::{collections::HashMap, sync::LazyLock};
 
 /// The line on which a runner names the suite of the tests around it.
 struct SuiteLine {
-    /// As the table of rules names it.
+    /// The tool's name in the table of rules.
     tool: &'static str,
     comes_after_its_tests: bool,
     /// Group 1 is the suite's name.
@@ -41,17 +41,17 @@ static SUITE_LINES: LazyLock<[SuiteLine; 4]> = LazyLock::new(|| {
     ]
 });
 
-/// For those who skim a log.
+/// Tells skimming which lines to keep.
 pub fn may_name_a_suite(line: &Line) -> bool {
     let mut patterns = SUITE_LINES.iter().map(|suite| &suite.pattern);
     patterns.any(|pattern| pattern.is_match(line.bare()))
 }
 
-/// By the position of a failed test's line, what goes before the test's name.
-pub fn prefixes(readings: &[Reading]) -> HashMap<usize, String> {
+/// The prefix of each failed test's name, by the position of its line.
+pub fn prefixes(readings: &[ClassifiedLine]) -> HashMap<usize, String> {
     let mut prefixes = HashMap::new();
     for suite_line in SUITE_LINES.iter() {
-        let is_its_test = |reading: &Reading| reading.is_test_of(suite_line.tool);
+        let is_its_test = |reading: &ClassifiedLine| reading.is_test_of(suite_line.tool);
         if !readings.iter().any(is_its_test) {
             continue;
         }

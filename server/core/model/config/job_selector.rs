@@ -18,7 +18,8 @@ impl JobSelector {
     pub fn selects(&self, name: &str, tags: &Tags) -> bool {
         match self {
             Self::Pattern(pattern) => {
-                // Only where it says so, or "*gcc*" would match every job that has such a tag.
+                // Only a pattern with `=` matches tags. Otherwise "*gcc*" would match far too many
+                // jobs.
                 let by_tag = |(tag, value)| pattern.matches(&format!("{tag}={value}"));
                 pattern.matches(name)
                     || (pattern.as_written().contains('=') && tags.iter().any(by_tag))

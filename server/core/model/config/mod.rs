@@ -55,7 +55,7 @@ pub struct Retry {
 }
 
 impl Retry {
-    /// Whoever asked for the attempts so far, they all count.
+    /// Every earlier attempt counts, whoever asked for it.
     pub fn allows_one_after(&self, attempt: i32) -> bool {
         attempt <= self.attempts.0
     }
@@ -251,9 +251,9 @@ impl Config {
         self.ignores_workflow(run.workflow()) || self.ignores_workflow(run.workflow_name())
     }
 
-    /// Whether we run it again by ourselves, should its failures be worth that.
+    /// Whether the config lets us re-run this run by ourselves.
     pub fn retries(&self, run: &Run) -> bool {
-        // A merge queue has dropped its commit already.
+        // A merge queue has already dropped the commit of a failed run.
         let can_be_run_again = run.origin == super::Origin::Forge && !run.is_merge_queue();
         can_be_run_again && self.retry.allows_one_after(run.attempt()) && !self.ignores_run(run)
     }
@@ -282,7 +282,7 @@ impl Config {
         }
     }
 
-    /// All but the tags, which depend on the run's other jobs too.
+    /// Applies every rule except the tag rules, which also depend on the run's other jobs.
     pub(crate) fn apply(&self, job: &mut Job) {
         if NamePattern::any(&self.jobs.allow_failure, &job.name) {
             job.allow_failure = Some(true);
@@ -293,7 +293,7 @@ impl Config {
         self.apply_error_rules(job);
     }
 
-    /// The log is gone, so the rules see what is kept of it: the errors and their excerpts.
+    /// We don't keep logs, so the rules are matched against the stored errors and their excerpts.
     pub(crate) fn apply_error_rules(&self, job: &mut Job) {
         let matched = |error: &JobError, line: &str| {
             let rule = self

@@ -66,7 +66,7 @@ pub struct NamePattern {
 }
 
 impl NamePattern {
-    /// One that is no part of a config.
+    /// Compiles a pattern outside a config, with a budget of its own.
     pub fn alone(source: &str) -> Result<Self, String> {
         start_config();
         Self::try_from(source.to_owned())

@@ -5,9 +5,9 @@ use crate::model::{Config, Job, Origin, PROJECT, RUNNER, Tags, count_once};
 use std::collections::HashSet;
 
 pub struct ConfigPreview {
-    /// With the tags that it gives them.
+    /// The jobs, with the tags that the config gives them.
     pub jobs: Vec<Job>,
-    /// How many others it ignores.
+    /// How many other jobs the config ignores.
     pub ignored: usize,
     /// A sentence for each rule that matches nothing.
     pub idle_rules: Vec<String>,
@@ -86,7 +86,7 @@ fn idle_rules_on_tags(config: &Config, jobs: &[Job]) -> Vec<String> {
             idle.push(format!("[plan] always, entry {},", position + 1));
         }
     }
-    // One that has no jobs may still pass a change on to others.
+    // A project with no jobs is still useful if another project depends on it.
     for project in &config.projects {
         let mut dependencies = config.projects.iter().flat_map(|other| &other.depends_on);
         let mut names = project.name.iter().chain([project.id.get_ref()]);
@@ -99,7 +99,7 @@ fn idle_rules_on_tags(config: &Config, jobs: &[Job]) -> Vec<String> {
     idle
 }
 
-/// A run with no errors can't show whether they work.
+/// In a run with no errors, no error rule is reported as idle.
 fn idle_error_rules(config: &Config, jobs: &[Job]) -> Vec<String> {
     let errors = jobs.iter().flat_map(Job::all_errors);
     let texts = errors.flat_map(|error| error.line.iter().chain(&error.excerpt));

@@ -1,4 +1,4 @@
-//! Gives a run's jobs their tags: those that they sent, then the config's, then their names'.
+//! Tags a run's jobs. Sent tags come first, then the config's, then those inferred from names.
 
 use super::infer;
 use crate::model::{Config, Job, RUNNER, Tags};
@@ -7,7 +7,7 @@ use std::collections::HashMap;
 /// A job with this many tags has given its whole place in the matrix.
 const TAGS_OF_A_DESCRIBED_JOB: usize = 4;
 
-/// Gives for each job the tags that history knows it by.
+/// Tags the jobs, and returns for each job the tags that identify it in history.
 pub fn tag(jobs: &mut [&mut Job], config: &Config) -> Vec<Tags> {
     let mut identities = Vec::with_capacity(jobs.len());
     let mut undescribed = Vec::new();
@@ -20,9 +20,8 @@ pub fn tag(jobs: &mut [&mut Job], config: &Config) -> Vec<Tags> {
             identity.underlay(&infer::from_one_name(&job.name));
         }
         identities.push(identity);
-        if config.infers_tags()
-            && job.tags.iter().filter(|(name, _)| *name != RUNNER).count() < TAGS_OF_A_DESCRIBED_JOB
-        {
+        let own_tags = job.tags.iter().filter(|(name, _)| *name != RUNNER);
+        if config.infers_tags() && own_tags.count() < TAGS_OF_A_DESCRIBED_JOB {
             undescribed.push(index);
         }
     }

@@ -4,7 +4,7 @@ use crate::model::text::built_in;
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// Only what ends a process. A test that merely waits in vain for something is an ordinary failure.
+/// Matches only what ends a process. A test that times out waiting is an ordinary failure.
 static ABNORMAL_END: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?x)

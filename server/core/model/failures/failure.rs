@@ -34,7 +34,7 @@ pub struct Failure<'a> {
 }
 
 impl<'a> Failure<'a> {
-    /// The errors in their order, then the tests. Those that are alike come once.
+    /// The job's distinct failures: its errors in order, and then its failed tests.
     pub fn all_of(job: &'a Job) -> Vec<Self> {
         let step = job.failed_step.as_deref();
         let errors = job.all_errors().map(|error| {
@@ -42,7 +42,11 @@ impl<'a> Failure<'a> {
             let is_guess = error.guess || line.is_some_and(|line| MISREAD.is_match(line));
             Self {
                 excerpt: error.excerpt.as_deref(),
-                kind: error.kind.filter(|_| !is_guess).unwrap_or_default(),
+                kind: if is_guess {
+                    ErrorKind::Code
+                } else {
+                    error.kind.unwrap_or_default()
+                },
                 is_guess,
                 ..Self::of_line(line, step)
             }
@@ -60,7 +64,7 @@ impl<'a> Failure<'a> {
         });
         let mut failures: Vec<Self> = errors.chain(tests).collect();
         if failures.iter().any(Self::is_identified) {
-            Self::add_wordless_end(&mut failures, job);
+            Self::add_unexplained_end(&mut failures, job);
         }
         let mut seen = HashSet::new();
         failures.retain(|failure| seen.insert((failure.test, failure.signature(), failure.kind)));
@@ -85,9 +89,9 @@ impl<'a> Failure<'a> {
         }
     }
 
-    /// A bare exit code or a time-out does not say what went wrong. But beside a failure that does,
-    /// it shows that there was one more.
-    fn add_wordless_end(failures: &mut Vec<Self>, job: &'a Job) {
+    /// A bare exit code or a time-out does not say what went wrong. But next to an identified
+    /// failure, it shows that the job had a second one.
+    fn add_unexplained_end(failures: &mut Vec<Self>, job: &'a Job) {
         for failure in failures.iter_mut().filter(|one| one.is_abnormal_end) {
             if failure.normalised.is_none() {
                 failure.normalised = failure.line.map(Cow::Borrowed);
@@ -103,7 +107,7 @@ impl<'a> Failure<'a> {
         }
     }
 
-    /// It says what went wrong, so that it can be compared with another.
+    /// Whether the failure says what went wrong, so that it can be compared with another.
     pub fn is_identified(&self) -> bool {
         self.normalised.is_some() && !self.is_guess
     }
@@ -117,7 +121,7 @@ impl<'a> Failure<'a> {
     }
 
     /// Whether one of the two is a failed test, and the other is the log's line about it.
-    pub fn is_also_told_by(&self, other: &Failure) -> bool {
+    pub fn is_also_reported_by(&self, other: &Failure) -> bool {
         let (name, message, line) = match (self.test, other.test) {
             (Some(name), None) => (name, self.line, other.line),
             (None, Some(name)) => (name, other.line, self.line),

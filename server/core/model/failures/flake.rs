@@ -41,7 +41,7 @@ impl Flake {
                     wasted_s: failure.duration_s.into(),
                 }));
             }
-            // The test runner retried these by itself, so no job was lost.
+            // The test runner retried these tests itself, so no job time was wasted.
             flakes.extend(outcome.flaky_tests.iter().map(|test| Flake {
                 configuration,
                 symptom: Symptom::of_test(test),
@@ -62,7 +62,7 @@ pub fn passed_in<'a>(digest: &Digest, others: impl IntoIterator<Item = &'a Diges
         .flat_map(|other| &other.outcomes)
         .filter(|outcome| outcome.passed())
     {
-        // Among jobs that nothing tells apart, one's pass says nothing of another.
+        // If several jobs look identical, a pass of one says nothing about the others.
         if let [index] = counterparts.find(outcome) {
             passed[*index] = true;
         }

@@ -5,13 +5,13 @@ use crate::model::{
 };
 use serde::Serialize;
 
-/// Words that failures of all sorts have.
+/// Words that occur in all sorts of failures.
 const COMMON_WORDS: &str = "a after an and assert assertion assertionerror at been build but by can \
     cannot check code command completed could err error errors exception exit exited expected fail \
     failed failing fails failure failures false fatal file for found from has in is it job line \
     make no non not of on or out panic panicked process returned status step test tests that the \
     this time timed timeout to traceback true unexpected value warning was with zero";
-/// Beside those words.
+/// How many characters a known issue's text needs besides the common words.
 const MIN_TELLING_CHARACTERS: usize = 4;
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
@@ -22,7 +22,7 @@ pub struct KnownIssue {
     pub text: String,
     /// A name pattern, as in the config.
     pub jobs: Option<String>,
-    /// Where it is tracked.
+    /// The address at which the issue is tracked.
     pub issue: String,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Time>,
@@ -38,13 +38,13 @@ impl KnownIssue {
 }
 
 /// Tells the failures of one known issue from others.
-pub struct Recogniser {
+pub struct KnownIssueMatcher {
     /// In lower case.
     text: String,
     jobs: Option<NamePattern>,
 }
 
-impl Recogniser {
+impl KnownIssueMatcher {
     pub fn new(text: &str, jobs: Option<&str>) -> Result<Self, InputError> {
         let jobs = jobs.map(NamePattern::alone).transpose();
         Ok(Self {
@@ -53,10 +53,13 @@ impl Recogniser {
         })
     }
 
-    /// For a new one.
+    /// Refuses the text of a new known issue if it is malformed or would match almost anything.
     pub fn check_text(text: &str) -> Result<(), InputError> {
-        if text.len() > limits::SOUGHT_BYTES || text.contains(['\n', '\r', '\0']) {
-            let takes = format!("takes one line of up to {} bytes", limits::SOUGHT_BYTES);
+        if text.len() > limits::SEARCH_TEXT_BYTES || text.contains(['\n', '\r', '\0']) {
+            let takes = format!(
+                "takes one line of up to {} bytes",
+                limits::SEARCH_TEXT_BYTES
+            );
             return Err(InputError::new("match", takes));
         }
         let text = text.to_lowercase();
@@ -92,7 +95,8 @@ impl Recogniser {
             .any(|text| self.is_in(text))
     }
 
-    /// The position of one that matches the job, if every failure that it has is matched by some.
+    /// If known issues cover every failure of the job, returns the position of the first that
+    /// matches.
     pub fn account_for<'a>(
         all: impl IntoIterator<Item = &'a Self>,
         job: &Job,
@@ -110,7 +114,7 @@ impl Recogniser {
             return None;
         }
         let mut failures = Failure::all_of(job);
-        // Beside a diagnosis or a failed test, a guess adds nothing.
+        // Ignore a guessed error if the job also has a diagnosis or a failed test.
         failures.retain(|failure| {
             failure.normalised.is_some() && !(failure.is_guess && symptom.is_known())
         });
@@ -118,13 +122,16 @@ impl Recogniser {
         let (matched, rest): (Vec<_>, Vec<_>) = failures
             .iter()
             .partition(|failure| match_of(failure).is_some());
-        let is_told_otherwise = |failure: &&Failure| {
-            let is_told_twice = failure
+        let is_a_duplicate = |failure: &&Failure| {
+            let is_reported_twice = failure
                 .signature()
                 .is_some_and(|own| symptom.told_twice.contains(&own));
-            is_told_twice && matched.iter().any(|other| failure.is_also_told_by(other))
+            is_reported_twice
+                && matched
+                    .iter()
+                    .any(|other| failure.is_also_reported_by(other))
         };
-        if !rest.iter().all(is_told_otherwise) {
+        if !rest.iter().all(is_a_duplicate) {
             return None;
         }
         match_of(matched.first()?).map(|(position, _)| *position)
@@ -156,9 +163,9 @@ mod tests {
         };
         let all: Vec<_> = texts
             .iter()
-            .map(|text| Recogniser::new(text, None).unwrap())
+            .map(|text| KnownIssueMatcher::new(text, None).unwrap())
             .collect();
-        Recogniser::account_for(&all, &job, &Symptom::of(&job)).is_some()
+        KnownIssueMatcher::account_for(&all, &job, &Symptom::of(&job)).is_some()
     }
 
     #[test]
@@ -191,10 +198,10 @@ mod tests {
             "Test FAILED",
             "Process completed with exit code 1.",
         ] {
-            assert!(Recogniser::check_text(text).is_err(), "{text}");
+            assert!(KnownIssueMatcher::check_text(text).is_err(), "{text}");
         }
         for text in ["test_io", "error C2039", "Sort.Pairs", "段错误发生"] {
-            assert!(Recogniser::check_text(text).is_ok(), "{text}");
+            assert!(KnownIssueMatcher::check_text(text).is_ok(), "{text}");
         }
     }
 }

@@ -5,10 +5,10 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 
-/// Applied in order to a line whose quotes are all `'`. Only noise may go: errors that end up equal
-/// excuse each other.
+/// Applied in order to a line whose quotes are all `'`. A rewrite must remove only noise, since
+/// errors that end up equal excuse each other.
 const REWRITES: &[(&str, &str)] = &[
-    // Where and when it happened.
+    // Where and when the error happened.
     (
         r"^(?:##\[error\]|\d+>|E\s+|\d+/\d+ Test +#\d+: |\d+\) |not ok \d+ )",
         "",

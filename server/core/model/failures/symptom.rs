@@ -8,36 +8,36 @@ use crate::model::{ErrorKind, Failure, Job, SIGNATURE_VERSION, Status, TestFailu
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
-/// The version of a symptom of which nothing is left.
+/// The version of a symptom whose failures are unknown.
 const LOST: i32 = 0;
 /// How many of a job's errors, and of its tests, are searched for each other.
 const MAX_MATCHED: usize = 200;
 
 /// The signatures of a job's failures: what history keeps of how it failed. Stored.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Symptom {
-    /// The signature version that made it.
+    /// The signature version that made the symptom.
     pub version: i32,
-    /// Sorted, as the tests are.
+    /// Sorted, as `tests` is.
     pub errors: Vec<Signature>,
     pub tests: Vec<Signature>,
     pub step: Option<Signature>,
-    /// It has errors, and all of them are the infrastructure's.
+    /// The job has errors, and all of them come from the infrastructure.
     pub infrastructure: bool,
-    /// The errors that name one of its failed tests, and those tests: one failure, told by the log
-    /// and by a test report.
+    /// Errors that name one of the job's failed tests, and those tests. Each pair is one failure,
+    /// reported by both the log and a test report.
     #[serde(default)]
     pub told_twice: Vec<Signature>,
     #[serde(default)]
     pub timed_out: bool,
-    /// Stands for the excerpts of errors that are only guessed. Guesses that differ keep two
-    /// failures from being alike, but equal ones never make them so.
+    /// A hash of the excerpts of guessed errors. Different guesses keep two failures from being
+    /// alike, but equal guesses never make them alike.
     #[serde(default)]
     pub guesses: Option<Signature>,
-    /// Its crashes and hangs, sorted. One within a test stands for "that test crashed".
+    /// The job's crashes and hangs, sorted. A crash inside a test is identified by that test.
     #[serde(default)]
     pub abnormal_ends: Vec<Signature>,
-    /// The job has failures that are not among these, or may have.
+    /// The job has, or may have, failures that are not listed here.
     #[serde(default)]
     pub is_partial: bool,
 }
@@ -45,12 +45,12 @@ pub struct Symptom {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Likeness {
     Same,
-    /// Neither tells how it failed, and nothing sets them apart.
+    /// Neither job says how it failed, and nothing sets the two apart.
     BothBlank,
     Different,
-    /// One side tells too little of how it failed.
+    /// One of the jobs says too little about how it failed.
     Unknown,
-    /// Their signatures were made by different rules.
+    /// The signatures were made by different versions of the rules.
     Incomparable,
 }
 
@@ -98,29 +98,20 @@ impl Symptom {
         }
     }
 
-    /// For a job whose details were deleted before they were ever analysed. It is like no other.
+    /// For a job whose details were deleted before they were analysed. It matches no other symptom.
     pub fn lost() -> Self {
         Self {
             version: LOST,
-            errors: Vec::new(),
-            tests: Vec::new(),
-            step: None,
-            infrastructure: false,
-            told_twice: Vec::new(),
-            timed_out: false,
-            guesses: None,
-            abnormal_ends: Vec::new(),
-            is_partial: false,
+            ..Self::default()
         }
     }
 
-    /// Whether it names an error or a test.
+    /// Whether the symptom names an error or a test.
     pub fn is_known(&self) -> bool {
         !self.errors.is_empty() || !self.tests.is_empty()
     }
 
-    /// Whether `earlier` accounts for all of this. One more error or failed test makes it
-    /// different.
+    /// Whether `earlier` has every failure of this symptom. One more failure makes it different.
     pub fn compare(&self, earlier: &Symptom) -> Likeness {
         let likeness = self.compare_what_is_sure(earlier);
         let guesses_differ = match (self.guesses, earlier.guesses) {
@@ -194,13 +185,14 @@ impl Symptom {
         self.errors.binary_search(signature).is_ok()
     }
 
-    /// The errors and tests that `other` does not account for.
+    /// The errors and tests that `other` does not have.
     pub fn missing_from(&self, other: &Symptom) -> Vec<Signature> {
         if self.version != other.version || !other.is_known() {
             return self.signatures().collect();
         }
         let missing = |ours: &[Signature], theirs: &[Signature]| -> Vec<Signature> {
-            // Where the other side has only the one list, that list decides.
+            // If `other` has no list of this kind, a failure that was reported twice is judged by
+            // its twin.
             let is_accounted_for = |signature: &Signature| {
                 let list = if theirs.is_empty() {
                     &self.told_twice
@@ -238,7 +230,7 @@ fn sorted_signatures(failures: &[Failure]) -> Vec<Signature> {
     signatures
 }
 
-/// Sorted. Two failed tests of one name are two failures, so the second gets a number.
+/// Two failed tests with one name are two failures, so the second gets a number. Sorted.
 fn test_signatures(tests: &[TestFailure]) -> Vec<Signature> {
     let mut counts: HashMap<&str, usize> = HashMap::new();
     let mut signatures = Vec::with_capacity(tests.len());
@@ -254,7 +246,7 @@ fn test_signatures(tests: &[TestFailure]) -> Vec<Signature> {
     signatures
 }
 
-/// Sorted.
+/// Returns the signatures sorted.
 fn abnormal_ends(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
     let within = |test: &Failure| Some(Signature::of(&format!("{}\ncrashed", test.test?)));
     let crashed_tests = tests.iter().filter(|test| test.is_abnormal_end);
@@ -264,7 +256,7 @@ fn abnormal_ends(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
         .filter(|error| error.is_abnormal_end && error.is_identified());
     for line in lines {
         let mut candidates = tests.iter().take(MAX_MATCHED);
-        match candidates.find(|test| test.is_also_told_by(line)) {
+        match candidates.find(|test| test.is_also_reported_by(line)) {
             Some(test) => signatures.extend(within(test)),
             None => signatures.extend(line.signature()),
         }
@@ -274,7 +266,7 @@ fn abnormal_ends(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
     signatures
 }
 
-/// `None` if there are none that tell anything.
+/// `None` if no guessed error says anything.
 fn guesses(errors: &[Failure]) -> Option<Signature> {
     let guessed = errors
         .iter()
@@ -290,12 +282,12 @@ fn guesses(errors: &[Failure]) -> Option<Signature> {
     (!text.is_empty()).then(|| Signature::of(&text))
 }
 
-/// Sorted.
+/// Returns the signatures sorted.
 fn told_twice(errors: &[Failure], tests: &[Failure]) -> Vec<Signature> {
     let mut signatures = Vec::new();
     for test in tests.iter().take(MAX_MATCHED) {
         for error in errors.iter().take(MAX_MATCHED) {
-            if test.is_also_told_by(error) {
+            if test.is_also_reported_by(error) {
                 signatures.extend([test, error].into_iter().filter_map(Failure::signature));
             }
         }

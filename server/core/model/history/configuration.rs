@@ -11,7 +11,7 @@ pub type Configurations = HashMap<ConfigurationId, Configuration>;
 pub struct ConfigurationId(#[serde(with = "postcard::fixint::le")] pub i64);
 
 impl ConfigurationId {
-    /// What the jobs of a workflow share whose identifying tags are equal.
+    /// The id that a workflow's jobs share if their identifying tags are equal.
     pub fn of_family(workflow: &str, tags: &Tags, config: &Config) -> Self {
         let identifying = tags.iter().filter(|(name, _)| config.identifies(name));
         let words = identifying.flat_map(|(name, value)| [name, value]);
@@ -30,13 +30,13 @@ pub struct Configuration {
     pub workflow: Option<String>,
     #[serde(deserialize_with = "Tags::stored")]
     pub tags: Tags,
-    /// Only where the tags don't tell it from its siblings.
+    /// Set only if the tags don't tell the job from its siblings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
 
 impl Configuration {
-    /// The name if it has one, else its tags' values.
+    /// The job's name if it is set, and otherwise the values of its tags.
     pub fn label(&self) -> String {
         let project = self.tags.get(PROJECT);
         let rest = self

@@ -1,10 +1,9 @@
-//! Finds which of one run's outcomes an outcome of another run continues.
+//! Matches the outcomes of one run with those of the same jobs in another run.
 
 use crate::model::{ConfigurationId, Outcome, PastRun};
 use std::collections::{HashMap, HashSet};
 
-/// A name that is needed in a run with siblings is not needed in a run without them, so both ways
-/// are tried.
+/// Matches both by name and by tags alone, since a job needs its name only in runs with siblings.
 pub struct Counterparts {
     family_of: fn(&Outcome) -> ConfigurationId,
     by_name: HashMap<ConfigurationId, Vec<usize>>,
@@ -44,9 +43,9 @@ impl Counterparts {
         found
     }
 
-    /// For each of `others`, the outcome that it continues. None is given twice.
+    /// For each of `others`, the index of its counterpart. No index is returned twice.
     pub fn pair<'a>(&self, others: impl IntoIterator<Item = &'a Outcome>) -> Vec<Option<usize>> {
-        // Namesakes share one list, which its first entry stands for.
+        // Jobs with one name share a list, which is keyed by its first entry.
         let mut tried: HashMap<usize, usize> = HashMap::new();
         let mut taken = HashSet::new();
         let next = |other| {
@@ -59,7 +58,7 @@ impl Counterparts {
         others.into_iter().map(next).collect()
     }
 
-    /// Several only for jobs with the same name and the same tags.
+    /// Returns several indexes only for jobs with the same name and the same tags.
     pub fn find(&self, other: &Outcome) -> &[usize] {
         let family = (self.family_of)(other);
         if !other.needs_name
@@ -74,11 +73,11 @@ impl Counterparts {
 }
 
 /// Gives a job one id over many runs, though it needs no name in a run without its siblings.
-pub struct SteadyIds {
+pub struct StableIds {
     families_with_siblings: HashSet<ConfigurationId>,
 }
 
-impl SteadyIds {
+impl StableIds {
     pub fn of<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Self {
         let outcomes = runs.into_iter().flat_map(|run| &run.digest.outcomes);
         let with_siblings = outcomes.filter(|outcome| outcome.needs_name);

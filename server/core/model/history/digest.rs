@@ -1,12 +1,11 @@
-//! What history needs of a run, in some forty bytes a job. Reading forty runs back is then forty
-//! rows.
-//!
-//! These types are stored by position, so a change needs a new format in `store/packed/`.
+//! What history keeps of a run, in about forty bytes a job, so that a run is read back as one row.
+//! These types are stored by position, so a change needs a new format in the app's
+//! `history/packed/`.
 
 use crate::model::{
     Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Job, PullNumber, RUNNER,
     Run, RunId, Status, Symptom, Tags, TestFailure, Time,
-    runs::gates::{self, Gate, Troubles},
+    runs::gates::{self, Gate, RunProblems},
     seconds_between, text,
 };
 use indexmap::IndexSet;
@@ -65,14 +64,14 @@ impl StepSums {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
-    /// Stands for the workflow and the identifying tags.
+    /// A hash of the workflow and the identifying tags.
     pub family: ConfigurationId,
-    /// Stands for the identifying tags alone.
+    /// A hash of the identifying tags alone.
     #[serde(with = "postcard::fixint::le")]
     pub tags_hash: i32,
     #[serde(with = "postcard::fixint::le")]
     pub key_hash: i32,
-    /// Its tags don't tell it from its siblings.
+    /// The job's tags don't tell it from its siblings.
     pub needs_name: bool,
     pub status: Status,
     pub allowed_to_fail: bool,
@@ -81,10 +80,10 @@ pub struct Outcome {
     /// An index into the digest's `runners`.
     pub runner: Option<u32>,
     pub duration_s: Option<f32>,
-    /// The runner time of its other attempts, and of this one if it was cancelled.
+    /// The runner time of the job's other attempts, and of this one if it was cancelled.
     pub other_s: Option<f32>,
     pub queue_s: Option<f32>,
-    /// From the first start in its attempt to its end.
+    /// Seconds from the first start in the job's attempt to the job's end.
     pub end_s: Option<f32>,
     pub hits: u64,
     pub misses: u64,
@@ -93,7 +92,7 @@ pub struct Outcome {
     pub retried: Vec<FailedAttempt>,
     pub passed_earlier: bool,
     pub flaky_tests: Vec<String>,
-    /// How many passed or failed, if a test report has told us.
+    /// How many tests passed or failed, if a test report has told us.
     pub tests_run: Option<u32>,
 }
 
@@ -102,10 +101,10 @@ pub struct FailedAttempt {
     pub job: String,
     pub symptom: Symptom,
     pub duration_s: f32,
-    /// The first few.
+    /// The names of the first few failed tests.
     pub tests: Vec<String>,
     pub machine: Option<MachineId>,
-    /// It is a gate's, and only passes on the failure of another job.
+    /// The job is a gate, and only passes on another job's failure.
     pub only_follows: bool,
 }
 
@@ -124,14 +123,14 @@ impl MachineId {
 }
 
 impl FailedAttempt {
-    fn of(job: &Job, gate: Option<Gate>, troubles: &Troubles) -> Option<Self> {
+    fn of(job: &Job, gate: Option<Gate>, problems: &RunProblems) -> Option<Self> {
         job.status().is_failure().then(|| Self {
             job: job.name.clone(),
             symptom: Symptom::of(job),
             duration_s: job.duration().unwrap_or_default() as f32,
             tests: first_names(job.failed_tests()),
             machine: MachineId::of(job),
-            only_follows: gate.is_some_and(|gate| troubles.are_passed_on_by(job, gate)),
+            only_follows: gate.is_some_and(|gate| problems.are_passed_on_by(job, gate)),
         })
     }
 }
@@ -169,20 +168,20 @@ impl Outcome {
         self.family.with_name(self.key_hash)
     }
 
-    /// What a later run may know its job by: its tags if they are enough, and its name.
+    /// The ids that may identify the job in a later run: by its tags if they suffice, and by name.
     pub fn identities(&self) -> impl Iterator<Item = ConfigurationId> + use<> {
         let by_tags = (!self.needs_name).then_some(self.family);
         by_tags.into_iter().chain([self.named()])
     }
 
-    /// The same for a run of another workflow.
+    /// Like `identities`, for a run of another workflow.
     pub fn identities_across_workflows(&self) -> impl Iterator<Item = ConfigurationId> + use<> {
         let family = ConfigurationId(self.tags_hash.into());
         let by_tags = (!self.needs_name).then_some(family);
         by_tags.into_iter().chain([family.with_name(self.key_hash)])
     }
 
-    /// Its failure, unless that is allowed or only follows another job's.
+    /// The job's failure, unless it is allowed or only follows from another job's.
     pub fn broke(&self) -> Option<&FailedAttempt> {
         let failure = self.failure.as_deref()?;
         (!self.allowed_to_fail && !failure.only_follows).then_some(failure)
@@ -197,12 +196,12 @@ impl Outcome {
         self.status == Status::Passed
     }
 
-    /// It failed and was not allowed to. Unlike `broke`, this holds for a gate too.
+    /// Whether the job failed and was not allowed to. Unlike `broke`, this is true of gates too.
     pub fn is_red(&self) -> bool {
         self.status.is_failure() && !self.allowed_to_fail
     }
 
-    /// The runner time of all its attempts.
+    /// The runner time of all the job's attempts.
     pub fn seconds_spent(&self) -> f32 {
         self.duration_s.unwrap_or_default() + self.other_s.unwrap_or_default()
     }
@@ -231,7 +230,7 @@ impl Digest {
         let first_starts = first_start_of_each_attempt(jobs);
 
         let gates = gates::find(jobs);
-        let troubles = Troubles::of(jobs, &gates);
+        let problems = RunProblems::of(jobs, &gates);
         let mut runners = IndexSet::new();
         let mut steps = StepSums::default();
         let mut outcomes = Vec::with_capacity(jobs.len());
@@ -242,7 +241,7 @@ impl Digest {
                 identity,
                 ..
             } = counted;
-            let failed_attempt = |job| FailedAttempt::of(job, gate, &troubles);
+            let failed_attempt = |job| FailedAttempt::of(job, gate, &problems);
             let tries = earlier
                 .iter()
                 .filter(|other| run.has_one_base_in(other.attempt(), job.attempt()));
@@ -299,7 +298,7 @@ impl Digest {
         machines.collect::<IndexSet<_>>().into_iter().collect()
     }
 
-    /// It has jobs, and all of them have ended.
+    /// Whether the run has jobs, and all of them have ended.
     pub fn has_settled(&self) -> bool {
         let has_ended = |outcome: &Outcome| outcome.status.is_finished();
         !self.outcomes.is_empty() && self.outcomes.iter().all(has_ended)
@@ -317,7 +316,7 @@ impl Digest {
     }
 }
 
-/// A log gives only the failures.
+/// A log names only failed tests, so a count without passes is not the number that ran.
 fn tests_run(job: &Job) -> Option<u32> {
     let tests = job.tests.as_ref().filter(|tests| tests.passed > 0)?;
     (tests.passed + tests.failed).try_into().ok()
@@ -373,7 +372,7 @@ pub struct Moment {
 }
 
 impl PastRun {
-    /// Whether it says how this branch itself is doing.
+    /// Whether the run is a baseline of this branch.
     pub fn is_on(&self, branch: &str) -> bool {
         self.is_baseline && self.branch.as_deref() == Some(branch)
     }

@@ -1,14 +1,14 @@
-//! Carries over what a run's details told, once retention has deleted them.
+//! Restores from a saved digest what retention has deleted of a run's details.
 
 use crate::model::{Digest, Gate, Outcome, Symptom};
 use std::collections::{HashMap, VecDeque};
 
 impl Digest {
-    /// `remains` is the run's digest from just before its details were deleted.
-    pub fn carry_over(&mut self, remains: Digest) {
+    /// `saved` is the run's digest from just before its details were deleted.
+    pub fn carry_over(&mut self, saved: Digest) {
         // Jobs with one key keep their order, whatever the config says.
         let mut by_key: HashMap<i32, VecDeque<Outcome>> = HashMap::new();
-        for outcome in remains.outcomes {
+        for outcome in saved.outcomes {
             by_key
                 .entry(outcome.key_hash)
                 .or_default()
@@ -22,7 +22,7 @@ impl Digest {
         }
 
         // A re-run brings some steps again, which must not count twice.
-        for step in remains.steps {
+        for step in saved.steps {
             match self.steps.iter_mut().find(|known| known.name == step.name) {
                 Some(known) if known.jobs < step.jobs => *known = step,
                 Some(_) => {}
@@ -45,7 +45,7 @@ impl Outcome {
                 Some(kept) => {
                     attempt.symptom = kept.symptom.clone();
                     attempt.tests = kept.tests.clone();
-                    // Without its error, a short last job would pass for a gate.
+                    // Without its error, a short last job would be mistaken for a gate.
                     attempt.only_follows &= kept.only_follows || self.gate == Some(Gate::Declared);
                 }
                 // The config left this job out at the time.
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn each_attempt_gets_its_own_symptom_back_and_a_later_one_keeps_its_own() {
-        let remains = digest(
+        let saved = digest(
             r#"[{"name": "a", "status": "failed", "error": {"line": "first"},
                  "steps": [{"name": "Build", "duration_s": 5}]}]"#,
         );
@@ -89,7 +89,7 @@ mod tests {
                 {"name": "a", "attempt": 2, "status": "failed", "error": {"line": "second"}},
                 {"name": "was ignored", "status": "failed"}]"#,
         );
-        now.carry_over(remains.clone());
+        now.carry_over(saved.clone());
 
         let errors: Vec<_> = now.outcomes[0]
             .failed_attempts()
@@ -100,6 +100,6 @@ mod tests {
             [[Signature::of("first")], [Signature::of("second")]]
         );
         assert_eq!(now.outcomes[1].broke().unwrap().symptom, Symptom::lost());
-        assert_eq!(now.steps, remains.steps);
+        assert_eq!(now.steps, saved.steps);
     }
 }

@@ -1,6 +1,5 @@
-//! A day or a week of runs, summed by configuration and runner. Roll-ups outlive their runs.
-//!
-//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
+//! A day or a week of runs, summed by configuration and runner. Roll-ups outlive their runs. They
+//! are stored by position, so a change needs a new format in the app's `history/packed/`.
 
 use super::spending::{Fate, Spending};
 use crate::model::{ConfigurationId, Outcome, PastRun, PullNumber, StepSums, StepTotal};
@@ -149,7 +148,7 @@ pub struct RollupSum {
     walls: Vec<f32>,
     sampled_ends: Vec<Vec<JobEnd>>,
     samples_seen: usize,
-    /// One sample in two to this power is kept.
+    /// One sample in `2^thinning` is kept.
     thinning: u32,
 }
 

@@ -1,6 +1,5 @@
-//! What a job's runner time went to, as far as its own run and the next push tell.
-//!
-//! These types are stored by position, so a change needs a new format in `store/packed.rs`.
+//! What a job's runner time went to, as far as its own run and the next push tell. These types are
+//! stored by position, so a change needs a new format in the app's `history/packed/`.
 
 use crate::model::{Outcome, PastRun, Status, Time, seconds_between};
 use serde::{Deserialize, Serialize};
@@ -23,7 +22,7 @@ impl Fate {
             return Self::Wanted;
         };
         let outcomes = || run.digest.outcomes.iter();
-        // Beside a failure, it is fail-fast that cancels.
+        // If a job failed, the others were cancelled by fail-fast and not by a push.
         let was_cut_short = outcomes().any(|outcome| outcome.status == Status::Cancelled)
             && outcomes().all(|outcome| outcome.broke().is_none());
         let longest_s = outcomes().filter_map(|outcome| outcome.duration_s.or(outcome.other_s));
@@ -31,7 +30,7 @@ impl Fate {
             .map(f64::from)
             .chain(run.wall_s)
             .fold(0.0, f64::max);
-        // Each commit of a branch wants its own result.
+        // Only a pull request's run is replaced, since every commit of a branch needs a result.
         let was_overtaken =
             run.pr.is_some() && seconds_between(run.created_at, next_push) < lasted_s;
         if was_cut_short || was_overtaken {
@@ -42,12 +41,12 @@ impl Fate {
     }
 }
 
-/// No second is in two of these.
+/// Categories of runner time, which do not overlap.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Spending {
-    /// In attempts that a later one replaced.
+    /// Seconds in attempts that a later attempt replaced.
     pub rerun_s: f32,
-    /// In runs that a later push replaced.
+    /// Seconds in runs that a later push replaced.
     pub replaced_s: f32,
     /// Passed jobs with cache counts.
     pub warm: Builds,

@@ -12,9 +12,9 @@ pub struct Counted {
     pub job: Job,
     /// Attempts that really ran before it, oldest first.
     pub earlier: Vec<Job>,
-    /// The tags that history knows it by. They don't depend on the run's other jobs.
+    /// The tags that identify the job in history. They don't depend on the run's other jobs.
     pub identity: Tags,
-    /// Its tags as it gave them.
+    /// The tags that the job was sent with.
     pub sent: Tags,
 }
 
@@ -62,7 +62,7 @@ pub fn count_once(jobs: Vec<Job>, config: &Config) -> Vec<Counted> {
     counted
 }
 
-/// Lets the jobs of one key and attempt replace their earlier attempts. Gives back those that have
+/// Lets the jobs of one key and attempt replace their earlier attempts. Returns the jobs that had
 /// none.
 fn continue_earlier_attempts(
     counted: &mut [Counted],
@@ -96,7 +96,8 @@ impl Pairing<'_> {
         if self.open.is_empty() || self.jobs.is_empty() {
             return;
         }
-        // Failed jobs go last, where they are taken first: it is those that get retried.
+        // Sort failed jobs last, where they are taken first, since those are the jobs that get
+        // retried.
         self.open
             .sort_by_key(|&index| (!self.counted[index].job.passed(), std::cmp::Reverse(index)));
         let mut alike: HashMap<Option<K>, Vec<usize>> = HashMap::new();
@@ -116,7 +117,7 @@ impl Pairing<'_> {
     }
 }
 
-/// When it ran, whatever came of it.
+/// When the job ran, whatever its result.
 fn execution(job: &Job) -> Option<TimeSpan> {
     Some(TimeSpan {
         start: job.started_at?,
@@ -132,10 +133,8 @@ impl Counted {
     fn continue_with(&mut self, mut job: Job) {
         // "Re-run failed jobs" lists the other jobs again, with their old times.
         let carried_over = execution(&job).is_some() && execution(&job) == execution(&self.job);
-        if carried_over
-            && job.origin == Origin::Forge
-            && job.status().is_failure() == self.job.status().is_failure()
-        {
+        let has_same_result = job.status().is_failure() == self.job.status().is_failure();
+        if carried_over && has_same_result && job.origin == Origin::Forge {
             return;
         }
         if !job.tags.describe_the_job() {
@@ -147,8 +146,7 @@ impl Counted {
     }
 }
 
-/// Gives an upload that matched no id and no name to the job that GitHub lists for the same
-/// machine.
+/// Merges an upload that matched no id and no name into the forge's job on the same machine.
 fn adopt_by_runner_name(mut jobs: Vec<Job>) -> Vec<Job> {
     let machine = |job: &Job| Some((job.runner_name.clone()?, job.attempt()));
     let mut listed: BTreeMap<_, Vec<usize>> = BTreeMap::new();
@@ -162,12 +160,11 @@ fn adopt_by_runner_name(mut jobs: Vec<Job>) -> Vec<Job> {
     let mut adopted = vec![false; jobs.len()];
     for index in 0..jobs.len() {
         let stray = &jobs[index];
-        let Some(key) =
-            machine(stray).filter(|_| stray.origin != Origin::Forge && stray.id.is_none())
-        else {
+        let is_unmatched = stray.origin != Origin::Forge && stray.id.is_none();
+        let (Some(key), true) = (machine(stray), is_unmatched) else {
             continue;
         };
-        // A lasting machine runs many jobs, and then the name has to settle it.
+        // A long-lived machine runs many jobs, and then the name must decide.
         let mut candidates = listed.get(&Some(key)).cloned().unwrap_or_default();
         if candidates.len() > 1 {
             candidates.retain(|&other| jobs[other].name == stray.name);

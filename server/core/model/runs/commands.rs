@@ -6,31 +6,31 @@ use crate::model::{Job, JobError, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Keeps a command that failed in silence from hiding behind another's error.
+/// Keeps a command that failed without an error from hiding behind another command's error.
 const SILENT_FAILURE: &str = "A command of this job failed, and gave no error";
 
 /// One command's own result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(expecting = "a command: an object with id and status")]
 pub struct Command {
-    /// Any text that tells it from the job's other commands.
+    /// Any text that tells this command from the job's other commands.
     #[serde(deserialize_with = "lenient::name")]
     pub id: String,
     pub status: Status,
 }
 
 impl Job {
-    /// Whether the two tell of more than one command between them.
+    /// Whether the job and the part report different commands.
     pub(crate) fn has_other_commands_than(&self, part: &Job) -> bool {
         let differs = |ours: &Command| part.commands.iter().any(|theirs| theirs.id != ours.id);
         self.commands.iter().any(differs)
     }
 
-    /// Takes from `part` what its commands found, so that an ordinary merge can do the rest. Gives
-    /// the status of all commands together.
+    /// Moves the results of `part`'s commands into the job, so that an ordinary merge can do the
+    /// rest. Returns the status of all commands together.
     pub(crate) fn add_commands(&mut self, part: &mut Job) -> Option<Status> {
         let failed_in_silence = self.has_failed_in_silence();
-        let mut found = part.take_findings();
+        let mut found = part.take_results();
         let mut has_news = false;
         for command in std::mem::take(&mut part.commands) {
             match self.commands.iter_mut().find(|one| one.id == command.id) {
@@ -51,10 +51,10 @@ impl Job {
             });
         }
         if has_news {
-            self.add_findings(found);
+            self.add_results(found);
         }
         let statuses = self.commands.iter().map(|command| command.status);
-        statuses.min_by_key(|status| gravity(*status))
+        statuses.min_by_key(|status| severity(*status))
     }
 
     fn has_failed_in_silence(&self) -> bool {
@@ -62,7 +62,7 @@ impl Job {
         own.any(Status::is_failure) && self.error.is_none() && self.failed_tests().is_empty()
     }
 
-    fn take_findings(&mut self) -> Job {
+    fn take_results(&mut self) -> Job {
         Job {
             commands: self.commands.clone(),
             allow_failure: self.allow_failure.take(),
@@ -78,7 +78,7 @@ impl Job {
         }
     }
 
-    fn add_findings(&mut self, found: Job) {
+    fn add_results(&mut self, found: Job) {
         let mut errors: Vec<JobError> = self.all_errors().cloned().collect();
         for error in found.all_errors() {
             if !errors.contains(error) {
@@ -112,8 +112,8 @@ impl Job {
     }
 }
 
-/// The gravest is the least.
-fn gravity(status: Status) -> u8 {
+/// The worst status has the lowest number.
+fn severity(status: Status) -> u8 {
     match status {
         Status::TimedOut => 0,
         Status::Failed => 1,

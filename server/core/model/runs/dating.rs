@@ -1,11 +1,11 @@
-//! When a run began. That orders it among the others, so no single clock may decide it.
+//! Works out when a run began. That time orders the runs, so no single clock may decide it.
 
 use crate::model::{Job, Run, RunId, Time, TimeSpan, text::natural_order};
 use chrono::{Datelike, TimeDelta};
 
 /// A job that ended longer than this before the others were queued has a wrong clock.
 pub const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(30);
-/// How far a sound clock may be ahead of ours.
+/// How far a correct clock may be ahead of ours.
 const CLOCK_AHEAD: TimeDelta = TimeDelta::minutes(10);
 /// A run's own date is believed unless it is this far ahead.
 const DATE_AHEAD: TimeDelta = TimeDelta::days(7);
@@ -28,8 +28,8 @@ pub fn given(run: &Run, received_at: Time) -> Option<Time> {
         .filter(|time| is_set(*time) && *time < received_at + DATE_AHEAD)
 }
 
-/// Goes back from the middle job for as long as the run was busy. `heard_at` is when we last heard
-/// of the jobs.
+/// Dates a run by its jobs, going back from the middle job until there is a long pause. `heard_at`
+/// is when we last heard of the jobs.
 pub fn by_jobs<'a>(
     jobs: impl IntoIterator<Item = &'a Job>,
     heard_at: Option<Time>,
@@ -65,8 +65,8 @@ pub struct Predecessor {
     pub created_at: Time,
 }
 
-/// Where a run has few jobs, a slow clock is not outvoted. But a CI system counts its runs upwards,
-/// so one that has both a higher number and arrives later did not begin earlier.
+/// Corrects a slow clock, which a run with few jobs cannot outvote. A run that has a higher number
+/// than another and also arrives later did not begin earlier.
 pub fn not_before(date: Time, id: &RunId, received_at: Time, earlier: &Predecessor) -> Time {
     let stem = |id: &RunId| id.replace(|c: char| c.is_ascii_digit(), "");
     let counts_on = stem(id) == stem(&earlier.id) && natural_order(&earlier.id, id).is_lt();

@@ -21,11 +21,11 @@ pub struct Document {
 #[derive(Debug)]
 pub struct Parsed {
     pub document: Document,
-    /// About what was ignored.
+    /// A warning for each field that was ignored.
     pub warnings: Vec<String>,
 }
 
-/// serde's error in our words. `path` is where in the document it arose.
+/// Rewords serde's error. `path` is where in the document the error arose.
 fn refusal(path: &str, error: &serde_json::Error) -> InputError {
     let message = text::clip(&error.to_string(), 400);
     let path = if matches!(path, "." | "?") { "" } else { path };
@@ -91,7 +91,7 @@ impl Document {
         })
     }
 
-    /// As the API gives it. GitHub sends no tags, so its jobs get those of the config or of their
+    /// The document as the API returns it. A forge's jobs get their tags from the config or their
     /// names.
     pub fn published(mut self, config: &Config) -> Self {
         self.jobs.retain(|job| job.origin != Origin::Untrusted);

@@ -6,9 +6,9 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 
-/// A gate reads some results and ends.
+/// A gate only reads some results, so it takes no longer than this.
 const LONGEST_S: f64 = 90.0;
-/// It may leave a few optional jobs out of what it waits for.
+/// The share of a run's jobs that a gate waits for. It may leave a few optional jobs out.
 const WAITS_FOR_SHARE: f64 = 0.8;
 /// Times are given in whole seconds, and by several clocks.
 const SLACK: TimeDelta = TimeDelta::seconds(2);
@@ -44,7 +44,7 @@ pub enum Gate {
     Declared,
     /// By its name.
     Named,
-    /// By when it ran and for how long, which a quick last check would have in common with it.
+    /// By when and how long the job ran, which a quick final check could share with a gate.
     ByTiming,
 }
 
@@ -63,10 +63,9 @@ pub fn find(jobs: &[Counted]) -> Vec<Option<Gate>> {
             let is_last = counted
                 .attempts()
                 .any(|job| timetable.is_short_and_last(job));
-            let sums_up_no_results = is_short
-                && job.status().is_failure()
-                && (timetable.is_after_cancellations(job)
-                    || (timetable.ran_only_one_job && speaks_of_other_jobs(job)));
+            let sums_up_skips = timetable.ran_only_one_job && speaks_of_other_jobs(job);
+            let has_no_results = timetable.is_after_cancellations(job) || sums_up_skips;
+            let sums_up_no_results = is_short && job.status().is_failure() && has_no_results;
             (is_last || sums_up_no_results).then_some(Gate::ByTiming)
         }
     };
@@ -74,17 +73,17 @@ pub fn find(jobs: &[Counted]) -> Vec<Option<Gate>> {
 }
 
 /// What went wrong in a run's other jobs, which a gate would pass on.
-pub struct Troubles {
+pub struct RunProblems {
     /// For each attempt in which a job that is no gate broke or was cancelled, the earliest end.
     first_end_by_attempt: std::collections::BTreeMap<i32, Option<Time>>,
-    /// The same, of the attempts that still count.
+    /// The earliest such end among the jobs' latest attempts.
     first_end_that_counts: Option<Option<Time>>,
-    /// When the first job ended that was cancelled, if none broke.
+    /// When the first cancelled job ended, if no job broke.
     only_cancelled_at: Option<Time>,
     were_all_skipped: bool,
 }
 
-impl Troubles {
+impl RunProblems {
     pub fn of(jobs: &[Counted], gates: &[Option<Gate>]) -> Self {
         let is_trouble = |job: &Job| job.broke() || job.status() == Status::Cancelled;
         let others = jobs.iter().zip(gates).filter(|(_, gate)| gate.is_none());
@@ -116,7 +115,7 @@ impl Troubles {
         }
     }
 
-    /// Whether this failed attempt of a gate only passes on another job's trouble.
+    /// Whether this failed attempt of a gate only passes on another job's failure or cancellation.
     pub fn are_passed_on_by(&self, job: &Job, gate: Gate) -> bool {
         let in_its_attempt = self.first_end_by_attempt.get(&job.attempt()).copied();
         let mut ends = in_its_attempt.into_iter().chain(self.first_end_that_counts);
@@ -127,7 +126,8 @@ impl Troubles {
                     end.zip(job.started_at)
                         .is_none_or(|(end, start)| end <= start + SLACK)
                 };
-                // What starts after a cancellation fails for want of the others' work, whatever it says.
+                // A gate that starts after a cancellation fails because of it, whatever its error
+                // says.
                 let follows_cancellation = self.only_cancelled_at.zip(job.started_at).is_some()
                     && is_earlier(self.only_cancelled_at)
                     && job.failed_tests().is_empty();
@@ -164,11 +164,11 @@ struct Timetable {
     /// Sorted.
     ends: Vec<Time>,
     median_s: f64,
-    /// Some jobs ran beside each other, so a late start was no mere wait for the one runner.
+    /// Some jobs ran in parallel, so a late start was not just a wait for the only runner.
     is_parallel: bool,
     /// Sorted. For each job that was cancelled, its end if that is known.
     cancelled_at: Vec<Option<Time>>,
-    /// All others were skipped.
+    /// All jobs but one were skipped.
     ran_only_one_job: bool,
 }
 
@@ -217,7 +217,7 @@ impl Timetable {
     }
 
     fn is_short_and_last(&self, job: &Job) -> bool {
-        let Some(span) = job.span().filter(|_| job.attempt() == self.attempt) else {
+        let (Some(span), true) = (job.span(), job.attempt() == self.attempt) else {
             return false;
         };
         let others = self.ends.len().saturating_sub(1);

@@ -40,8 +40,8 @@ pub struct Job {
     pub url: Option<String>,
     #[serde(default)]
     pub tags: Tags,
-    /// The machine's name. It finds the job on GitHub when the id is unknown and the name is not
-    /// enough.
+    /// The machine's name, which finds the job at the forge if its id is unknown and its name is
+    /// shared.
     #[serde(deserialize_with = "lenient::text")]
     pub runner_name: Option<String>,
     pub queued_at: Option<Time>,
@@ -59,7 +59,7 @@ pub struct Job {
     /// The name of the step that failed.
     #[serde(deserialize_with = "lenient::text")]
     pub failed_step: Option<String>,
-    /// It may have more failures than its errors and tests name, so nothing excuses it.
+    /// The job may have more failures than its errors and tests name, so nothing excuses it.
     pub partial: bool,
     /// The commands whose results these are, where a job may report more than once.
     pub commands: Vec<Command>,
@@ -84,20 +84,18 @@ impl Job {
         self.status() == Status::Passed
     }
 
-    /// It failed, and was not allowed to.
+    /// Whether the job failed and was not allowed to.
     pub fn broke(&self) -> bool {
         self.status().is_failure() && self.allow_failure != Some(true)
     }
 
-    /// Only a job that ran to a result has one.
+    /// `None` unless the job passed or failed.
     pub fn duration(&self) -> Option<f64> {
-        let measured = self.span().map(TimeSpan::seconds);
-        measured
-            .or(self.duration_s)
-            .filter(|_| self.status().is_result())
+        let seconds = self.span().map(TimeSpan::seconds).or(self.duration_s)?;
+        self.status().is_result().then_some(seconds)
     }
 
-    /// When it ran, if it ran to a result.
+    /// When the job ran. `None` unless it passed or failed.
     pub fn span(&self) -> Option<TimeSpan> {
         if !self.status().is_result() {
             return None;
@@ -109,17 +107,15 @@ impl Job {
         })
     }
 
-    /// The runner time that it took, even if it was cancelled.
+    /// The runner time that the job took, even if it was cancelled.
     pub fn seconds_spent(&self) -> f64 {
         let timed = self
             .started_at
             .zip(self.completed_at)
             .map(|(start, end)| seconds_between(start, end).max(0.0));
         let has_run = self.status().is_result() || self.status() == Status::Cancelled;
-        timed
-            .or(self.duration_s)
-            .filter(|_| has_run)
-            .unwrap_or_default()
+        let seconds = timed.or(self.duration_s).unwrap_or_default();
+        if has_run { seconds } else { 0.0 }
     }
 
     pub fn queue_seconds(&self) -> Option<f64> {
@@ -128,7 +124,7 @@ impl Job {
         has_run.then_some(waited.max(0.0))
     }
 
-    /// About the memory that its text and its lists take.
+    /// Roughly how much memory the job's texts and lists take.
     pub fn bytes(&self) -> usize {
         let own = [&self.key, &self.url, &self.runner_name, &self.failed_step]
             .into_iter()
@@ -181,7 +177,7 @@ impl Job {
     }
 }
 
-/// Who told us, which decides whose word wins. The numbers are stored.
+/// Where our data on a run or a job came from, which decides conflicts. The numbers are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
 #[repr(i16)]
@@ -189,7 +185,7 @@ pub enum Origin {
     /// A document sent with a token.
     #[default]
     Upload = 0,
-    /// An OIDC upload or an artifact. It shows only once GitHub lists the job.
+    /// An OIDC upload or an artifact, which is shown only once the forge lists the job.
     Untrusted = 1,
     Forge = 2,
 }

@@ -57,10 +57,10 @@ impl JobSet {
         self.next
     }
 
-    /// Gives a part that has an id and no attempt the one after its last namesake's. For that,
-    /// `stored` must hold every job of its key.
+    /// Numbers a retry that has an id but no attempt, as the attempt after the last job with its
+    /// key. The set must hold every stored job with that key.
     pub fn number_retry(&self, part: &mut Job) {
-        let Some(id) = part.id.as_ref().filter(|_| part.attempt.is_none()) else {
+        let (Some(id), None) = (&part.id, part.attempt) else {
             return;
         };
         let known = self
@@ -165,7 +165,8 @@ impl JobSet {
 
     fn find(&self, part: &mut Job) -> Result<Option<JobNumber>, String> {
         if let Some(attempts) = part.id.as_ref().and_then(|id| self.by_id.get(id)) {
-            let unstated = attempts.values().next().filter(|_| part.attempt.is_none());
+            let first = attempts.values().next();
+            let unstated = if part.attempt.is_none() { first } else { None };
             if let Some(number) = attempts.get(&part.attempt()).or(unstated) {
                 return Ok(Some(*number));
             }
@@ -179,7 +180,8 @@ impl JobSet {
         match (namesakes.with_id.len(), &part.runner_name) {
             (0 | 1, _) => Ok(namesakes.with_id.first().copied()),
             (_, Some(runner)) => {
-                // Kept apart; `count_once` gives it to the job that ran on this machine.
+                // Keep the part apart. `count_once` merges it into the job that ran on this
+                // machine.
                 part.key = Some(format!("{} @ {runner}", part.key()));
                 Ok(self
                     .namesakes(part)

@@ -33,17 +33,17 @@ impl Run {
             return;
         }
         let outranked = self.origin == Origin::Forge && part.origin != Origin::Forge;
-        // Of GitHub's events, only the run's own say whether it is a fork's.
+        // Only the forge's events about the run itself say whether it is from a fork.
         let is_job_event = part.origin == Origin::Forge && part.fork.is_none();
         if part.origin == Origin::Forge && self.origin != Origin::Forge {
-            // What an upload claimed must not survive where GitHub says "none".
+            // Clear what an upload claimed, since the forge's "none" must override it.
             self.start_attempt(None);
             self.pr = None;
             self.other_prs.clear();
             self.fork = None;
         }
-        // GitHub describes a run by its pull requests as they are today, but the run keeps the base
-        // that it began with.
+        // The forge describes a run by its pull requests as they are today, but the run keeps the
+        // base that it began with.
         let is_described_again = part.origin == Origin::Forge && self.fork.is_some();
         let is_of_an_earlier_attempt = part.attempt.is_some() && part.attempt() < self.attempt();
         let of_the_base =
@@ -121,7 +121,7 @@ impl Run {
             .max(later);
     }
 
-    /// Whoever really finishes the run has the last word, whenever they come.
+    /// A real end of the run overrides our closing it as abandoned, whichever arrives first.
     fn note_abandonment(&mut self, part: &Run) {
         if part.abandoned && !self.finished {
             self.abandoned = true;
@@ -144,7 +144,7 @@ impl Run {
 impl Job {
     pub(crate) fn merge(&mut self, mut part: Job) {
         if part.origin == Origin::Forge && self.origin != Origin::Forge {
-            // GitHub's record becomes the base, exactly as if it had come first.
+            // Start from the forge's record, exactly as if it had arrived first.
             std::mem::swap(self, &mut part);
         }
         if self.has_other_commands_than(&part) {
@@ -158,8 +158,8 @@ impl Job {
             .status
             .zip(part.status)
             .is_some_and(|(stored, given)| given.stage() < stored.stage());
-        let speaks_for_the_job = part.origin == self.origin || self.origin == Origin::Untrusted;
-        let is_late = is_behind && speaks_for_the_job;
+        let is_authoritative = part.origin == self.origin || self.origin == Origin::Untrusted;
+        let is_late = is_behind && is_authoritative;
         let unless_late = Prefer::given_if(!is_late);
 
         if part.origin == Origin::Forge {
@@ -172,22 +172,22 @@ impl Job {
         take(&mut self.gate, part.gate, Prefer::Given);
         take(&mut self.cache, part.cache, unless_late);
 
-        // The job's own reading of its log is better than ours of GitHub's copy.
-        let unless_from_github = Prefer::given_if(!is_late && part.origin != Origin::Forge);
-        take(&mut self.tests, part.tests, unless_from_github);
-        take(&mut self.error, part.error, unless_from_github);
-        take_list(&mut self.errors, part.errors, unless_from_github);
+        // The job's own reading of its log is better than our reading of the forge's copy.
+        let unless_from_forge = Prefer::given_if(!is_late && part.origin != Origin::Forge);
+        take(&mut self.tests, part.tests, unless_from_forge);
+        take(&mut self.error, part.error, unless_from_forge);
+        take_list(&mut self.errors, part.errors, unless_from_forge);
         take_list(&mut self.targets, part.targets, unless_late);
         take_list(&mut self.commands, part.commands, unless_late);
         self.partial |= part.partial;
-        let if_it_speaks = Prefer::given_if(!is_late && speaks_for_the_job);
-        take_list(&mut self.steps, part.steps, if_it_speaks);
-        take(&mut self.failed_step, part.failed_step, if_it_speaks);
-        if !speaks_for_the_job {
+        let if_authoritative = Prefer::given_if(!is_late && is_authoritative);
+        take_list(&mut self.steps, part.steps, if_authoritative);
+        take(&mut self.failed_step, part.failed_step, if_authoritative);
+        if !is_authoritative {
             return;
         }
 
-        // GitHub lists a timed-out job as cancelled; only its annotations told us better.
+        // The forge lists a timed-out job as cancelled, so keep what its notes told us.
         let knows_better = self.origin == Origin::Forge
             && (self.status, part.status) == (Some(Status::TimedOut), Some(Status::Cancelled));
         if is_behind && self.origin == Origin::Forge {
@@ -209,7 +209,7 @@ impl Job {
         take(&mut self.duration_s, part.duration_s, unless_late);
     }
 
-    /// What is left of a part that may only add to a job that GitHub lists.
+    /// Strips an untrusted part down to what it may add to a job that the forge lists.
     pub(crate) fn only_additions(self) -> Job {
         Job {
             status: None,

@@ -26,21 +26,21 @@ pub struct Run {
     #[serde_with(skip_apply)]
     #[serde(default, deserialize_with = "lenient::flag_or_false")]
     pub finished: bool,
-    /// How the CI system says the run ended, which matters when no job shows it.
+    /// How the CI system says that the run ended, which matters when no job shows it.
     #[serde(deserialize_with = "Status::read")]
     pub conclusion: Option<Status>,
-    /// It will not start until a maintainer allows it.
+    /// The run will not start until a maintainer approves it.
     pub awaits_approval: bool,
-    /// Nobody finished it, so the server has closed it as incomplete.
+    /// Nobody finished the run, so the server has closed it as incomplete.
     pub abandoned: bool,
-    /// The CI system runs a job again by itself, and nothing finishes the run after that. A higher
-    /// attempt then leaves the run finished, and a job with a new id and no attempt is its
-    /// namesake's next.
+    /// The CI system retries single jobs, and nothing finishes the run again afterwards. A higher
+    /// attempt then leaves the run finished. A job with a new id and no attempt is the next attempt
+    /// of the job with the same name.
     pub retries_single_jobs: bool,
-    /// A job was started after the run had been finished, and may bring later stages back with it.
+    /// A job started after the run had finished, and later stages may follow it.
     pub resumed: bool,
-    /// Another pipeline started it, perhaps with siblings whose jobs have the same names. So it
-    /// neither replaces nor repeats another run of its commit.
+    /// Another pipeline started this run, perhaps beside others whose jobs have the same names. So
+    /// the run neither replaces nor repeats another run of its commit.
     pub child: bool,
     #[serde(deserialize_with = "lenient::text")]
     pub event: Option<String>,
@@ -49,8 +49,8 @@ pub struct Run {
     pub created_at: Option<Time>,
     #[serde(deserialize_with = "lenient::id")]
     pub workflow: Option<String>,
-    /// What history knows the workflow by, where that is not its name: it has been renamed, or
-    /// another has the same name.
+    /// The workflow's key in history, if that is not its name. They differ if the workflow was
+    /// renamed, or another has the same name.
     #[serde(deserialize_with = "lenient::id")]
     pub workflow_id: Option<String>,
     #[serde(deserialize_with = "lenient::id")]
@@ -96,7 +96,7 @@ impl Run {
         self.workflow.as_deref().unwrap_or_default()
     }
 
-    /// Its name, with its file's where another workflow has the same.
+    /// The workflow's name, with its file's name if another workflow has the same.
     pub fn workflow_label(&self) -> Option<&str> {
         let name = self.workflow.as_deref()?;
         let with_file = self
@@ -123,12 +123,13 @@ impl Run {
         self.origin == Origin::Forge && self.is_pull_request()
     }
 
-    /// Every pull request that it is for, or may be for.
+    /// Every pull request that the run is for, or may be for.
     pub fn pulls(&self) -> impl Iterator<Item = PullNumber> + '_ {
         self.pr.into_iter().chain(self.other_prs.iter().copied())
     }
 
-    /// Takes the first as its own pull request, and the rest as others that it may be for.
+    /// Takes the first link as the run's pull request, and the rest as others that the run may be
+    /// for.
     pub fn link_to(&mut self, pulls: Vec<PullLink>) {
         let mut pulls = pulls.into_iter();
         if let Some(first) = pulls.next() {
@@ -138,12 +139,13 @@ impl Run {
         }
     }
 
-    /// Whether the CI system itself says that all went well, so that no job was lost unseen.
+    /// Whether the CI system itself says that the run succeeded, so that no job can have been lost
+    /// unnoticed.
     pub fn is_vouched_for(&self) -> bool {
         self.conclusion == Some(Status::Passed)
     }
 
-    /// GitHub shows `continue-on-error` only by a run that succeeds though the job failed.
+    /// A forge may show `continue-on-error` only by a run that succeeds although the job failed.
     pub fn continued_past(&self, job: &Job) -> bool {
         let is_the_forges_word = self.origin == Origin::Forge && job.origin == Origin::Forge;
         is_the_forges_word
@@ -155,7 +157,7 @@ impl Run {
         self.trigger() == Some(Trigger::MergeQueue)
     }
 
-    /// Whether its results say how its branch itself is doing.
+    /// Whether the run's results show the state of its branch itself.
     pub fn is_baseline(&self) -> bool {
         let tests_a_change = self.trigger().is_some_and(Trigger::tests_a_change);
         let own_commit = match self.origin {

@@ -4,7 +4,7 @@
 use crate::model::{CommitSha, ConfigurationId, Outcome, Status, TestedCode};
 use std::collections::{HashMap, HashSet};
 
-/// On a branch, a failed job has left the matrix once this many whole runs lack it.
+/// On a branch, a failed job counts as removed once this many complete runs lack it.
 pub const RUNS_UNTIL_GONE: usize = 3;
 
 /// One run's results.
@@ -17,20 +17,20 @@ pub struct RunResults<'a> {
     pub sha: Option<&'a CommitSha>,
     pub code: Option<&'a TestedCode>,
     pub is_child: bool,
-    /// It may be another pull request's.
+    /// The run may belong to another pull request.
     pub has_unknown_base: bool,
 }
 
 impl RunResults<'_> {
-    /// Whether it is no new try of `earlier`, though its jobs may have the same names.
-    fn stands_beside(&self, earlier: &RunResults) -> bool {
+    /// Whether this run is independent of `earlier`, though their jobs may have the same names.
+    fn is_independent_of(&self, earlier: &RunResults) -> bool {
         let are_siblings = (self.is_child || earlier.is_child) && self.sha == earlier.sha;
         are_siblings || self.has_unknown_base
     }
 
-    fn was_hindered(&self) -> bool {
-        let hinders = |one: &Outcome| one.broke().is_some() || one.status == Status::Cancelled;
-        self.outcomes.iter().any(hinders)
+    fn was_interrupted(&self) -> bool {
+        let interrupts = |one: &Outcome| one.broke().is_some() || one.status == Status::Cancelled;
+        self.outcomes.iter().any(interrupts)
     }
 }
 
@@ -38,31 +38,31 @@ impl RunResults<'_> {
 pub enum RunsOf {
     /// The matrix cannot have changed, so a failure stands until its job runs again.
     OneCommit,
-    /// Jobs come and go, and one that is pending takes no result away.
+    /// Jobs come and go, and a pending job does not replace an earlier result.
     Branch,
 }
 
 /// What still counts of one run.
 pub struct Counting {
-    /// For each of its outcomes.
+    /// Whether each of the run's outcomes still counts.
     pub jobs: Vec<bool>,
     pub failed_itself: bool,
 }
 
-/// `runs` are of one workflow, newest first, and so is the answer.
+/// `runs` must belong to one workflow, newest first. The result has the same order.
 pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
     let identities: Vec<_> = runs.iter().map(|run| identities(run.outcomes)).collect();
     let claims = claims(runs, &identities, runs_of);
     let extents: Vec<Extent> = runs.iter().map(Extent::of).collect();
     let counting = |(position, run): (usize, &RunResults)| {
         let own = &extents[position];
-        let later = (0..position).filter(|&later| !runs[later].stands_beside(run));
+        let later = (0..position).filter(|&later| !runs[later].is_independent_of(run));
         let later: Vec<&Extent> = later.map(|later| &extents[later]).collect();
         let is_covered = later.iter().any(|later| later.covers(own));
         let is_history = runs_of == RunsOf::Branch
             && later
                 .iter()
-                .filter(|later| later.is_whole_beside(own))
+                .filter(|later| later.is_complete_compared_to(own))
                 .count()
                 >= RUNS_UNTIL_GONE;
         let counts = |(outcome, identities): (&Outcome, &Identities)| {
@@ -88,11 +88,11 @@ pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
     runs.iter().enumerate().map(counting).collect()
 }
 
-/// Which run speaks for a job.
+/// Which run's result counts for a job.
 struct Claim {
     position: usize,
     status: Status,
-    /// Earlier runs that it stands beside, and that speak for the job too.
+    /// Earlier runs that are independent of this one, and whose results count too.
     siblings: Vec<usize>,
 }
 
@@ -109,7 +109,7 @@ fn claims(
 ) -> HashMap<Identity, Claim> {
     let mut claims: HashMap<Identity, Claim> = HashMap::new();
     for (position, run) in runs.iter().enumerate().rev() {
-        let was_hindered = runs_of == RunsOf::OneCommit && run.was_hindered();
+        let was_interrupted = runs_of == RunsOf::OneCommit && run.was_interrupted();
         for (outcome, identities) in run.outcomes.iter().zip(&identities[position]) {
             let status = outcome.status;
             let own = || Claim {
@@ -123,16 +123,18 @@ fn claims(
                     continue;
                 }
                 let holder = &runs[held.position];
-                // It was to test other code and did not get to, so the old pass is no answer.
+                // This run was to test other code and was stopped, so the old pass no longer
+                // counts.
                 let is_other_code = run.code.is_none() || run.code != holder.code;
-                let voids_the_pass = was_hindered && is_other_code && held.status == Status::Passed;
-                if run.stands_beside(holder) {
+                let invalidates_the_pass =
+                    was_interrupted && is_other_code && held.status == Status::Passed;
+                if run.is_independent_of(holder) {
                     held.siblings.push(held.position);
                     held.position = position;
                     if !held.status.is_failure() {
                         held.status = status;
                     }
-                } else if voids_the_pass || replaces(status, held.status, runs_of) {
+                } else if invalidates_the_pass || replaces(status, held.status, runs_of) {
                     *held = own();
                 }
             }
@@ -156,15 +158,15 @@ fn replaces(later: Status, earlier: Status, runs_of: RunsOf) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Identity {
     configuration: ConfigurationId,
-    /// Among jobs that nothing tells apart.
+    /// Numbers the jobs that have the same name and the same tags.
     twin: usize,
 }
 
-/// By its name, and by its tags if they are enough.
+/// A job's identity by name, and by tags if they suffice.
 type Identities = [Option<Identity>; 2];
 
-/// Twins are numbered with their failures after their passes, so that a failure is replaced only
-/// if as many of them ran again.
+/// Identical jobs are numbered with their passes first, so that a failure is replaced only if as
+/// many of those jobs ran again.
 fn identities(outcomes: &[Outcome]) -> Vec<Identities> {
     let mut order: Vec<usize> = (0..outcomes.len()).collect();
     order.sort_by_key(|&index| {
@@ -194,10 +196,10 @@ fn identities(outcomes: &[Outcome]) -> Vec<Identities> {
 
 /// How much of its workflow a run ran.
 pub struct Extent {
-    /// It has ended, and no job was cut short.
+    /// The run has ended, and no job was cut short.
     is_complete: bool,
     results: usize,
-    /// A matrix that is skipped leaves one job behind, under another name than its own jobs have.
+    /// A skipped matrix appears as one job, whose name differs from those of the matrix's jobs.
     skipped: HashSet<ConfigurationId>,
 }
 
@@ -218,17 +220,17 @@ impl Extent {
         }
     }
 
-    /// It left out nothing that `earlier` ran, as far as we can see.
-    pub fn is_whole_beside(&self, earlier: &Extent) -> bool {
+    /// Whether this run left out nothing that `earlier` ran, as far as we can see.
+    pub fn is_complete_compared_to(&self, earlier: &Extent) -> bool {
         let is_of_its_size = self.results > 0 && 2 * self.results >= earlier.results;
         self.is_complete && is_of_its_size && self.skipped.is_subset(&earlier.skipped)
     }
 
     fn covers(&self, earlier: &Extent) -> bool {
-        self.results >= earlier.results && self.is_whole_beside(earlier)
+        self.results >= earlier.results && self.is_complete_compared_to(earlier)
     }
 
-    /// It got as far as `earlier`, and did not skip its way past the place where that one failed.
+    /// Whether this run got as far as `earlier`, without skipping the place where `earlier` failed.
     fn repeats(&self, earlier: &Extent) -> bool {
         let newly_skipped = self.skipped.difference(&earlier.skipped).count();
         self.covers(earlier) || (self.is_complete && self.results > earlier.results + newly_skipped)

@@ -51,7 +51,7 @@ impl Tags {
         self.0.bounds.is_empty()
     }
 
-    /// Whether they say anything but where the job ran.
+    /// Whether any tag other than the runner is set.
     pub fn describe_the_job(&self) -> bool {
         self.iter().any(|(name, _)| name != RUNNER)
     }
@@ -81,7 +81,7 @@ impl Tags {
         self.iter().filter(|(name, _)| keep(name)).collect()
     }
 
-    /// "os=linux std=20".
+    /// The tags as text, such as "os=linux std=20".
     pub fn spelled(&self) -> String {
         let pairs = self.iter().map(|(name, value)| format!("{name}={value}"));
         pairs.collect::<Vec<_>>().join(" ")
@@ -97,8 +97,7 @@ impl Tags {
         labels.join(",")
     }
 
-    /// For tags that we wrote. With those of a config's rules, they may be more than a document can
-    /// hold.
+    /// Reads stored tags, which a config's rules may have taken past a document's limits.
     pub fn stored<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         BTreeMap::<String, String>::deserialize(input).map(Self::from_iter)
     }

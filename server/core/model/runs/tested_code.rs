@@ -15,7 +15,7 @@ pub struct TestedCode {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct MergedBase {
     branch: Option<String>,
-    /// As the run names it.
+    /// The base commit as the run names it.
     commit: Option<CommitSha>,
     /// The branch's latest commit when the run began, where `commit` may be missing or behind.
     tip: Option<CommitSha>,
@@ -27,7 +27,7 @@ pub struct Target {
     pub pr: PullNumber,
     pub head: Option<CommitSha>,
     pub base_branch: Option<String>,
-    /// When its base branch was last changed, if we were told.
+    /// When the pull request's base branch was last changed, if we were told.
     pub retargeted_at: Option<Time>,
     pub is_closed: bool,
 }
@@ -40,8 +40,8 @@ impl Target {
 }
 
 impl Run {
-    /// Whether its results depend on the base as well. A push is tested as it is, and a merge
-    /// queue's commit holds its base.
+    /// Whether the run's results depend on the base too. A push is tested as it is, and a merge
+    /// queue's commit already includes its base.
     pub fn may_test_a_merge(&self) -> bool {
         match self.trigger() {
             None => self.pr.is_some() || self.base_sha.is_some(),
@@ -49,12 +49,13 @@ impl Run {
         }
     }
 
-    /// Several pull requests have its head, and nothing says with whose base it was merged.
+    /// Whether several pull requests have the run's head, so that we cannot tell which base it
+    /// used.
     pub fn has_unknown_base(&self) -> bool {
         self.may_test_a_merge() && !self.other_prs.is_empty()
     }
 
-    /// Whether these two of its attempts tested the same code.
+    /// Whether these two attempts of the run tested the same code.
     pub(crate) fn has_one_base_in(&self, earlier: i32, later: i32) -> bool {
         self.rebased_in_attempt
             .is_none_or(|first| earlier >= first || later < first)
@@ -66,7 +67,7 @@ impl Run {
         if self.has_unknown_base() || self.child || self.rebased_in_attempt.is_some() {
             return None;
         }
-        // GitHub may name an older commit than the one that it merged with.
+        // The forge may name an older commit than the one that it merged with.
         let names_its_base = self.base_sha.is_some() && self.origin != Origin::Forge;
         let base = MergedBase {
             branch: self.base_branch.clone(),
@@ -79,11 +80,11 @@ impl Run {
         })
     }
 
-    /// Whether it was made for another base branch than the pull request now has.
+    /// Whether the run was made for another base branch than the pull request now has.
     pub fn is_for_another_base(&self, target: &Target) -> bool {
         let branches = self.base_branch.as_ref().zip(target.base_branch.as_ref());
         let names_another = branches.is_some_and(|(ours, now)| ours != now);
-        // GitHub describes an old run by the pull request as it is today.
+        // The forge describes an old run by the pull request as it is today, so go by time too.
         let times = self.created_at.zip(target.retargeted_at);
         let began_before_the_change = times.is_some_and(|(began, changed)| began < changed);
         !self.is_merge_queue() && (names_another || began_before_the_change)

@@ -54,7 +54,7 @@ impl Totals {
         self.count_result(job.status(), job.allow_failure == Some(true));
         if let Some(seconds) = job.duration() {
             self.timed += 1;
-            // Rounded to what we store, or ten times 0.1 would round down to no second at all.
+            // Round to what we store, or ten times 0.1 would be rounded down to zero seconds.
             let total = ((self.total_s.unwrap_or_default() + seconds) * 1e6).round() / 1e6;
             self.total_s = Some(total);
             self.avg_s = Some(total / self.timed as f64);
@@ -152,7 +152,7 @@ fn percent(part: u64, whole: u64) -> Option<u64> {
         .map(|percent| percent as u64)
 }
 
-/// How a run or a group of jobs stands. The gravest comes first.
+/// The overall state of a run or a group of jobs, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     Failed,

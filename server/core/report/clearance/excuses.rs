@@ -1,7 +1,7 @@
 //! "Not your fault" is not "tested". An excuse clears a job only where running it again could tell
 //! nothing more.
 
-use super::Why;
+use super::GapReason;
 use crate::{
     formats::log::names_a_failed_test,
     model::{Counterparts, Job, Outcome, Symptom},
@@ -9,37 +9,40 @@ use crate::{
 };
 use std::collections::HashSet;
 
-/// A job that failed has stopped early if it has less than this share of its smallest pass.
+/// A failed job stopped early if it has less than this share of the tests, or of the time, of its
+/// smallest passing run.
 const SHARE_OF_TESTS: f32 = 0.9;
 const SHARE_OF_TIME: f32 = 0.5;
-/// One run of the base is enough, since what fails there is nobody's change.
+/// It takes this many pull requests to show that a job is a gate. One run of the base branch is
+/// enough, because no unmerged change is involved there.
 const PULLS_THAT_SHOW_A_GATE: usize = 2;
 
-/// `None` if the job has told all that it can. `earlier` gives its results in other runs.
+/// Returns why a failed job holds the merge, or `None` if a re-run could show nothing more.
+/// `earlier` gives the job's results in other runs.
 pub(super) fn gap<'a>(
     matrix: &Matrix,
     failed: &FailedJob,
     earlier: impl Fn() -> &'a [&'a Outcome],
-) -> Option<Why> {
+) -> Option<GapReason> {
     let outcome = &matrix.digest.outcomes[failed.index];
     let symptom = &outcome.failure.as_ref()?.symptom;
     let job = &matrix.jobs[failed.index].job;
     match &failed.evidence {
         _ if failed.passed_on_this_code => None,
-        _ if !failed.verdict.excuses() => Some(Why::NotExcused),
-        Evidence::OtherPulls { .. } if matrix.run.is_merge_queue() => Some(Why::FailsInQueue),
-        Evidence::ErrorKind | Evidence::Machine { .. } => Some(Why::Outage),
-        _ if symptom.infrastructure => Some(Why::Outage),
+        _ if !failed.verdict.excuses() => Some(GapReason::NotExcused),
+        Evidence::OtherPulls { .. } if matrix.run.is_merge_queue() => Some(GapReason::FailsInQueue),
+        Evidence::ErrorKind | Evidence::Machine { .. } => Some(GapReason::Outage),
+        _ if symptom.infrastructure => Some(GapReason::Outage),
         Evidence::KnownIssue { .. } => None,
-        _ if !symptom.is_known() => Some(Why::NoErrorToCompare),
+        _ if !symptom.is_known() => Some(GapReason::NoErrorToCompare),
         Evidence::FailsOnBase { .. } => None,
         _ if only_tests_failed(job, symptom) && !stopped_early(outcome, earlier()) => None,
-        _ => Some(Why::StoppedEarly),
+        _ => Some(GapReason::StoppedEarly),
     }
 }
 
 fn only_tests_failed(job: &Job, symptom: &Symptom) -> bool {
-    // An upload may give a runner's line as its error, and no list of tests.
+    // An upload may give a test runner's failure line as its error, with no list of tests.
     let mut lines = job
         .all_errors()
         .filter_map(|error| error.line.as_deref())
@@ -53,7 +56,7 @@ fn only_tests_failed(job: &Job, symptom: &Symptom) -> bool {
     names_tests && !crashed_outside_a_test
 }
 
-/// Many runners stop at the first failure, and so does a job of several steps.
+/// Many test runners stop at the first failure, and so does a job with several steps.
 fn stopped_early(outcome: &Outcome, earlier: &[&Outcome]) -> bool {
     let passes = earlier.iter().filter(|other| other.passed());
     let fewest_tests = passes.clone().filter_map(|other| other.tests_run).min();
@@ -65,7 +68,8 @@ fn stopped_early(outcome: &Outcome, earlier: &[&Outcome]) -> bool {
     both.is_some_and(|(ours, quickest)| ours < SHARE_OF_TIME * quickest)
 }
 
-/// Whether the job has failed after others in other runs too, and never done what no gate would.
+/// Whether history shows that the job is a gate: it has failed after other jobs before, has never
+/// failed by itself, and has never passed beside the failures that this run has.
 pub(super) fn history_shows_a_gate(matrix: &Matrix, index: usize, history: &History) -> bool {
     let ours = &matrix.digest.outcomes;
     let counterparts = Counterparts::of(ours);

@@ -23,13 +23,13 @@ pub fn may_owe_results(matrix: &Matrix, earlier: &[PastRun]) -> bool {
     !unanswered(matrix, earlier).is_empty()
 }
 
-/// The latest result of each job, where that is a failure and this commit has not started the job.
+/// The jobs whose latest result is a failure, and that this commit has not started.
 fn unanswered<'a>(matrix: &Matrix, earlier: &'a [PastRun]) -> Vec<(&'a PastRun, &'a Outcome)> {
     let run = &matrix.run;
     let is_an_earlier_push =
         |past: &&PastRun| past.event == run.event && (past.sha.is_none() || past.sha != run.sha);
     let mut earlier = earlier.iter().filter(is_an_earlier_push).peekable();
-    // A merge queue runs all that it wants.
+    // A merge queue chooses its own jobs.
     if earlier.peek().is_none() || run.is_merge_queue() {
         return Vec::new();
     }

@@ -9,16 +9,16 @@ const JOBS_NAMED: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Gap {
-    pub why: Why,
+    pub why: GapReason,
     pub workflow: Option<String>,
-    /// How many jobs it is about. 0 if it is about a whole run.
+    /// The number of jobs concerned, or 0 if the gap concerns a whole run.
     pub count: usize,
-    /// The first few of them.
+    /// The names of the first few jobs.
     pub jobs: Vec<String>,
-    /// What history knows the workflow by.
+    /// The workflow's key in history.
     #[serde(skip)]
     pub workflow_id: String,
-    /// Where the names are of jobs that this run does not have.
+    /// Where to look up the names of jobs that this run does not have.
     #[serde(skip)]
     pub named_in: Option<JobsOfRun>,
 }
@@ -29,23 +29,23 @@ pub struct JobsOfRun {
     pub indexes: Vec<usize>,
 }
 
-/// The gravest first.
+/// Why results are not clear, the most severe reason first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = GapReason)]
-pub enum Why {
+pub enum GapReason {
     /// A failure is `new` or `unknown`.
     NotExcused,
-    /// Only other pull requests excuse it, and in a merge queue those hold each other's changes.
+    /// Only other pull requests excuse the failure, and the entries of a merge queue contain each
+    /// other's changes.
     FailsInQueue,
 
-    /// The pull request has been pushed to, and nothing has run for that.
+    /// Nothing has run yet for the pull request's latest push.
     HeadNotRun,
     Running,
-    /// GitHub has yet to list all jobs.
+    /// The forge has not yet listed all jobs.
     AwaitsJobList,
     AwaitsRerun,
-    /// A job was retried after the run's end, and these have yet to follow it.
+    /// A job was retried after the run ended, and the jobs that follow it have not reported yet.
     AwaitsLaterJobs,
 
     /// The results are of a merge with another base branch.
@@ -55,30 +55,31 @@ pub enum Why {
     /// Retention has deleted a run that had not passed.
     Deleted,
     NothingTested,
-    /// The same, in a workflow that seldom runs. Beside another workflow's results it is no gap.
+    /// Nothing was tested in a workflow that seldom runs. This is not a gap if another workflow has
+    /// results.
     OptionalWorkflowSkipped,
-    /// They failed through the infrastructure, so they tested nothing.
+    /// The jobs failed because of the infrastructure, so they tested nothing.
     Outage,
     Cancelled,
-    /// They never reported their end.
+    /// The jobs never reported a result.
     Unfinished,
-    /// They failed on an earlier push, and have not run since.
+    /// The jobs failed on an earlier push, and have not run since.
     FailedBefore,
-    /// They were skipped, and usually are not.
+    /// The jobs were skipped, although they usually run.
     Skipped,
-    /// The workflow always has them, and this run does not.
+    /// The workflow always has these jobs, and this run does not.
     Absent,
-    /// Their failure is not the change's, but it kept them from testing the change.
+    /// The failure is not the change's fault, but it kept the jobs from testing the change.
     StoppedEarly,
-    /// They fail elsewhere too, but no error shows that they fail in the same way.
+    /// The jobs fail elsewhere too, but no error shows that they fail in the same way.
     NoErrorToCompare,
-    /// Only their timing says that they are gates.
+    /// Only their timing suggests that the jobs are gates.
     MayBeNoGate,
     /// A gate failed, and no other job did.
     GateFailed,
 }
 
-impl Why {
+impl GapReason {
     /// The best clearance that results with this gap can have.
     pub fn allows(self) -> Clearance {
         match self {
@@ -98,8 +99,8 @@ impl Why {
 }
 
 impl Gap {
-    /// About no workflow in particular.
-    pub fn new(why: Why) -> Self {
+    /// A gap that concerns no particular workflow.
+    pub fn new(why: GapReason) -> Self {
         Self {
             why,
             workflow: None,
@@ -110,7 +111,7 @@ impl Gap {
         }
     }
 
-    pub fn of_run(why: Why, run: &Run) -> Self {
+    pub fn of_run(why: GapReason, run: &Run) -> Self {
         Self {
             workflow: run.workflow_label().map(str::to_owned),
             workflow_id: run.workflow().to_owned(),
@@ -120,7 +121,7 @@ impl Gap {
 
     /// `None` if there are no jobs.
     pub(super) fn of_jobs<'a>(
-        why: Why,
+        why: GapReason,
         run: &Run,
         names: impl IntoIterator<Item = &'a str>,
     ) -> Option<Self> {
@@ -134,8 +135,8 @@ impl Gap {
         (gap.count > 0).then_some(gap)
     }
 
-    /// History keeps no names of jobs that passed, so they are looked up afterwards.
-    pub(super) fn of_jobs_in(why: Why, run: &Run, mut jobs: JobsOfRun) -> Self {
+    /// History does not keep the names of jobs that passed, so the caller looks them up afterwards.
+    pub(super) fn of_jobs_in(why: GapReason, run: &Run, mut jobs: JobsOfRun) -> Self {
         let count = jobs.indexes.len();
         jobs.indexes.truncate(JOBS_NAMED);
         Self {

@@ -1,6 +1,6 @@
-//! What only shows across the runs of a pull request's head.
+//! The gaps that only show across all runs of a pull request's head.
 
-use super::{Gap, Why};
+use super::{Gap, GapReason};
 use crate::{
     model::{
         Outcome, Run, Status, TestedCode, Time, Totals,
@@ -9,7 +9,7 @@ use crate::{
     report::Matrix,
 };
 
-/// A run of the head by its counts alone, which outlive its jobs.
+/// The counts of one run, which are kept after retention deletes its jobs.
 #[derive(Clone, Debug, Default)]
 pub struct RunCounts {
     pub workflow: String,
@@ -25,8 +25,9 @@ impl RunCounts {
     }
 }
 
-/// Takes out of a workflow's runs of one commit, newest first, what others replace. `codes` are
-/// what each tested. Gives for each run whether it still has something to say.
+/// Removes the jobs that other runs replace, from a workflow's runs of one commit, given newest
+/// first. `codes` holds the code that each run tested. Returns, for each run, whether it still
+/// counts.
 pub fn keep_what_counts(matrices: &mut [Matrix], codes: &[Option<TestedCode>]) -> Vec<bool> {
     if matrices.len() > 1 {
         let results = matrices
@@ -72,18 +73,19 @@ pub fn keep_what_counts(matrices: &mut [Matrix], codes: &[Option<TestedCode>]) -
     counts
 }
 
-/// For a run that may be any of several pull requests'. Whichever it is, each of them is tested
-/// only if as many runs have passed as there are pull requests. `runs` are those of them all.
+/// A run on a head that several pull requests share may belong to any of them. Each is known to be
+/// tested only if as many runs have passed as there are pull requests. `runs` holds the runs of all
+/// of them.
 pub fn of_shared_head(run: &Run, runs: &[RunCounts]) -> Option<Gap> {
     let passed = runs.iter().filter(|other| {
         let is_alike = other.workflow == run.workflow() && other.event == run.event;
         is_alike && other.lacks_no_result() && other.totals.passed > 0
     });
     let is_short = passed.count() < run.pulls().count();
-    (run.has_unknown_base() && is_short).then(|| Gap::of_run(Why::SharedHead, run))
+    (run.has_unknown_base() && is_short).then(|| Gap::of_run(GapReason::SharedHead, run))
 }
 
-/// A run that had not passed holds the merge after it is deleted, until one as large has followed.
+/// A deleted run that had not passed holds the merge until a later run has as many results.
 pub fn of_deleted_runs(deleted: &[RunCounts], kept: &[RunCounts]) -> Vec<Gap> {
     let is_repeated = |run: &RunCounts| {
         let wanted = run.totals.decided() + run.totals.cancelled + run.totals.pending;
@@ -98,7 +100,7 @@ pub fn of_deleted_runs(deleted: &[RunCounts], kept: &[RunCounts]) -> Vec<Gap> {
     let gap = |run: &RunCounts| Gap {
         workflow: Some(run.workflow.clone()).filter(|name| !name.is_empty()),
         workflow_id: run.workflow.clone(),
-        ..Gap::new(Why::Deleted)
+        ..Gap::new(GapReason::Deleted)
     };
     holding.map(gap).collect()
 }

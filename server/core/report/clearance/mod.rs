@@ -1,6 +1,6 @@
-//! Whether results allow a merge. That has to be shown: every job that should have run has a result
-//! on this code, and every failure is excused in a way that running it again could not overturn.
-//! Whatever is lacking is a `Gap`, and the gaps alone decide.
+//! Whether results allow a merge. Every job that should have run needs a result on this code, and
+//! every failure needs an excuse that a re-run could not overturn. Whatever is missing is a `Gap`,
+//! and the gaps alone decide.
 
 mod excuses;
 mod failed_before;
@@ -12,14 +12,14 @@ mod tests;
 mod usual_jobs;
 
 pub use failed_before::may_owe_results;
-pub use gap::{Gap, Why};
+pub use gap::{Gap, GapReason};
 pub use head::{RunCounts, keep_what_counts, of_deleted_runs, of_shared_head};
 pub(super) use run::gaps_of;
 
 use crate::model::Standing;
 use serde::{Deserialize, Serialize};
 
-/// The gravest first.
+/// Whether a change may merge, the worst state first.
 #[derive(
     Clone,
     Copy,
@@ -37,10 +37,10 @@ use serde::{Deserialize, Serialize};
 pub enum Clearance {
     /// A failure is `new` or `unknown`.
     Blocked,
-    /// More is to come.
+    /// More results are expected.
     #[default]
     Pending,
-    /// It has ended, and a result is missing.
+    /// CI has ended, and a result is missing.
     Incomplete,
     /// Every result is there, and every failure is excused.
     Clear,
@@ -53,7 +53,7 @@ impl Clearance {
         allowed.min().unwrap_or(Self::Clear)
     }
 
-    /// Only what is clear is shown as green.
+    /// Results are shown as green only if they are clear.
     pub(super) fn limit(self, standing: Standing) -> Standing {
         match (standing, self) {
             (Standing::Passed, Self::Pending) => Standing::Running,

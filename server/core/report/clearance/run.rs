@@ -1,6 +1,6 @@
-//! What one run lacks.
+//! The gaps of a single run.
 
-use super::{Gap, Why, excuses, failed_before, usual_jobs::UsualJobs};
+use super::{Gap, GapReason, excuses, failed_before, usual_jobs::UsualJobs};
 use crate::{
     model::{Gate, Origin, Outcome, RerunState, Status},
     report::{History, Matrix, Report},
@@ -10,7 +10,7 @@ use std::{
     collections::{BTreeMap, HashSet},
 };
 
-/// Gravest first. `report` has its failures and problems.
+/// Returns the gaps, the most severe first. `report` must already have its failures and problems.
 pub fn gaps_of(report: &Report, matrix: &Matrix, history: &History) -> Vec<Gap> {
     let inspection = Inspection {
         report,
@@ -19,14 +19,18 @@ pub fn gaps_of(report: &Report, matrix: &Matrix, history: &History) -> Vec<Gap> 
         usual: UsualJobs::of(matrix, history),
     };
     let mut gaps = inspection.of_failures();
-    let is_blocked = matrix.failed_itself && gaps.iter().all(|gap| gap.why != Why::NotExcused);
+    let is_blocked =
+        matrix.failed_itself && gaps.iter().all(|gap| gap.why != GapReason::NotExcused);
     let run = &matrix.run;
     let of_the_whole_run = [
-        (is_blocked, Why::NotExcused),
-        (!run.finished, Why::Running),
-        (run.finished && history.awaits_job_list, Why::AwaitsJobList),
-        (inspection.awaits_rerun(), Why::AwaitsRerun),
-        (matrix.is_for_another_base, Why::OtherBase),
+        (is_blocked, GapReason::NotExcused),
+        (!run.finished, GapReason::Running),
+        (
+            run.finished && history.awaits_job_list,
+            GapReason::AwaitsJobList,
+        ),
+        (inspection.awaits_rerun(), GapReason::AwaitsRerun),
+        (matrix.is_for_another_base, GapReason::OtherBase),
     ];
     let found = of_the_whole_run.into_iter().filter(|(holds, _)| *holds);
     gaps.extend(found.map(|(_, why)| Gap::of_run(why, run)));
@@ -49,9 +53,9 @@ impl Inspection<'_> {
         &self.matrix.digest.outcomes
     }
 
-    fn gap_of(&self, why: Why, is_meant: impl Fn(usize, &Outcome) -> bool) -> Option<Gap> {
+    fn gap_of(&self, why: GapReason, is_selected: impl Fn(usize, &Outcome) -> bool) -> Option<Gap> {
         let jobs = self.matrix.latest().zip(self.outcomes()).enumerate();
-        let meant = jobs.filter(|(index, (_, outcome))| is_meant(*index, outcome));
+        let meant = jobs.filter(|(index, (_, outcome))| is_selected(*index, outcome));
         Gap::of_jobs(
             why,
             &self.matrix.run,
@@ -61,7 +65,7 @@ impl Inspection<'_> {
 
     fn of_failures(&self) -> Vec<Gap> {
         let earlier = LazyCell::new(|| self.usual.earlier_results());
-        let mut by_reason: BTreeMap<Why, Vec<&str>> = BTreeMap::new();
+        let mut by_reason: BTreeMap<GapReason, Vec<&str>> = BTreeMap::new();
         for failed in &self.report.failures {
             if let Some(why) = excuses::gap(self.matrix, failed, || &earlier[failed.index]) {
                 by_reason.entry(why).or_default().push(&failed.job);
@@ -86,13 +90,15 @@ impl Inspection<'_> {
 
     fn of_missing_results(&self) -> Vec<Gap> {
         let run = &self.matrix.run;
-        let cancelled = self.gap_of(Why::Cancelled, |_, job| job.status == Status::Cancelled);
+        let cancelled = self.gap_of(GapReason::Cancelled, |_, job| {
+            job.status == Status::Cancelled
+        });
         let was_cancelled = run.conclusion == Some(Status::Cancelled);
-        let cancelled = cancelled.or(was_cancelled.then(|| Gap::of_run(Why::Cancelled, run)));
+        let cancelled = cancelled.or(was_cancelled.then(|| Gap::of_run(GapReason::Cancelled, run)));
         let why = if run.resumed {
-            Why::AwaitsLaterJobs
+            GapReason::AwaitsLaterJobs
         } else {
-            Why::Unfinished
+            GapReason::Unfinished
         };
         let unfinished = self.gap_of(why, |_, job| !job.status.is_finished());
         let mut gaps: Vec<Gap> = cancelled.into_iter().chain(unfinished).collect();
@@ -104,12 +110,13 @@ impl Inspection<'_> {
         }
         gaps.extend(self.of_failed_gates());
         let owed = failed_before::jobs(self.matrix, self.history, &self.usual);
-        gaps.extend(Gap::of_jobs(Why::FailedBefore, run, owed));
+        gaps.extend(Gap::of_jobs(GapReason::FailedBefore, run, owed));
         gaps.extend(self.of_jobs_held_back().or_else(|| self.of_usual_jobs()));
         gaps
     }
 
-    /// Where jobs were skipped, a gate's result is about those, and is no test of its own.
+    /// Whether any job tested something. A gate does not count if jobs were skipped, because it
+    /// only reports on those.
     fn has_tested(&self) -> bool {
         let has_result = |job: &Outcome| job.passed() || job.is_red();
         let with_result =
@@ -124,14 +131,14 @@ impl Inspection<'_> {
         !self.report.failures.is_empty() || !with_result().all(is_gate)
     }
 
-    fn why_nothing_was_tested(&self) -> Why {
+    fn why_nothing_was_tested(&self) -> GapReason {
         let has_history_of_testing = self.usual.workflow_usually_tests();
         match has_history_of_testing {
             Some(false) if self.report.totals.skipped > 0 || self.report.was_skipped() => {
-                Why::OptionalWorkflowSkipped
+                GapReason::OptionalWorkflowSkipped
             }
-            None if self.report.was_skipped() => Why::OptionalWorkflowSkipped,
-            _ => Why::NothingTested,
+            None if self.report.was_skipped() => GapReason::OptionalWorkflowSkipped,
+            _ => GapReason::NothingTested,
         }
     }
 
@@ -139,39 +146,40 @@ impl Inspection<'_> {
         let judged: HashSet<usize> = self.report.failures.iter().map(|one| one.index).collect();
         let is_failed_gate = |index: usize, job: &Outcome| job.is_red() && !judged.contains(&index);
         if judged.is_empty() {
-            return self.gap_of(Why::GateFailed, is_failed_gate);
+            return self.gap_of(GapReason::GateFailed, is_failed_gate);
         }
-        self.gap_of(Why::MayBeNoGate, |index, job| {
+        self.gap_of(GapReason::MayBeNoGate, |index, job| {
             is_failed_gate(index, job)
                 && job.gate == Some(Gate::ByTiming)
                 && !excuses::history_shows_a_gate(self.matrix, index, self.history)
         })
     }
 
-    /// Those that were skipped beside a failure, and may have run without it.
+    /// The jobs that were skipped beside a failure, and might have run without that failure.
     fn of_jobs_held_back(&self) -> Option<Gap> {
         if self.report.totals.failed == 0 || self.report.totals.skipped == 0 {
             return None;
         }
         let always_skipped = self.usual.always_skipped();
-        self.gap_of(Why::Skipped, |index, job| {
+        self.gap_of(GapReason::Skipped, |index, job| {
             job.status == Status::Skipped && job.gate.is_none() && !always_skipped[index]
         })
     }
 
     fn of_usual_jobs(&self) -> Option<Gap> {
         let run = &self.matrix.run;
-        // GitHub lists every job, and what it skips beside a failure is held back.
+        // A forge lists every job, so its skipped jobs are already covered by `of_jobs_held_back`.
         if run.is_vouched_for() || run.origin == Origin::Forge {
             return None;
         }
         let has_failed = self.report.totals.failed > 0;
-        // After a failure, one example is enough to show what it may have held back.
+        // After a failure, one earlier run is enough to show which jobs the failure may have held
+        // back.
         let least_runs = if has_failed || run.resumed { 1 } else { 2 };
         let why = if run.resumed && !has_failed {
-            Why::AwaitsLaterJobs
+            GapReason::AwaitsLaterJobs
         } else {
-            Why::Absent
+            GapReason::Absent
         };
         Some(Gap::of_jobs_in(why, run, self.usual.not_run(least_runs)?))
     }

@@ -27,7 +27,7 @@ fn finished(run: PastRun) -> PastRun {
     }
 }
 
-fn gaps<const N: usize>(jobs: [Job; N], history: &History) -> Vec<Why> {
+fn gaps<const N: usize>(jobs: [Job; N], history: &History) -> Vec<GapReason> {
     report(jobs, history)
         .gaps
         .iter()
@@ -37,11 +37,18 @@ fn gaps<const N: usize>(jobs: [Job; N], history: &History) -> Vec<Why> {
 
 #[test]
 fn the_gravest_gap_decides() {
-    let of = |whys: &[Why]| Clearance::of(&whys.iter().copied().map(Gap::new).collect::<Vec<_>>());
+    let of =
+        |whys: &[GapReason]| Clearance::of(&whys.iter().copied().map(Gap::new).collect::<Vec<_>>());
     assert_eq!(of(&[]), Clearance::Clear);
-    assert_eq!(of(&[Why::Outage]), Clearance::Incomplete);
-    assert_eq!(of(&[Why::Outage, Why::AwaitsRerun]), Clearance::Pending);
-    assert_eq!(of(&[Why::Running, Why::NotExcused]), Clearance::Blocked);
+    assert_eq!(of(&[GapReason::Outage]), Clearance::Incomplete);
+    assert_eq!(
+        of(&[GapReason::Outage, GapReason::AwaitsRerun]),
+        Clearance::Pending
+    );
+    assert_eq!(
+        of(&[GapReason::Running, GapReason::NotExcused]),
+        Clearance::Blocked
+    );
 }
 
 #[test]
@@ -58,30 +65,36 @@ fn an_excused_failure_clears_only_if_it_kept_no_other_job_from_its_result() {
     ]);
     let beside = |job: Job| gaps([failed("build", ERROR), skipped("deploy"), job], &base);
     assert_eq!(beside(passed("test")), []);
-    assert_eq!(beside(skipped("test")), [Why::Skipped]);
-    assert_eq!(beside(passed("other")), [Why::Absent]);
-    assert_eq!(beside(with(Status::Cancelled, "test")), [Why::Cancelled]);
-    assert_eq!(beside(with(Status::Running, "test")), [Why::Unfinished]);
+    assert_eq!(beside(skipped("test")), [GapReason::Skipped]);
+    assert_eq!(beside(passed("other")), [GapReason::Absent]);
+    assert_eq!(
+        beside(with(Status::Cancelled, "test")),
+        [GapReason::Cancelled]
+    );
+    assert_eq!(
+        beside(with(Status::Running, "test")),
+        [GapReason::Unfinished]
+    );
     assert_eq!(
         beside(failed("test", "b.h:1:1: error: new")),
-        [Why::NotExcused]
+        [GapReason::NotExcused]
     );
     let mut lost = failed("test", "the runner was lost");
     lost.error.as_mut().unwrap().kind = Some(ErrorKind::Infrastructure);
-    assert_eq!(beside(lost), [Why::Outage]);
+    assert_eq!(beside(lost), [GapReason::Outage]);
 }
 
 #[test]
 fn no_result_at_all_does_not_clear() {
     let none = History::default();
-    assert_eq!(gaps([], &none), [Why::NothingTested]);
+    assert_eq!(gaps([], &none), [GapReason::NothingTested]);
     assert_eq!(
         gaps([skipped("build"), passed("all checks passed")], &none),
-        [Why::NothingTested]
+        [GapReason::NothingTested]
     );
     assert_eq!(
         gaps([skipped("build")], &none),
-        [Why::OptionalWorkflowSkipped]
+        [GapReason::OptionalWorkflowSkipped]
     );
 }
 
@@ -89,13 +102,13 @@ fn no_result_at_all_does_not_clear() {
 fn other_pull_requests_show_better_than_the_base_which_jobs_to_expect() {
     let whole = |sha| finished(past(sha, [passed("build"), passed("nightly")]));
     let mut history = history([whole("b"), whole("a")]);
-    assert_eq!(gaps([passed("build")], &history), [Why::Absent]);
+    assert_eq!(gaps([passed("build")], &history), [GapReason::Absent]);
     let smaller = |number| finished(pull(number, [passed("build"), passed("lint")]));
     history.peers = vec![smaller(1), smaller(2)];
     assert_eq!(gaps([passed("build"), passed("lint")], &history), []);
     assert_eq!(
         gaps([passed("build"), skipped("lint")], &history),
-        [Why::Absent]
+        [GapReason::Absent]
     );
 }
 

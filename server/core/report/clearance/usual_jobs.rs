@@ -9,14 +9,14 @@ use chrono::TimeDelta;
 use std::collections::HashSet;
 
 const RUNS_COMPARED: usize = 10;
-/// A matrix may have been another one before that.
+/// Older runs may have had a different matrix.
 const REMEMBERED_FOR: TimeDelta = TimeDelta::days(90);
-/// One pull request may have been a change to the docs.
+/// It takes two pull requests to show what is usual, because one may have changed only the docs.
 const PULLS_OF_A_HABIT: usize = 2;
 /// Fewer pull requests in a row may all have been drafts.
 const MORE_THAN_DRAFTS: usize = 5;
 const SELDOM_IS_ONE_IN: usize = 4;
-/// Among this many runs, one may have lost the job just as the judged run did.
+/// Among this many runs, one may lack the job by accident, just as the judged run does.
 const RUNS_THAT_ALLOW_ONE_LOSS: usize = 5;
 
 pub struct UsualJobs<'a> {
@@ -25,12 +25,12 @@ pub struct UsualJobs<'a> {
     /// The earlier runs that ran to their end and tested something, newest first.
     of_pulls: Vec<&'a PastRun>,
     of_base: Vec<&'a PastRun>,
-    /// Of those, the few that show best what this run would have been without a failure.
+    /// The few earlier runs that best show which jobs this run would have had without a failure.
     examples: Vec<&'a PastRun>,
     gates: KnownGates,
 }
 
-/// The jobs that were gates in some earlier run. One that runs alone cannot be told by its timing.
+/// The jobs that were gates in some earlier run. Timing cannot identify a gate that runs alone.
 struct KnownGates(HashSet<ConfigurationId>);
 
 impl KnownGates {
@@ -48,7 +48,7 @@ impl KnownGates {
         job.gate.is_some() || self.0.contains(&job.configuration())
     }
 
-    fn leave_a_test_in(&self, run: &PastRun) -> bool {
+    fn has_real_result(&self, run: &PastRun) -> bool {
         let mut results = run
             .digest
             .outcomes
@@ -62,26 +62,26 @@ impl<'a> UsualJobs<'a> {
     pub fn of(matrix: &'a Matrix, history: &'a History) -> Self {
         let run = &matrix.run;
         let gates = KnownGates::of(history);
-        let is_telling = |past: &&PastRun| {
+        let is_usable = |past: &&PastRun| {
             let is_recent = history.began.created_at - past.created_at < REMEMBERED_FOR;
-            is_recent && ran_to_its_end(past) && gates.leave_a_test_in(past)
+            is_recent && ran_to_its_end(past) && gates.has_real_result(past)
         };
         let has_our_event = |past: &&PastRun| past.event == run.event;
         let of_pulls = history.peers.iter().chain(&history.earlier_pushes);
-        let mut of_pulls: Vec<_> = of_pulls.filter(is_telling).filter(has_our_event).collect();
+        let mut of_pulls: Vec<_> = of_pulls.filter(is_usable).filter(has_our_event).collect();
         of_pulls.sort_by_key(|past| std::cmp::Reverse(past.moment()));
-        let mut of_base: Vec<_> = history.baseline.iter().filter(is_telling).collect();
+        let mut of_base: Vec<_> = history.baseline.iter().filter(is_usable).collect();
         if run.is_baseline() && run.pr.is_none() {
             of_base.retain(has_our_event);
         }
 
-        let unhindered = |runs: &[&'a PastRun]| -> Vec<&'a PastRun> {
+        let without_failures = |runs: &[&'a PastRun]| -> Vec<&'a PastRun> {
             runs.iter()
                 .copied()
-                .filter(|past| is_unhindered(past))
+                .filter(|past| has_no_failure(past))
                 .collect()
         };
-        let (green_pulls, green_base) = (unhindered(&of_pulls), unhindered(&of_base));
+        let (green_pulls, green_base) = (without_failures(&of_pulls), without_failures(&of_base));
         let others = green_pulls.iter().filter(|past| past.pr != run.pr);
         let other_pulls: HashSet<_> = others.map(|past| past.pr).collect();
         let mut examples = match () {
@@ -106,16 +106,16 @@ impl<'a> UsualJobs<'a> {
         self.gates.include(job)
     }
 
-    /// The jobs that the workflow always has, and that have not run for this commit. It takes
-    /// `least_runs` to say "always".
+    /// The jobs that the workflow always has, and that have not run for this commit. "Always" needs
+    /// at least `least_runs` examples.
     pub fn not_run(&self, least_runs: usize) -> Option<JobsOfRun> {
         let latest = self.examples.iter().take(2);
         let model = latest.min_by_key(|past| std::cmp::Reverse(past.digest.outcomes.len()))?;
         let jobs = &model.digest.outcomes;
         let counterparts = Counterparts::of(jobs);
-        let count_in = |runs: &[&PastRun], is_meant: fn(&Outcome) -> bool| {
+        let count_in = |runs: &[&PastRun], is_selected: fn(&Outcome) -> bool| {
             let all = runs.iter().map(|past| &past.digest.outcomes[..]);
-            count(&counterparts, jobs.len(), all, is_meant)
+            count(&counterparts, jobs.len(), all, is_selected)
         };
         let here = [
             &self.matrix.digest.outcomes[..],
@@ -136,7 +136,7 @@ impl<'a> UsualJobs<'a> {
             .of_base
             .iter()
             .copied()
-            .filter(|past| is_unhindered(past))
+            .filter(|past| has_no_failure(past))
             .collect();
         let on_base = count_in(&green_base, |_| true);
         let still_on_base = count_in(&green_base[..green_base.len().min(1)], |_| true);
@@ -163,8 +163,8 @@ impl<'a> UsualJobs<'a> {
     pub fn always_skipped(&self) -> Vec<bool> {
         let ours = &self.matrix.digest.outcomes;
         let counterparts = Counterparts::of(ours);
-        // A job that runs the rest of a planned matrix is skipped whenever there is no rest. So a
-        // run that had more of the matrix than this one shows nothing.
+        // A job that runs the rest of a planned matrix is skipped whenever the plan left nothing
+        // out. So a run that had more of the matrix than this one is not a usable example.
         let plan = self.history.plan.as_ref();
         let cutting_plan = plan.filter(|plan| plan.followed_by(ours).not_run > 0);
         let is_of_our_size = |past: &&&PastRun| {
@@ -173,7 +173,7 @@ impl<'a> UsualJobs<'a> {
                 cutting_plan.is_some_and(|plan| plan.followed_by(theirs).not_run == 0);
             theirs.len() <= 2 * ours.len() && !had_everything
         };
-        let examples = self.examples.iter().filter(|past| is_unhindered(past));
+        let examples = self.examples.iter().filter(|past| has_no_failure(past));
         let examples = examples
             .filter(is_of_our_size)
             .map(|past| &past.digest.outcomes[..]);
@@ -212,9 +212,10 @@ impl<'a> UsualJobs<'a> {
             .collect()
     }
 
-    /// Whether a pull request can expect the workflow to test it. `None` if it has no history.
+    /// Whether the workflow usually tests pull requests. Returns `None` if the workflow has no
+    /// history.
     pub fn workflow_usually_tests(&self) -> Option<bool> {
-        let tests = |past: &&PastRun| self.gates.leave_a_test_in(past);
+        let tests = |past: &&PastRun| self.gates.has_real_result(past);
         let of_pulls = self.history.peers.iter().filter(|past| past.finished);
         let pulls: HashSet<_> = of_pulls.clone().map(|past| past.pr).collect();
         let tested: HashSet<_> = of_pulls.filter(tests).map(|past| past.pr).collect();
@@ -229,16 +230,17 @@ impl<'a> UsualJobs<'a> {
     }
 }
 
-/// For each of the `jobs` jobs of `counterparts`, in how many of `runs` it is as meant.
+/// For each of the `jobs` jobs in `counterparts`, counts the runs in which the job satisfies
+/// `is_selected`.
 pub(super) fn count<'a>(
     counterparts: &Counterparts,
     jobs: usize,
     runs: impl IntoIterator<Item = &'a [Outcome]>,
-    is_meant: fn(&Outcome) -> bool,
+    is_selected: fn(&Outcome) -> bool,
 ) -> Vec<usize> {
     let mut counts = vec![0; jobs];
     for run in runs {
-        let paired = counterparts.pair(run.iter().filter(|job| is_meant(job)));
+        let paired = counterparts.pair(run.iter().filter(|job| is_selected(job)));
         paired
             .into_iter()
             .flatten()
@@ -256,6 +258,6 @@ fn ran_to_its_end(run: &PastRun) -> bool {
     run.finished && run.digest.outcomes.iter().all(has_ended)
 }
 
-fn is_unhindered(run: &PastRun) -> bool {
+fn has_no_failure(run: &PastRun) -> bool {
     !run.digest.outcomes.iter().any(Outcome::is_red)
 }

@@ -1,10 +1,10 @@
-//! How likely a number of hits is with a cause, and without one. `docs/failures.md` explains the
-//! model.
+//! How likely a number of hits is with a cause, and without one. A hit is a job that shows what is
+//! to be explained, such as a failure.
 
 use statrs::function::beta::ln_beta;
 
-/// The log-likelihood that a cause hit these of its jobs: mostly it hits all, sometimes it spares a
-/// few.
+/// The log-likelihood that a cause hit this many of the jobs that it applies to. A cause usually
+/// hits all of them, and sometimes spares a few.
 pub fn cause(hits: usize, jobs: usize) -> f64 {
     let all = if hits == jobs { 0.55 } else { 0.0 };
     mix([
@@ -13,8 +13,8 @@ pub fn cause(hits: usize, jobs: usize) -> f64 {
     ])
 }
 
-/// The log-likelihood of these hits with no cause: often there are none, or about 1%, and on a bad
-/// day any number.
+/// The log-likelihood of this many hits without a cause. Often there are none or about 1%, and on a
+/// bad day any number.
 pub fn noise(hits: usize, jobs: usize) -> f64 {
     let none = if hits == 0 { 0.35 } else { 0.0 };
     let few = f64::ln(0.6) + at_unknown_rate(hits, jobs, 2.0, 200.0);

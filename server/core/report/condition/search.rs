@@ -15,7 +15,7 @@ const MAX_CONDITIONS: usize = 12;
 const MAX_ALTERNATIVES: usize = 3;
 /// How many conditions of one, two and three terms are tried with one term more.
 const BEAMS: [usize; 3] = [40, 40, 10];
-/// Many promising conditions select the same jobs, so this many are looked at for a place in the
+/// Many promising conditions select the same jobs, so this many are tried for each place in the
 /// beam.
 const TRIED_FOR_EACH_PLACE: usize = 8;
 /// How many of a condition's jobs must be hit.
@@ -23,7 +23,7 @@ const MIN_SHARE: f64 = 0.55;
 const TIGHTER_SHARES: [f64; 2] = [0.78, 0.97];
 /// "Every job" claims more than a narrow condition does, so it needs more than a majority.
 const MIN_SHARE_OF_EVERYTHING: f64 = 0.75;
-/// In nats: what it costs to claim one more cause.
+/// The cost of claiming one more cause, in nats.
 const CONDITION_COST: f64 = 2.0;
 
 /// A job, and whether it shows what is to be explained.
@@ -42,7 +42,8 @@ pub struct Explanation {
     pub members: Vec<usize>,
 }
 
-/// Finds the few, simplest conditions that account for the hits. The one with the most comes first.
+/// Finds the fewest and simplest conditions that account for the hits. The condition with the most
+/// hits comes first.
 pub fn explain(subjects: &[Subject]) -> Vec<Explanation> {
     let hits = subjects.iter().filter(|subject| subject.is_hit).count();
     if hits < 2 {
@@ -68,7 +69,7 @@ pub fn explain(subjects: &[Subject]) -> Vec<Explanation> {
     chosen.iter().map(explanation).collect()
 }
 
-/// A condition in the making.
+/// A condition that the search is still building.
 #[derive(Clone)]
 struct Choice {
     /// Indexes into the search's terms.
@@ -95,7 +96,7 @@ struct Search<'a> {
     hits: FixedBitSet,
 }
 
-/// The search for one more condition, among the jobs that no other accounts for.
+/// The search for one more condition, among the jobs that no other condition accounts for.
 struct Round {
     open: FixedBitSet,
     open_count: Count,
@@ -130,9 +131,9 @@ struct Promising<'a> {
 }
 
 impl Search<'_> {
-    /// A greedy search is drawn to one broad condition that lumps two causes together with passing
-    /// jobs. So where its answer is loose, searches that start from tighter conditions compete with
-    /// it.
+    /// A greedy search tends to pick one broad condition that lumps two causes together with
+    /// passing jobs. If its answer is loose, searches that start from tighter conditions compete
+    /// with it.
     fn choose(&self) -> Vec<Choice> {
         let mut best = self.greedily(MIN_SHARE);
         for share in TIGHTER_SHARES {
@@ -159,8 +160,8 @@ impl Search<'_> {
                 chosen.push(next);
             }
         }
-        // The first choices were made while the other causes still looked like noise, so each is
-        // made again.
+        // The first choices were made while the other causes still looked like noise, so each
+        // choice is made again.
         if chosen.len() > 1 {
             for _ in 0..chosen.len() {
                 chosen.remove(0);
@@ -222,8 +223,8 @@ impl Search<'_> {
         round.best
     }
 
-    /// Notes the best narrowing of `parent` in `round`, and gives those that are worth narrowing
-    /// further.
+    /// Records the best narrowing of `parent` in `round`, and returns the narrowings that are worth
+    /// another term.
     fn try_each_term<'c>(&self, parent: &'c Choice, round: &mut Round) -> Vec<Promising<'c>> {
         let jobs = &parent.jobs & &round.open;
         let hits = &jobs & &self.hits;

@@ -1,5 +1,5 @@
-//! The single terms that a condition can be made of, each with the jobs that it selects and what it
-//! costs to say.
+//! The terms that a condition can be made of, each with the jobs that it selects and its cost in
+//! the search.
 
 use crate::{
     model::{PROJECT, RUNNER, Tags, text::natural_order},
@@ -8,13 +8,13 @@ use crate::{
 use fixedbitset::FixedBitSet;
 use std::collections::BTreeMap;
 
-/// A tag with more values of one stem holds ids, not versions.
+/// A tag that has more values with one prefix holds ids, not versions.
 const MAX_VERSIONS: usize = 64;
 const MAX_TERMS: usize = 400;
-/// In nats, like every cost here: what a range costs beyond a single value.
+/// What a range costs beyond a single value. All costs are in nats.
 const RANGE_COST: f64 = 1.2;
 
-/// Some of `size` jobs, by their positions.
+/// A set of positions among `size` jobs.
 pub fn job_set(size: usize, members: impl IntoIterator<Item = usize>) -> FixedBitSet {
     let mut set = FixedBitSet::with_capacity(size);
     set.extend(members);
@@ -66,8 +66,8 @@ struct Values<'a> {
     range: Option<Range>,
 }
 
-/// The first `hits` of `jobs` are those to explain. A term that holds fewer than two of them is of
-/// no use.
+/// The first `hits` of `jobs` are the ones to explain. Terms that select fewer than two hits are
+/// left out.
 pub fn candidates<'a>(jobs: &[&'a Tags], hits: usize) -> Vec<Candidate<'a>> {
     let mut tags: BTreeMap<&str, BTreeMap<&str, Vec<usize>>> = BTreeMap::new();
     for (position, job) in jobs.iter().enumerate() {
@@ -79,7 +79,7 @@ pub fn candidates<'a>(jobs: &[&'a Tags], hits: usize) -> Vec<Candidate<'a>> {
                 .push(position);
         }
     }
-    // A value that every job has tells nothing.
+    // A value that every job has cannot explain anything.
     tags.retain(|_, values| values.values().all(|members| members.len() < jobs.len()));
 
     let mut found = Vec::new();
@@ -113,7 +113,7 @@ pub fn candidates<'a>(jobs: &[&'a Tags], hits: usize) -> Vec<Candidate<'a>> {
     found.sort_by(|a, b| b.hits_for_each_value().total_cmp(&a.hits_for_each_value()));
     found.truncate(MAX_TERMS);
     found.sort_by(|a, b| a.cost.total_cmp(&b.cost).then_with(|| a.tag.cmp(b.tag)));
-    // Only now, since a tag of ids would take thousands of sets.
+    // Build the sets only after the cut, because a tag of ids would need thousands of them.
     for candidate in &mut found {
         let members = candidate
             .values
@@ -124,8 +124,8 @@ pub fn candidates<'a>(jobs: &[&'a Tags], hits: usize) -> Vec<Candidate<'a>> {
     found
 }
 
-/// Faults keep to one project more often than to one value of another tag, and to one runner more
-/// rarely.
+/// A fault is more often confined to one project than to one value of another tag, and less often
+/// to one runner.
 fn cost_of_tag(tag: &str, tags: usize) -> f64 {
     match tag {
         PROJECT => 0.0,
@@ -134,7 +134,8 @@ fn cost_of_tag(tag: &str, tags: usize) -> f64 {
     }
 }
 
-/// The old and new ends, and the families, of values that differ only in version.
+/// Ranges over values that differ only in version: up to a version, from a version on, and a
+/// family.
 fn ranges<'a>(
     values: impl Iterator<Item = &'a str>,
     is_hit: impl Fn(&str) -> bool,

@@ -1,4 +1,4 @@
-//! What a condition is, and how it stands in JSON.
+//! A condition over tags, and its JSON form.
 
 use crate::model::{PROJECT, Tags};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -16,7 +16,7 @@ pub struct Term {
     pub values: Vec<String>,
 }
 
-/// How a term's values hang together, where they are more than a list.
+/// How a term's values are related, if they form a range.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Range {
@@ -24,11 +24,11 @@ pub enum Range {
     UpTo,
     /// Every version from the first one on.
     From,
-    /// Every value that starts so, written as `gfx11xx` or `12.x`.
+    /// Every value with this prefix, written as `gfx11xx` or `12.x`.
     Family(String),
 }
 
-/// By tag: which terms of the conditions beside it are ranges.
+/// For each tag whose term is a range, the kind of range.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Ranges(pub BTreeMap<String, Range>);
 

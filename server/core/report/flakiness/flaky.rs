@@ -12,16 +12,16 @@ pub struct Flaky {
     pub workflow: Option<String>,
     #[serde(deserialize_with = "Tags::stored")]
     pub tags: Tags,
-    /// Only where the tags don't tell the job from its siblings.
+    /// The job's name, if its tags don't distinguish it from other jobs.
     pub name: Option<String>,
     pub test: Option<String>,
     pub flakes: u64,
     /// How often the configuration ran in the same time.
     pub runs: u64,
-    /// `flakes` for each of those runs, at most 1.
+    /// `flakes` divided by `runs`, at most 1.
     pub rate: f64,
     pub wasted_s: f64,
-    /// Stands for the workflow, the tags and the name.
+    /// An id for the workflow, the tags and the name together.
     pub configuration: String,
     pub last_run: RunId,
     #[schema(value_type = String, format = DateTime)]
@@ -32,7 +32,8 @@ fn rate(flakes: u64, runs: u64) -> f64 {
     (flakes as f64 / runs.max(1) as f64).min(1.0)
 }
 
-/// Each test once, summed over the configurations in which it flaked. It names the last of them.
+/// Sums each test over the configurations in which it flaked. The row names the configuration of
+/// the latest flake.
 pub fn by_test(rows: &[Flaky]) -> Vec<Flaky> {
     let mut tests: BTreeMap<&str, Flaky> = BTreeMap::new();
     for row in rows {
@@ -67,7 +68,7 @@ pub fn by_test(rows: &[Flaky]) -> Vec<Flaky> {
     tests.into_values().collect()
 }
 
-/// By the time that they wasted. `flakes` go newest first.
+/// Ranks flakes by the time that they wasted. `flakes` must be newest first.
 pub fn rank(
     flakes: &[PastFlake],
     same_period: &Rollup,
@@ -110,7 +111,7 @@ pub fn rank(
                 });
             row.flakes += 1;
             row.rate = rate(row.flakes, row.runs);
-            // Shared, so that the rows add up to the time that was lost.
+            // The tests share the job's time, so that the rows add up to the time that was lost.
             row.wasted_s += flake.wasted_s / tests.len() as f64;
         }
     }

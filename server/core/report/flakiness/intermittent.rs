@@ -1,19 +1,19 @@
-//! Failures that come and go on a branch, though nobody runs the commit again.
+//! Failures that come and go on a branch, even though no commit is run twice.
 
 use crate::model::{
     ConfigurationId, FailedAttempt, Flake, PastFlake, PastRun, failures::signature::Signature,
 };
 use std::collections::HashMap;
 
-/// A breakage can be mended and come back once. What comes a third time is a flake.
-const EPISODES_OF_A_FLAKE: usize = 3;
-/// Nobody mends a breakage by the very next run twice.
-const BRIEF_EPISODES_OF_A_FLAKE: usize = 2;
+/// A real failure can be fixed and come back once. A failure that comes a third time is a flake.
+const STREAKS_OF_A_FLAKE: usize = 3;
+/// Real failures are rarely fixed by the very next run twice.
+const BRIEF_STREAKS_OF_A_FLAKE: usize = 2;
 
-/// `episodes` holds how many runs each stretch of one failure lasted that a pass ended.
-pub fn is_a_flake(episodes: &[usize]) -> bool {
-    let brief = episodes.iter().filter(|runs| **runs == 1).count();
-    episodes.len() >= EPISODES_OF_A_FLAKE || brief >= BRIEF_EPISODES_OF_A_FLAKE
+/// `streaks` holds the length, in runs, of each streak of one failure that ended in a pass.
+pub fn is_a_flake(streaks: &[usize]) -> bool {
+    let brief = streaks.iter().filter(|runs| **runs == 1).count();
+    streaks.len() >= STREAKS_OF_A_FLAKE || brief >= BRIEF_STREAKS_OF_A_FLAKE
 }
 
 struct Failed<'a> {
@@ -23,16 +23,16 @@ struct Failed<'a> {
 
 /// One way in which one configuration fails.
 #[derive(PartialEq, Eq, Hash)]
-struct Way<'a> {
+struct FailureKind<'a> {
     configuration: ConfigurationId,
     errors: &'a [Signature],
     tests: &'a [Signature],
 }
 
-/// Each such failure in one workflow's runs of a branch, which go oldest first.
+/// Finds the intermittent failures in one workflow's runs of a branch, given oldest first.
 pub fn find<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Vec<PastFlake> {
-    let mut open: HashMap<ConfigurationId, HashMap<Way, Vec<Failed>>> = HashMap::new();
-    let mut episodes: HashMap<Way, Vec<Vec<Failed>>> = HashMap::new();
+    let mut open: HashMap<ConfigurationId, HashMap<FailureKind, Vec<Failed>>> = HashMap::new();
+    let mut streaks: HashMap<FailureKind, Vec<Vec<Failed>>> = HashMap::new();
     for run in runs {
         for outcome in &run.digest.outcomes {
             let configuration = outcome.configuration();
@@ -40,32 +40,32 @@ pub fn find<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Vec<PastFlake> {
                 .broke()
                 .filter(|attempt| !attempt.symptom.infrastructure)
             {
-                let way = Way {
+                let kind = FailureKind {
                     configuration,
                     errors: &attempt.symptom.errors,
                     tests: &attempt.symptom.tests,
                 };
                 open.entry(configuration)
                     .or_default()
-                    .entry(way)
+                    .entry(kind)
                     .or_default()
                     .push(Failed { run, attempt });
             } else if outcome.passed() {
-                for (way, episode) in open.remove(&configuration).unwrap_or_default() {
-                    episodes.entry(way).or_default().push(episode);
+                for (kind, streak) in open.remove(&configuration).unwrap_or_default() {
+                    streaks.entry(kind).or_default().push(streak);
                 }
             }
         }
     }
     let mut flakes = Vec::new();
-    for (way, episodes) in episodes {
-        if !is_a_flake(&episodes.iter().map(Vec::len).collect::<Vec<_>>()) {
+    for (kind, streaks) in streaks {
+        if !is_a_flake(&streaks.iter().map(Vec::len).collect::<Vec<_>>()) {
             continue;
         }
-        // A long stretch may be a breakage, so each counts once.
-        for Failed { run, attempt } in episodes.iter().filter_map(|episode| episode.last()) {
+        // A long streak may be a real failure, so each streak counts only once.
+        for Failed { run, attempt } in streaks.iter().filter_map(|streak| streak.last()) {
             let flake = Flake {
-                configuration: way.configuration,
+                configuration: kind.configuration,
                 symptom: attempt.symptom.clone(),
                 tests: attempt.tests.clone(),
                 wasted_s: attempt.duration_s.into(),

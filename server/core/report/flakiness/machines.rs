@@ -1,6 +1,6 @@
-//! How each machine does against what the same configurations do on others.
+//! Compares each machine's failures with those of the same configurations on other machines.
 
-use crate::model::{ConfigurationId, MachineId, Outcome, PastRun, RunId, Time};
+use crate::model::{ConfigurationId, MachineId, PastRun, RunId, Time};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{DiscreteCDF, Poisson};
 use std::collections::{HashMap, HashSet};
@@ -8,14 +8,14 @@ use std::collections::{HashMap, HashSet};
 /// A pull request that is pushed five times is one change.
 const MIN_CHANGES: usize = 3;
 const MIN_EXCESS: f64 = 3.0;
-/// That any of the machines would look so bad by chance.
+/// The largest accepted probability that any machine looks this bad by chance.
 const CHANCE: f64 = 0.01;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Machine {
-    /// Of a group, its runner label.
+    /// The machine's name, or the runner label for a group of single-use runners.
     pub name: String,
-    /// For runners that live for one job: how many there were.
+    /// For a group of single-use runners, their number.
     pub runners: Option<usize>,
     /// Attempts that passed or failed.
     pub jobs: usize,
@@ -23,18 +23,18 @@ pub struct Machine {
     /// How many would have failed on other machines. `None` if none ran the same configurations.
     pub expected: Option<f64>,
     pub suspect: bool,
-    /// The latest run with a failure on it.
+    /// The latest run with a failure on this machine.
     pub last_failed_run: Option<RunId>,
     #[schema(value_type = String, format = DateTime)]
     pub last_seen: Time,
 }
 
 /// One attempt of one job.
-struct Work<'a> {
+struct Attempt<'a> {
     machine: MachineId,
     label: Option<&'a str>,
     configuration: ConfigurationId,
-    /// Its position.
+    /// The run's position in the workload.
     run: usize,
     has_failed: bool,
 }
@@ -46,43 +46,43 @@ enum Place<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Counts {
     jobs: usize,
     failed: usize,
 }
 
-impl Tally {
-    fn add(&mut self, work: &Work) {
+impl Counts {
+    fn add(&mut self, attempt: &Attempt) {
         self.jobs += 1;
-        self.failed += usize::from(work.has_failed);
+        self.failed += usize::from(attempt.has_failed);
     }
 
-    /// The failure rate of the others, drawn towards `usual` where they are few.
+    /// The failure rate without `own`, drawn towards `usual` if few jobs remain.
     fn rate_without(self, own: Self, usual: f64) -> f64 {
         ((self.failed - own.failed) as f64 + usual) / (self.jobs - own.jobs + 1) as f64
     }
 }
 
 fn tally_by<'a, K: Eq + std::hash::Hash>(
-    works: impl IntoIterator<Item = &'a Work<'a>>,
-    key: impl Fn(&Work) -> K,
-) -> HashMap<K, Tally> {
-    let mut tallies: HashMap<K, Tally> = HashMap::new();
-    works
+    attempts: impl IntoIterator<Item = &'a Attempt<'a>>,
+    key: impl Fn(&Attempt) -> K,
+) -> HashMap<K, Counts> {
+    let mut tallies: HashMap<K, Counts> = HashMap::new();
+    attempts
         .into_iter()
-        .for_each(|work| tallies.entry(key(work)).or_default().add(work));
+        .for_each(|attempt| tallies.entry(key(attempt)).or_default().add(attempt));
     tallies
 }
 
-/// The work of some runs, which go newest first.
-pub struct Workload<'a> {
+/// The job attempts of some runs, given newest first.
+pub struct Attempts<'a> {
     runs: &'a [PastRun],
-    works: Vec<Work<'a>>,
+    attempts: Vec<Attempt<'a>>,
 }
 
-impl<'a> Workload<'a> {
+impl<'a> Attempts<'a> {
     pub fn of(runs: &'a [PastRun]) -> Self {
-        let mut works = Vec::new();
+        let mut attempts = Vec::new();
         for (position, run) in runs.iter().enumerate() {
             for outcome in run
                 .digest
@@ -90,8 +90,8 @@ impl<'a> Workload<'a> {
                 .iter()
                 .filter(|outcome| outcome.gate.is_none())
             {
-                let work = |machine: Option<MachineId>, has_failed| {
-                    Some(Work {
+                let on_machine = |machine: Option<MachineId>, has_failed| {
+                    Some(Attempt {
                         machine: machine?,
                         label: run.digest.runner(outcome),
                         configuration: outcome.configuration(),
@@ -99,30 +99,28 @@ impl<'a> Workload<'a> {
                         has_failed,
                     })
                 };
-                works.extend(
+                attempts.extend(
                     outcome
                         .failed_attempts()
-                        .filter_map(|attempt| work(attempt.machine, true)),
+                        .filter_map(|failed| on_machine(failed.machine, true)),
                 );
-                works.extend(
-                    Some(outcome)
-                        .filter(|outcome| Outcome::passed(outcome))
-                        .and_then(|passed| work(passed.machine, false)),
-                );
+                if outcome.passed() {
+                    attempts.extend(on_machine(outcome.machine, false));
+                }
             }
         }
-        Self { runs, works }
+        Self { runs, attempts }
     }
 
-    /// The positions of runs that between them name each machine that took more than one job.
+    /// The positions of enough runs to find the name of every machine that took more than one job.
     pub fn runs_that_name_machines(&self) -> HashSet<usize> {
         let mut first_seen_in = HashMap::new();
         let seen_again =
-            self.works
+            self.attempts
                 .iter()
-                .filter_map(|work| match first_seen_in.get(&work.machine) {
+                .filter_map(|attempt| match first_seen_in.get(&attempt.machine) {
                     Some(run) => Some(*run),
-                    None => first_seen_in.insert(work.machine, work.run),
+                    None => first_seen_in.insert(attempt.machine, attempt.run),
                 });
         seen_again.collect()
     }
@@ -132,46 +130,47 @@ impl<'a> Workload<'a> {
         let lasting = names.iter().filter(|name| !is_hosted(name));
         let names: HashMap<MachineId, &String> =
             lasting.map(|name| (MachineId::named(name), name)).collect();
-        let by_machine = tally_by(&self.works, |work| work.machine);
-        let mut places: HashMap<Place, Vec<&Work>> = HashMap::new();
-        for work in &self.works {
-            let lasts = by_machine[&work.machine].jobs > 1 && names.contains_key(&work.machine);
+        let by_machine = tally_by(&self.attempts, |attempt| attempt.machine);
+        let mut places: HashMap<Place, Vec<&Attempt>> = HashMap::new();
+        for attempt in &self.attempts {
+            let lasts =
+                by_machine[&attempt.machine].jobs > 1 && names.contains_key(&attempt.machine);
             let place = if lasts {
-                Place::Machine(work.machine)
+                Place::Machine(attempt.machine)
             } else {
-                Place::Label(work.label)
+                Place::Label(attempt.label)
             };
-            places.entry(place).or_default().push(work);
+            places.entry(place).or_default().push(attempt);
         }
-        let everywhere = Everywhere::of(&self.works);
-        let describe = |(place, works): (&Place, &Vec<&Work>)| {
+        let everywhere = Everywhere::of(&self.attempts);
+        let describe = |(place, attempts): (&Place, &Vec<&Attempt>)| {
             let (name, runners) = match place {
                 Place::Machine(id) => (names[id].as_str(), None),
                 Place::Label(label) => (
                     label.unwrap_or("(no label)"),
-                    Some(tally_by(works.iter().copied(), |work| work.machine).len()),
+                    Some(tally_by(attempts.iter().copied(), |attempt| attempt.machine).len()),
                 ),
             };
-            let failures: Vec<&PastRun> = works
+            let failures: Vec<&PastRun> = attempts
                 .iter()
-                .filter(|work| work.has_failed)
-                .map(|work| &self.runs[work.run])
+                .filter(|attempt| attempt.has_failed)
+                .map(|attempt| &self.runs[attempt.run])
                 .collect();
             let changes: HashSet<_> = failures
                 .iter()
                 .map(|run| run.pr.ok_or(run.sha.as_deref().unwrap_or(&run.id)))
                 .collect();
-            let compared = everywhere.compare(works);
+            let compared = everywhere.compare(attempts);
             Machine {
                 name: name.to_owned(),
                 runners,
-                jobs: works.len(),
+                jobs: attempts.len(),
                 failed: failures.len(),
                 expected: compared.as_ref().map(|compared| compared.expected),
                 suspect: changes.len() >= MIN_CHANGES
                     && compared.is_some_and(|compared| compared.stands_out_among(places.len())),
                 last_failed_run: failures.first().map(|run| run.id.clone()),
-                last_seen: self.runs[works[0].run].created_at,
+                last_seen: self.runs[attempts[0].run].created_at,
             }
         };
         let mut machines: Vec<Machine> = places.iter().map(describe).collect();
@@ -191,49 +190,50 @@ fn is_hosted(name: &str) -> bool {
 }
 
 struct Everywhere {
-    all: Tally,
-    by_configuration: HashMap<ConfigurationId, Tally>,
-    by_run: HashMap<usize, Tally>,
+    all: Counts,
+    by_configuration: HashMap<ConfigurationId, Counts>,
+    by_run: HashMap<usize, Counts>,
 }
 
-/// Over the jobs whose configuration has run elsewhere.
+/// Counts only the jobs whose configuration has also run on other machines.
 struct Compared {
     failed: usize,
     expected: f64,
 }
 
 impl Everywhere {
-    fn of(works: &[Work]) -> Self {
+    fn of(attempts: &[Attempt]) -> Self {
         Self {
-            all: tally_by(works, |_| ()).remove(&()).unwrap_or_default(),
-            by_configuration: tally_by(works, |work| work.configuration),
-            by_run: tally_by(works, |work| work.run),
+            all: tally_by(attempts, |_| ()).remove(&()).unwrap_or_default(),
+            by_configuration: tally_by(attempts, |attempt| attempt.configuration),
+            by_run: tally_by(attempts, |attempt| attempt.run),
         }
     }
 
-    fn compare(&self, works: &[&Work]) -> Option<Compared> {
-        let own = || works.iter().copied();
+    fn compare(&self, attempts: &[&Attempt]) -> Option<Compared> {
+        let own = || attempts.iter().copied();
         let (by_configuration, by_run) = (
-            tally_by(own(), |work| work.configuration),
-            tally_by(own(), |work| work.run),
+            tally_by(own(), |attempt| attempt.configuration),
+            tally_by(own(), |attempt| attempt.run),
         );
         let usual = self
             .all
             .rate_without(*tally_by(own(), |_| ()).get(&())?, 0.5);
         let mut compared = None;
-        for work in own() {
+        for attempt in own() {
             let (all, here) = (
-                self.by_configuration[&work.configuration],
-                by_configuration[&work.configuration],
+                self.by_configuration[&attempt.configuration],
+                by_configuration[&attempt.configuration],
             );
             if all.jobs > here.jobs {
                 // A change that breaks most of its run does so on any machine.
-                let in_its_run = self.by_run[&work.run].rate_without(by_run[&work.run], usual);
+                let in_its_run =
+                    self.by_run[&attempt.run].rate_without(by_run[&attempt.run], usual);
                 let sums = compared.get_or_insert(Compared {
                     failed: 0,
                     expected: 0.0,
                 });
-                sums.failed += usize::from(work.has_failed);
+                sums.failed += usize::from(attempt.has_failed);
                 sums.expected += all.rate_without(here, usual).max(in_its_run);
             }
         }
@@ -281,7 +281,7 @@ mod tests {
             past(&run.to_string(), jobs)
         };
         let runs: Vec<PastRun> = (0..12).map(&mut run).collect();
-        Workload::of(&runs).machines(&names)
+        Attempts::of(&runs).machines(&names)
     }
 
     fn suspects(machines: Vec<Machine>) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! An incident as people read it.
 
-use super::{Breakage, Ending, Suspect};
+use super::{Ending, StreakGroup, Suspect};
 use crate::{
     model::{
         CommitSha, FailedAttempt, IncidentId, JobError, Moment, PROJECT, RunId, TestFailure, Time,
@@ -19,7 +19,7 @@ use utoipa::ToSchema;
 pub enum IncidentState {
     Open,
     Closed,
-    /// It turned out to be a flake, an outage or part of another.
+    /// The incident turned out to be a flake, an outage or part of another incident.
     Withdrawn,
 }
 
@@ -31,25 +31,25 @@ pub struct Incident {
     pub description: Description,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
-    /// The address of our issue at GitHub.
+    /// The address of the issue that we opened for the incident.
     pub issue: Option<String>,
 }
 
-/// Stored.
+/// What an incident is about. This is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Description {
     pub branch: String,
     pub workflows: Vec<String>,
-    /// One condition for most of its jobs, if there is one.
+    /// A condition that selects most of the incident's jobs, if there is one.
     pub when: Option<Condition>,
     pub ranges: Ranges,
     pub projects: Vec<String>,
     pub error: Option<JobError>,
-    /// The first few that failed.
+    /// The first few failed tests.
     pub tests: Vec<TestFailure>,
     pub jobs: Vec<String>,
-    /// Those that have not passed since.
+    /// The jobs that have not passed since.
     pub still_failing: Vec<String>,
     pub last_good: Option<CommitSha>,
     pub last_good_run: Option<RunId>,
@@ -61,26 +61,27 @@ pub struct Description {
     pub closed_by: Option<Witness>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub closed_at: Option<Time>,
-    /// From the start of the first bad run to that of the run that closed it.
+    /// The time from the start of the first bad run to the start of the run that closed the
+    /// incident.
     pub repair_s: Option<f64>,
 }
 
 impl Description {
-    /// Sets all that the stretches tell.
-    pub fn follow(&mut self, breakage: &Breakage) {
-        let (good, bad, end) = (breakage.last_good(), breakage.first_bad(), breakage.end());
-        let workflows: BTreeSet<_> = breakage
-            .stretches()
+    /// Sets the fields that follow from the streaks.
+    pub fn follow(&mut self, group: &StreakGroup) {
+        let (good, bad, end) = (group.last_good(), group.first_bad(), group.end());
+        let workflows: BTreeSet<_> = group
+            .streaks()
             .iter()
-            .map(|stretch| &stretch.workflow)
+            .map(|streak| &streak.workflow)
             .collect();
         self.workflows = workflows
             .into_iter()
             .filter(|name| !name.is_empty())
             .cloned()
             .collect();
-        self.jobs = breakage.jobs(|_| true);
-        self.still_failing = breakage.jobs(|stretch| stretch.end.is_none());
+        self.jobs = group.jobs(|_| true);
+        self.still_failing = group.jobs(|streak| streak.end.is_none());
         self.last_good = good.and_then(|good| good.sha.clone());
         self.last_good_run = good.map(|good| good.run.clone());
         self.first_bad = bad.sha.clone();
@@ -95,8 +96,8 @@ impl Description {
     }
 
     /// Takes the condition and the error from `failed`, which are jobs of `matrix`.
-    pub fn explain(&mut self, breakage: &Breakage, matrix: &Matrix, failed: &[&FailedJob]) {
-        let problem = problems::of_jobs(matrix, failed, &breakage.signatures());
+    pub fn explain(&mut self, group: &StreakGroup, matrix: &Matrix, failed: &[&FailedJob]) {
+        let problem = problems::of_jobs(matrix, failed, &group.signatures());
         let projects: BTreeSet<&str> = failed
             .iter()
             .filter_map(|one| matrix.jobs[one.index].job.tags.get(PROJECT))
@@ -127,13 +128,13 @@ impl Description {
     }
 }
 
-impl Breakage {
-    /// Its jobs among the failed ones of its widest run.
+impl StreakGroup {
+    /// The group's jobs among the failed jobs of its widest run.
     pub fn failed_in<'a>(&self, matrix: &Matrix, judged: &'a [FailedJob]) -> Vec<&'a FailedJob> {
-        let (_, stretches) = self.widest();
-        let ours: HashSet<_> = stretches
+        let (_, streaks) = self.widest();
+        let ours: HashSet<_> = streaks
             .iter()
-            .flat_map(|stretch| &stretch.identities)
+            .flat_map(|streak| &streak.identities)
             .collect();
         let is_ours = |failed: &&FailedJob| {
             matrix.digest.outcomes[failed.index]
@@ -149,7 +150,7 @@ pub fn link_verdicts(
     report: &mut Report,
     matrix: &Matrix,
     history: &History,
-    incidents: &[(IncidentId, Breakage)],
+    incidents: &[(IncidentId, StreakGroup)],
 ) {
     let moment_of = |witness: &Witness| {
         let mut runs = history
@@ -176,7 +177,7 @@ pub fn link_verdicts(
         else {
             continue;
         };
-        let holds = |(_, breakage): &&(IncidentId, Breakage)| breakage.holds(seen_at, failure);
+        let holds = |(_, group): &&(IncidentId, StreakGroup)| group.holds(seen_at, failure);
         *incident = incidents.iter().find(holds).map(|(id, _)| *id);
     }
     let evidence: HashMap<usize, &Evidence> = report
@@ -193,18 +194,18 @@ pub fn link_verdicts(
     }
 }
 
-impl Breakage {
+impl StreakGroup {
     fn holds(&self, moment: Moment, failure: &FailedAttempt) -> bool {
-        self.stretches().iter().any(|stretch| {
-            let is_alike = if stretch.signatures.is_empty() || !failure.symptom.is_known() {
-                stretch.job == failure.job
+        self.streaks().iter().any(|streak| {
+            let is_alike = if streak.signatures.is_empty() || !failure.symptom.is_known() {
+                streak.job == failure.job
             } else {
                 failure
                     .symptom
                     .signatures()
-                    .any(|one| stretch.signatures.contains(&one))
+                    .any(|one| streak.signatures.contains(&one))
             };
-            is_alike && stretch.first_bad.at <= moment && stretch.lasts_beyond(moment)
+            is_alike && streak.first_bad.at <= moment && streak.lasts_beyond(moment)
         })
     }
 }

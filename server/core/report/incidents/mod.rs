@@ -1,16 +1,16 @@
-//! Breakages of the default branch, followed over time. Each configuration's failures make
-//! stretches, and the stretches of one breakage make an incident.
+//! Incidents on the default branch. Each configuration's consecutive failures form a streak, and
+//! the streaks that share a cause form an incident.
 
-mod breakage;
+mod group;
 mod incident;
-mod patience;
-mod stretch;
+mod streak;
 mod suspects;
+mod threshold;
 mod tracker;
 
-pub use breakage::Breakage;
+pub use group::StreakGroup;
 pub use incident::{Description, Incident, IncidentState, link_verdicts};
-pub use stretch::{Ending, Stretch};
+pub use streak::{Ending, Streak};
 pub use suspects::{Clue, Clues, Suspect};
 pub use tracker::{RUNS_REMEMBERED, Tracker};
 

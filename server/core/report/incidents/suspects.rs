@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, sync::LazyLock};
 use utoipa::ToSchema;
 
-/// Stored.
+/// A commit that may have caused an incident. This is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Suspect {
@@ -18,13 +18,13 @@ pub struct Suspect {
     pub title: Option<String>,
     pub author: Option<String>,
     pub pr: Option<PullNumber>,
-    /// Its page at GitHub.
+    /// The commit's page on the forge.
     pub url: Option<String>,
-    /// What points at it, the strongest first.
+    /// The clues that point at the commit, the strongest first.
     pub clues: Vec<Clue>,
 }
 
-/// The strongest first.
+/// A reason to suspect a commit, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Clue {
@@ -34,7 +34,7 @@ pub enum Clue {
 }
 
 impl Suspect {
-    /// GitHub's merges name their pull request in the title.
+    /// A merge commit usually names its pull request in the title.
     pub fn titled(sha: CommitSha, message: Option<&str>) -> Self {
         static PULL: LazyLock<Regex> =
             LazyLock::new(|| built_in(r"^Merge (?:pull request |[\w./-]+)#(\d+)|\(#(\d+)\)$"));
@@ -51,7 +51,7 @@ impl Suspect {
         }
     }
 
-    /// Equals keep their order.
+    /// Sorts by the strength of the clues. Equal suspects keep their order.
     pub fn rank(suspects: &mut [Self]) {
         let weight = |clue: &Clue| match clue {
             Clue::FailedInItsPull => 4,
@@ -62,13 +62,13 @@ impl Suspect {
     }
 }
 
-/// What a commit may have to do with an incident.
+/// The facts of an incident that a commit can be matched against.
 pub struct Clues<'a> {
-    /// As the error and the tests name them.
+    /// The files that the error and the failed tests name.
     files: Vec<&'a str>,
     projects: Vec<&'a String>,
     configured: &'a [Project],
-    /// Those that had this failure before the branch did.
+    /// The pull requests that had this failure before the branch did.
     pulls_failing_alike: Vec<PullNumber>,
 }
 

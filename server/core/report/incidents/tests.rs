@@ -41,27 +41,30 @@ fn runs(jobs: &[&str]) -> Vec<PastRun> {
 }
 
 /// Each as "last good, first bad, end: number of jobs".
-fn told(runs: &[PastRun]) -> Vec<String> {
+fn with_errors(runs: &[PastRun]) -> Vec<String> {
     let mut tracker = Tracker::new("ci", &[]);
     runs.iter().for_each(|run| tracker.add(run));
-    let tell = |breakage: &Breakage| {
-        let good = breakage.last_good().map_or("-", |good| &good.run);
-        let end = breakage.end().map_or("-", |end| &end.at.run);
+    let tell = |group: &StreakGroup| {
+        let good = group.last_good().map_or("-", |good| &good.run);
+        let end = group.end().map_or("-", |end| &end.at.run);
         format!(
             "{good} {} {end}: {}",
-            breakage.first_bad().run,
-            breakage.jobs(|_| true).len()
+            group.first_bad().run,
+            group.jobs(|_| true).len()
         )
     };
-    Breakage::find(tracker.finish()).iter().map(tell).collect()
+    StreakGroup::find(tracker.finish())
+        .iter()
+        .map(tell)
+        .collect()
 }
 
 fn found(jobs: &[&str]) -> Vec<String> {
-    told(&runs(jobs))
+    with_errors(&runs(jobs))
 }
 
 #[test]
-fn one_error_is_one_breakage_however_many_jobs_and_runs_it_hits() {
+fn one_error_is_one_incident_however_many_jobs_and_runs_it_hits() {
     assert_eq!(found(&[".AA...", ".sAAA.", ".??..."]), ["0 1 5: 3"]);
     assert_eq!(found(&[".A..AA"]), ["0 1 2: 1", "3 4 -: 1"]);
 }
@@ -96,16 +99,16 @@ fn a_pass_of_the_same_commit_shows_a_flake() {
     for other in [0, 2] {
         let mut runs = runs(&[".A."]);
         runs[other].sha = runs[1].sha.clone();
-        assert!(told(&runs).is_empty());
+        assert!(with_errors(&runs).is_empty());
     }
 }
 
 #[test]
-fn a_stretch_that_is_resumed_ends_as_if_all_its_runs_were_read() {
+fn a_streak_that_is_resumed_ends_as_if_all_its_runs_were_read() {
     let runs = runs(&[".AAssAA."]);
-    let follow = |resumed: &[Stretch], runs: &[PastRun]| {
+    let follow = |resumed: &[Streak], runs: &[PastRun]| {
         let mut tracker = Tracker::new("ci", &[]);
-        resumed.iter().for_each(|stretch| tracker.resume(stretch));
+        resumed.iter().for_each(|streak| tracker.resume(streak));
         runs.iter().for_each(|run| tracker.add(run));
         tracker.finish()
     };

@@ -1,8 +1,8 @@
-//! Finds the stretches in one workflow's runs of a branch, which it is given oldest first.
+//! Finds the failure streaks in one workflow's runs of a branch, given oldest first.
 
 use super::{
-    patience::{self, Episode, Precedents},
-    stretch::{End, Ending, Point, Stretch},
+    streak::{BranchRun, End, Ending, Streak},
+    threshold::{self, PastStreak, Precedents},
 };
 use crate::model::{
     ConfigurationId, FailedAttempt, Likeness, Outcome, PastFlake, PastRun, Symptom,
@@ -14,11 +14,11 @@ use std::{
     sync::Arc,
 };
 
-/// How far back a configuration's earlier failures say what to expect of it.
+/// A configuration's failures in this many runs show what to expect of it.
 pub const RUNS_REMEMBERED: usize = 40;
-/// A job that has a new error each time has one fault, which we cannot name.
+/// A job that has a new error in every run really has one fault, which we cannot name.
 const MAX_OPEN_AT_ONCE: usize = 4;
-/// A failure that goes on a retry after more runs than these was no flake.
+/// A failure that lasted more runs than this was not a flake, even if a retry ended it.
 const MAX_RUNS_OF_A_FLAKE: usize = 2;
 
 pub struct Tracker<'a> {
@@ -27,32 +27,32 @@ pub struct Tracker<'a> {
     tracks: Vec<Track>,
     track_of: HashMap<ConfigurationId, usize>,
     runs_seen: usize,
-    /// The positions of the runs in which a failure with no known error had gone again.
-    blips: VecDeque<usize>,
-    ended: Vec<Stretch>,
+    /// The positions of the runs in which an unexplained failure of a single run was gone again.
+    brief_failures: VecDeque<usize>,
+    ended: Vec<Streak>,
 }
 
-/// One configuration.
+/// The state of one configuration.
 #[derive(Default)]
 struct Track {
     results: usize,
-    last_good: Option<Arc<Point>>,
-    open: Vec<Stretch>,
-    /// Each with the count of `results` at its end.
-    episodes: VecDeque<(usize, Episode)>,
-    /// Of the run in which it last failed.
+    last_good: Option<Arc<BranchRun>>,
+    open: Vec<Streak>,
+    /// Each past streak, with the value of `results` when it ended.
+    past_streaks: VecDeque<(usize, PastStreak)>,
+    /// The extent of the run in which the configuration last failed.
     extent: Option<Arc<Extent>>,
     whole_runs_without_it: usize,
 }
 
-/// What a job's outcome says of its code.
-enum Sign<'a> {
+/// What a job's outcome says about the code.
+enum Signal<'a> {
     Failed(&'a FailedAttempt),
     Silent,
     Passed { on_a_retry: bool },
 }
 
-impl<'a> Sign<'a> {
+impl<'a> Signal<'a> {
     fn of(outcome: &'a Outcome) -> Self {
         if outcome.passed() || outcome.passed_earlier {
             let mut failed = outcome.failed_attempts();
@@ -60,15 +60,15 @@ impl<'a> Sign<'a> {
                 on_a_retry: failed.any(|attempt| !attempt.symptom.infrastructure),
             };
         }
-        // A failure stands while it is run again, and if that meets an outage.
+        // A failure still counts while it is being re-run, and if the re-run meets an outage.
         let own = outcome
             .failed_attempts()
             .filter(|attempt| !attempt.only_follows && !attempt.symptom.infrastructure);
         own.last().map_or(Self::Silent, Self::Failed)
     }
 
-    /// Of jobs that nothing tells apart, the gravest speaks.
-    fn gravity(&self) -> u8 {
+    /// Among jobs that cannot be told apart, the most severe signal counts.
+    fn severity(&self) -> u8 {
         match self {
             Self::Failed(_) => 2,
             Self::Silent => 1,
@@ -92,17 +92,17 @@ impl<'a> Tracker<'a> {
             tracks: Vec::new(),
             track_of: HashMap::new(),
             runs_seen: 0,
-            blips: VecDeque::new(),
+            brief_failures: VecDeque::new(),
             ended: Vec::new(),
         }
     }
 
-    /// Takes up a breakage that began before the first run that it is given.
-    pub fn resume(&mut self, stretch: &Stretch) {
-        let track = self.track(stretch.identities.iter().copied());
-        let resumed = Stretch {
+    /// Continues a streak that began before the first run that the tracker is given.
+    pub fn resume(&mut self, streak: &Streak) {
+        let track = self.track(streak.identities.iter().copied());
+        let resumed = Streak {
             end: None,
-            ..stretch.clone()
+            ..streak.clone()
         };
         self.tracks[track].open.push(resumed);
     }
@@ -124,43 +124,43 @@ impl<'a> Tracker<'a> {
     pub fn add(&mut self, run: &PastRun) {
         self.runs_seen += 1;
         let outcomes = &run.digest.outcomes;
-        let mut signs: IndexMap<usize, (Sign, &Outcome)> = IndexMap::new();
-        // A job that may fail breaks nothing, just like one that is gone.
+        let mut signals: IndexMap<usize, (Signal, &Outcome)> = IndexMap::new();
+        // Treat a failed job that is allowed to fail as if it were absent.
         for outcome in outcomes
             .iter()
             .filter(|outcome| !outcome.allowed_to_fail || outcome.passed())
         {
-            let (track, sign) = (self.track(outcome.identities()), Sign::of(outcome));
-            if signs
+            let (track, signal) = (self.track(outcome.identities()), Signal::of(outcome));
+            if signals
                 .get(&track)
-                .is_none_or(|(other, _)| other.gravity() < sign.gravity())
+                .is_none_or(|(other, _)| other.severity() < signal.severity())
             {
-                signs.insert(track, (sign, outcome));
+                signals.insert(track, (signal, outcome));
             }
         }
-        let point = Arc::new(Point::of(run));
+        let point = Arc::new(BranchRun::of(run));
         let extent = Arc::new(Extent::of(&RunResults {
             outcomes,
             finished: run.finished,
             ..RunResults::default()
         }));
-        for (&track, (sign, outcome)) in &signs {
+        for (&track, (signal, outcome)) in &signals {
             self.tracks[track].whole_runs_without_it = 0;
-            match sign {
-                Sign::Failed(attempt) => {
+            match signal {
+                Signal::Failed(attempt) => {
                     self.fail(track, outcome, attempt, &point);
                     self.tracks[track].extent = Some(extent.clone());
                 }
-                Sign::Passed { on_a_retry } => self.pass(track, *on_a_retry, &point),
-                Sign::Silent => {}
+                Signal::Passed { on_a_retry } => self.pass(track, *on_a_retry, &point),
+                Signal::Silent => {}
             }
         }
         for (index, track) in self.tracks.iter_mut().enumerate() {
-            if track.open.is_empty() || signs.contains_key(&index) {
+            if track.open.is_empty() || signals.contains_key(&index) {
                 continue;
             }
             let earlier = track.extent.get_or_insert_with(|| extent.clone());
-            track.whole_runs_without_it += usize::from(extent.is_whole_beside(earlier));
+            track.whole_runs_without_it += usize::from(extent.is_complete_compared_to(earlier));
             if track.whole_runs_without_it >= RUNS_UNTIL_GONE {
                 self.ended
                     .extend(track.close(Ending::LeftTheMatrix, &point));
@@ -168,46 +168,53 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn pass(&mut self, track: usize, on_a_retry: bool, point: &Arc<Point>) {
+    fn pass(&mut self, track: usize, on_a_retry: bool, point: &Arc<BranchRun>) {
         let track = &mut self.tracks[track];
         track.results += 1;
         track.last_good = Some(point.clone());
-        for stretch in track.close(Ending::Passed, point) {
-            let is_a_blip = stretch.runs == 1 && !stretch.symptom.is_known();
-            if is_a_blip && self.blips.back() != Some(&self.runs_seen) {
-                self.blips.push_back(self.runs_seen);
+        for streak in track.close(Ending::Passed, point) {
+            let is_brief = streak.runs == 1 && !streak.symptom.is_known();
+            if is_brief && self.brief_failures.back() != Some(&self.runs_seen) {
+                self.brief_failures.push_back(self.runs_seen);
             }
-            let episode = Episode {
-                symptom: stretch.symptom.clone(),
-                runs: stretch.runs,
+            let past = PastStreak {
+                symptom: streak.symptom.clone(),
+                runs: streak.runs,
             };
-            track.episodes.push_back((track.results, episode));
-            let went_by_itself = stretch.first_bad.has_the_commit_of(point)
-                || (on_a_retry || stretch.last_bad.has_the_commit_of(point))
-                    && stretch.runs <= MAX_RUNS_OF_A_FLAKE;
+            track.past_streaks.push_back((track.results, past));
+            let first_bad_commit_passed = streak.first_bad.has_the_commit_of(point);
+            let passed_unchanged = on_a_retry || streak.last_bad.has_the_commit_of(point);
+            let is_short = streak.runs <= MAX_RUNS_OF_A_FLAKE;
+            let went_by_itself = first_bad_commit_passed || (passed_unchanged && is_short);
             if !went_by_itself {
-                self.ended.push(stretch);
+                self.ended.push(streak);
             }
         }
     }
 
-    fn fail(&mut self, index: usize, outcome: &Outcome, attempt: &FailedAttempt, point: &Point) {
+    fn fail(
+        &mut self,
+        index: usize,
+        outcome: &Outcome,
+        attempt: &FailedAttempt,
+        point: &BranchRun,
+    ) {
         let symptom = &attempt.symptom;
         let track = &mut self.tracks[index];
         track.results += 1;
         let mut signatures: Vec<_> = symptom.signatures().collect();
         let mut is_accounted_for = false;
-        for stretch in &mut track.open {
-            let missing = symptom.missing_from(&stretch.symptom);
+        for streak in &mut track.open {
+            let missing = symptom.missing_from(&streak.symptom);
             signatures.retain(|signature| missing.contains(signature));
-            let may_be_it = symptom.compare(&stretch.symptom) != Likeness::Different;
+            let may_be_it = symptom.compare(&streak.symptom) != Likeness::Different;
             is_accounted_for |= may_be_it;
             if may_be_it
                 || symptom
                     .signatures()
-                    .any(|one| stretch.signatures.contains(&one))
+                    .any(|one| streak.signatures.contains(&one))
             {
-                stretch.go_on(symptom, point);
+                streak.extend(symptom, point);
             }
         }
         let is_new =
@@ -215,11 +222,11 @@ impl<'a> Tracker<'a> {
         if !track.open.is_empty() && !is_new {
             return;
         }
-        // Before a second error, the last run without it is as good as a pass.
+        // For a second error, the last run without that error counts as the last good run.
         let without_it = track
             .open
             .iter()
-            .map(|stretch| &stretch.last_bad)
+            .map(|streak| &streak.last_bad)
             .filter(|last| last.at < point.at);
         let before = without_it
             .max_by_key(|last| last.at)
@@ -229,7 +236,7 @@ impl<'a> Tracker<'a> {
             .as_ref()
             .is_some_and(|before| before.has_the_commit_of(point));
         let has_flaked = is_unchanged || self.has_flaked(outcome, symptom, point);
-        let stretch = Stretch {
+        let streak = Streak {
             workflow: self.workflow.to_owned(),
             identities: outcome.identities().collect(),
             job: attempt.job.clone(),
@@ -242,10 +249,10 @@ impl<'a> Tracker<'a> {
             runs_needed: self.runs_needed(index, symptom, has_flaked),
             end: None,
         };
-        self.tracks[index].open.push(stretch);
+        self.tracks[index].open.push(streak);
     }
 
-    fn has_flaked(&self, outcome: &Outcome, symptom: &Symptom, point: &Point) -> bool {
+    fn has_flaked(&self, outcome: &Outcome, symptom: &Symptom, point: &BranchRun) -> bool {
         let flakes = self
             .flakes
             .get(&outcome.configuration())
@@ -258,18 +265,18 @@ impl<'a> Tracker<'a> {
     fn runs_needed(&mut self, track: usize, symptom: &Symptom, has_flaked: bool) -> usize {
         let track = &mut self.tracks[track];
         track
-            .episodes
+            .past_streaks
             .retain(|(ended, _)| ended + RUNS_REMEMBERED > track.results);
-        self.blips
+        self.brief_failures
             .retain(|position| position + RUNS_REMEMBERED > self.runs_seen);
         let precedents = Precedents {
-            episodes: track.episodes.iter().map(|(_, episode)| episode).collect(),
+            past_streaks: track.past_streaks.iter().map(|(_, past)| past).collect(),
             results: track.results.min(RUNS_REMEMBERED),
             has_flaked,
-            blips: self.blips.len(),
+            brief_failures: self.brief_failures.len(),
         };
-        let needed = patience::runs_needed(symptom, &precedents);
-        // A job that is red already may only put its error in other words.
+        let needed = threshold::runs_needed(symptom, &precedents);
+        // A job that is already failing may only have reworded its error, so wait for a second run.
         if track.open.len() > 1 {
             needed.max(2)
         } else {
@@ -277,25 +284,26 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// The workflow no longer runs, which `run` of another shows.
+    /// Closes all streaks, because the workflow no longer runs. `run` is the later run of another
+    /// workflow that shows this.
     pub fn retire(&mut self, run: &PastRun) {
         for track in &mut self.tracks {
             self.ended
-                .extend(track.close(Ending::LeftTheMatrix, &Point::of(run)));
+                .extend(track.close(Ending::LeftTheMatrix, &BranchRun::of(run)));
         }
     }
 
-    pub fn finish(self) -> Vec<Stretch> {
+    pub fn finish(self) -> Vec<Streak> {
         let open = self.tracks.into_iter().flat_map(|track| track.open);
         self.ended.into_iter().chain(open).collect()
     }
 }
 
 impl Track {
-    fn close(&mut self, how: Ending, point: &Point) -> Vec<Stretch> {
+    fn close(&mut self, how: Ending, point: &BranchRun) -> Vec<Streak> {
         let mut closed = std::mem::take(&mut self.open);
-        for stretch in &mut closed {
-            stretch.end = Some(End {
+        for streak in &mut closed {
+            streak.end = Some(End {
                 how,
                 at: point.clone(),
             });
@@ -304,9 +312,9 @@ impl Track {
     }
 }
 
-impl Stretch {
-    fn go_on(&mut self, symptom: &Symptom, point: &Point) {
-        // One that was resumed has seen these runs before.
+impl Streak {
+    fn extend(&mut self, symptom: &Symptom, point: &BranchRun) {
+        // A resumed streak has already counted the earlier runs.
         if point.at >= self.last_bad.at {
             self.runs += usize::from(point.at > self.last_bad.at);
             self.last_bad = point.clone();

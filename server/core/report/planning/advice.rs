@@ -2,11 +2,11 @@
 //! newer ones.
 
 use super::{
-    JudgedRun, Record, Roster,
+    JudgedRun, KnownJobs, Statistics,
     choice::{self, Candidate},
-    cover::{Basket, Gain, Offer},
+    cover::{Cover, Gain, Offer},
     exclusions::{self, Exclusions},
-    roster::KnownJob,
+    known_jobs::KnownJob,
     score::Score,
     trial::{Trial, TrialResult},
 };
@@ -18,18 +18,19 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Of the runs with a real failure, the share to choose on.
+/// The share of the runs with a real failure that the advice is chosen on.
 const OLDER_SHARE: f64 = 0.7;
 const MIN_FAILING_RUNS: usize = 10;
 pub const BUDGETS_OF_THE_CURVE: [f64; 8] = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8];
-/// Advice that saves less is of no use, and the budget below takes its place.
+/// Advice that saves less than this is useless, so `FALLBACK_BUDGET` is applied.
 const MIN_SAVING: f64 = 0.2;
 const FALLBACK_BUDGET: Budget = Budget(0.5);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Advice {
     pub workflow: Option<String>,
-    /// The share of the runner time that it was chosen for. Without one it has every tag value.
+    /// The share of runner time that the advice was chosen for. Without a budget, it keeps every
+    /// tag value.
     pub budget: Option<f64>,
     pub keep: Vec<AdvisedJob>,
     pub drop: Vec<AdvisedJob>,
@@ -44,7 +45,7 @@ pub struct Advice {
     pub newer_runs: usize,
     /// Why there is no advice.
     pub reason: Option<String>,
-    /// How the workflow's plans have done, if it has had any.
+    /// The results of the workflow's plans, if it has had any.
     pub plans: Option<Score>,
 }
 
@@ -54,9 +55,9 @@ pub struct AdvisedJob {
     #[serde(deserialize_with = "Tags::stored")]
     pub tags: Tags,
     pub name: String,
-    /// What it takes as a rule.
+    /// The job's usual duration.
     pub duration_s: Option<f64>,
-    /// In how many of the runs it had a real failure.
+    /// The number of runs in which the job had a real failure.
     pub failures: usize,
 }
 
@@ -64,21 +65,21 @@ pub struct AdvisedJob {
 pub struct CurvePoint {
     pub budget: f64,
     pub jobs: usize,
-    /// Of the newer runs' runner time.
+    /// The share of the newer runs' runner time.
     pub cost_share: f64,
     pub catch_rate: Option<f64>,
     pub random_catch_rate: Option<f64>,
 }
 
-/// `runs` are pull requests' that left nothing out, oldest first.
+/// `runs` are pull request runs of the whole matrix, oldest first.
 pub fn advise(
     runs: &[JudgedRun],
-    mut roster: Roster,
+    mut known_jobs: KnownJobs,
     budget: Option<Budget>,
     config: &Config,
 ) -> Advice {
-    roster.keep_current_jobs(runs);
-    let is_current = |outcome: &&_| roster.jobs.contains_key(&roster.ids.get(outcome));
+    known_jobs.keep_current_jobs(runs);
+    let is_current = |outcome: &&_| known_jobs.jobs.contains_key(&known_jobs.ids.get(outcome));
     let failing: Vec<usize> = (0..runs.len())
         .filter(|&at| runs[at].catches.iter().any(is_current))
         .collect();
@@ -95,36 +96,36 @@ pub fn advise(
     }
     let (older, newer) =
         runs.split_at(failing[(failing.len() as f64 * OLDER_SHARE) as usize - 1] + 1);
-    let whole_record = Record::of(runs, &roster);
-    let mut record = Record::of(older, &roster);
-    // What a job costs is no secret of the newer runs.
-    for (older, whole) in record.jobs.iter_mut().zip(&whole_record.jobs) {
+    let all_statistics = Statistics::of(runs, &known_jobs);
+    let mut statistics = Statistics::of(older, &known_jobs);
+    // Durations may come from the newer runs too, since only their failures are held back.
+    for (older, whole) in statistics.jobs.iter_mut().zip(&all_statistics.jobs) {
         older.seconds = whole.seconds;
     }
-    let candidates = candidates(&record);
-    let offers = choice::offers(&candidates, &record);
+    let candidates = candidates(&statistics);
+    let offers = choice::offers(&candidates, &statistics);
     let tests = choice::tests_by_project(&candidates);
     let within = |share: f64| {
-        let mut basket = Basket::empty(&offers);
-        tests.values().for_each(|tests| basket.take_one_of(tests));
-        basket.fill(0..offers.len(), share);
-        basket.take_one_of(&(0..offers.len()).collect::<Vec<_>>());
-        basket
+        let mut cover = Cover::empty(&offers);
+        tests.values().for_each(|tests| cover.take_one_of(tests));
+        cover.fill(0..offers.len(), share);
+        cover.take_one_of(&(0..offers.len()).collect::<Vec<_>>());
+        cover
     };
-    let complete_offers = offers_to_meet_all(older, &roster, &offers, tests.values(), config);
-    let mut complete = Basket::empty(&complete_offers);
+    let complete_offers = offers_to_meet_all(older, &known_jobs, &offers, tests.values(), config);
+    let mut complete = Cover::empty(&complete_offers);
     complete.fill(0..offers.len(), 1.0);
     complete.prune();
     let saves_little = 1.0 - complete.share_spent() < MIN_SAVING;
     let budget = budget.or(saves_little.then_some(FALLBACK_BUDGET));
     let kept = budget.map_or(complete, |budget| within(budget.0));
 
-    let trial = Trial::of(newer, &roster, config);
-    let jobs: Vec<&KnownJob> = roster.jobs.values().collect();
+    let trial = Trial::of(newer, &known_jobs, config);
+    let jobs: Vec<&KnownJob> = known_jobs.jobs.values().collect();
     Advice {
         budget: budget.map(|budget| budget.0),
-        keep: listed(&whole_record, |job| kept.has(job)),
-        drop: listed(&whole_record, |job| !kept.has(job)),
+        keep: listed(&all_statistics, |job| kept.has(job)),
+        drop: listed(&all_statistics, |job| !kept.has(job)),
         exclude: exclusions::find(&jobs, |job| kept.has(job)),
         trial: trial.try_out(|job| kept.has(job)),
         curve: BUDGETS_OF_THE_CURVE
@@ -138,7 +139,7 @@ pub fn advise(
 }
 
 impl CurvePoint {
-    fn of(budget: f64, kept: &Basket, trial: &Trial) -> Self {
+    fn of(budget: f64, kept: &Cover, trial: &Trial) -> Self {
         let result = trial.try_out(|job| kept.has(job));
         Self {
             budget,
@@ -150,8 +151,8 @@ impl CurvePoint {
     }
 }
 
-fn candidates(record: &Record) -> Vec<Candidate<'_>> {
-    let jobs = record.jobs.iter();
+fn candidates(statistics: &Statistics) -> Vec<Candidate<'_>> {
+    let jobs = statistics.jobs.iter();
     jobs.map(|known| Candidate {
         tags: known.job.tags.clone(),
         known: vec![known],
@@ -160,8 +161,8 @@ fn candidates(record: &Record) -> Vec<Candidate<'_>> {
     .collect()
 }
 
-fn listed(record: &Record, is_listed: impl Fn(usize) -> bool) -> Vec<AdvisedJob> {
-    let jobs = record.jobs.iter().enumerate();
+fn listed(statistics: &Statistics, is_listed: impl Fn(usize) -> bool) -> Vec<AdvisedJob> {
+    let jobs = statistics.jobs.iter().enumerate();
     jobs.filter(|(position, _)| is_listed(*position))
         .map(|(_, known)| {
             let Configuration { workflow, tags, .. } = known.job.configuration.clone();
@@ -176,7 +177,7 @@ fn listed(record: &Record, is_listed: impl Fn(usize) -> bool) -> Vec<AdvisedJob>
         .collect()
 }
 
-/// What advice without a budget must not do without.
+/// What advice without a budget must cover.
 #[derive(PartialEq, Eq, Hash)]
 enum Need<'a> {
     Error {
@@ -185,20 +186,20 @@ enum Need<'a> {
     },
     TagValue(&'a str, &'a str),
     TestsOfProject(usize),
-    /// Nothing stands in for a job without tags, such as a linter.
+    /// No other job can replace a job without tags, such as a linter.
     Job(usize),
 }
 
-/// Their cost is money where the config has prices.
+/// Makes an offer for each job. The cost is money if the config has prices, and otherwise time.
 fn offers_to_meet_all<'a>(
     older: &[JudgedRun],
-    roster: &Roster,
+    known_jobs: &KnownJobs,
     in_seconds: &[Offer],
     tests_by_project: impl Iterator<Item = &'a Vec<usize>>,
     config: &Config,
 ) -> Vec<Offer> {
     let mut needs_of: Vec<IndexSet<Need>> = Vec::new();
-    for (position, job) in roster.jobs.values().enumerate() {
+    for (position, job) in known_jobs.jobs.values().enumerate() {
         let tags = job.configuration.tags.iter();
         let mut needs: IndexSet<_> = tags
             .map(|(tag, value)| Need::TagValue(tag, value))
@@ -215,7 +216,7 @@ fn offers_to_meet_all<'a>(
     }
     for (run, judged) in older.iter().enumerate() {
         for outcome in &judged.catches {
-            let job = roster.jobs.get_index_of(&roster.ids.get(outcome));
+            let job = known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome));
             if let Some((job, failure)) = job.zip(outcome.broke()) {
                 let errors = &failure.symptom.errors;
                 needs_of[job].insert(Need::Error { run, errors });
@@ -226,7 +227,7 @@ fn offers_to_meet_all<'a>(
     let usual_price = median(config.prices.values().map(|price| price.0)).unwrap_or(1.0);
     let mut numbers = IndexSet::new();
     let mut offers = Vec::new();
-    for ((job, needs), offer) in roster.jobs.values().zip(needs_of).zip(in_seconds) {
+    for ((job, needs), offer) in known_jobs.jobs.values().zip(needs_of).zip(in_seconds) {
         let price = config.price_of_a_minute(job.tags.get(RUNNER));
         let gain = |need| Gain {
             need: numbers.insert_full(need).0,

@@ -1,14 +1,15 @@
 //! Which failures a job gets credit for.
 
 use crate::{
-    model::{ConfigurationId, Likeness, Outcome, PastFlake, PastRun, RunId, SteadyIds, Symptom},
+    model::{ConfigurationId, Likeness, Outcome, PastFlake, PastRun, RunId, StableIds, Symptom},
     report::flakiness::intermittent,
 };
 use std::collections::{HashMap, HashSet};
 
 pub struct JudgedRun<'a> {
     pub run: &'a PastRun,
-    /// Its failures that are no flakes, no gate's, not the machine's, and not already on its base.
+    /// The run's real failures: not flakes, gates or infrastructure failures, and not already on
+    /// the base.
     pub catches: Vec<&'a Outcome>,
 }
 
@@ -19,7 +20,7 @@ impl JudgedRun<'_> {
     }
 }
 
-/// `runs` go oldest first.
+/// Finds each run's real failures. `runs` must be oldest first.
 pub fn judge<'a>(
     runs: &'a [PastRun],
     flakes: &[PastFlake],
@@ -28,7 +29,7 @@ pub fn judge<'a>(
     let on_default = runs.iter().filter(|run| run.is_on(default_branch));
     let intermittent = intermittent::find(on_default);
     let flakes = Flakes::of(flakes.iter().chain(&intermittent));
-    let ids = SteadyIds::of(runs);
+    let ids = StableIds::of(runs);
     let mut broken: HashMap<&str, HashMap<ConfigurationId, &Symptom>> = HashMap::new();
     let mut judged = Vec::new();
     for run in runs {
@@ -64,7 +65,8 @@ pub fn judge<'a>(
     judged
 }
 
-/// A flake with a known error stands for every run, and any other only for its own.
+/// A flake with a known error applies to every run. A flake without one applies only to its own
+/// run.
 struct Flakes<'a>(HashSet<(ConfigurationId, &'a Symptom, Option<&'a RunId>)>);
 
 impl<'a> Flakes<'a> {

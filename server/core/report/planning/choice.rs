@@ -1,9 +1,9 @@
-//! What it is worth to run each job: the chance that it catches a failure that no other does.
+//! The value of running each job: the chance that it catches a failure which no other job does.
 
 use super::{
-    Record,
+    Statistics,
     cover::{Gain, Offer},
-    record::JobRecord,
+    statistics::JobStatistics,
 };
 use crate::{
     model::{PROJECT, Tags},
@@ -11,19 +11,20 @@ use crate::{
 };
 use indexmap::{IndexMap, IndexSet};
 
-/// Beside the failures that history has seen, we expect this share as many of other kinds.
+/// For each failure that history has seen, we expect this many failures of unseen kinds.
 const UNSEEN_FAILURES: f64 = 0.25;
-/// As if every job had also passed this often, so that one failure in one try is no certainty.
+/// Every job is assumed to have also passed this often, so that one failure in one try is not a
+/// certainty.
 const PASSES_ASSUMED: f64 = 2.0;
-/// A job with fewer tries than about these may well have a weakness that has not shown yet.
+/// A job with fewer tries than about this many may have a weakness that has not shown yet.
 const TRIES_OF_A_KNOWN_JOB: f64 = 20.0;
 
 /// A job to run or to leave out.
 pub(super) struct Candidate<'a> {
     pub tags: Tags,
     /// One entry of a matrix may start several jobs, such as a build and its test.
-    pub known: Vec<&'a JobRecord>,
-    /// From 0 to 1: how far the change is likely to reach it.
+    pub known: Vec<&'a JobStatistics>,
+    /// How likely the change is to affect the job, from 0 to 1.
     pub relevance: f64,
 }
 
@@ -38,9 +39,9 @@ impl Candidate<'_> {
     }
 }
 
-/// What a failure of a kind that we have not seen may depend on.
+/// What a failure of an unseen kind may depend on.
 #[derive(PartialEq, Eq, Hash)]
-enum Hunch<'a> {
+enum Risk<'a> {
     Job(usize),
     Tag {
         /// `None` for a failure in any project.
@@ -50,41 +51,41 @@ enum Hunch<'a> {
     },
 }
 
-fn hunches<'a>(position: usize, tags: &'a Tags) -> impl Iterator<Item = Hunch<'a>> {
+fn risks<'a>(position: usize, tags: &'a Tags) -> impl Iterator<Item = Risk<'a>> {
     let projects = [None].into_iter().chain(tags.get(PROJECT).map(Some));
     let of_project = move |project| {
-        tags.iter().map(move |(tag, value)| Hunch::Tag {
+        tags.iter().map(move |(tag, value)| Risk::Tag {
             project,
             tag,
             value,
         })
     };
-    projects.flat_map(of_project).chain([Hunch::Job(position)])
+    projects.flat_map(of_project).chain([Risk::Job(position)])
 }
 
-/// An offer for each candidate, whose cost is in seconds.
-pub(super) fn offers(candidates: &[Candidate], record: &Record) -> Vec<Offer> {
-    let mut all_hunches = IndexSet::new();
-    let mut hunches_of = Vec::new();
+/// Makes an offer for each candidate, with its cost in seconds.
+pub(super) fn offers(candidates: &[Candidate], statistics: &Statistics) -> Vec<Offer> {
+    let mut all_risks = IndexSet::new();
+    let mut risks_of = Vec::new();
     for (position, candidate) in candidates.iter().enumerate() {
-        let numbered = hunches(position, &candidate.tags).map(|one| all_hunches.insert_full(one).0);
-        hunches_of.push(numbered.collect::<Vec<usize>>());
+        let numbered = risks(position, &candidate.tags).map(|one| all_risks.insert_full(one).0);
+        risks_of.push(numbered.collect::<Vec<usize>>());
     }
-    let worth_of_a_hunch = UNSEEN_FAILURES * record.failure_rate / all_hunches.len() as f64;
+    let worth_of_a_risk = UNSEEN_FAILURES * statistics.failure_rate / all_risks.len() as f64;
     // A job that was never timed must not look free.
     let usual_s = median(candidates.iter().filter_map(Candidate::seconds)).unwrap_or(1.0);
 
-    let offer = |(candidate, hunches): (&Candidate, Vec<usize>)| {
+    let offer = |(candidate, risks): (&Candidate, Vec<usize>)| {
         let mut worths: IndexMap<usize, f64> = IndexMap::new();
         for job in &candidate.known {
             for &failure in &job.caught {
-                let chance = record.failures[failure] / (job.tries + PASSES_ASSUMED);
+                let chance = statistics.failures[failure] / (job.tries + PASSES_ASSUMED);
                 worths.entry(failure).or_insert(chance);
             }
         }
         let doubt = 1.0 + TRIES_OF_A_KNOWN_JOB / (candidate.tries() + PASSES_ASSUMED);
-        for hunch in hunches {
-            worths.insert(record.failures.len() + hunch, worth_of_a_hunch * doubt);
+        for risk in risks {
+            worths.insert(statistics.failures.len() + risk, worth_of_a_risk * doubt);
         }
         let gain = |(need, worth)| Gain {
             need,
@@ -95,10 +96,11 @@ pub(super) fn offers(candidates: &[Candidate], record: &Record) -> Vec<Offer> {
             gains: worths.into_iter().map(gain).collect(),
         }
     };
-    candidates.iter().zip(hunches_of).map(offer).collect()
+    candidates.iter().zip(risks_of).map(offer).collect()
 }
 
-/// For each project, the candidates that run its tests, or all of its own if we can't tell.
+/// For each project, the candidates that run its tests, or all of its candidates if none is known
+/// to run tests.
 pub(super) fn tests_by_project<'a>(candidates: &'a [Candidate]) -> IndexMap<&'a str, Vec<usize>> {
     let mut projects: IndexMap<&str, Vec<usize>> = IndexMap::new();
     for (position, candidate) in candidates.iter().enumerate() {

@@ -1,30 +1,30 @@
-//! Picks the options that meet the most needs for their cost.
+//! Weighted set cover: picks the offers that meet the most needs for their cost.
 
 use std::collections::BinaryHeap;
 
 pub struct Offer {
-    /// Above zero.
+    /// Always above zero.
     pub cost: f64,
     pub gains: Vec<Gain>,
 }
 
-/// What it is worth that an offer meets a need, as long as no other does.
+/// The value of meeting a need, as long as no other taken offer meets it.
 #[derive(Clone, Copy)]
 pub struct Gain {
     pub need: usize,
     pub worth: f64,
 }
 
-/// The offers that are taken so far.
+/// The offers taken so far.
 #[derive(Clone)]
-pub struct Basket<'a> {
+pub struct Cover<'a> {
     offers: &'a [Offer],
     times_met: Vec<usize>,
     is_taken: Vec<bool>,
     spent: f64,
 }
 
-impl<'a> Basket<'a> {
+impl<'a> Cover<'a> {
     pub fn empty(offers: &'a [Offer]) -> Self {
         let gains = offers.iter().flat_map(|offer| &offer.gains);
         Self {
@@ -43,7 +43,7 @@ impl<'a> Basket<'a> {
         (0..self.offers.len()).filter(|&at| self.has(at)).collect()
     }
 
-    /// Of what all offers cost.
+    /// The cost so far, as a share of the cost of all offers.
     pub fn share_spent(&self) -> f64 {
         self.spent / self.whole_cost()
     }
@@ -61,7 +61,7 @@ impl<'a> Basket<'a> {
         }
     }
 
-    /// Whatever it costs, unless one of them is taken already.
+    /// Takes the best of these offers whatever it costs, unless one of them is already taken.
     pub fn take_one_of(&mut self, offers: &[usize]) {
         if offers.iter().any(|&offer| self.has(offer)) {
             return;
@@ -71,7 +71,7 @@ impl<'a> Basket<'a> {
         }
     }
 
-    /// Takes the best of these that fit in a share of the whole cost, while they add anything.
+    /// Takes the best offers that fit in a share of the whole cost, for as long as they add value.
     pub fn fill(&mut self, offers: impl IntoIterator<Item = usize>, share: f64) {
         // Rounding must not decide whether two of ten equal jobs are a fifth.
         let limit = share * self.whole_cost() * (1.0 + 1e-9);
@@ -81,7 +81,7 @@ impl<'a> Basket<'a> {
             if now.worth == 0 || self.spent + self.offers[now.offer].cost > limit {
                 continue;
             }
-            // An offer only ever loses worth, so the first rating that still stands is the best.
+            // An offer can only lose value, so the first rating that is still current is the best.
             if now == last {
                 self.take(now.offer);
             } else {
@@ -90,7 +90,7 @@ impl<'a> Basket<'a> {
         }
     }
 
-    /// Puts back the offers that later ones made needless, the costliest first.
+    /// Returns the offers that later ones made redundant, the costliest first.
     pub fn prune(&mut self) {
         let mut taken = self.taken();
         taken.sort_by(|&a, &b| self.offers[b].cost.total_cmp(&self.offers[a].cost));
@@ -115,10 +115,11 @@ impl<'a> Basket<'a> {
     }
 }
 
-/// What an offer was worth when it was last looked at.
+/// An offer's value when it was last rated.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rating {
-    /// For each unit of cost, as the bits of a number that is not negative: they sort as it does.
+    /// The value per unit of cost, as the bits of a non-negative float. The bits sort as the float
+    /// does.
     worth: u64,
     offer: usize,
 }
@@ -138,11 +139,11 @@ mod tests {
     #[test]
     fn a_cheap_pick_goes_once_a_later_one_covers_it() {
         let offers = [offer(1.0, &[0]), offer(10.0, &[0, 1])];
-        let mut basket = Basket::empty(&offers);
-        basket.fill(0..2, 1.0);
-        assert_eq!(basket.taken(), [0, 1]);
-        basket.prune();
-        assert_eq!(basket.taken(), [1]);
+        let mut cover = Cover::empty(&offers);
+        cover.fill(0..2, 1.0);
+        assert_eq!(cover.taken(), [0, 1]);
+        cover.prune();
+        assert_eq!(cover.taken(), [1]);
     }
 
     #[test]
@@ -153,8 +154,8 @@ mod tests {
             offer(6.0, &[2, 3, 4, 5, 6]),
             offer(1.5, &[7]),
         ];
-        let mut basket = Basket::empty(&offers);
-        basket.fill(0..4, 0.3);
-        assert_eq!(basket.taken(), [0, 3]);
+        let mut cover = Cover::empty(&offers);
+        cover.fill(0..4, 0.3);
+        assert_eq!(cover.taken(), [0, 3]);
     }
 }

@@ -1,6 +1,6 @@
 //! The entries of a workflow's `exclude:` that drop the jobs that advice does not keep.
 
-use super::roster::KnownJob;
+use super::known_jobs::KnownJob;
 use crate::model::{RUNNER, Tags};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -9,12 +9,12 @@ use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Exclusions {
-    /// The workflow's job that has this matrix, where the names tell.
+    /// The workflow job that has this matrix, if the job names show it.
     pub job: Option<String>,
     pub entries: Vec<BTreeMap<String, String>>,
 }
 
-/// Jobs belong to one matrix if they sent the same keys, and GitHub's names for them start alike.
+/// Jobs belong to one matrix if they sent the same keys and their names have the same prefix.
 pub(super) fn find(jobs: &[&KnownJob], is_kept: impl Fn(usize) -> bool) -> Vec<Exclusions> {
     let mut matrices: IndexMap<(Option<&str>, Vec<&str>), Vec<usize>> = IndexMap::new();
     for (position, job) in jobs.iter().enumerate() {
@@ -26,7 +26,7 @@ pub(super) fn find(jobs: &[&KnownJob], is_kept: impl Fn(usize) -> bool) -> Vec<E
         }
     }
     let exclusions = |((job, keys), members): ((Option<&str>, Vec<&str>), Vec<usize>)| {
-        // A key with one value excludes nothing, and may not be the matrix's at all.
+        // A key with only one value excludes nothing, and may not be a key of the matrix at all.
         let varies = |key: &&str| {
             let mut values = members.iter().map(|&member| jobs[member].sent.get(key));
             let first = values.next();
@@ -56,7 +56,7 @@ pub(super) fn find(jobs: &[&KnownJob], is_kept: impl Fn(usize) -> bool) -> Vec<E
     matrices.into_iter().filter_map(exclusions).collect()
 }
 
-/// `build` of `build (ubuntu, gcc)`.
+/// The `build` in `build (ubuntu, gcc)`.
 fn job_id(name: &str) -> Option<&str> {
     let (id, _) = name.strip_suffix(')')?.split_once(" (")?;
     Some(id)

@@ -1,19 +1,21 @@
 //! Finds the jobs of history that each entry of a matrix stands for.
 
-use super::record::JobRecord;
+use super::statistics::JobStatistics;
 use crate::model::{Config, MatrixEntry, Tags};
 use indexmap::IndexMap;
 use std::{cmp::Reverse, collections::HashMap, hash::Hash};
 
-/// Each costs a pass over the known jobs. Entries of further shapes are matched by name alone.
+/// Each set of keys costs a pass over the known jobs. Entries with further sets are matched by name
+/// alone.
 const MAX_SETS_OF_KEYS: usize = 64;
-/// A job that was last listed this many runs before its namesake is that one's forerunner.
+/// A job that was last listed this many runs before another job of the same name has been replaced
+/// by that job.
 const RUNS_APART: usize = 20;
 
-/// For each entry, indexes into `known`. None means that we have never seen it.
+/// Returns, for each entry, indexes into `known`. An empty list means that the entry has never run.
 pub(super) fn find(
     entries: &[MatrixEntry],
-    known: &[JobRecord],
+    known: &[JobStatistics],
     config: &Config,
 ) -> Vec<Vec<usize>> {
     let identifying = |tags: &Tags| tags.only(|name| config.identifies(name));
@@ -42,7 +44,7 @@ pub(super) fn find(
             keys.iter().map(value).collect()
         };
         let of_entry = |entry: usize| values_of([&tags[entry]; 2]);
-        let of_job = |job: &JobRecord| values_of([&job.job.sent, &job.job.tags]);
+        let of_job = |job: &JobStatistics| values_of([&job.job.sent, &job.job.tags]);
         search.by(
             members.iter().copied(),
             |entry| Some((name(entry)?, of_entry(entry)?)),
@@ -54,8 +56,8 @@ pub(super) fn find(
     search.by(all().filter(|&entry| tags[entry].is_empty()), name, |job| {
         Some(&*job.job.name)
     });
-    // Of a job that only GitHub told us about, we know just the name.
-    let bare_name = |job: &'_ JobRecord| !job.job.sent.describe_the_job();
+    // For a job that only the forge reported, we know just the name.
+    let bare_name = |job: &'_ JobStatistics| !job.job.sent.describe_the_job();
     search.by(all(), name, |job| bare_name(job).then_some(&*job.job.name));
     search.by(
         all(),
@@ -64,12 +66,12 @@ pub(super) fn find(
                 entries[entry].tags.iter().map(|(_, value)| value),
             ))
         },
-        |job| values_in(&job.job.name).filter(|_| bare_name(job)),
+        |job| bare_name(job).then(|| values_in(&job.job.name))?,
     );
     search.found
 }
 
-/// The entries that have the same tags' names, those with the most first.
+/// Groups the entries by the names of their tags, the group with the most tags first.
 fn by_keys(tags: &[Tags]) -> Vec<(Vec<&str>, Vec<usize>)> {
     let mut groups: IndexMap<Vec<&str>, Vec<usize>> = IndexMap::new();
     for (entry, tags) in tags.iter().enumerate().filter(|(_, tags)| !tags.is_empty()) {
@@ -97,18 +99,18 @@ fn sorted_values<'a>(values: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 }
 
 struct Search<'a> {
-    known: &'a [JobRecord],
+    known: &'a [JobStatistics],
     found: Vec<Vec<usize>>,
     is_claimed: Vec<bool>,
 }
 
 impl<'a> Search<'a> {
-    /// Pairs the entries that are still open with the jobs that no closer likeness has claimed.
+    /// Pairs the unmatched entries with the jobs that no closer match has claimed.
     fn by<K: Hash + Eq>(
         &mut self,
         entries: impl Iterator<Item = usize>,
         of_entry: impl Fn(usize) -> Option<K>,
-        of_job: impl Fn(&'a JobRecord) -> Option<K>,
+        of_job: impl Fn(&'a JobStatistics) -> Option<K>,
     ) {
         let open = entries.filter(|&entry| self.found[entry].is_empty());
         let open: Vec<(usize, K)> = open.filter_map(|at| Some((at, of_entry(at)?))).collect();
@@ -123,7 +125,8 @@ impl<'a> Search<'a> {
                 alike.entry(likeness).or_default().push(index);
             }
         }
-        // Of entries that nothing tells apart, only the first is known. The others then always run.
+        // Of entries that cannot be told apart, only the first is matched. The others count as new,
+        // and always run.
         for (entry, likeness) in open {
             let mut jobs = alike.remove(&likeness).unwrap_or_default();
             jobs.iter().for_each(|&job| self.is_claimed[job] = true);
@@ -142,7 +145,7 @@ mod tests {
         model::Job,
         report::{
             examples::{matrix, passed, pull},
-            planning::{Record, Roster, judge},
+            planning::{KnownJobs, Statistics, judge},
         },
     };
 
@@ -152,15 +155,18 @@ mod tests {
         jobs.iter_mut()
             .for_each(|job| job.status = passed("").status);
         let (runs, config) = ([pull(1, jobs.clone())], Config::default());
-        let mut roster = Roster::of(&runs.each_ref());
-        roster.learn(&matrix(jobs), &config);
-        let record = Record::of(&judge(&runs, &[], "main"), &roster);
+        let mut known_jobs = KnownJobs::of(&runs.each_ref());
+        known_jobs.learn(&matrix(jobs), &config);
+        let statistics = Statistics::of(&judge(&runs, &[], "main"), &known_jobs);
         let entries: Vec<MatrixEntry> = serde_json::from_str(entries).unwrap();
         let names = |found: Vec<usize>| {
-            let names: Vec<&str> = found.iter().map(|&at| &*record.jobs[at].job.name).collect();
+            let names: Vec<&str> = found
+                .iter()
+                .map(|&at| &*statistics.jobs[at].job.name)
+                .collect();
             names.join(" + ")
         };
-        let found = find(&entries, &record.jobs, &config);
+        let found = find(&entries, &statistics.jobs, &config);
         found.into_iter().map(names).collect()
     }
 

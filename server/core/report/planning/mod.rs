@@ -1,17 +1,18 @@
-//! Which jobs are worth running on a pull request: for one run as a plan, and for good as advice.
+//! Which jobs are worth running on a pull request: a plan for one run, or advice on the matrix
+//! itself.
 
 pub mod advice;
 mod catches;
 mod choice;
 mod cover;
 pub mod exclusions;
+mod known_jobs;
 mod matching;
 pub mod plan;
-mod record;
-mod roster;
 pub mod score;
+mod statistics;
 mod trial;
 
 pub use catches::{JudgedRun, judge};
-pub use record::Record;
-pub use roster::Roster;
+pub use known_jobs::KnownJobs;
+pub use statistics::Statistics;

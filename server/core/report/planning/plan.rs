@@ -1,16 +1,16 @@
 //! The part of a matrix to run for one push.
 
 use super::{
-    Record,
+    Statistics,
     choice::{self, Candidate},
-    cover::{Basket, Offer},
+    cover::{Cover, Offer},
     matching,
 };
 use crate::{
     forge::Trigger,
     model::{
-        Config, ConfigurationId, Job, KeptPlan, LeftOut, MatrixEntry, PROJECT, PastRun, Plan,
-        PlanRequest, Tags, count_once,
+        Config, ConfigurationId, Job, LeftOut, MatrixEntry, PROJECT, PastRun, Plan, PlanRequest,
+        StoredPlan, Tags, count_once,
     },
     report::changes::Reach,
 };
@@ -18,13 +18,13 @@ use std::collections::{HashMap, HashSet};
 
 const MIN_RUNS: usize = 10;
 const MIN_FAILING_RUNS: usize = 5;
-/// How much a project counts that the change does not reach, and one that it may.
+/// The weight of a project that the change does not affect, and of one that it may affect.
 const RELEVANCE_OF_THE_UNREACHED: f64 = 0.02;
 const RELEVANCE_IN_DOUBT: f64 = 0.25;
 
 pub struct Planning<'a> {
     pub request: &'a PlanRequest,
-    pub record: &'a Record,
+    pub statistics: &'a Statistics,
     /// The pull request's earlier runs of the workflow, newest first.
     pub earlier: &'a [PastRun],
     pub config: &'a Config,
@@ -32,19 +32,20 @@ pub struct Planning<'a> {
 
 pub struct Decision {
     pub plan: Plan,
-    pub kept: KeptPlan,
+    pub kept: StoredPlan,
 }
 
 impl Decision {
     pub fn whole(request: &PlanRequest, why: &str) -> Self {
         Self {
             plan: Plan::whole(request.jobs.len(), why),
-            kept: KeptPlan::default(),
+            kept: StoredPlan::default(),
         }
     }
 }
 
-/// The runs that catch what plans let through must leave nothing out themselves.
+/// Returns why the whole matrix must run, if it must. The runs that catch what plans miss cannot
+/// leave jobs out themselves.
 pub fn needs_everything(request: &PlanRequest, default_branch: &str) -> Option<&'static str> {
     let is_on_default = request.pr.is_none() && request.branch.as_deref() == Some(default_branch);
     match request.event.as_deref().map(Trigger::of) {
@@ -59,14 +60,16 @@ pub fn needs_everything(request: &PlanRequest, default_branch: &str) -> Option<&
 impl Planning<'_> {
     pub fn decide(&self) -> Decision {
         let Self {
-            request, record, ..
+            request,
+            statistics,
+            ..
         } = self;
-        if record.runs < MIN_RUNS || record.failures.len() < MIN_FAILING_RUNS {
+        if statistics.runs < MIN_RUNS || statistics.failures.len() < MIN_FAILING_RUNS {
             let why = format!(
                 "there is too little history. It takes {MIN_RUNS} runs, {MIN_FAILING_RUNS} of \
                  them with a real failure, and there are {} and {}",
-                record.runs,
-                record.failures.len()
+                statistics.runs,
+                statistics.failures.len()
             );
             return Decision::whole(request, &why);
         }
@@ -83,23 +86,23 @@ impl Planning<'_> {
             return Decision::whole(request, &why);
         }
         let reached = self.weigh_by_change(&mut candidates);
-        let offers = choice::offers(&candidates, record);
-        let mut basket = Basket::empty(&offers);
+        let offers = choice::offers(&candidates, statistics);
+        let mut cover = Cover::empty(&offers);
 
         let always: Vec<usize> = all
             .clone()
             .filter(|&at| self.is_always_kept(&request.jobs[at], &candidates[at]))
             .collect();
         for &position in always.iter().chain(&never_seen) {
-            basket.take(position);
+            cover.take(position);
         }
-        let failed_before = self.try_failures_again(&candidates, &mut basket);
+        let failed_before = self.try_failures_again(&candidates, &mut cover);
         let tests = choice::tests_by_project(&candidates);
         for project in &reached {
-            basket.take_one_of(&tests[project.as_str()]);
+            cover.take_one_of(&tests[project.as_str()]);
         }
-        basket.fill(all.clone(), self.budget());
-        // However small the budget, one job runs that has ever caught something.
+        cover.fill(all.clone(), self.budget());
+        // However small the budget, run one job that has caught a failure before.
         let has_caught = |&at: &usize| {
             candidates[at]
                 .known
@@ -108,17 +111,17 @@ impl Planning<'_> {
         };
         let catchers: Vec<usize> = all.clone().filter(has_caught).collect();
         if reached.is_empty() {
-            basket.take_one_of(&catchers);
+            cover.take_one_of(&catchers);
         }
-        basket.take_one_of(&all.collect::<Vec<_>>());
+        cover.take_one_of(&all.collect::<Vec<_>>());
 
         let grounds = [
             (failed_before, "failed on an earlier push"),
             (never_seen.len(), "never ran before"),
             (always.len(), "must always run"),
         ];
-        let reason = self.reason(&basket, &grounds, &reached);
-        decision(&basket, &candidates, &offers, reason)
+        let reason = self.reason(&cover, &grounds, &reached);
+        decision(&cover, &candidates, &offers, reason)
     }
 
     fn budget(&self) -> f64 {
@@ -127,9 +130,12 @@ impl Planning<'_> {
 
     fn candidates(&self) -> Vec<Candidate<'_>> {
         let entries = &self.request.jobs;
-        let matches = matching::find(entries, &self.record.jobs, self.config);
+        let matches = matching::find(entries, &self.statistics.jobs, self.config);
         let candidate = |(entry, matches): (&MatrixEntry, Vec<usize>)| {
-            let known: Vec<_> = matches.iter().map(|&at| &self.record.jobs[at]).collect();
+            let known: Vec<_> = matches
+                .iter()
+                .map(|&at| &self.statistics.jobs[at])
+                .collect();
             let mut tags = match known.first() {
                 Some(first) => first.job.tags.clone(),
                 None => self.tags_of_a_new_job(entry),
@@ -154,7 +160,8 @@ impl Planning<'_> {
         counted.map(|counted| counted.job.tags).unwrap_or_default()
     }
 
-    /// Gives the matrix's projects that the changed files reach.
+    /// Lowers the relevance of the projects that the changed files don't affect, and returns those
+    /// that they do.
     fn weigh_by_change(&self, candidates: &mut [Candidate]) -> Vec<String> {
         let projects = candidates.iter().filter_map(|one| one.tags.get(PROJECT));
         let files = self.request.changed_files.as_deref().unwrap_or_default();
@@ -181,16 +188,16 @@ impl Planning<'_> {
             let mut selectors = self.config.plan.always.iter();
             selectors.any(|selector| selector.selects(name, tags))
         };
-        // A merge may wait for a gate.
+        // Branch protection may require a gate.
         let mut known = candidate.known.iter().map(|known| &known.job);
         is_selected(name, &entry.tags)
             || is_selected(name, &candidate.tags)
             || known.any(|job| job.is_gate || is_selected(&job.name, &job.tags))
     }
 
-    /// Takes every job whose latest result in the pull request is a failure, since nothing is clear
-    /// before those have run again. Gives how many there are.
-    fn try_failures_again(&self, candidates: &[Candidate], basket: &mut Basket) -> usize {
+    /// Takes every job whose latest result in the pull request is a failure, because the merge is
+    /// held until those have run again. Returns their number.
+    fn try_failures_again(&self, candidates: &[Candidate], cover: &mut Cover) -> usize {
         let mut positions: HashMap<ConfigurationId, usize> = HashMap::new();
         for (position, candidate) in candidates.iter().enumerate() {
             let ids = candidate.known.iter().flat_map(|one| &one.job.identities);
@@ -204,20 +211,20 @@ impl Planning<'_> {
             };
             let is_latest = outcome.status.is_result() && has_a_later_result.insert(id);
             if is_latest && outcome.broke().is_some() && failed.insert(positions[&id]) {
-                basket.take(positions[&id]);
+                cover.take(positions[&id]);
             }
         }
         failed.len()
     }
 
-    fn reason(&self, basket: &Basket, grounds: &[(usize, &str)], reached: &[String]) -> String {
+    fn reason(&self, cover: &Cover, grounds: &[(usize, &str)], reached: &[String]) -> String {
         let mut reason = format!(
             "{} of {} jobs were chosen, for {:.0}% of the runner time, by what they caught in the \
              last {} runs.",
-            basket.taken().len(),
+            cover.taken().len(),
             self.request.jobs.len(),
-            100.0 * basket.share_spent(),
-            self.record.runs
+            100.0 * cover.share_spent(),
+            self.statistics.runs
         );
         for (count, ground) in grounds.iter().filter(|(count, _)| *count > 0) {
             reason += &format!(" {count} of them {ground}.");
@@ -230,14 +237,9 @@ impl Planning<'_> {
     }
 }
 
-fn decision(
-    basket: &Basket,
-    candidates: &[Candidate],
-    offers: &[Offer],
-    reason: String,
-) -> Decision {
+fn decision(cover: &Cover, candidates: &[Candidate], offers: &[Offer], reason: String) -> Decision {
     let (run, skip): (Vec<usize>, Vec<usize>) =
-        (0..candidates.len()).partition(|&position| basket.has(position));
+        (0..candidates.len()).partition(|&position| cover.has(position));
     let left_out = |&position: &usize| {
         let known = candidates[position].known.iter();
         let is_timed = known.clone().any(|known| known.seconds.is_some());
@@ -253,7 +255,7 @@ fn decision(
         }
     };
     Decision {
-        kept: KeptPlan {
+        kept: StoredPlan {
             chosen: run.len(),
             left_out: skip.iter().map(left_out).collect(),
         },

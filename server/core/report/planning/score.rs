@@ -1,7 +1,7 @@
-//! How a workflow's plans have done: what they saved, and what they let through.
+//! The results of a workflow's plans: what they saved, and what they missed.
 
 use super::JudgedRun;
-use crate::model::{ConfigurationId, KeptPlan, Outcome, PastRun, PullNumber, RunId, Time};
+use crate::model::{ConfigurationId, Outcome, PastRun, PullNumber, RunId, StoredPlan, Time};
 use chrono::TimeDelta;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ const PULLS_NAMED: usize = 5;
 pub struct Score {
     /// Runs that had a plan.
     pub runs: usize,
-    /// What the jobs that did not run take as a rule.
+    /// The usual runner time of the jobs that did not run.
     pub saved_s: f64,
     /// Planned runs in which a chosen job had a real failure.
     pub caught: usize,
@@ -24,13 +24,14 @@ pub struct Score {
     pub missed: Vec<Escape>,
 }
 
-/// A run in which only jobs failed that a plan had left out.
+/// A run in which only jobs that a plan had left out failed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Escape {
     pub run: RunId,
     pub job: String,
     pub found_in: FoundIn,
-    /// Those whose plan left it out, the latest first. On the default branch, none may be the cause.
+    /// The pull requests whose plan left the job out, the latest first. On the default branch, it
+    /// may be that none of them is the cause.
     pub pulls: Vec<PullNumber>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
@@ -39,7 +40,7 @@ pub struct Escape {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FoundIn {
-    /// The rest ran after the plan.
+    /// The rest of the matrix ran after the planned jobs.
     SameRun,
     /// Another run for the pull request, as in the merge queue.
     LaterRun,
@@ -60,10 +61,10 @@ impl PastPlan<'_> {
     }
 }
 
-/// `runs` are of any workflow, oldest first.
-pub fn keep(runs: &[JudgedRun], plans: &HashMap<RunId, KeptPlan>, default_branch: &str) -> Score {
+/// `runs` may be of any workflow, and must be oldest first.
+pub fn keep(runs: &[JudgedRun], plans: &HashMap<RunId, StoredPlan>, default_branch: &str) -> Score {
     let mut score = Score::default();
-    // The latest of each pull request, in the order of their runs.
+    // The latest plan of each pull request, in the order of their runs.
     let mut latest: IndexMap<Option<PullNumber>, PastPlan> = IndexMap::new();
     for JudgedRun { run, catches } in runs {
         let own = plans.get(&run.id);

@@ -1,6 +1,6 @@
 //! What a smaller matrix would have caught and saved, in runs that it was not chosen on.
 
-use super::{JudgedRun, Roster};
+use super::{JudgedRun, KnownJobs};
 use crate::{
     model::{Config, Outcome, RunId},
     report::stats::median,
@@ -10,19 +10,20 @@ use utoipa::ToSchema;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct TrialResult {
-    /// Of the newer runs with a real failure, how many the smaller matrix would have failed too.
+    /// How many of the newer runs with a real failure would also have failed with the smaller
+    /// matrix.
     pub caught: usize,
     pub missed: Vec<Miss>,
     /// `caught` as a share of those runs.
     pub catch_rate: Option<f64>,
-    /// The same for jobs drawn by lot, at the same cost.
+    /// The catch rate of randomly chosen jobs of the same cost.
     pub random_catch_rate: Option<f64>,
-    /// Runner time over the newer runs.
+    /// The runner time saved over the newer runs.
     pub saved_s: f64,
     pub saved_share: f64,
-    /// Over the newer runs, where the config prices every runner.
+    /// The money saved over the newer runs, if the config prices every runner.
     pub saved_money: Option<f64>,
-    /// The median over the newer runs.
+    /// The median wall time saved in the newer runs.
     pub saved_wall_s: Option<f64>,
 }
 
@@ -32,7 +33,7 @@ pub struct Miss {
     pub job: String,
 }
 
-/// The newer runs, each with the results of the roster's jobs.
+/// The newer runs, each with the results of the known jobs.
 pub(super) struct Trial<'a>(Vec<TrialRun<'a>>);
 
 struct TrialRun<'a> {
@@ -42,7 +43,7 @@ struct TrialRun<'a> {
 }
 
 struct JobResult<'a> {
-    /// Its position in the roster.
+    /// The job's position among the known jobs.
     job: usize,
     outcome: &'a Outcome,
     price_of_a_minute: Option<f64>,
@@ -55,11 +56,11 @@ impl JobResult<'_> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn of(runs: &'a [JudgedRun], roster: &Roster, config: &Config) -> Self {
+    pub fn of(runs: &'a [JudgedRun], known_jobs: &KnownJobs, config: &Config) -> Self {
         let trial_run = |judged: &'a JudgedRun| {
             let result = |outcome: &'a Outcome| {
                 Some(JobResult {
-                    job: roster.jobs.get_index_of(&roster.ids.get(outcome))?,
+                    job: known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome))?,
                     outcome,
                     price_of_a_minute: config.price_of_a_minute(judged.run.digest.runner(outcome)),
                 })
@@ -73,7 +74,7 @@ impl<'a> Trial<'a> {
         Self(runs.iter().map(trial_run).collect())
     }
 
-    /// `is_kept` takes a position in the roster.
+    /// `is_kept` takes a position among the known jobs.
     pub fn try_out(&self, is_kept: impl Fn(usize) -> bool) -> TrialResult {
         let results = || self.0.iter().flat_map(|run| &run.results);
         let dropped = || results().filter(|result| !is_kept(result.job));
@@ -103,7 +104,7 @@ impl<'a> Trial<'a> {
         };
         let missed: Vec<Miss> = failing.iter().filter_map(miss).collect();
         let caught = failing.len() - missed.len();
-        // By lot, each failed job is left out with the chance `saved_share`.
+        // A random choice leaves out each failed job with the probability `saved_share`.
         let by_lot = |run: &&TrialRun| 1.0 - saved_share.powi(run.catches.len() as i32);
         let share_of_failing =
             |runs: f64| (!failing.is_empty()).then(|| runs / failing.len() as f64);

@@ -13,14 +13,14 @@ pub struct Culprit {
     pub when: Condition,
     pub failed: usize,
     pub passed: usize,
-    /// Other conditions for the same jobs: the data cannot tell them apart.
+    /// Other conditions that select the same jobs, so that the data cannot tell them apart.
     pub alternatives: Vec<Condition>,
     pub ranges: Ranges,
     /// The `index` of each failed job.
     pub indexes: Vec<usize>,
 }
 
-/// `failed` holds the index of each failed job, which a gate that follows others is not.
+/// `failed` holds the index of each failed job, without the gates.
 pub fn find(matrix: &Matrix, failed: &HashSet<usize>) -> Vec<Culprit> {
     let job = |index: usize| &matrix.jobs[index].job;
     let decided: Vec<usize> = (0..matrix.jobs.len())

@@ -1,4 +1,5 @@
-//! Problems: the failed jobs, grouped as people read them. Every surface shows these.
+//! Problems: the failed jobs, grouped by how they failed. The comment, the pages and `show` all
+//! print these.
 
 pub mod culprits;
 pub mod selections;
@@ -22,36 +23,38 @@ const PROBLEMS_EXPLAINED: usize = 12;
 const MAX_SELECTIONS: usize = 3;
 const TESTS_NAMED: usize = 20;
 
-/// Jobs that fail alike and have one verdict. With no jobs, a run that failed outside them.
+/// Jobs that fail in the same way and have the same verdict. A problem with no jobs is a run that
+/// failed outside its jobs.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ReportProblem)]
 pub struct Problem {
-    /// Stands for how they fail. Problems with one error and different verdicts share it.
+    /// A fingerprint of the failure. Problems with the same error and different verdicts share it.
     pub key: String,
     pub verdict: Verdict,
-    /// What most of its jobs have.
+    /// The evidence that most of the jobs have.
     pub evidence: Evidence,
-    /// How many of its jobs have that evidence.
+    /// How many of the jobs have that evidence.
     pub with_evidence: usize,
-    /// One condition for most of its jobs, if there is one.
+    /// A condition that selects most of the jobs, if there is one.
     pub when: Option<Condition>,
-    /// The few conditions that hold its jobs.
+    /// The few conditions that together select the jobs.
     pub selections: Vec<Selection>,
-    /// How many of its jobs none of them holds.
+    /// How many of the jobs no condition selects.
     pub unselected: usize,
     pub error: Option<JobError>,
-    /// The first few that failed.
+    /// The first few failed tests.
     pub tests: Vec<TestFailure>,
-    /// How many more distinct errors and failed tests its jobs have.
+    /// How many more distinct errors and failed tests the jobs have.
     pub more_failures: usize,
     pub step: Option<String>,
     pub timed_out: bool,
-    /// How many of its jobs are here on the word of their siblings, with their own log unread.
+    /// How many of the jobs have an unread log, and are grouped here because similar jobs failed
+    /// this way.
     pub presumed: usize,
-    /// The log that shows it.
+    /// The address of a log that shows the problem.
     pub url: Option<String>,
     pub jobs: Vec<String>,
-    /// Where those jobs are, in their order.
+    /// The runs that the jobs are in, in the order of `jobs`.
     pub runs: Vec<JobsInRun>,
 }
 
@@ -64,11 +67,11 @@ pub struct JobsInRun {
 }
 
 impl Problem {
-    /// Sets what follows from its jobs' evidence and from its selections.
+    /// Sets the fields that follow from the jobs' evidence and from the selections.
     pub(crate) fn settle<'a>(&mut self, evidence: impl IntoIterator<Item = &'a Evidence>) {
         let mut alike: IndexMap<_, Vec<&Evidence>> = IndexMap::new();
         for one in evidence {
-            alike.entry(one.gist()).or_default().push(one);
+            alike.entry(one.grouping_key()).or_default().push(one);
         }
         if let Some(commonest) = alike.values().min_by_key(|all| Reverse(all.len())) {
             self.evidence = commonest[0].clone();
@@ -83,11 +86,11 @@ impl Problem {
         self.when = for_most.map(|selection| selection.when.clone());
     }
 
-    pub(crate) fn gravity(&self) -> impl Ord + use<> {
+    pub(crate) fn severity(&self) -> impl Ord + use<> {
         (self.verdict, Reverse(self.jobs.len()))
     }
 
-    /// Takes in the same problem of another run.
+    /// Merges in the same problem from another run.
     pub(crate) fn absorb(&mut self, other: Problem) {
         for selection in other.selections {
             let has_room = self.selections.len() < MAX_SELECTIONS;
@@ -121,19 +124,19 @@ impl Problem {
     }
 }
 
-/// How a job failed, as far as that groups it.
+/// What failed jobs are grouped by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Way<'a> {
-    Told(Signature),
-    /// No error is known, so its place in the matrix has to do.
-    Untold {
+enum GroupKey<'a> {
+    Signature(Signature),
+    /// No error is known, so the job is grouped by its place in the matrix.
+    Place {
         culprit: Option<usize>,
         step: Option<&'a str>,
         timed_out: bool,
     },
 }
 
-/// A failed job, and its failures with the one that leads first.
+/// A failed job with its failures, the main failure first.
 struct Member<'a> {
     failed: &'a FailedJob,
     job: &'a Job,
@@ -145,7 +148,7 @@ impl<'a> Member<'a> {
     fn of(failed: &'a FailedJob, job: &'a Job, culprit: Option<usize>) -> Self {
         let mut failures = Failure::all_of(job);
         failures.retain(|failure| failure.normalised.is_some());
-        // What the base has too is not this problem.
+        // Failures that the base also has are not part of this problem.
         if let Evidence::DiffersOnBase { only_here, .. } = &failed.evidence {
             let is_only_here =
                 |failure: &Failure| failure.name().is_some_and(|name| only_here.contains(&name));
@@ -162,10 +165,10 @@ impl<'a> Member<'a> {
         }
     }
 
-    fn way(&self) -> Way<'a> {
+    fn group_key(&self) -> GroupKey<'a> {
         match self.failures.first().and_then(Failure::signature) {
-            Some(signature) => Way::Told(signature),
-            None => Way::Untold {
+            Some(signature) => GroupKey::Signature(signature),
+            None => GroupKey::Place {
                 culprit: self.culprit,
                 step: self.job.failed_step.as_deref(),
                 timed_out: self.job.status() == Status::TimedOut,
@@ -174,16 +177,16 @@ impl<'a> Member<'a> {
     }
 }
 
-/// Gravest first. Each failed job is in exactly one.
+/// Returns the problems, the most severe first. Each failed job is in exactly one.
 pub fn find(matrix: &Matrix, failed_jobs: &[FailedJob], culprits: &[Culprit]) -> Vec<Problem> {
     let mut groups: Vec<_> = group(matrix, failed_jobs, culprits).into_iter().collect();
     groups.sort_by_key(|((verdict, _), members)| (*verdict, Reverse(members.len())));
     let mut problems = Vec::new();
-    for ((verdict, way), mut members) in groups {
+    for ((verdict, group_key), mut members) in groups {
         members.sort_by_key(|member| member.failed.index);
-        let key = match way {
-            Way::Told(signature) => signature.0,
-            Way::Untold {
+        let key = match group_key {
+            GroupKey::Signature(signature) => signature.0,
+            GroupKey::Place {
                 culprit,
                 step,
                 timed_out,
@@ -221,11 +224,11 @@ pub fn find(matrix: &Matrix, failed_jobs: &[FailedJob], culprits: &[Culprit]) ->
             ..describe(matrix, key, Verdict::Unknown, &[])
         });
     }
-    problems.sort_by_key(Problem::gravity);
+    problems.sort_by_key(Problem::severity);
     problems
 }
 
-/// These jobs as one problem, told by the failures that have these signatures.
+/// Describes these jobs as one problem, using the failures that have these signatures.
 pub(crate) fn of_jobs(
     matrix: &Matrix,
     failed_jobs: &[&FailedJob],
@@ -256,7 +259,7 @@ fn group<'a>(
     matrix: &'a Matrix,
     failed_jobs: &'a [FailedJob],
     culprits: &[Culprit],
-) -> IndexMap<(Verdict, Way<'a>), Vec<Member<'a>>> {
+) -> IndexMap<(Verdict, GroupKey<'a>), Vec<Member<'a>>> {
     let mut culprit_of: HashMap<usize, usize> = HashMap::new();
     for (position, culprit) in culprits.iter().enumerate().rev() {
         culprit_of.extend(culprit.indexes.iter().map(|&index| (index, position)));
@@ -270,31 +273,31 @@ fn group<'a>(
     };
     let members: Vec<Member> = failed_jobs.iter().map(member).collect();
 
-    // Only some logs of a broad failure are read. Where those agree, the others join them.
-    let mut ways_read: HashMap<(Verdict, Option<usize>), IndexSet<Way>> = HashMap::new();
+    // Only some logs of a broad failure are read. If those agree, the unread jobs join their group.
+    let mut keys_read: HashMap<(Verdict, Option<usize>), IndexSet<GroupKey>> = HashMap::new();
     for read in members
         .iter()
         .filter(|member| !member.failed.log_unread && member.culprit.is_some())
     {
-        ways_read
+        keys_read
             .entry((read.failed.verdict, read.culprit))
             .or_default()
-            .insert(read.way());
+            .insert(read.group_key());
     }
     let mut groups: IndexMap<_, Vec<Member>> = IndexMap::new();
     for member in members {
         let verdict = member.failed.verdict;
         let is_blank = member.failed.log_unread && member.failures.is_empty();
-        let way = match ways_read.get(&(verdict, member.culprit)) {
-            Some(ways) if is_blank && ways.len() == 1 => ways[0],
-            _ => member.way(),
+        let group_key = match keys_read.get(&(verdict, member.culprit)) {
+            Some(keys) if is_blank && keys.len() == 1 => keys[0],
+            _ => member.group_key(),
         };
-        groups.entry((verdict, way)).or_default().push(member);
+        groups.entry((verdict, group_key)).or_default().push(member);
     }
     groups
 }
 
-/// Without its conditions and its evidence.
+/// Describes a problem, leaving its conditions and evidence empty.
 fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> Problem {
     let shown = members
         .iter()
@@ -317,7 +320,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
             tests.entry(test).or_insert(failure.excerpt);
         }
     }
-    // A log names each failed test in an error too, so beside tests the errors are not counted.
+    // A log also names each failed test in an error, so count either the tests or the errors.
     let more_failures = if tests.is_empty() {
         failures()
             .filter_map(Failure::signature)
@@ -331,7 +334,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
         name: name.to_owned(),
         message: message.map(str::to_owned),
     };
-    let untold = members.iter().filter(|member| member.failures.is_empty());
+    let without_error = members.iter().filter(|member| member.failures.is_empty());
     Problem {
         key: format!("{key:016x}"),
         verdict,
@@ -351,7 +354,11 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
             && members
                 .iter()
                 .all(|member| member.job.status() == Status::TimedOut),
-        presumed: if lead.is_some() { untold.count() } else { 0 },
+        presumed: if lead.is_some() {
+            without_error.count()
+        } else {
+            0
+        },
         url: shown.and_then(|member| member.job.url.clone()),
         jobs: members
             .iter()

@@ -10,21 +10,21 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
-/// A condition stands for a group if it selects this share of its jobs.
-const MAX_OF_A_GROUP: f64 = 0.8;
+/// A condition describes a group if it selects this share of the group's jobs.
+const SHARE_OF_A_GROUP: f64 = 0.8;
 
-/// A condition, and how the jobs that it selects fared.
+/// A condition, with the results of the jobs that it selects.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Selection {
     pub when: Condition,
     pub ranges: Ranges,
-    /// Those that are in the group.
+    /// The failed jobs that are in the group.
     pub failed: usize,
-    /// Those that broke, and are not in it.
+    /// The failed jobs that are not in the group.
     pub failed_otherwise: usize,
-    /// All that passed or failed.
+    /// All jobs that passed or failed.
     pub of: usize,
-    /// Those that were cancelled, or are pending.
+    /// The jobs that were cancelled or are pending.
     pub untested: usize,
     /// Another condition for the same jobs, which neither implies this one nor follows from it.
     pub or_when: Option<Condition>,
@@ -32,11 +32,11 @@ pub struct Selection {
 
 impl Selection {
     pub fn covers_most_of(&self, jobs: usize) -> bool {
-        self.failed as f64 / jobs as f64 >= MAX_OF_A_GROUP
+        self.failed as f64 / jobs as f64 >= SHARE_OF_A_GROUP
     }
 }
 
-/// The one with the most jobs comes first.
+/// Returns the selection with the most jobs first.
 pub fn find(matrix: &Matrix, indexes: &[usize], culprits: &[Culprit]) -> Vec<Selection> {
     let group: HashSet<usize> = indexes.iter().copied().collect();
     let is_the_group = |culprit: &&Culprit| {
@@ -53,7 +53,7 @@ pub fn find(matrix: &Matrix, indexes: &[usize], culprits: &[Culprit]) -> Vec<Sel
         )];
     }
 
-    // Jobs that failed otherwise may never have got this far, so they are left out of the search.
+    // Jobs that failed in another way may never have got this far, so the search leaves them out.
     let jobs = matrix.latest().enumerate();
     let subjects: Vec<Subject> = jobs
         .filter(|(index, job)| job.passed() || group.contains(index))
@@ -111,8 +111,8 @@ fn count(
     selection
 }
 
-/// Whether each of the terms in which two conditions differ occurs without the other somewhere in
-/// the run. A toolkit that always comes with one compiler is no second suspect.
+/// Whether the terms in which two conditions differ each occur without the other somewhere in the
+/// run. A toolkit that always comes with one compiler is not a second suspect.
 fn are_independent(matrix: &Matrix, one: &Condition, other: &Condition) -> bool {
     let only_in = |this: &Condition, that: &Condition| {
         let terms: Vec<Term> = this

@@ -1,12 +1,12 @@
-//! Cuts a noisy series into stretches of one level each.
+//! Change-point detection: cuts a noisy series into segments of one level each.
 
 use crate::report::stats::median;
 use std::ops::Range;
 
-/// A value costs the square of its distance from the level, in units of the noise, but no more than
-/// this: one cold run must not pass for a step.
-const MAX_A_VALUE_COSTS: f64 = 16.0;
-/// What a change of level costs, in the same units. Chance pays it about once in 60,000 values.
+/// A value costs the square of its distance from the level, in units of the noise. The cost is
+/// capped, so that one cold run does not look like a step.
+const MAX_COST_OF_A_VALUE: f64 = 16.0;
+/// The cost of a change of level, in the same units. Noise reaches it about once in 60,000 values.
 const COST_OF_A_CHANGE: f64 = 22.0;
 const MAX_LEVELS_TRIED: f64 = 48.0;
 const MIN_NOISE: f64 = 0.03;
@@ -18,25 +18,26 @@ pub struct Level {
     pub value: f64,
 }
 
-/// From the gaps between neighbours, so that a lasting change doesn't pass for noise.
+/// Estimates the noise from the differences between neighbours, so that a lasting change does not
+/// count as noise.
 pub fn noise(values: &[f64]) -> f64 {
     let gaps = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
     (1.05 * median(gaps).unwrap_or_default()).max(MIN_NOISE)
 }
 
-/// They cover the series, in order.
+/// Returns levels that cover the series, in order.
 pub fn find(values: &[f64], noise: f64) -> Vec<Level> {
     let path = cheapest_path(values, &candidates(values, noise), noise);
     let mut spans: Vec<Range<usize>> = Vec::new();
     let mut last_level = None;
-    for stretch in path.chunk_by(|a, b| a == b) {
-        let is_new = stretch.len() >= MIN_LENGTH && last_level != Some(stretch[0]);
+    for segment in path.chunk_by(|a, b| a == b) {
+        let is_new = segment.len() >= MIN_LENGTH && last_level != Some(segment[0]);
         match spans.last_mut() {
-            Some(last) if !is_new => last.end += stretch.len(),
+            Some(last) if !is_new => last.end += segment.len(),
             last => {
                 let start = last.map_or(0, |last| last.end);
-                spans.push(start..start + stretch.len());
-                last_level = Some(stretch[0]);
+                spans.push(start..start + segment.len());
+                last_level = Some(segment[0]);
             }
         }
     }
@@ -47,7 +48,7 @@ pub fn find(values: &[f64], noise: f64) -> Vec<Level> {
     spans.into_iter().filter_map(level).collect()
 }
 
-/// The levels that the series stays near for a moment, rounded so that they are few.
+/// The levels that the series stays near for a few values, rounded so that there are few of them.
 fn candidates(values: &[f64], noise: f64) -> Vec<f64> {
     let middle = |three: &[f64]| {
         three[0]
@@ -69,7 +70,7 @@ fn candidates(values: &[f64], noise: f64) -> Vec<f64> {
 fn cheapest_path(values: &[f64], levels: &[f64], noise: f64) -> Vec<usize> {
     let cheapest = |costs: &[f64]| (0..costs.len()).min_by(|&a, &b| costs[a].total_cmp(&costs[b]));
     let mut costs = vec![0.0; levels.len()];
-    // For each value and level, the level of the value before on the cheapest way there.
+    // For each value and level, the previous value's level on the cheapest path there.
     let mut came_from = Vec::with_capacity(values.len() * levels.len());
     for value in values {
         let Some(best) = cheapest(&costs) else {
@@ -79,7 +80,7 @@ fn cheapest_path(values: &[f64], levels: &[f64], noise: f64) -> Vec<usize> {
         for (index, (cost, level)) in costs.iter_mut().zip(levels).enumerate() {
             came_from.push(if *cost <= by_changing { index } else { best });
             let distance = (value - level) / noise;
-            *cost = cost.min(by_changing) + (distance * distance).min(MAX_A_VALUE_COSTS);
+            *cost = cost.min(by_changing) + (distance * distance).min(MAX_COST_OF_A_VALUE);
         }
     }
     let mut level = cheapest(&costs).unwrap_or_default();

@@ -11,7 +11,7 @@ use super::{
     stats::median,
 };
 use crate::model::{
-    CommitSha, ConfigurationId, Configurations, PROJECT, PastRun, RunId, SteadyIds, Time,
+    CommitSha, ConfigurationId, Configurations, PROJECT, PastRun, RunId, StableIds, Time,
 };
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -21,19 +21,20 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-/// Noise moves the start of a small step. Rises this many runs apart may be one.
+/// Noise moves the apparent start of a small step, so rises this many runs apart may be the same
+/// step.
 const RUNS_APART: usize = 3;
-/// The same for a job that the condition of a regression selects.
+/// The same distance for a job that a regression's condition already selects.
 const RUNS_APART_IN_A_GROUP: usize = 12;
 const MAX_SINGLES: usize = 10;
-/// A job that is missing from this many runs is no longer slow.
+/// A job that is missing from this many runs no longer counts as slow.
 const RUNS_UNTIL_RETIRED: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Regression {
     pub when: Condition,
     pub ranges: Ranges,
-    /// The name of the one job, if its tags don't tell it from the others.
+    /// The job's name, if there is one job and its tags don't distinguish it.
     pub job: Option<String>,
     pub cause: Cause,
     pub ratio: f64,
@@ -55,7 +56,7 @@ pub struct Regression {
     /// The commits after `last_good` and up to `first_bad`, the likeliest first.
     pub suspects: Vec<Suspect>,
     pub projects: BTreeSet<String>,
-    /// When it was quick again, or its jobs left the matrix. Null while it lasts.
+    /// When the jobs were quick again or left the matrix. Null while the regression lasts.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub ended_at: Option<Time>,
 }
@@ -67,7 +68,7 @@ struct Found {
     rise: Rise,
 }
 
-/// `runs` are one workflow's, oldest first.
+/// `runs` must be of one workflow, oldest first.
 pub fn find(runs: &[PastRun], configurations: &Configurations) -> Vec<Regression> {
     let all = series(runs, configurations);
     let mut regressions = Vec::new();
@@ -96,7 +97,7 @@ pub fn find(runs: &[PastRun], configurations: &Configurations) -> Vec<Regression
 }
 
 fn series<'a>(runs: &[PastRun], configurations: &'a Configurations) -> Vec<Series<'a>> {
-    let ids = SteadyIds::of(runs);
+    let ids = StableIds::of(runs);
     let mut all: IndexMap<ConfigurationId, Series> = IndexMap::new();
     for (run, past) in runs.iter().enumerate() {
         for outcome in &past.digest.outcomes {
@@ -109,7 +110,7 @@ fn series<'a>(runs: &[PastRun], configurations: &'a Configurations) -> Vec<Serie
                 last_listed: run,
             });
             series.last_listed = run;
-            // Of twins, the first stands for all.
+            // Of jobs that cannot be told apart, only the first is used.
             if series.points.last().is_none_or(|last| last.run < run) {
                 series
                     .points
@@ -120,7 +121,7 @@ fn series<'a>(runs: &[PastRun], configurations: &'a Configurations) -> Vec<Serie
     all.into_values().collect()
 }
 
-/// The run that the most rises may have begun with, and the last one before it that was quick.
+/// The last quick run and the first slow run that fit the most rises.
 fn likeliest_start(found: &[Found]) -> (usize, usize) {
     let includes = |one: &Found, run: usize| one.rise.last_good < run && run <= one.rise.first_bad;
     let starts: BTreeSet<usize> = found.iter().map(|one| one.rise.first_bad).collect();
@@ -153,17 +154,17 @@ impl Grouping<'_> {
             let ends = series.points.first().zip(series.points.last());
             ends.is_some_and(|(first, last)| first.run < start && start <= last.run)
         };
-        let witnesses: Vec<usize> = (0..all.len()).filter(|&at| ran_then(&all[at])).collect();
+        let ran_at_start: Vec<usize> = (0..all.len()).filter(|&at| ran_then(&all[at])).collect();
         let subject = |at: &usize| Subject {
             tags: &all[*at].configuration.tags,
             is_hit: near.contains_key(at),
         };
         let mut regressions = Vec::new();
-        for explanation in explain(&witnesses.iter().map(subject).collect::<Vec<_>>()) {
+        for explanation in explain(&ran_at_start.iter().map(subject).collect::<Vec<_>>()) {
             let members: BTreeSet<usize> = explanation
                 .members
                 .iter()
-                .map(|&at| witnesses[at])
+                .map(|&at| ran_at_start[at])
                 .collect();
             let is_late = |series| members.contains(&series) && !near.contains_key(&series);
             let mut found = self.take_near(start, RUNS_APART_IN_A_GROUP, is_late);
@@ -200,7 +201,7 @@ impl Grouping<'_> {
         regressions
     }
 
-    /// By series: of each that is wanted, the open rise that began nearest to `start`.
+    /// For each wanted series, takes the open rise that began nearest to `start`.
     fn take_near(
         &mut self,
         start: usize,
@@ -221,13 +222,13 @@ impl Grouping<'_> {
         taken
     }
 
-    /// Without its condition.
+    /// Describes a regression, leaving its condition empty.
     fn regression(&self, found: &[Found]) -> Option<Regression> {
         let rises = || found.iter().map(|one| one.rise);
         let excess = median(rises().map(|rise| (rise.after_s / rise.before_s).ln()))?;
         let (last_good, first_bad) = likeliest_start(found);
         let [good, bad] = [last_good, first_bad].map(|run| &self.runs[run]);
-        // It has ended when most of its jobs are quick again.
+        // A regression has ended when most of its jobs are quick again.
         let mut ends: Vec<usize> = rises().filter_map(|rise| rise.ended).collect();
         ends.sort_unstable();
         let project = |one: &Found| self.all[one.series].configuration.tags.get(PROJECT);
@@ -289,13 +290,13 @@ mod tests {
             ..past(&number.to_string(), grid(|name| job(number, name)))
         };
         let runs: Vec<_> = (0..40).map(run).collect();
-        let spell = |one: &Regression| {
+        let period = |one: &Regression| {
             let ended = if one.ended_at.is_some() { " ended" } else { "" };
             format!("{}..{}{ended}", one.last_good.as_ref().unwrap(), one.run)
         };
         find(&runs, &configurations(grid(passed)))
             .iter()
-            .map(spell)
+            .map(period)
             .collect()
     }
 

@@ -16,14 +16,14 @@ use crate::{
 };
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-/// A rise counts if chance would show it less often than this.
+/// A rise counts if its probability by chance is less than this.
 const BY_CHANCE: f64 = 0.001;
 
 pub struct Series<'a> {
     pub configuration: &'a Configuration,
     /// Oldest first.
     pub points: Vec<Point>,
-    /// The last run that listed it, whatever came of it.
+    /// The last run that listed the job, with any result.
     pub last_listed: usize,
 }
 
@@ -48,7 +48,7 @@ pub struct Rise {
 impl Series<'_> {
     pub fn rises(&self, cause: Cause) -> Vec<Rise> {
         let mut rises = match cause {
-            Cause::ColdCache => self.cold_spells(),
+            Cause::ColdCache => self.cold_periods(),
             _ => self.steps(),
         };
         rises.retain(|rise| rise.after_s - rise.before_s >= MIN_SECONDS);
@@ -57,28 +57,29 @@ impl Series<'_> {
 
     fn steps(&self) -> Vec<Rise> {
         let samples: Vec<Sample> = self.points.iter().map(|point| point.sample).collect();
-        let mut course = Course::of(&self.points, &warmth_factors(&samples));
-        if course.levels.len() > 1 && samples.iter().any(|sample| sample.miss_rate.is_some()) {
-            // The steps distort what a cold cache seems to cost, so that is fitted again without.
+        let mut fitted = Levelled::of(&self.points, &warmth_factors(&samples));
+        if fitted.levels.len() > 1 && samples.iter().any(|sample| sample.miss_rate.is_some()) {
+            // Steps distort the apparent cost of a cold cache, so fit that again with the steps
+            // removed.
             let level = |point: &Point| Sample {
-                seconds: point.sample.seconds / course.level_at(point.run).exp(),
+                seconds: point.sample.seconds / fitted.level_at(point.run).exp(),
                 ..point.sample
             };
             let levelled: Vec<Sample> = self.points.iter().map(level).collect();
-            course = Course::of(&self.points, &warmth_factors(&levelled));
+            fitted = Levelled::of(&self.points, &warmth_factors(&levelled));
         }
-        (1..course.levels.len())
-            .filter_map(|level| course.step_to(level))
+        (1..fitted.levels.len())
+            .filter_map(|level| fitted.step_to(level))
             .collect()
     }
 
-    fn cold_spells(&self) -> Vec<Rise> {
+    fn cold_periods(&self) -> Vec<Rise> {
         let with_rate = |point: &Point| Some((*point, point.sample.miss_rate?));
         let (points, rates): (Vec<Point>, Vec<f64>) =
             self.points.iter().filter_map(with_rate).unzip();
-        // Positions outside the spells.
+        // The positions that are not in a cold period.
         let mut ordinary: Vec<usize> = (0..MIN_SAMPLES).collect();
-        let mut spells = Vec::new();
+        let mut periods = Vec::new();
         let mut at = MIN_SAMPLES;
         while at < points.len() {
             let before = &ordinary[ordinary.len().saturating_sub(MAX_SAMPLES)..];
@@ -86,7 +87,7 @@ impl Series<'_> {
             let is_cold = |one: &usize| rates[*one] >= usual + COLD_MARGIN;
             let cold_before = before.iter().filter(|one| is_cold(one)).count();
             if (at..points.len()).take_while(is_cold).count()
-                < length_of_a_spell(cold_before, before.len())
+                < min_cold_runs(cold_before, before.len())
             {
                 ordinary.push(at);
                 at += 1;
@@ -95,14 +96,14 @@ impl Series<'_> {
             let is_warm_from =
                 |start: &usize| !(*start..*start + MIN_LENGTH).any(|one| is_cold(&one));
             let end = (at..=points.len() - MIN_LENGTH).find(is_warm_from);
-            let spell = at..end.unwrap_or(points.len());
+            let period = at..end.unwrap_or(points.len());
             let seconds = |one: usize| points[one].sample.seconds;
-            let spell_s = median(spell.clone().take(MAX_SAMPLES).map(seconds));
+            let period_s = median(period.clone().take(MAX_SAMPLES).map(seconds));
             let usual_s = median(before.iter().copied().map(seconds));
-            if let Some((before_s, after_s)) = usual_s.zip(spell_s)
+            if let Some((before_s, after_s)) = usual_s.zip(period_s)
                 && after_s >= COLD_RATIO * before_s
             {
-                spells.push(Rise {
+                periods.push(Rise {
                     last_good: points[at - 1].run,
                     first_bad: points[at].run,
                     ended: end.map(|end| points[end].run),
@@ -110,28 +111,29 @@ impl Series<'_> {
                     after_s,
                 });
             }
-            at = spell.end;
+            at = period.end;
         }
-        spells
+        periods
     }
 }
 
-/// Longer than chance would have it. The share of cold runs is taken on the high side.
-fn length_of_a_spell(cold: usize, runs: usize) -> usize {
+/// How many cold runs in a row are unlikely by chance. The share of cold runs is estimated on the
+/// high side.
+fn min_cold_runs(cold: usize, runs: usize) -> usize {
     let share = ((1.3 * cold as f64 + 2.0) / (runs as f64 + 4.0)).clamp(0.05, 0.6);
     MIN_LENGTH.max((BY_CHANCE.ln() / share.ln()).ceil() as usize)
 }
 
 /// The logarithms of the durations at the usual cache warmth, and their levels.
-struct Course {
+struct Levelled {
     runs: Vec<usize>,
     values: Vec<f64>,
     noise: f64,
     levels: Vec<Level>,
 }
 
-impl Course {
-    /// A point without a factor was too cold to tell anything.
+impl Levelled {
+    /// A point without a factor was too cold to be usable, and is left out.
     fn of(points: &[Point], factors: &[Option<f64>]) -> Self {
         let value = |(point, factor): (&Point, &Option<f64>)| {
             Some((point.run, (point.sample.seconds / (*factor)?).ln()))
@@ -147,7 +149,7 @@ impl Course {
         }
     }
 
-    /// Against the first level.
+    /// The level at this run, relative to the first level.
     fn level_at(&self, run: usize) -> f64 {
         let begun = |level: &&Level| self.runs[level.span.start] <= run;
         let level = self.levels.iter().rfind(begun);
@@ -160,7 +162,7 @@ impl Course {
         if shift < MIN_EXCESS || after.span.start < MIN_SAMPLES || self.is_chance(before, after) {
             return None;
         }
-        // A run that fits neither level, as a cold one does, may lie on either side of the step.
+        // A run that fits neither level, such as a cold one, may lie on either side of the step.
         let tolerance = (3.0 * self.noise).max(shift / 2.0);
         let fits = |level: &Level, at: usize| (self.values[at] - level.value).abs() <= tolerance;
         let first_of = |level: &Level| level.span.clone().find(|&at| fits(level, at));
@@ -177,7 +179,7 @@ impl Course {
         })
     }
 
-    /// Real noise has long tails. So we also count how often it was this slow before.
+    /// Real noise has long tails, so also count how often the job was this slow before.
     fn is_chance(&self, before: &Level, after: &Level) -> bool {
         let middle = (before.value + after.value) / 2.0;
         let slow = |values: &[f64]| values.iter().filter(|value| **value > middle).count();

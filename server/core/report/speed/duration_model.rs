@@ -1,5 +1,5 @@
-//! How long a configuration should take at a given cache warmth. `docs/slowness.md` explains the
-//! thresholds.
+//! How long a configuration should take at a given cache warmth. An excess is the logarithm of a
+//! duration divided by the expected one.
 
 use crate::{
     model::Outcome,
@@ -12,13 +12,14 @@ pub const MAX_SAMPLES: usize = 40;
 pub const COLD_MARGIN: f64 = 0.2;
 /// Miss rates this close count as equal warmth.
 const NEARBY: f64 = 0.1;
-/// As a logarithm, like every excess here: nothing under about 12% is worth a word.
+/// A change of less than about 12% is not reported.
 pub const MIN_EXCESS: f64 = 0.11;
-/// Durations that never went further than this from the usual one show no sign of cold caches.
+/// If no duration was ever further than this from the usual one, there is no sign of cold caches.
 const STEADY: f64 = 0.2;
-/// A new record is no news unless it is this many times the usual gap between the longest ones.
+/// A new longest duration counts only if it exceeds the old one by this many times the usual gap
+/// between the longest durations.
 const GAPS_BEYOND_HISTORY: f64 = 4.0;
-/// With fewer cold runs, the line only passes through them, and says nothing about them.
+/// With fewer cold runs, the line merely passes through them and predicts nothing.
 const COLD_RUNS_FOR_A_LINE: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +29,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// A failed job stopped early, so only a passed one measures anything.
+    /// A failed job stopped early, so only a passed job gives a sample.
     pub fn of(outcome: &Outcome) -> Option<Self> {
         let seconds = f64::from(
             outcome
@@ -42,27 +43,28 @@ impl Sample {
     }
 }
 
-/// One duration, against its configuration's history.
+/// One duration, compared with its configuration's history.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     pub seconds: f64,
-    /// At this warmth.
+    /// The expected duration at this cache warmth.
     pub expected_s: f64,
-    /// At the usual warmth.
+    /// The expected duration at the usual warmth.
     pub usual_s: f64,
     pub spread: f64,
     pub is_cold: bool,
-    /// The excesses beyond which it is slower or faster. Infinite where history has no such warmth.
+    /// The excesses beyond which the job counts as slower or faster. They are infinite if history
+    /// has no run of this warmth.
     slower_above: f64,
     faster_below: f64,
-    /// Without cache statistics: how far it is beyond every earlier duration, and how far chance
-    /// may take one job.
+    /// Without cache statistics: how far the duration is beyond every earlier one, and how far
+    /// chance may take one job.
     beyond_history: f64,
     by_chance: f64,
 }
 
 impl Reading {
-    /// Not negative if so many jobs are unlikely to be this far out by chance.
+    /// At least zero if this many jobs are unlikely to be so far out by chance.
     pub fn beyond_chance(&self, jobs: usize) -> f64 {
         self.beyond_history - self.by_chance / (jobs as f64).sqrt()
     }
@@ -86,7 +88,7 @@ pub struct DurationModel {
 }
 
 impl DurationModel {
-    /// `samples` go oldest first.
+    /// `samples` must be oldest first.
     pub fn fit(samples: &[Sample]) -> Option<Self> {
         let samples = &samples[samples.len().saturating_sub(MAX_SAMPLES)..];
         Some(Self {
@@ -124,7 +126,7 @@ impl DurationModel {
     }
 }
 
-/// For each sample, how many times as long as usual its warmth makes it. `None` if that is unknown.
+/// For each sample, the factor by which its warmth lengthens it, or `None` if that is unknown.
 pub fn warmth_factors(samples: &[Sample]) -> Vec<Option<f64>> {
     let points = Point::all_of(samples);
     let Some(fit) = Fit::line(&points) else {
@@ -141,20 +143,20 @@ pub fn warmth_factors(samples: &[Sample]) -> Vec<Option<f64>> {
     samples.iter().map(factor).collect()
 }
 
-/// Without cache statistics any run may have been a cold one, so only a duration beyond all that
-/// were seen stands out.
+/// Without cache statistics, any run may have been cold, so only a duration beyond all earlier ones
+/// stands out.
 struct Extremes {
     least_s: f64,
     usual_s: f64,
     most_s: f64,
     spread: f64,
-    /// How thinly the shortest durations are strewn, and the longest.
+    /// The usual gaps between the shortest durations, and between the longest.
     gap_below: f64,
     gap_above: f64,
 }
 
-/// Of logarithms that go from the outermost inwards. Scaled so that each gap estimates how far the
-/// next record will lie out, if the tail is exponential.
+/// `values` are logarithms, from the most extreme inwards. Each gap is scaled so that it estimates
+/// how far out the next record will lie, if the tail is exponential.
 fn usual_gap(values: impl Iterator<Item = f64>, count: usize) -> f64 {
     let outermost: Vec<f64> = values.take((count / 8).max(3) + 1).collect();
     let gaps = outermost.windows(2).zip(1..);
@@ -185,7 +187,7 @@ impl Extremes {
             usual_s, spread, ..
         } = *self;
         let nearest_s = seconds.clamp(self.least_s, self.most_s);
-        // Where history is steady, its edge is only noise, and the usual duration is the better
+        // If history is steady, its extremes are only noise, and the usual duration is the better
         // measure.
         let edge = (nearest_s / usual_s).ln().abs();
         let (expected_s, threshold) = if edge < STEADY {
@@ -246,7 +248,7 @@ struct Fit {
     warmest: f64,
     coldest: f64,
     residuals: Vec<Residual>,
-    /// Where the last few runs agree on a new normal.
+    /// The shift from the line, if the last few runs agree on a new normal.
     level: f64,
     spread: f64,
     slower_above: f64,
@@ -261,7 +263,7 @@ impl Fit {
             .iter()
             .map(|residual| residual.excess)
             .collect();
-        // Steps between neighbours, so that a lasting change doesn't pass for noise.
+        // Use the differences between neighbours, so that a lasting change does not count as noise.
         fit.spread =
             (1.05 * median(excesses.windows(2).map(|pair| (pair[1] - pair[0]).abs()))?).max(0.03);
         let threshold = MIN_EXCESS.max(2.3 * fit.spread);
@@ -276,10 +278,14 @@ impl Fit {
         Some(fit)
     }
 
-    /// Starts from medians, then refines by least squares in which outliers weigh little.
+    /// Starts from medians, and then refines the line by least squares in which outliers weigh
+    /// little.
     fn line(points: &[Point]) -> Option<Self> {
+        if points.len() < MIN_SAMPLES {
+            return None;
+        }
         let rates = || points.iter().map(|point| point.miss_rate);
-        let usual_miss_rate = median(rates()).filter(|_| points.len() >= MIN_SAMPLES)?;
+        let usual_miss_rate = median(rates())?;
         let usual_s = median(points.iter().map(|point| point.seconds))?;
         let apart = points
             .iter()
@@ -350,7 +356,7 @@ impl Fit {
         let colder = (miss_rate - self.coldest).max(0.0);
         let warmer = (self.warmest - miss_rate).max(0.0);
         let within = self.expected(miss_rate.clamp(self.warmest, self.coldest));
-        // Beyond the warmth that history has seen, the cache gets the benefit of the doubt.
+        // Beyond the warmth that history has seen, assume that the cache explains the difference.
         let doubt = |beyond: f64| {
             if beyond > NEARBY {
                 f64::INFINITY

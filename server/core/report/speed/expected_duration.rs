@@ -1,12 +1,12 @@
-//! Which earlier durations a job is measured by: the base branch's, or other pull requests' where
-//! those run differently.
+//! Chooses the earlier durations that a job is compared with: the base branch's, or other pull
+//! requests' if those run differently.
 
 use super::duration_model::{DurationModel, MIN_EXCESS, MIN_SAMPLES, Reading, Sample};
 use crate::{model::Moment, report::stats::median};
 
-/// With fewer, a difference may be those pull requests' own doing.
+/// With fewer pull requests, a difference may be caused by their own changes.
 const PULLS_TO_SHOW_A_DIFFERENCE: usize = 3;
-/// So many of them must differ in the same direction.
+/// This share of the pull requests must differ in the same direction.
 const SHARE_THAT_AGREES: f64 = 0.75;
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,8 @@ pub struct Readings {
     pub on_base: Option<Reading>,
 }
 
-/// Both lists go oldest first. `None` if they don't tell how long it should take.
+/// Both lists must be oldest first. Returns `None` if they are too short to give an expected
+/// duration.
 pub fn read(now: Sample, base: &[PastSample], pulls: &[PastSample]) -> Option<Readings> {
     let samples = |past: &[PastSample]| past.iter().map(|one| one.sample).collect::<Vec<_>>();
     let Some(of_base) = DurationModel::fit(&samples(base)) else {
@@ -35,7 +36,7 @@ pub fn read(now: Sample, base: &[PastSample], pulls: &[PastSample]) -> Option<Re
         (true, None) => of_base.read(now),
         (true, Some(_)) => DurationModel::fit(&samples(pulls))?.read(now),
         (false, None) if pulls.len() < MIN_SAMPLES => of_base.read(now),
-        // Any run may have been a cold one, and the more we have seen the rarer a false alarm.
+        // Any run may have been cold, and more samples make a false alarm rarer.
         (false, _) => {
             let scale = offset.unwrap_or_default().exp();
             let scaled = base.iter().map(|one| one.sample.seconds * scale);
@@ -49,8 +50,8 @@ pub fn read(now: Sample, base: &[PastSample], pulls: &[PastSample]) -> Option<Re
     })
 }
 
-/// How much longer it takes on pull requests, as a logarithm, if that is worth a word. Each is
-/// compared with the base as it was then, which may have changed since.
+/// How much longer the job takes on pull requests, as a logarithm, if the difference is clear. Each
+/// pull request is compared with the base as it was at that time.
 fn offset(model: &DurationModel, base: &[PastSample], pulls: &[PastSample]) -> Option<f64> {
     if pulls.len() < PULLS_TO_SHOW_A_DIFFERENCE {
         return None;

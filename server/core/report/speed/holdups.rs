@@ -6,9 +6,9 @@ use crate::{
 };
 
 const MAX_HOLDUPS: usize = 8;
-/// The share of the wall time that must lie between the hold-ups' ends and everyone else's.
+/// The hold-ups must end at least this share of the wall time after all other jobs.
 const CLEAR_GAP: f64 = 0.1;
-/// Of several such gaps, the last one counts that is at least this share of the widest.
+/// Of several such gaps, use the last one that is at least this share of the widest.
 const NEARLY_WIDEST: f64 = 0.6;
 /// A job that needs another is queued within this many seconds of its end.
 const HANDOVER_S: f64 = 30.0;
@@ -54,17 +54,17 @@ pub struct Holdup {
     /// Longest first.
     pub steps: Vec<Timing>,
     pub targets: Vec<Timing>,
-    /// For an earlier link of a chain: the hold-up that could start only after it.
+    /// For an earlier job in a chain, the hold-up that had to wait for it.
     pub needed_by: Option<String>,
     pub url: Option<String>,
-    /// Its position among the run's jobs.
+    /// The job's position among the run's jobs.
     pub index: usize,
 }
 
 #[derive(Default)]
 pub struct Waits {
     pub holdups: Vec<Holdup>,
-    /// How much sooner the run would have ended without them.
+    /// How much sooner the run would have ended without the hold-ups.
     pub sooner_s: Option<f64>,
 }
 
@@ -75,7 +75,7 @@ pub fn is_setup(step: &str) -> bool {
         .any(|word| step.trim_start_matches("run ").starts_with(word))
 }
 
-/// A job on the run's clock.
+/// A job's times, in seconds from the start of the run.
 #[derive(Clone, Copy)]
 struct Bar<'a> {
     index: usize,
@@ -84,7 +84,7 @@ struct Bar<'a> {
     end: f64,
 }
 
-/// A job that the run waited for, itself or through `needed_by`.
+/// A job that the run waited for, directly or through `needed_by`.
 struct Link<'a> {
     bar: Bar<'a>,
     needed_by: Option<&'a str>,
@@ -125,7 +125,7 @@ pub fn find(matrix: &Matrix) -> Waits {
     }
 }
 
-/// How many jobs ended clearly after the others, and at least one. `bars` go latest first.
+/// How many jobs ended clearly after the others, and at least one. `bars` must be latest first.
 fn stragglers(bars: &[Bar]) -> usize {
     let most = MAX_HOLDUPS.min(bars.len() / 2);
     let gap_before = |count: usize| bars[count - 1].end - bars[count].end;
@@ -138,7 +138,8 @@ fn stragglers(bars: &[Bar]) -> usize {
         .unwrap_or(1)
 }
 
-/// The main attempt's jobs but its gates. With no timestamps at all, they count as started together.
+/// The jobs of the main attempt, without gates. If there are no timestamps at all, the jobs are
+/// taken to start together.
 fn bars(matrix: &Matrix) -> Vec<Bar<'_>> {
     let attempt = matrix.main_attempt();
     let jobs = matrix.latest().enumerate().filter(|(index, job)| {
@@ -170,8 +171,8 @@ fn bars(matrix: &Matrix) -> Vec<Bar<'_>> {
     jobs.filter_map(bar).collect()
 }
 
-/// The job that ended just before this one was queued; of several, the one with the most tags in
-/// common.
+/// The job that ended just before this one was queued. Of several, the one with the most tags in
+/// common is chosen.
 fn needed_by<'a>(waiting: &Bar, bars: &[Bar<'a>]) -> Option<Bar<'a>> {
     if waiting.ready <= HANDOVER_S {
         return None;

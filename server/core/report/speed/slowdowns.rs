@@ -18,15 +18,15 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
-/// A job that changed by less is noise, whatever the ratio.
+/// A smaller change is noise, whatever the ratio.
 pub(crate) const MIN_SECONDS: f64 = 5.0;
-/// How many standard errors a group must stand out by, and how many a single job.
+/// The number of standard errors by which a group must stand out, and by which a single job must.
 const GROUP_ERRORS: f64 = 5.0;
 const SINGLE_ERRORS: f64 = 6.0;
 const SINGLE_RATIO: f64 = 1.25;
 pub(crate) const COLD_RATIO: f64 = 1.25;
 const MAX_SINGLES: usize = 5;
-/// The base branch shows a change too if it has this share of it.
+/// The base branch counts as slow too if it shows this share of the change.
 const SHARE_ON_BASE: f64 = 0.7;
 /// The share of the lost time that a step, or a target, must hold to be named.
 const SHARE_IN_STEP: f64 = 0.5;
@@ -45,16 +45,16 @@ pub enum Cause {
 pub struct Slowdown {
     pub when: Condition,
     pub ranges: Ranges,
-    /// The name of the one job, if its tags don't tell it from the others.
+    /// The job's name, if there is one job and its tags don't distinguish it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
     pub cause: Cause,
     pub ratio: f64,
-    /// How many jobs.
+    /// The number of jobs.
     pub jobs: usize,
     /// Runner time, negative for a speed-up.
     pub lost_s: f64,
-    /// The base branch's latest run shows it too.
+    /// Whether the base branch's latest run shows the same change.
     pub on_base: bool,
     /// The step that holds most of the lost time.
     pub step: Option<String>,
@@ -80,9 +80,9 @@ impl Cause {
             }
     }
 
-    /// What it took with this cause.
+    /// The job's duration with this cause.
     fn seconds_with(self, reading: &Reading) -> f64 {
-        // What the cache does not account for is a slowdown of its own.
+        // Time that the cache does not account for is a separate slowdown.
         if self == Self::ColdCache && reading.is_slower() {
             reading.expected_s
         } else {
@@ -109,7 +109,7 @@ impl Cause {
 
 /// A job's duration against its history.
 struct Timed<'a> {
-    /// Its position among the run's jobs.
+    /// The job's position among the run's jobs.
     index: usize,
     job: &'a Job,
     reading: Reading,
@@ -140,7 +140,8 @@ fn group(cause: Cause, jobs: &[Timed]) -> Vec<Slowdown> {
         ));
     }
 
-    // A job that stands out alone is named by its own tags, and by its name if they select others.
+    // A job that stands out alone is described by its tags, and also by its name if the tags select
+    // other jobs.
     let is_alone = |job: &&Timed| {
         job.stands_out && !found.iter().any(|group| group.when.selects(&job.job.tags))
     };
@@ -162,7 +163,7 @@ fn group(cause: Cause, jobs: &[Timed]) -> Vec<Slowdown> {
     found
 }
 
-/// `None` if the change is within the noise of so many jobs.
+/// Returns `None` if the change is within the noise for this many jobs.
 fn measure(cause: Cause, when: Condition, ranges: Ranges, members: &[&Timed]) -> Option<Slowdown> {
     let readings = || members.iter().map(|job| &job.reading);
     let excess = median(readings().map(|reading| cause.excess(reading)))?;
@@ -194,7 +195,7 @@ pub(crate) fn rounded_ratio(excess: f64) -> f64 {
     (excess.exp() * 1000.0).round() / 1000.0
 }
 
-/// By index, for each job that has enough history.
+/// The readings of each job that has enough history, by index.
 fn readings(outcomes: &[Outcome], history: &History) -> BTreeMap<usize, Readings> {
     let counterparts = Counterparts::of(outcomes);
     let [base, pulls] = [&history.baseline, &history.peers].map(|runs| {

@@ -1,4 +1,4 @@
-//! How long a workflow takes as a rule, which tells whether a run's speed is news.
+//! A workflow's usual times, which show whether a run's speed is unusual.
 
 use crate::report::quantile;
 
@@ -6,7 +6,7 @@ use crate::report::quantile;
 pub struct Usual {
     pub wall_median_s: f64,
     pub wall_p90_s: f64,
-    /// Of the runner time.
+    /// The 10th percentile of the runner time.
     pub total_p10_s: f64,
 }
 
@@ -19,7 +19,7 @@ impl Usual {
         })
     }
 
-    /// Longer than nine runs in ten, and by enough to notice.
+    /// Whether the run is longer than nine runs in ten, and by enough to notice.
     pub fn is_long(self, wall_s: f64) -> bool {
         wall_s > 1.1 * self.wall_p90_s && wall_s > 1.25 * self.wall_median_s
     }

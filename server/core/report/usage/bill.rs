@@ -22,7 +22,7 @@ pub struct Bill {
     pub workflows: Vec<Item>,
     pub projects: Vec<Item>,
     pub runners: Vec<Item>,
-    /// Their cold caches are not known.
+    /// The waste of cold caches is not known by pull request.
     pub pulls: Vec<Item>,
     /// The runner time that `[prices]` has no price for, and that no sum of money includes.
     pub unpriced_s: f64,
@@ -30,25 +30,25 @@ pub struct Bill {
 
 #[derive(Clone, Default, Serialize, ToSchema)]
 pub struct Item {
-    /// Null for the jobs that have no such thing.
+    /// Null for the jobs that have no such workflow, project or runner.
     pub name: Option<String>,
     pub spent: Amount,
-    /// In the period before.
+    /// The amount in the period before.
     pub previous: Amount,
-    /// The sum of the three that follow.
+    /// The sum of `reruns`, `replaced` and `cold_caches`.
     pub wasted: Amount,
     /// Attempts that were run again.
     pub reruns: Amount,
     /// Runs that a later push replaced.
     pub replaced: Amount,
-    /// What cold builds took beyond warm ones.
+    /// The time that cold builds took beyond warm ones.
     pub cold_caches: Amount,
 }
 
 #[derive(Clone, Copy, Default, Serialize, ToSchema)]
 pub struct Amount {
     pub seconds: f64,
-    /// Null if none of it has a price.
+    /// Null if none of the time has a price.
     pub money: Option<f64>,
 }
 
@@ -180,7 +180,8 @@ impl Bill {
     }
 }
 
-/// What the cold builds would have saved if warm. Nothing, for a job that was never warm.
+/// The time that the cold builds would have saved if warm. It is zero for a job that was never
+/// warm.
 fn beyond(cold: Builds, warm: Builds) -> f64 {
     if warm.count == 0 {
         return 0.0;

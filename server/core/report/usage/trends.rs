@@ -15,12 +15,12 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
-/// Filters and splits take this like a tag.
+/// Filters and splits treat this name like a tag.
 pub const WORKFLOW: &str = "workflow";
 const MAX_LINES: usize = 8;
 
 pub struct Line {
-    /// The value of the tag split by, or empty.
+    /// The value of the tag that the chart is split by, or empty.
     pub name: String,
     pub points: Vec<Point>,
 }
@@ -30,7 +30,7 @@ pub struct Point {
     pub sums: Sums,
     pub wall_median_s: Option<f64>,
     pub wall_p90_s: Option<f64>,
-    /// Those two come from some of the period's runs only.
+    /// Whether the wall times come from only a sample of the period's runs.
     pub is_estimate: bool,
 }
 
@@ -93,7 +93,7 @@ impl Selection<'_> {
 }
 
 pub struct Lines {
-    /// Those with the most runner time.
+    /// The lines with the most runner time.
     pub shown: Vec<Line>,
     pub left_out: usize,
 }
@@ -150,7 +150,7 @@ pub fn lines(
     )
 }
 
-/// By line: when its last job ended, in each of the sampled runs.
+/// For each line, when its last job ended in each sampled run.
 fn sampled_walls(rollup: &Rollup, line_of_cell: &[Option<usize>]) -> BTreeMap<usize, Vec<f64>> {
     let mut walls: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
     for ends in &rollup.sampled_ends {
@@ -169,7 +169,7 @@ fn sampled_walls(rollup: &Rollup, line_of_cell: &[Option<usize>]) -> BTreeMap<us
 }
 
 fn heaviest(mut lines: Vec<Line>) -> Lines {
-    // Jobs count too, since some send no durations.
+    // Count jobs too, since some report no durations.
     let weight =
         |point: &Point| point.sums.seconds + (point.sums.passed + point.sums.failed) as f64;
     lines.sort_by_cached_key(|line| Reverse(line.points.iter().map(weight).sum::<f64>() as u64));

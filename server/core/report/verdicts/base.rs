@@ -1,8 +1,8 @@
-//! What the base branch says of a failure.
+//! The evidence that the base branch gives about a failure.
 
 use super::{
     case::Case,
-    sightings::{Sighting, Sightings},
+    past_results::{PastResult, PastResults},
 };
 use crate::{
     model::{Flake, Likeness, Time},
@@ -12,47 +12,49 @@ use crate::{
     },
 };
 
-/// With no error to compare, a job that has come and gone this often blames nobody.
-const EPISODES_OF_DOUBT: usize = 2;
+/// Without an error to compare, a job that has failed and recovered this often is not blamed on the
+/// change.
+const STREAKS_OF_DOUBT: usize = 2;
 const RUNS_NAMED: usize = 5;
 
 /// The results of a run's failed jobs on each of its bases.
 pub struct Bases<'a> {
-    bases: Vec<BaseSightings<'a>>,
+    bases: Vec<BaseResults<'a>>,
     history: &'a History,
 }
 
-struct BaseSightings<'a> {
+struct BaseResults<'a> {
     base: &'a Base,
     own_workflow: Periods<'a>,
     other_workflows: Periods<'a>,
 }
 
 struct Periods<'a> {
-    built_on: Sightings<'a>,
-    since: Sightings<'a>,
+    built_on: PastResults<'a>,
+    since: PastResults<'a>,
 }
 
 impl<'a> Bases<'a> {
     pub fn new(matrix: &Matrix, history: &'a History) -> Self {
-        let sightings = |base: &'a Base| BaseSightings {
+        let past_results = |base: &'a Base| BaseResults {
             base,
             own_workflow: Periods {
-                built_on: Sightings::of(matrix, &base.built_on),
-                since: Sightings::of(matrix, &base.since),
+                built_on: PastResults::of(matrix, &base.built_on),
+                since: PastResults::of(matrix, &base.since),
             },
             other_workflows: Periods {
-                built_on: Sightings::in_other_workflows(matrix, &base.built_on),
-                since: Sightings::in_other_workflows(matrix, &base.since),
+                built_on: PastResults::in_other_workflows(matrix, &base.built_on),
+                since: PastResults::in_other_workflows(matrix, &base.since),
             },
         };
         Self {
-            bases: history.bases.iter().map(sightings).collect(),
+            bases: history.bases.iter().map(past_results).collect(),
             history,
         }
     }
 
-    /// Where the job has a result: the nearest base first, and on each its own workflow first.
+    /// The bases on which the job has a result. The nearest base comes first, and on each base the
+    /// run's own workflow.
     pub fn of(&self, case: &Case) -> Vec<OnBase<'_>> {
         let candidates = self.bases.iter().flat_map(|one| {
             [&one.own_workflow, &one.other_workflows].map(|periods| OnBase {
@@ -87,25 +89,25 @@ impl<'a> Bases<'a> {
 #[derive(Clone, Copy)]
 pub struct OnBase<'a> {
     base: &'a Base,
-    pub built_on: &'a [Sighting<'a>],
-    pub since: &'a [Sighting<'a>],
+    pub built_on: &'a [PastResult<'a>],
+    pub since: &'a [PastResult<'a>],
     open_until: Option<Time>,
 }
 
 impl<'a> OnBase<'a> {
     /// Newest first.
-    pub fn all(self) -> impl DoubleEndedIterator<Item = &'a Sighting<'a>> + Clone {
+    pub fn all(self) -> impl DoubleEndedIterator<Item = &'a PastResult<'a>> + Clone {
         self.since.iter().chain(self.built_on)
     }
 
-    /// If the code that the run was built on fails alike.
+    /// Returns evidence if the code that the run was built on fails in the same way.
     pub fn same_failure(self, case: &Case) -> Option<Evidence> {
         let branch = self.base.branch.clone();
         let same_error = case.symptom.is_known();
         let streak = self
             .built_on
             .iter()
-            .take_while(|sighting| accounts_for(sighting, case))
+            .take_while(|result| accounts_for(result, case))
             .count();
         let Some(oldest) = self.built_on[..streak].last() else {
             let first = self.broke_just_after(case)?;
@@ -118,7 +120,7 @@ impl<'a> OnBase<'a> {
                 incident: None,
             });
         };
-        let passes_since = self.since.iter().take_while(|sighting| sighting.passed());
+        let passes_since = self.since.iter().take_while(|result| result.passed());
         Some(match passes_since.last() {
             Some(fixed) => self.intermittent(case).unwrap_or(Evidence::FixedOnBase {
                 branch,
@@ -137,9 +139,10 @@ impl<'a> OnBase<'a> {
         })
     }
 
-    /// The base's next result, if it has the same error and may be the first of the commit that the
-    /// run was built on. Once the pull request is merged, the error may just as well be its own.
-    fn broke_just_after(self, case: &Case) -> Option<&'a Sighting<'a>> {
+    /// The base's next result, if it has the same error and may be the first result of the commit
+    /// that the run was built on. Results after the pull request's merge don't count, since the
+    /// error may then be the pull request's own.
+    fn broke_just_after(self, case: &Case) -> Option<&'a PastResult<'a>> {
         let latest_sha = self
             .built_on
             .first()
@@ -154,39 +157,39 @@ impl<'a> OnBase<'a> {
         (was_open && has_likeness(next, case, Likeness::Same)).then_some(next)
     }
 
-    /// If this same failure comes and goes.
+    /// Returns evidence if this same failure comes and goes on the base.
     pub fn intermittent(self, case: &Case) -> Option<Evidence> {
-        let is_this = |sighting: &Sighting| has_likeness(sighting, case, Likeness::Same);
-        let episodes = self.episodes(is_this);
-        if !is_a_flake(&episodes) {
+        let is_this = |result: &PastResult| has_likeness(result, case, Likeness::Same);
+        let streaks = self.streaks(is_this);
+        if !is_a_flake(&streaks) {
             return None;
         }
-        let failed = self.all().filter(|sighting| is_this(sighting));
+        let failed = self.all().filter(|result| is_this(result));
         Some(Evidence::Intermittent {
-            times: episodes.len(),
+            times: streaks.len(),
             branch: Some(self.base.branch.clone()),
             runs: failed
                 .take(RUNS_NAMED)
-                .map(|sighting| Witness::of(sighting.run))
+                .map(|result| Witness::of(result.run))
                 .collect(),
         })
     }
 
-    /// How many runs each stretch of such failures lasted that a pass ended.
-    fn episodes(self, is_such: impl Fn(&Sighting) -> bool) -> Vec<usize> {
-        let mut episodes = Vec::new();
+    /// The length, in runs, of each streak of such failures that ended in a pass.
+    fn streaks(self, is_such: impl Fn(&PastResult) -> bool) -> Vec<usize> {
+        let mut streaks = Vec::new();
         let mut runs = 0;
-        for sighting in self.all().rev() {
-            if is_such(sighting) {
+        for result in self.all().rev() {
+            if is_such(result) {
                 runs += 1;
-            } else if sighting.passed() && runs > 0 {
-                episodes.push(std::mem::take(&mut runs));
+            } else if result.passed() && runs > 0 {
+                streaks.push(std::mem::take(&mut runs));
             }
         }
-        episodes
+        streaks
     }
 
-    /// What is left to say when nothing excuses the failure.
+    /// The evidence for a failure that nothing excuses.
     pub fn without_excuse(self, case: &Case) -> Evidence {
         let branch = self.base.branch.clone();
         let Some(latest) = self.built_on.first() else {
@@ -223,18 +226,18 @@ impl<'a> OnBase<'a> {
         }
     }
 
-    fn doubt(self, latest: &Sighting, case: &Case) -> Option<Doubt> {
+    fn doubt(self, latest: &PastResult, case: &Case) -> Option<Doubt> {
         if cannot_tell(latest, case) {
             return Some(Doubt::BaseFailsToo {
                 at: Witness::of(latest.run),
             });
         }
-        let is_same = |sighting: &&Sighting| has_likeness(sighting, case, Likeness::Same);
+        let is_same = |result: &&PastResult| has_likeness(result, case, Likeness::Same);
 
         let tip = self
             .since
             .iter()
-            .find(|sighting| sighting.run.moment() < case.began);
+            .find(|result| result.run.moment() < case.began);
         if let Some(tip) = tip.filter(is_same) {
             return Some(Doubt::BaseFailsSince {
                 at: Witness::of(tip.run),
@@ -250,17 +253,17 @@ impl<'a> OnBase<'a> {
         None
     }
 
-    /// If the case tells nothing of its error, and the job fails now and then in a way that may be it.
+    /// Returns a doubt if the job has no known error, and sometimes fails on the base in a way that
+    /// may be the same.
     pub fn often_fails(self, case: &Case) -> Option<Evidence> {
-        let may_be_this = |sighting: &Sighting| cannot_tell(sighting, case);
+        let may_be_this = |result: &PastResult| cannot_tell(result, case);
         let is_blank =
             |flake: &&&Flake| case.symptom.compare(&flake.symptom) == Likeness::BothBlank;
         let retried = case.flakes.iter().filter(is_blank).count();
-        if case.symptom.is_known() || self.episodes(may_be_this).len() + retried < EPISODES_OF_DOUBT
-        {
+        if case.symptom.is_known() || self.streaks(may_be_this).len() + retried < STREAKS_OF_DOUBT {
             return None;
         }
-        let failed = retried + self.all().filter(|sighting| !sighting.passed()).count();
+        let failed = retried + self.all().filter(|result| !result.passed()).count();
         let runs = retried + self.all().count();
         Some(Evidence::doubt(
             Some(&self.base.branch),
@@ -269,26 +272,26 @@ impl<'a> OnBase<'a> {
     }
 }
 
-/// It failed, and nothing shows that it failed otherwise.
-fn cannot_tell(sighting: &Sighting, case: &Case) -> bool {
-    let mut likenesses = sighting
+/// Whether the job failed there, and nothing shows whether it failed in the same way.
+fn cannot_tell(result: &PastResult, case: &Case) -> bool {
+    let mut likenesses = result
         .outcomes
         .iter()
         .filter_map(|outcome| case.likeness(outcome));
-    !sighting.passed()
+    !result.passed()
         && likenesses.any(|likeness| !matches!(likeness, Likeness::Same | Likeness::Different))
 }
 
-fn has_likeness(sighting: &Sighting, case: &Case, wanted: Likeness) -> bool {
-    sighting
+fn has_likeness(result: &PastResult, case: &Case, wanted: Likeness) -> bool {
+    result
         .outcomes
         .iter()
         .all(|outcome| case.likeness(outcome) == Some(wanted))
 }
 
-/// Whether it has every failure of the case, but for those that are known to be flaky.
-fn accounts_for(sighting: &Sighting, case: &Case) -> bool {
-    sighting.outcomes.iter().all(|outcome| {
+/// Whether the result has every failure of the judged job, apart from those known to be flaky.
+fn accounts_for(result: &PastResult, case: &Case) -> bool {
+    result.outcomes.iter().all(|outcome| {
         outcome.failure.as_deref().is_some_and(|theirs| {
             let theirs = &theirs.symptom;
             let is_rest_flaky = || {

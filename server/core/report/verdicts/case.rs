@@ -1,6 +1,6 @@
-//! One failed job, as it is judged.
+//! One failed job that is being judged.
 
-use super::sightings::Sighting;
+use super::past_results::PastResult;
 use crate::{
     model::{
         FailedAttempt, Failure, Flake, Job, Likeness, Moment, Outcome, Symptom,
@@ -20,7 +20,7 @@ pub struct Case<'a> {
     pub outcome: &'a Outcome,
     pub failure: &'a FailedAttempt,
     pub symptom: &'a Symptom,
-    /// Of its configuration.
+    /// The earlier flakes of the job's configuration.
     pub flakes: Vec<&'a Flake>,
     pub log_unread: bool,
 }
@@ -33,10 +33,10 @@ impl<'a> Case<'a> {
             flakes.entry(flake.configuration).or_default().push(flake);
         }
         let case = |(index, (job, outcome)): (usize, (&'a Job, &'a Outcome))| {
-            let failure = outcome
-                .failure
-                .as_deref()
-                .filter(|_| !outcome.allowed_to_fail)?;
+            if outcome.allowed_to_fail {
+                return None;
+            }
+            let failure = outcome.failure.as_deref()?;
             Some(Self {
                 matrix,
                 began: history.began,
@@ -63,16 +63,16 @@ impl<'a> Case<'a> {
             .collect()
     }
 
-    /// `None` if the other did not fail.
+    /// Returns `None` if the other job did not fail.
     pub fn likeness(&self, other: &Outcome) -> Option<Likeness> {
         Some(self.symptom.compare(&other.failure.as_ref()?.symptom))
     }
 
     /// The other tries of this commit that failed alike.
-    pub fn tries(&self, same_commit: &[Sighting<'a>]) -> Vec<&'a FailedAttempt> {
+    pub fn tries(&self, same_commit: &[PastResult<'a>]) -> Vec<&'a FailedAttempt> {
         let elsewhere = same_commit
             .iter()
-            .flat_map(|sighting| sighting.outcomes.iter().copied());
+            .flat_map(|result| result.outcomes.iter().copied());
         let tries = self
             .outcome
             .retried
@@ -83,7 +83,7 @@ impl<'a> Case<'a> {
             .collect()
     }
 
-    /// Which of these errors and tests have never come and gone on an unchanged commit.
+    /// Those of the given errors and tests that have never flaked on an unchanged commit.
     pub fn never_flaky(&self, mut signatures: Vec<Signature>) -> Vec<Signature> {
         for flake in &self.flakes {
             if signatures.is_empty() {
@@ -107,13 +107,13 @@ impl<'a> Case<'a> {
                 .iter()
                 .any(|ours| ours.binary_search(&signature).is_ok())
         };
-        // What is only guessed at cannot be accounted for piece by piece.
+        // A guessed error cannot be matched one failure at a time.
         self.symptom.guesses.is_none()
             && self.symptom.version == other.version
             && other.signatures().any(is_shared)
     }
 
-    /// If each of its failures has come and gone on an unchanged commit.
+    /// Returns evidence if each of the job's failures has flaked on an unchanged commit.
     pub fn earlier_flakes(&self) -> Option<Evidence> {
         if !self.symptom.is_known()
             || !self
@@ -142,7 +142,8 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The first few of these, as the job gave them. Tests go first, being the shorter.
+    /// The names of the first few of these failures. Tests are preferred, because their names are
+    /// shorter than errors.
     pub fn names_of(&self, signatures: &[Signature]) -> Vec<String> {
         let wanted: HashSet<&Signature> = signatures.iter().collect();
         let mut failures = Failure::all_of(self.job);

@@ -1,10 +1,10 @@
-//! Verdicts, and what they rest on. Only `render/` puts evidence in words.
+//! Verdicts and their evidence. Only `render/` puts evidence in words.
 
 use crate::model::{CommitSha, IncidentId, KnownIssueId, PastRun, PullNumber, RunId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// In the order that they are shown.
+/// Whose fault a failure is, in the order in which problems are shown.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
 )]
@@ -23,7 +23,7 @@ impl Verdict {
     }
 }
 
-/// A run that shows something.
+/// A run that is cited as evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Witness {
     pub run: RunId,
@@ -47,20 +47,20 @@ pub enum Evidence {
         at: Witness,
         other_flakes: Option<OtherFlakes>,
     },
-    /// The base fails too, but otherwise.
+    /// The base fails too, but in another way.
     DiffersOnBase {
         branch: String,
         at: Witness,
         other_flakes: Option<OtherFlakes>,
-        /// Where it has some of these failures: the first few tests or errors that it has not.
+        /// If the base has some of these failures, the first few tests or errors that it lacks.
         only_here: Vec<String>,
     },
     FailsOnBase {
         branch: String,
         since: Witness,
-        /// No earlier result is known, so it may have begun before.
+        /// No earlier result is known, so the failure may have begun before.
         or_earlier: bool,
-        /// False where neither side's error is known.
+        /// False if neither side's error is known.
         same_error: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         incident: Option<IncidentId>,
@@ -79,61 +79,63 @@ pub enum Evidence {
         pulls: Vec<PullNumber>,
         same_error: bool,
     },
-    /// A maintainer has said so of each of its failures.
+    /// A maintainer has marked each of the job's failures as known.
     KnownIssue {
         id: KnownIssueId,
-        /// Where it is tracked.
+        /// The address at which the failure is tracked.
         issue: String,
     },
-    /// It passed in another try of the same head on the same base.
+    /// The job passed in another try of the same head on the same base.
     SameCommit,
     /// This failure has come and gone.
     Intermittent {
         times: usize,
-        /// Where it did. Without one, it was on an unchanged commit.
+        /// The branch on which it did so. Null means that it was on an unchanged commit.
         branch: Option<String>,
-        /// The latest few.
+        /// The latest few runs with the failure.
         runs: Vec<Witness>,
     },
-    /// The error is the infrastructure's.
+    /// The error is an infrastructure error.
     ErrorKind,
-    /// The machine fails whatever it is given.
+    /// The machine fails most jobs that it is given.
     Machine {
         machine: String,
         failed: usize,
         passed: usize,
     },
-    /// There is nothing to compare with, or the comparison settles nothing.
+    /// There is nothing to compare with, or the comparison is inconclusive.
     None {
-        /// Where we looked.
+        /// The branch that we compared with.
         branch: Option<String>,
         doubt: Option<Doubt>,
     },
 }
 
-/// Why what we know neither excuses nor blames.
+/// Why the evidence neither excuses nor blames the change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "why", rename_all = "snake_case")]
 pub enum Doubt {
     /// The base fails too, but too little is known of one of the two failures.
     BaseFailsToo { at: Witness },
-    /// It fails now and then on the base, with no error to compare.
+    /// The job sometimes fails on the base, and there is no error to compare.
     OftenFails { failed: usize, runs: usize },
-    /// The base had this failure lately, and we don't know which commit the branch stands on.
+    /// The base had this failure recently, and we don't know which commit the branch is built on.
     MayBeStale { at: Witness },
-    /// The commit that it was built on passed, but the base has come to fail alike.
+    /// The commit that the run was built on passed, but the base has since begun to fail in the
+    /// same way.
     BaseFailsSince { at: Witness },
-    /// Other pull requests fail too, with no error to compare. But this one did before they began.
+    /// Other pull requests fail too, with no error to compare, but this one failed first.
     OthersFailToo { pulls: Vec<PullNumber> },
     /// We don't know which branch to compare with.
     DefaultBranchUnknown,
-    /// Its log is not read, or only in part.
+    /// The job's log has not been read in full.
     LogUnread,
-    /// Some of its failures are only counted, or may lie in what was not read.
+    /// Some of the job's failures are only counted, or may be in a part of the log that was not
+    /// read.
     FailuresUnnamed,
-    /// The error is one of the infrastructure's, but it goes with the change or with failed tests.
+    /// The error is an infrastructure error, but it follows the change or comes with failed tests.
     MayBeTheChange,
-    /// The error has been flaky or is the infrastructure's, but no try passed.
+    /// The error is flaky or an infrastructure error, but no try passed.
     FailsEveryTry { tries: usize },
 }
 
@@ -152,7 +154,7 @@ impl Evidence {
             doubt: Some(doubt),
         }
     }
-    /// As in its JSON.
+    /// The name of this kind of evidence in JSON.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::PassesOnBase { .. } => "passes_on_base",
@@ -169,7 +171,7 @@ impl Evidence {
         }
     }
 
-    /// The runs that show it.
+    /// The runs that the evidence cites.
     pub fn witnesses(&self) -> Vec<&Witness> {
         match self {
             Self::PassesOnBase { at, .. } | Self::DiffersOnBase { at, .. } => vec![at],
@@ -194,8 +196,8 @@ impl Evidence {
         }
     }
 
-    /// Equal for two jobs if one sentence can give the evidence of both.
-    pub(crate) fn gist(&self) -> impl std::hash::Hash + Eq {
+    /// A key that is equal for two jobs if one sentence can give the evidence of both.
+    pub(crate) fn grouping_key(&self) -> impl std::hash::Hash + Eq {
         let (since, machine, doubt) = match self {
             Self::FailsOnBase { since, .. } => (Some(&since.sha), None, None),
             Self::Machine { machine, .. } => (None, Some(machine), None),
@@ -205,7 +207,7 @@ impl Evidence {
         (self.kind(), since, machine, doubt, self.issue())
     }
 
-    /// Where a maintainer tracks it.
+    /// The address at which a maintainer tracks the failure.
     pub fn issue(&self) -> Option<&str> {
         match self {
             Self::KnownIssue { issue, .. } => Some(issue),

@@ -1,4 +1,4 @@
-//! Whether a job that seems a gate is one.
+//! Checks a job that looks like a gate against its history.
 
 use super::{base::OnBase, case::Case};
 use crate::model::{Gate, Status};
@@ -17,9 +17,9 @@ pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
         .filter(|outcome| outcome.broke().is_some())
         .map(|outcome| outcome.configuration())
         .collect();
-    // It may leave other jobs out of its sum, so only those that broke here tell.
-    let passed_despite_them = on_base.into_iter().flat_map(OnBase::all).any(|sighting| {
-        let broken_there = sighting
+    // A gate may ignore some jobs, so only the jobs that failed in this run are evidence.
+    let passed_despite_them = on_base.into_iter().flat_map(OnBase::all).any(|result| {
+        let broken_there = result
             .run
             .digest
             .outcomes
@@ -27,12 +27,12 @@ pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
             .filter(|outcome| outcome.broke().is_some());
         let broken_in_both =
             broken_there.filter(|outcome| broken_here.contains(&outcome.configuration()));
-        sighting.passed() && broken_in_both.count() >= broken_here.len().max(1)
+        result.passed() && broken_in_both.count() >= broken_here.len().max(1)
     });
     !passed_despite_them && !case.log_unread
 }
 
-/// With no other job to time it against, only the base shows that it is a gate.
+/// If no other job ran, timing cannot identify a gate, and only the base branch can.
 fn is_a_gate_over_skipped_jobs(case: &Case, on_base: Option<OnBase>) -> bool {
     let latest = on_base.and_then(|base| base.built_on.first());
     let is_one_there =

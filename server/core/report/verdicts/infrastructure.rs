@@ -1,4 +1,4 @@
-//! Whether an error of the infrastructure's struck by chance, or goes with the change.
+//! Whether an infrastructure error struck by chance, or follows the change.
 
 use super::case::Case;
 use crate::{
@@ -16,7 +16,7 @@ use std::{
 
 /// Tags that say where a job runs, and not what it builds.
 const MACHINE_TAGS: [&str; 4] = [RUNNER, "os", "arch", "gpu"];
-/// Two jobs share some tag by chance.
+/// Two jobs often share a tag by chance.
 const MIN_JOBS_OF_A_PATTERN: usize = 3;
 const MAX_ERRORS_EXPLAINED: usize = 4;
 
@@ -31,11 +31,11 @@ static EXHAUSTION: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Incidence {
     ByChance,
     Doubtful,
-    /// It comes again on another try, so it is judged like any other error.
+    /// The error recurs on another try, so it is judged like any other error.
     WithTheChange,
 }
 
-/// The jobs whose error of the infrastructure's keeps to what they build, whatever the machine.
+/// The jobs whose infrastructure error follows what they build, on whatever machine.
 pub struct Spread(HashSet<usize>);
 
 impl Spread {
@@ -72,7 +72,7 @@ impl Spread {
         )
     }
 
-    /// `tries` are the others of this commit that failed alike.
+    /// `tries` are the other tries of this commit that failed in the same way.
     pub fn incidence(&self, case: &Case, tries: &[&FailedAttempt]) -> Incidence {
         let on_another_machine = |other: &&FailedAttempt| {
             other.machine.is_none() || other.machine != case.failure.machine
@@ -94,7 +94,8 @@ impl Spread {
     }
 }
 
-/// Those of `group`, which is sorted, that a condition on what they build selects without a pass.
+/// The jobs of the sorted `group` that are selected, without any passing job, by a condition on
+/// what they build.
 fn patterned(matrix: &Matrix, group: &[usize]) -> Vec<usize> {
     let job = |index: usize| &matrix.jobs[index].job;
     let compared: Vec<usize> = (0..matrix.jobs.len())

@@ -1,4 +1,4 @@
-//! Whether a machine fails whatever it is given.
+//! Whether a machine fails most jobs that it is given.
 
 use super::case::Case;
 use crate::{
@@ -7,22 +7,22 @@ use crate::{
 };
 use std::collections::{HashMap, HashSet};
 
-/// Unrelated changes that must have failed on it, this one included.
+/// This many unrelated changes must have failed on the machine, including the judged one.
 const MIN_CHANGES: usize = 5;
 const MIN_CONFIGURATIONS: usize = 3;
-/// A broken machine may still pass a job that asks little of it.
+/// A broken machine may still pass an undemanding job.
 const FAILURES_FOR_EACH_PASS: usize = 4;
 
-/// What the machines that failed in a run did in the runs around it.
+/// The recent results of the machines that failed in a run.
 pub struct Machines<'a> {
     /// Oldest first.
-    shifts: HashMap<MachineId, Vec<Shift<'a>>>,
+    runs_by_machine: HashMap<MachineId, Vec<MachineRun<'a>>>,
     /// Up to two machines on which each configuration passed.
     passed_on: HashMap<ConfigurationId, HashSet<Option<MachineId>>>,
 }
 
 /// One machine's work in one run.
-struct Shift<'a> {
+struct MachineRun<'a> {
     /// `None` for the run that is judged.
     run: Option<&'a PastRun>,
     at: Moment,
@@ -35,37 +35,43 @@ struct MachineFailure<'a> {
     symptom: &'a Symptom,
 }
 
-/// Those that failed in the run as often as they passed. No history puts another one at fault.
+/// The machines that failed at least as often as they passed in this run. History cannot put any
+/// other machine at fault.
 pub fn doubtful_machines(matrix: &Matrix) -> Vec<MachineId> {
-    let shifts = shifts_of(None, Moment::default(), &matrix.digest.outcomes);
-    let doubtful = shifts.into_iter().filter(|(_, shift)| !shift.went_well());
+    let runs_by_machine = machine_runs(None, Moment::default(), &matrix.digest.outcomes);
+    let doubtful = runs_by_machine
+        .into_iter()
+        .filter(|(_, machine_run)| !machine_run.went_well());
     doubtful.map(|(machine, _)| machine).collect()
 }
 
-impl Shift<'_> {
+impl MachineRun<'_> {
     fn went_well(&self) -> bool {
         self.passes > self.failures.len()
     }
 }
 
-fn shifts_of<'a>(
+fn machine_runs<'a>(
     run: Option<&'a PastRun>,
     at: Moment,
     outcomes: &'a [Outcome],
-) -> HashMap<MachineId, Shift<'a>> {
-    let mut shifts: HashMap<MachineId, Shift> = HashMap::new();
-    let new_shift = || Shift {
+) -> HashMap<MachineId, MachineRun<'a>> {
+    let mut runs_by_machine: HashMap<MachineId, MachineRun> = HashMap::new();
+    let new_machine_run = || MachineRun {
         run,
         at,
         failures: Vec::new(),
         passes: 0,
     };
     for outcome in outcomes {
-        if let Some(machine) = outcome
-            .machine
-            .filter(|_| outcome.passed() && outcome.gate.is_none())
+        if let Some(machine) = outcome.machine
+            && outcome.passed()
+            && outcome.gate.is_none()
         {
-            shifts.entry(machine).or_insert_with(new_shift).passes += 1;
+            runs_by_machine
+                .entry(machine)
+                .or_insert_with(new_machine_run)
+                .passes += 1;
         }
         for attempt in outcome
             .failed_attempts()
@@ -78,26 +84,26 @@ fn shifts_of<'a>(
                 configuration: outcome.configuration(),
                 symptom: &attempt.symptom,
             };
-            shifts
+            runs_by_machine
                 .entry(machine)
-                .or_insert_with(new_shift)
+                .or_insert_with(new_machine_run)
                 .failures
                 .push(failure);
         }
     }
-    shifts
+    runs_by_machine
 }
 
 impl<'a> Machines<'a> {
     pub fn new(matrix: &'a Matrix, history: &'a History) -> Self {
         let mut machines = Self {
-            shifts: HashMap::new(),
+            runs_by_machine: HashMap::new(),
             passed_on: HashMap::new(),
         };
         if history.on_machines.is_empty() {
             return machines;
         }
-        machines.shifts = doubtful_machines(matrix)
+        machines.runs_by_machine = doubtful_machines(matrix)
             .into_iter()
             .map(|machine| (machine, Vec::new()))
             .collect();
@@ -109,17 +115,17 @@ impl<'a> Machines<'a> {
             machines.note_passes(&run.digest.outcomes);
         }
         machines
-            .shifts
+            .runs_by_machine
             .values_mut()
-            .for_each(|shifts| shifts.sort_by_key(|shift| shift.at));
+            .for_each(|runs_by_machine| runs_by_machine.sort_by_key(|machine_run| machine_run.at));
         machines
     }
 
     fn add(&mut self, run: Option<&'a PastRun>, at: Moment, outcomes: &'a [Outcome]) {
         self.note_passes(outcomes);
-        for (machine, shift) in shifts_of(run, at, outcomes) {
-            if let Some(shifts) = self.shifts.get_mut(&machine) {
-                shifts.push(shift);
+        for (machine, machine_run) in machine_runs(run, at, outcomes) {
+            if let Some(runs_by_machine) = self.runs_by_machine.get_mut(&machine) {
+                runs_by_machine.push(machine_run);
             }
         }
     }
@@ -135,26 +141,28 @@ impl<'a> Machines<'a> {
 
     pub fn at_fault(&self, case: &Case) -> Option<Evidence> {
         let machine = case.failure.machine?;
-        let spell = bad_spell(self.shifts.get(&machine)?)?;
+        let period = failing_period(self.runs_by_machine.get(&machine)?)?;
         let passes_elsewhere = |configuration: ConfigurationId| {
             let machines = self.passed_on.get(&configuration);
             machines.is_some_and(|machines| machines.iter().any(|other| *other != Some(machine)))
         };
-        let failures: Vec<&MachineFailure> =
-            spell.iter().flat_map(|shift| &shift.failures).collect();
-        let passed: usize = spell.iter().map(|shift| shift.passes).sum();
+        let failures: Vec<&MachineFailure> = period
+            .iter()
+            .flat_map(|machine_run| &machine_run.failures)
+            .collect();
+        let passed: usize = period.iter().map(|machine_run| machine_run.passes).sum();
         let configurations: HashSet<_> = failures
             .iter()
             .map(|failure| failure.configuration)
             .filter(|id| passes_elsewhere(*id))
             .collect();
-        let is_broken = changes(spell, case) >= MIN_CHANGES
+        let is_broken = changes(period, case) >= MIN_CHANGES
             && configurations.len() >= MIN_CONFIGURATIONS
             && failures.len() >= FAILURES_FOR_EACH_PASS * passed;
-        let is_its_doing = configurations.contains(&case.outcome.configuration())
+        let is_caused_by_machine = configurations.contains(&case.outcome.configuration())
             && !fails_alike_on_another_machine(case)
             && !stands_out(case, &failures);
-        if !is_broken || !is_its_doing {
+        if !is_broken || !is_caused_by_machine {
             return None;
         }
         Some(Evidence::Machine {
@@ -165,18 +173,20 @@ impl<'a> Machines<'a> {
     }
 }
 
-/// The shifts on both sides of the judged run's, as far as the machine mostly failed in them.
-fn bad_spell<'s, 'a>(shifts: &'s [Shift<'a>]) -> Option<&'s [Shift<'a>]> {
-    let mut spells = shifts.split(Shift::went_well);
-    spells.find(|spell| spell.iter().any(|shift| shift.run.is_none()))
+/// The unbroken series of runs, around the judged run, in which the machine mostly failed.
+fn failing_period<'s, 'a>(runs_by_machine: &'s [MachineRun<'a>]) -> Option<&'s [MachineRun<'a>]> {
+    let mut periods = runs_by_machine.split(MachineRun::went_well);
+    periods.find(|period| period.iter().any(|machine_run| machine_run.run.is_none()))
 }
 
 /// A pull request that is pushed five times is one change.
-fn changes(spell: &[Shift], case: &Case) -> usize {
-    let failing = spell.iter().filter(|shift| !shift.failures.is_empty());
+fn changes(period: &[MachineRun], case: &Case) -> usize {
+    let failing = period
+        .iter()
+        .filter(|machine_run| !machine_run.failures.is_empty());
     let own = &case.matrix.run;
-    let changes = failing.map(|shift| {
-        let (pr, sha, id) = match shift.run {
+    let changes = failing.map(|machine_run| {
+        let (pr, sha, id) = match machine_run.run {
             Some(run) => (run.pr, &run.sha, &run.id),
             None => (own.pr, &own.sha, &own.id),
         };
@@ -202,7 +212,7 @@ fn fails_alike_on_another_machine(case: &Case) -> bool {
         })
 }
 
-/// The machine has its own way of failing, and this job has an error that is not it.
+/// Whether the machine has a usual error, and this job has a different one.
 fn stands_out(case: &Case, failures: &[&MachineFailure]) -> bool {
     let mut counts: HashMap<_, usize> = HashMap::new();
     for failure in failures {

@@ -1,4 +1,4 @@
-//! Whose fault each failure is. Excusing a real failure is the worst outcome, so doubt never
+//! Whose fault each failure is. Excusing a real failure is worse than a false blame, so doubt never
 //! excuses.
 
 mod base;
@@ -8,23 +8,23 @@ mod gates;
 mod infrastructure;
 mod machines;
 mod other_pulls;
-mod sightings;
+mod past_results;
 
 pub use machines::doubtful_machines;
-pub use sightings::{without_pass, without_result};
+pub use past_results::{without_pass, without_result};
 
 use super::{Doubt, Evidence, History, Matrix, Verdict};
-use crate::model::{JobError, Likeness, Outcome, Recogniser, TestFailure, passed_in};
+use crate::model::{JobError, KnownIssueMatcher, Likeness, Outcome, TestFailure, passed_in};
 use base::Bases;
 use case::Case;
 use infrastructure::{Incidence, Spread};
 use machines::Machines;
+use past_results::PastResults;
 use serde::{Deserialize, Serialize};
-use sightings::Sightings;
 use utoipa::ToSchema;
 
 const TESTS_NAMED: usize = 5;
-/// An error that can come by chance excuses a job no longer once it has failed this many tries.
+/// An error that can come by chance no longer excuses a job that has failed this many tries.
 const MAX_TRIES_BY_CHANCE: usize = 3;
 
 /// A job that failed and was not allowed to.
@@ -40,29 +40,29 @@ pub struct FailedJob {
     pub url: Option<String>,
     /// The first few tests that failed.
     pub tests: Vec<TestFailure>,
-    /// Its log has not been read in full.
+    /// Whether the job's log has not been read in full.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub log_unread: bool,
-    /// Another try of the same code passed.
+    /// Whether another try of the same code passed.
     #[serde(skip)]
     pub passed_on_this_code: bool,
-    /// Its position among the run's jobs, each counted once and ordered by name.
+    /// The job's position among the run's jobs, each counted once and ordered by name.
     pub index: usize,
 }
 
-/// The failed jobs, gravest first, without the gates that only follow them. Their `reason` is left
-/// to `render`.
+/// Returns the failed jobs, the most severe first, without the gates that only report other
+/// failures. `render` fills in their `reason`.
 pub fn judge(matrix: &Matrix, history: &History) -> Vec<FailedJob> {
     if !matrix.latest().any(|job| job.broke()) {
         return Vec::new();
     }
-    let court = Court::new(matrix, history);
+    let judge = Judge::new(matrix, history);
     let mut failed_jobs = Vec::new();
     for case in Case::all(matrix, history) {
-        if gates::only_follows(&case, court.bases.of(&case).first().copied()) {
+        if gates::only_follows(&case, judge.bases.of(&case).first().copied()) {
             continue;
         }
-        let evidence = known_issue(&case, history).unwrap_or_else(|| court.weigh(&case));
+        let evidence = known_issue(&case, history).unwrap_or_else(|| judge.evidence_for(&case));
         failed_jobs.push(FailedJob {
             job: case.job.name.clone(),
             verdict: evidence.verdict(),
@@ -78,7 +78,7 @@ pub fn judge(matrix: &Matrix, history: &History) -> Vec<FailedJob> {
                 .cloned()
                 .collect(),
             log_unread: case.log_unread,
-            passed_on_this_code: court.passed_on_this_code(&case),
+            passed_on_this_code: judge.passed_on_this_code(&case),
             index: case.index,
         });
     }
@@ -87,24 +87,23 @@ pub fn judge(matrix: &Matrix, history: &History) -> Vec<FailedJob> {
     failed_jobs
 }
 
-/// A log that is not read in full may hold a failure that nobody knows.
+/// A known issue cannot excuse a job whose log is not read in full, since the rest may hold another
+/// failure.
 fn known_issue(case: &Case, history: &History) -> Option<Evidence> {
     if case.log_unread {
         return None;
     }
-    let recognisers = history
-        .known_issues
-        .iter()
-        .map(|(_, recogniser)| recogniser);
+    let matchers = history.known_issues.iter().map(|(_, matcher)| matcher);
     let (known, _) =
-        &history.known_issues[Recogniser::account_for(recognisers, case.job, case.symptom)?];
+        &history.known_issues[KnownIssueMatcher::account_for(matchers, case.job, case.symptom)?];
     Some(Evidence::KnownIssue {
         id: known.id,
         issue: known.issue.clone(),
     })
 }
 
-/// Where every log that was read gave an excuse, the unread are not excused, but not blamed either.
+/// If every log that was read gave an excuse, the jobs with unread logs are neither excused nor
+/// blamed.
 fn spare_unread_among_excused(failed_jobs: &mut [FailedJob]) {
     let mut read = failed_jobs
         .iter()
@@ -121,24 +120,24 @@ fn spare_unread_among_excused(failed_jobs: &mut [FailedJob]) {
     }
 }
 
-/// History, laid out by job.
-struct Court<'a> {
+/// The history of a run's failed jobs, indexed by job.
+struct Judge<'a> {
     passed_elsewhere: Vec<bool>,
-    same_commit: Sightings<'a>,
+    same_commit: PastResults<'a>,
     bases: Bases<'a>,
-    pulls: Sightings<'a>,
+    pulls: PastResults<'a>,
     machines: Machines<'a>,
     spread: Spread,
 }
 
-impl<'a> Court<'a> {
+impl<'a> Judge<'a> {
     fn new(matrix: &'a Matrix, history: &'a History) -> Self {
         let same_commit = history.same_commit.iter().map(|run| &*run.digest);
         Self {
             passed_elsewhere: passed_in(&matrix.digest, same_commit),
-            same_commit: Sightings::of(matrix, &history.same_commit),
+            same_commit: PastResults::of(matrix, &history.same_commit),
             bases: Bases::new(matrix, history),
-            pulls: Sightings::of(matrix, &history.pulls),
+            pulls: PastResults::of(matrix, &history.pulls),
             machines: Machines::new(matrix, history),
             spread: Spread::of(matrix),
         }
@@ -148,7 +147,7 @@ impl<'a> Court<'a> {
         case.outcome.passed_earlier || self.passed_elsewhere[case.index]
     }
 
-    fn weigh(&self, case: &Case) -> Evidence {
+    fn evidence_for(&self, case: &Case) -> Evidence {
         let is_infrastructure = case.symptom.infrastructure;
         if self.passed_on_this_code(case) {
             return if is_infrastructure {
@@ -189,7 +188,8 @@ impl<'a> Court<'a> {
         }
     }
 
-    /// An outage that outlasts every try strikes others too. If they pass meanwhile, it is none.
+    /// An outage that outlasts every try hits other runs too. If other runs pass meanwhile, it is
+    /// not an outage.
     fn lasting_outage(&self, case: &Case, tries: usize) -> Evidence {
         let bases = self.bases.of(case);
         let in_other_pulls = self.pulls.of_job(case.index).iter();
@@ -219,7 +219,8 @@ impl<'a> Court<'a> {
     fn by_history(&self, case: &Case) -> Evidence {
         let bases = self.bases.of(case);
         let nearest = bases.first().copied();
-        // The base's run may have failed on that machine too, and then neither was tested.
+        // Check the machine first: the base's run may have failed on it too, and then neither run
+        // was tested.
         let excuse = self
             .machines
             .at_fault(case)

@@ -1,6 +1,6 @@
-//! Whether something outside has broken a job for every pull request.
+//! Whether something outside the repository has broken a job for every pull request.
 
-use super::{base::OnBase, case::Case, sightings::Sighting};
+use super::{base::OnBase, case::Case, past_results::PastResult};
 use crate::{
     model::{Moment, Outcome, PullNumber, text::built_in},
     report::{Doubt, Evidence},
@@ -8,10 +8,11 @@ use crate::{
 use regex::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 
-/// Authors, where we know them, and otherwise pull requests.
+/// This many other authors must have the failure. If authors are unknown, pull requests are
+/// counted.
 const MIN_OTHERS: usize = 3;
 
-/// Checks that many authors fail in the same words, each by their own doing.
+/// Checks that many authors fail with the same message, each through their own change.
 static STYLE_CHECK: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"(?i)format|fmt\b|lint|prettier|\bblack\b|\bruff\b|\bisort\b|flake8|rubocop|clippy|\btidy\b|style|spell|typos|pre-commit|changelog|signed-off|\bdco\b|\bcla\b|licen[sc]e header",
@@ -21,15 +22,19 @@ static FILE_NAME: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"[\w+-]+(?:\.[\w+-]+)*\.[A-Za-z]\w*"));
 
 /// `in_pulls` are the job's results in pull requests' runs.
-pub fn fail_alike(case: &Case, in_pulls: &[Sighting], on_base: Option<OnBase>) -> Option<Evidence> {
+pub fn fail_alike(
+    case: &Case,
+    in_pulls: &[PastResult],
+    on_base: Option<OnBase>,
+) -> Option<Evidence> {
     let run = &case.matrix.run;
     let own_pr = run.pr?;
     let began = case.began;
     let passes = in_pulls
         .iter()
         .chain(on_base.into_iter().flat_map(OnBase::all))
-        .filter(|sighting| sighting.passed());
-    let pass_times = passes.map(|sighting| sighting.run.moment());
+        .filter(|result| result.passed());
+    let pass_times = passes.map(|result| result.run.moment());
     let last_pass = pass_times.clone().filter(|time| *time <= began).max();
     let next_pass = pass_times.filter(|time| *time > began).min();
     let is_in_streak =
@@ -42,9 +47,9 @@ pub fn fail_alike(case: &Case, in_pulls: &[Sighting], on_base: Option<OnBase>) -
     let mut authors = BTreeSet::new();
     let mut failed_while_others_passed = false;
     let mut pulls: BTreeSet<PullNumber> = BTreeSet::new();
-    for Sighting { run: other, .. } in in_pulls
+    for PastResult { run: other, .. } in in_pulls
         .iter()
-        .filter(|sighting| sighting.outcomes.iter().all(is_alike))
+        .filter(|result| result.outcomes.iter().all(is_alike))
     {
         // One author's pull requests are often built on each other.
         let is_related =
@@ -52,17 +57,18 @@ pub fn fail_alike(case: &Case, in_pulls: &[Sighting], on_base: Option<OnBase>) -
         if is_related {
             failed_while_others_passed |= Some(other.moment()) <= last_pass;
         } else if is_in_streak(other.moment()) && other.base_branch == run.base_branch {
-            // With no error to go by, a change that broke most jobs says little of this one.
-            let is_telling = case.symptom.is_known()
+            // Without an error to compare, a change that broke most jobs is weak evidence about
+            // this job.
+            let is_usable = case.symptom.is_known()
                 || !mostly_failed(&other.digest.outcomes)
                 || mostly_failed(&case.matrix.digest.outcomes);
-            if is_telling {
+            if is_usable {
                 pulls.extend(other.pr);
                 authors.insert(other.author.as_deref().ok_or(other.pr));
             }
         }
     }
-    if authors.len() < MIN_OTHERS || may_be_each_author_s_own(case) {
+    if authors.len() < MIN_OTHERS || may_be_the_authors_own(case) {
         return None;
     }
     let pulls = pulls.into_iter().collect();
@@ -79,7 +85,7 @@ fn mostly_failed(outcomes: &[Outcome]) -> bool {
     2 * results.clone().filter(|outcome| !outcome.passed()).count() > results.count()
 }
 
-fn may_be_each_author_s_own(case: &Case) -> bool {
+fn may_be_the_authors_own(case: &Case) -> bool {
     let job = case.job;
     let lines = job.all_errors().filter_map(|error| error.line.as_deref());
     let named_files: BTreeSet<&str> = lines
@@ -95,7 +101,7 @@ fn may_be_each_author_s_own(case: &Case) -> bool {
     if changed_names.any(|name| named_files.contains(name)) {
         return true;
     }
-    // A new release of the tool finds fault with files that nobody touched.
+    // A new release of the tool can complain about files that nobody touched.
     let is_of_untouched_files =
         changed.is_some_and(|files| !files.is_empty()) && !named_files.is_empty();
     let mut texts = lines

@@ -22,11 +22,11 @@ use matrixlens_core::{render::web_url, wire::encoded};
 struct SetupPage<'a> {
     frame: Frame<'a>,
     organisation: &'a str,
-    /// Where the button leads, if there is an App to make.
+    /// Where the button leads, if an App can be created.
     creation: Option<Creation>,
-    /// What keeps us from making or using one.
+    /// What prevents creating or using an App.
     obstacle: Option<String>,
-    /// The page at GitHub of the App that was made here.
+    /// The GitHub page of the App that was created here.
     app_url: Option<String>,
     steps: Steps<'a>,
 }
@@ -46,7 +46,7 @@ struct Steps<'a> {
     progress: Progress,
 }
 
-// Its template escapes all that it prints.
+// The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for Steps<'_> {}
 
 impl<'a> Steps<'a> {
@@ -113,7 +113,7 @@ pub async fn setup(app: State, page: Page) -> Result<Response> {
     Ok(response)
 }
 
-/// What the open page asks for, again and again.
+/// The open page polls this route for the state of each step.
 pub async fn steps(app: State, page: Page) -> Result<Response> {
     page.viewer.require_admin()?;
     page.show(Steps::of(&app).await?, [])
@@ -176,7 +176,7 @@ pub async fn callback(app: State, page: Page) -> Result<Response> {
         && Some(&ours) != githubs_secret.as_ref()
         && let Err(error) = service.forges.github.set_webhook_secret(&ours).await
     {
-        // The status page then tells of wrong signatures.
+        // The status page will then report wrong signatures.
         tracing::warn!("cannot give the App this server's webhook secret: {error}");
     }
     Ok(Redirect::to("/setup").into_response())

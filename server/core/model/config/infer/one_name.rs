@@ -1,5 +1,5 @@
-//! Tags from a job's name alone. History knows jobs by these, so a change here would part stored
-//! trends from their jobs: improve `together` instead.
+//! Infers tags from one job's name. History identifies jobs by these tags, so a change here would
+//! cut stored trends off from their jobs. Improve `together` instead.
 
 use crate::model::{PROJECT, Tags, limits, text::built_in};
 use regex::{Captures, Regex};
@@ -40,7 +40,9 @@ pub fn tags(name: &str) -> Tags {
             "job",
             last.head.rsplit(']').next().unwrap_or_default().trim(),
         );
-    } else if let Some(only) = parts.first().filter(|_| !values.is_empty()) {
+    } else if !values.is_empty()
+        && let Some(only) = parts.first()
+    {
         tags.set(PROJECT, before_first_spelling(only.head));
     }
 
@@ -58,7 +60,7 @@ pub fn tags(name: &str) -> Tags {
     }
     tags.underlay(&spelled);
 
-    // Beside a compiler without a version, a bare 11 may just as well be that version.
+    // Next to a compiler with no version, a bare 11 may be the compiler's version.
     let versioned = tags
         .get("compiler")
         .is_some_and(|name| name.ends_with(|c: char| c.is_ascii_digit()));
@@ -157,7 +159,7 @@ pub fn spellings(text: &str) -> impl Iterator<Item = Spelling<'_>> {
         })
 }
 
-/// The spelling that the whole of `value` is.
+/// Finds the known spelling that covers all of `value`.
 pub fn recognise(value: &str) -> Option<Spelling<'_>> {
     let whole = 0..value.len();
     if BUILD_TYPES
@@ -175,7 +177,7 @@ pub fn recognise(value: &str) -> Option<Spelling<'_>> {
         .filter(|spelling| spelling.bytes == whole)
 }
 
-/// `CUB` of `CUB CTK12.6 nvcc GCC`.
+/// Returns `CUB` for `CUB CTK12.6 nvcc GCC`.
 fn before_first_spelling(head: &str) -> &str {
     let starts_a_word = |at: &usize| head[..*at].ends_with(' ');
     spellings(head)

@@ -10,7 +10,7 @@ use std::{
 
 const OS_FAMILY: &str = "os_family";
 
-/// Ruby's and CMake's versions look alike, but lie outside this range as a rule.
+/// Ruby's and CMake's versions look similar, but usually lie outside this range.
 static PYTHON_VERSION: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"^(?:3\.(?:[6-9]|1[0-5])t?(?:-dev)?|pypy.*|graalpy.*)$"));
 static OTHER_VERSIONS: LazyLock<Regex> =
@@ -26,7 +26,7 @@ static SPACED: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// For each name, its tags.
+/// Returns the tags of each name.
 pub fn tags(names: &[&str]) -> Vec<Tags> {
     let mut jobs: Vec<Named> = names.iter().map(|name| Named::read(name)).collect();
     let mut siblings: BTreeMap<Vec<&str>, Vec<usize>> = BTreeMap::new();
@@ -99,7 +99,7 @@ impl<'a> Named<'a> {
         self.tags = self
             .tags
             .only(|tag| !tag.starts_with("axis") && (tag != PROJECT || has_caller));
-        // "Linux->Windows cross" is of neither system alone.
+        // A name such as "Linux->Windows cross" belongs to neither system alone.
         let spelled: Vec<_> = spellings(self.name).collect();
         for one in &spelled {
             if spelled
@@ -193,7 +193,8 @@ fn name_the_positions(group: &mut [Named]) {
                     job.remove(&axis);
                     job.tags.set(tag, value);
                 }
-                // Alone it looked like a standard, but its siblings' numbers are none.
+                // The value looked like a C++ standard, but the other jobs' values at this position
+                // do not.
                 None if job.tags.get("std") == Some(value) && job.tags.get(&axis).is_none() => {
                     job.remove("std");
                     job.tags.set(&axis, value);
@@ -204,7 +205,7 @@ fn name_the_positions(group: &mut [Named]) {
     }
 }
 
-/// The tag that the values at one position are of.
+/// Infers the tag that the values at one position belong to.
 fn meaning_of(column: &[&str], group: &[Named]) -> Option<&'static str> {
     let is_most = |count: usize| 2 * count >= column.len();
     let mut counts: BTreeMap<&'static str, usize> = BTreeMap::new();
@@ -239,7 +240,7 @@ fn meaning_of(column: &[&str], group: &[Named]) -> Option<&'static str> {
     (is_of_cpp && column.iter().all(|value| STANDARDS.contains(value))).then_some("std")
 }
 
-/// Only where a family has several members, since otherwise `os` says the same.
+/// Adds `os_family` only if a family has several members, since otherwise `os` says the same.
 fn add_os_families(jobs: &mut [Named]) {
     let family_of = |job: &Named| {
         let only_on_windows = job

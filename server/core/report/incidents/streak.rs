@@ -8,39 +8,39 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 
-/// Stored, so that one that began long ago need not be read again.
+/// Streaks are stored, so that the runs of an old one need not be read again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stretch {
+pub struct Streak {
     pub workflow: String,
     pub identities: Vec<ConfigurationId>,
     pub job: String,
     pub symptom: Symptom,
-    /// Those of the symptom that the configuration did not fail with already.
+    /// The symptom's signatures that the configuration was not already failing with.
     pub signatures: Vec<Signature>,
-    pub last_good: Option<Point>,
-    pub first_bad: Point,
-    pub last_bad: Point,
-    /// How many runs have shown it.
+    pub last_good: Option<BranchRun>,
+    pub first_bad: BranchRun,
+    pub last_bad: BranchRun,
+    /// How many runs have shown the failure.
     pub runs: usize,
-    /// How many it takes to be a breakage.
+    /// How many runs must show the failure before it is an incident.
     pub runs_needed: usize,
     pub end: Option<End>,
 }
 
 /// A run of the branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Point {
+pub struct BranchRun {
     pub run: RunId,
     pub sha: Option<CommitSha>,
     pub at: Moment,
-    /// No more of its results are to come, as far as we know.
+    /// Whether all of the run's results have arrived, as far as we know.
     pub is_settled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub how: Ending,
-    pub at: Point,
+    pub at: BranchRun,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -50,7 +50,7 @@ pub enum Ending {
     LeftTheMatrix,
 }
 
-impl Point {
+impl BranchRun {
     pub fn of(run: &PastRun) -> Self {
         Self {
             run: run.id.clone(),
@@ -77,18 +77,18 @@ impl Point {
     }
 }
 
-impl Stretch {
-    pub fn is_a_breakage(&self) -> bool {
+impl Streak {
+    pub fn is_long_enough(&self) -> bool {
         self.runs >= self.runs_needed
     }
 
-    /// Whether it had not ended yet, if it had begun.
+    /// Whether the streak had not yet ended at that moment.
     pub fn lasts_beyond(&self, moment: Moment) -> bool {
         self.end.as_ref().is_none_or(|end| end.at.at > moment)
     }
 
-    /// Whether the two tell of one failure of one job, though their errors, their signatures' version
-    /// or their tags were not yet the same when each was worked out.
+    /// Whether the two streaks are the same failure of the same job, even if the errors, the
+    /// signature version or the tags changed between the times when they were derived.
     pub fn is_version_of(&self, other: &Self) -> bool {
         let shares_a_failure = self
             .signatures
@@ -97,10 +97,10 @@ impl Stretch {
         let are_incomparable = self.signatures.is_empty()
             || other.signatures.is_empty()
             || self.symptom.version != other.symptom.version;
-        self.job == other.job
-            && self.workflow == other.workflow
-            && self.lasts_beyond(other.first_bad.at)
-            && other.lasts_beyond(self.first_bad.at)
-            && (shares_a_failure || are_incomparable || self.first_bad.run == other.first_bad.run)
+        let is_same_job = self.job == other.job && self.workflow == other.workflow;
+        let overlap =
+            self.lasts_beyond(other.first_bad.at) && other.lasts_beyond(self.first_bad.at);
+        let began_together = self.first_bad.run == other.first_bad.run;
+        is_same_job && overlap && (shares_a_failure || are_incomparable || began_together)
     }
 }

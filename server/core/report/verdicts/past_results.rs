@@ -5,35 +5,36 @@ use crate::{
     report::Matrix,
 };
 
-/// Of jobs that nothing tells apart, only this many are compared with history.
+/// Of jobs that cannot be told apart, only this many are compared with history.
 const MAX_TWINS: usize = 100;
 /// With fewer tags, as for `build (linux)`, two workflows' jobs may be alike by chance.
-const TELLING_TAGS: usize = 3;
+const DISTINCTIVE_TAGS: usize = 3;
 
-/// A job's result in one other run. There are several only for twins.
+/// A job's result in one other run. It has several outcomes only if jobs cannot be told apart.
 #[derive(Clone)]
-pub struct Sighting<'a> {
+pub struct PastResult<'a> {
     pub run: &'a PastRun,
     pub outcomes: Vec<&'a Outcome>,
 }
 
-impl Sighting<'_> {
+impl PastResult<'_> {
     pub fn passed(&self) -> bool {
         self.outcomes.iter().any(|outcome| outcome.passed())
     }
 }
 
-/// For each job of a run that failed, in the order of the other runs.
-pub struct Sightings<'a>(Vec<Vec<Sighting<'a>>>);
+/// For each failed job of a run, its results in the order of the other runs.
+pub struct PastResults<'a>(Vec<Vec<PastResult<'a>>>);
 
-impl<'a> Sightings<'a> {
-    /// In those of `runs` that are of the same workflow.
+impl<'a> PastResults<'a> {
+    /// Looks in those of `runs` that are of the same workflow.
     pub fn of(matrix: &Matrix, runs: &'a [PastRun]) -> Self {
         let own = runs.iter().filter(|run| is_same_workflow(matrix, run));
         Self::collect(matrix, own, &Counterparts::of(&matrix.digest.outcomes))
     }
 
-    /// In those of `runs` that are of other workflows, where the job is the same one.
+    /// Looks in those of `runs` that are of other workflows, and keeps the results that are surely
+    /// of the same job.
     pub fn in_other_workflows(matrix: &Matrix, runs: &'a [PastRun]) -> Self {
         let outcomes = &matrix.digest.outcomes;
         let counterparts = Counterparts::across_workflows(outcomes);
@@ -42,15 +43,15 @@ impl<'a> Sightings<'a> {
         let alike: Vec<&PastRun> = others
             .filter(|run| shares_most_jobs(outcomes, run, &counterparts))
             .collect();
-        for ((sightings, ours), job) in found.0.iter_mut().zip(outcomes).zip(matrix.latest()) {
-            sightings.retain(
-                |Sighting {
+        for ((past_results, ours), job) in found.0.iter_mut().zip(outcomes).zip(matrix.latest()) {
+            past_results.retain(
+                |PastResult {
                      run,
                      outcomes: theirs,
                  }| {
                     let runners = matrix.digest.runner(ours).zip(run.digest.runner(theirs[0]));
                     let is_surely_it = job.tags.only(|name| name != crate::model::RUNNER).count()
-                        >= TELLING_TAGS
+                        >= DISTINCTIVE_TAGS
                         || alike.iter().any(|other| std::ptr::eq(*other, *run));
                     (is_surely_it && runners.is_none_or(|(ours, theirs)| ours == theirs))
                         || has_same_error(ours, theirs[0])
@@ -66,7 +67,7 @@ impl<'a> Sightings<'a> {
         counterparts: &Counterparts,
     ) -> Self {
         let ours = &matrix.digest.outcomes;
-        let mut found: Vec<Vec<Sighting>> = vec![Vec::new(); ours.len()];
+        let mut found: Vec<Vec<PastResult>> = vec![Vec::new(); ours.len()];
         for run in runs {
             for theirs in run
                 .digest
@@ -75,10 +76,10 @@ impl<'a> Sightings<'a> {
                 .filter(|theirs| theirs.status.is_result())
             {
                 let twins = counterparts.find(theirs).iter().take(MAX_TWINS);
-                for &index in twins.filter(|&&index| tells_of(theirs, &ours[index])) {
+                for &index in twins.filter(|&&index| is_usable_evidence(theirs, &ours[index])) {
                     match found[index].last_mut() {
                         Some(last) if std::ptr::eq(last.run, run) => last.outcomes.push(theirs),
-                        _ => found[index].push(Sighting {
+                        _ => found[index].push(PastResult {
                             run,
                             outcomes: vec![theirs],
                         }),
@@ -89,7 +90,7 @@ impl<'a> Sightings<'a> {
         Self(found)
     }
 
-    pub fn of_job(&self, index: usize) -> &[Sighting<'a>] {
+    pub fn of_job(&self, index: usize) -> &[PastResult<'a>] {
         &self.0[index]
     }
 }
@@ -98,14 +99,14 @@ fn is_same_workflow(matrix: &Matrix, run: &PastRun) -> bool {
     run.workflow.as_deref().unwrap_or_default() == matrix.run.workflow()
 }
 
-/// A lost runner says nothing of the code, unless we lost ours in the same way. Nor does a gate.
-fn tells_of(theirs: &Outcome, ours: &Outcome) -> bool {
-    let is_telling = match &theirs.failure {
+/// Ignore gate failures. Ignore infrastructure failures too, unless this job has the same error.
+fn is_usable_evidence(theirs: &Outcome, ours: &Outcome) -> bool {
+    let is_usable = match &theirs.failure {
         None => true,
         Some(failure) if failure.only_follows => false,
         Some(failure) => !failure.symptom.infrastructure || has_same_error(ours, theirs),
     };
-    ours.failure.is_some() && is_telling
+    ours.failure.is_some() && is_usable
 }
 
 fn has_same_error(ours: &Outcome, theirs: &Outcome) -> bool {
@@ -115,7 +116,7 @@ fn has_same_error(ours: &Outcome, theirs: &Outcome) -> bool {
     })
 }
 
-/// Half of the smaller run's jobs, and more than one.
+/// Whether the runs share more than one job, and at least half of the smaller run's jobs.
 fn shares_most_jobs(ours: &[Outcome], run: &PastRun, counterparts: &Counterparts) -> bool {
     let theirs = &run.digest.outcomes;
     let shared = theirs
@@ -125,20 +126,20 @@ fn shares_most_jobs(ours: &[Outcome], run: &PastRun, counterparts: &Counterparts
     shared > 1 && 2 * shared >= ours.len().min(theirs.len())
 }
 
-/// How many of the jobs that broke have no result in `runs`, of whatever workflow.
+/// How many of the failed jobs have no result in `runs`, in any workflow.
 pub fn without_result(matrix: &Matrix, runs: &[PastRun]) -> usize {
-    let own = Sightings::of(matrix, runs);
-    let others = Sightings::in_other_workflows(matrix, runs);
+    let own = PastResults::of(matrix, runs);
+    let others = PastResults::in_other_workflows(matrix, runs);
     broken(matrix)
         .filter(|&index| own.of_job(index).is_empty() && others.of_job(index).is_empty())
         .count()
 }
 
-/// How many of the jobs that broke did not pass in any of `runs`.
+/// How many of the failed jobs did not pass in any of `runs`.
 pub fn without_pass(matrix: &Matrix, runs: &[PastRun]) -> usize {
-    let sightings = Sightings::of(matrix, runs);
+    let past_results = PastResults::of(matrix, runs);
     broken(matrix)
-        .filter(|&index| !sightings.of_job(index).iter().any(Sighting::passed))
+        .filter(|&index| !past_results.of_job(index).iter().any(PastResult::passed))
         .count()
 }
 

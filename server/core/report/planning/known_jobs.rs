@@ -1,9 +1,10 @@
-//! The names and tags of a workflow's jobs. Digests hold only hashes, so a few runs are read whole.
+//! The names and tags of a workflow's jobs. Digests hold only hashes, so a few runs are read in
+//! full.
 
 use super::JudgedRun;
 use crate::{
     model::{
-        Config, Configuration, ConfigurationId, Job, PastRun, RunId, SteadyIds, Tags,
+        Config, Configuration, ConfigurationId, Job, PastRun, RunId, StableIds, Tags,
         text::{built_in, natural_order},
     },
     report::Matrix,
@@ -16,9 +17,9 @@ use std::{
     sync::LazyLock,
 };
 
-/// A job that is in none of these counts as never seen.
+/// A job that is in none of the runs that we read counts as never seen.
 const MAX_RUNS_READ: usize = 20;
-/// A job of the matrix is in at least this share of so many latest runs.
+/// A current job is listed in at least this share of the `LATEST_RUNS`.
 const MIN_SHARE_LISTED: f64 = 0.2;
 const LATEST_RUNS: usize = 30;
 
@@ -27,35 +28,35 @@ pub struct KnownJob {
     pub name: String,
     #[serde(deserialize_with = "Tags::stored")]
     pub tags: Tags,
-    /// Those that it sent itself, which are the keys of its matrix as a rule.
+    /// The tags that the job sent itself, which are usually the keys of its matrix.
     #[serde(deserialize_with = "Tags::stored")]
     pub sent: Tags,
     pub identities: Vec<ConfigurationId>,
     pub identities_across_workflows: Vec<ConfigurationId>,
     pub is_test: bool,
     pub is_gate: bool,
-    /// Only advice needs it.
+    /// Only advice uses this.
     #[serde(skip)]
     pub configuration: Configuration,
 }
 
-pub struct Roster {
-    pub(super) ids: SteadyIds,
+pub struct KnownJobs {
+    pub(super) ids: StableIds,
     pub(super) jobs: IndexMap<ConfigurationId, KnownJob>,
     asked_for: Vec<RunId>,
 }
 
-impl Roster {
+impl KnownJobs {
     pub fn of(runs: &[&PastRun]) -> Self {
         Self {
-            ids: SteadyIds::of(runs.iter().copied()),
+            ids: StableIds::of(runs.iter().copied()),
             jobs: IndexMap::new(),
             asked_for: Vec::new(),
         }
     }
 
-    /// The next run to `learn` from: the latest, and then the one that names the most other jobs.
-    /// `runs` go oldest first.
+    /// The next run to `learn` from: first the latest, and then the run with the most jobs that are
+    /// still unnamed. `runs` must be oldest first.
     pub fn wanted_run(&mut self, runs: &[&PastRun]) -> Option<RunId> {
         let unnamed = |run: &PastRun| {
             let outcomes = run.digest.outcomes.iter();
@@ -93,7 +94,7 @@ impl Roster {
         }
     }
 
-    /// Takes out the gates, the jobs that never ran, and those that have left the matrix.
+    /// Removes gates, jobs that never ran, and jobs that have left the matrix.
     pub(super) fn keep_current_jobs(&mut self, runs: &[JudgedRun]) {
         let latest: Vec<_> = runs.iter().rev().take(LATEST_RUNS).collect();
         let mut runs_ago: HashMap<ConfigurationId, Vec<usize>> = HashMap::new();
@@ -115,8 +116,8 @@ impl Roster {
     }
 }
 
-/// `runs_ago` says which of the latest `runs` listed a job, the newest first. An old branch brings
-/// a retired job back now and then, and a path filter keeps a current one away.
+/// `runs_ago` says which of the latest `runs` listed a job, newest first. An old branch sometimes
+/// brings a retired job back, and a path filter sometimes leaves a current job out.
 fn is_still_listed(runs_ago: &[usize], runs: usize) -> bool {
     let absent_for = runs_ago.first().copied().unwrap_or_default();
     let share = runs_ago.len() as f64 / (runs - absent_for) as f64;

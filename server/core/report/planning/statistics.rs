@@ -1,43 +1,42 @@
 //! What each job of a workflow has cost, and which failures it has caught.
 
-use super::{JudgedRun, Roster, roster::KnownJob};
+use super::{JudgedRun, KnownJobs, known_jobs::KnownJob};
 use crate::report::stats::Mean;
 use serde::{Deserialize, Serialize};
 
 /// A failure this many runs ago counts half.
 const HALF_LIFE_RUNS: f64 = 250.0;
-/// A job's cost is the mean of this many passes.
+/// A job's cost is the mean duration of this many passes.
 const PASSES_TIMED: usize = 30;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Record {
-    pub(super) jobs: Vec<JobRecord>,
-    /// For each run with a real failure, how much it counts.
+pub struct Statistics {
+    pub(super) jobs: Vec<JobStatistics>,
+    /// The weight of each run that had a real failure.
     pub(super) failures: Vec<f64>,
     pub(super) runs: usize,
-    /// The share of the runs that had one.
+    /// The share of the runs that had a real failure.
     pub(super) failure_rate: f64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct JobRecord {
+pub(super) struct JobStatistics {
     pub job: KnownJob,
     pub seconds: Option<f64>,
-    /// The runs in which it had a result, weighted like the failures. A run that left it out says
-    /// nothing of it.
+    /// The number of runs in which the job had a result, weighted like the failures.
     pub tries: f64,
-    /// Indexes into the record's `failures`.
+    /// Indexes into the workflow's `failures`.
     pub caught: Vec<usize>,
-    /// How many runs have gone by since the last that listed it.
+    /// The number of runs since the last run that listed the job.
     pub runs_ago: Option<usize>,
 }
 
-/// A job's latest durations, by how much they say about its next on a pull request.
+/// A job's latest durations, in the order of how well they predict its next run on a pull request.
 #[derive(Default)]
 struct Durations {
     passed_on_pulls: Vec<f64>,
     passed_elsewhere: Vec<f64>,
-    /// A failed job stopped early.
+    /// These are the least reliable, since a failed job stops early.
     failed: Vec<f64>,
 }
 
@@ -49,36 +48,36 @@ impl Durations {
     }
 }
 
-impl Record {
-    /// `runs` go oldest first. The jobs keep the roster's order.
-    pub fn of(runs: &[JudgedRun], roster: &Roster) -> Self {
-        let blank = |job: &KnownJob| JobRecord {
+impl Statistics {
+    /// `runs` must be oldest first. The jobs keep the order of `known_jobs`.
+    pub fn of(runs: &[JudgedRun], known_jobs: &KnownJobs) -> Self {
+        let blank = |job: &KnownJob| JobStatistics {
             job: job.clone(),
             seconds: None,
             tries: 0.0,
             caught: Vec::new(),
             runs_ago: None,
         };
-        let mut record = Self {
-            jobs: roster.jobs.values().map(blank).collect(),
+        let mut statistics = Self {
+            jobs: known_jobs.jobs.values().map(blank).collect(),
             ..Self::default()
         };
         let mut durations: Vec<Durations> = Vec::new();
-        durations.resize_with(record.jobs.len(), Durations::default);
+        durations.resize_with(statistics.jobs.len(), Durations::default);
         let mut failure_rate = Mean::default();
         let with_results = runs.iter().filter(|run| run.results().next().is_some());
         for (runs_ago, JudgedRun { run, catches }) in with_results.rev().enumerate() {
             let weight = 0.5_f64.powf(runs_ago as f64 / HALF_LIFE_RUNS);
-            let index_of = |outcome| roster.jobs.get_index_of(&roster.ids.get(outcome));
+            let index_of = |outcome| known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome));
             for outcome in &run.digest.outcomes {
                 let Some(index) = index_of(outcome) else {
                     continue;
                 };
-                record.jobs[index].runs_ago.get_or_insert(runs_ago);
+                statistics.jobs[index].runs_ago.get_or_insert(runs_ago);
                 if !outcome.status.is_result() {
                     continue;
                 }
-                record.jobs[index].tries += weight;
+                statistics.jobs[index].tries += weight;
                 let list = match (outcome.passed(), run.pr) {
                     (true, Some(_)) => &mut durations[index].passed_on_pulls,
                     (true, None) => &mut durations[index].passed_elsewhere,
@@ -89,21 +88,23 @@ impl Record {
                 }
             }
             for index in catches.iter().filter_map(|outcome| index_of(outcome)) {
-                record.jobs[index].caught.push(record.failures.len());
+                statistics.jobs[index]
+                    .caught
+                    .push(statistics.failures.len());
             }
             if !catches.is_empty() {
-                record.failures.push(weight);
+                statistics.failures.push(weight);
             }
             failure_rate.add(f64::from(!catches.is_empty()), weight);
-            record.runs += 1;
+            statistics.runs += 1;
         }
-        for (job, durations) in record.jobs.iter_mut().zip(durations) {
+        for (job, durations) in statistics.jobs.iter_mut().zip(durations) {
             job.seconds = durations.mean();
             job.caught.dedup();
         }
-        if record.runs > 0 {
-            record.failure_rate = failure_rate.value();
+        if statistics.runs > 0 {
+            statistics.failure_rate = failure_rate.value();
         }
-        record
+        statistics
     }
 }
