@@ -13,6 +13,7 @@ use matrixlens_core::{
     model::{Document, ForgeRepoId, RepoId, RunId},
     wire::Role,
 };
+use sqlx::PgPool;
 use std::{num::NonZeroU32, sync::Arc, time::Instant};
 
 pub struct HttpSettings {
@@ -24,6 +25,7 @@ pub struct HttpSettings {
 
 pub struct App {
     pub service: Arc<Service>,
+    pub pool: PgPool,
     pub settings: HttpSettings,
     pub uploads: Batcher<(RepoId, RunId), Document>,
     pub deliveries: Batcher<ForgeRepoId, NewDelivery>,
@@ -52,6 +54,7 @@ impl App {
             access_checks: AccessChecks::default(),
             metrics: Metrics::default(),
             grants: RecentGrants::new(),
+            pool: service.pool.clone(),
             service,
             settings,
         }
@@ -71,7 +74,7 @@ impl App {
             return Ok(Some(grant));
         }
         let asked_at = Instant::now();
-        let grant = access::grant(&self.service.pool, hash).await?;
+        let grant = access::grant(&self.pool, hash).await?;
         Ok(grant.inspect(|grant| self.grants.put(hash.clone(), grant.clone(), asked_at)))
     }
 }

@@ -1,6 +1,7 @@
 //! The command line of the whole binary: `serve`, and the client's commands.
 
-use crate::{serve, settings::Backend};
+use crate::serve;
+use crate::settings::Backend;
 use clap::{Parser, Subcommand};
 use matrixlens_client::{ABOUT, block_on, exit_code};
 use std::process::ExitCode;

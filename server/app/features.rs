@@ -1,37 +1,60 @@
 //! The list of features. Each one's `mod.rs` names its tasks and its routes.
 
-use crate::{App, queue::TaskKind};
+use crate::App;
+use crate::queue::{Task, TaskKind};
+use axum::routing::MethodRouter;
 use std::sync::Arc;
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-/// The API's routes, which bring their part of the OpenAPI document, and the pages.
-pub type Routes = utoipa_axum::router::OpenApiRouter<Arc<App>>;
-
+#[derive(Default)]
 pub struct Feature {
-    pub tasks: &'static [TaskKind],
-    pub routes: fn() -> Routes,
+    pub tasks: Vec<TaskKind>,
+    pub routes: OpenApiRouter<Arc<App>>,
 }
 
-pub const FEATURES: &[Feature] = &[
-    crate::access::FEATURE,
-    crate::badges::FEATURE,
-    crate::branches::FEATURE,
-    crate::failures::FEATURE,
-    crate::flakiness::FEATURE,
-    crate::forge::github::FEATURE,
-    crate::history::FEATURE,
-    crate::imports::FEATURE,
-    crate::incidents::FEATURE,
-    crate::ingest::FEATURE,
-    crate::job_output::FEATURE,
-    crate::known_issues::FEATURE,
-    crate::operations::FEATURE,
-    crate::planning::FEATURE,
-    crate::publishing::FEATURE,
-    crate::pulls::FEATURE,
-    crate::repos::FEATURE,
-    crate::reruns::FEATURE,
-    crate::runs::FEATURE,
-    crate::slowdowns::FEATURE,
-    crate::sync::FEATURE,
-    crate::usage::FEATURE,
-];
+impl Feature {
+    pub fn task<T: Task>(mut self) -> Self {
+        self.tasks.push(TaskKind::of::<T>());
+        self
+    }
+
+    /// Adds routes that are part of the OpenAPI document.
+    pub fn api(mut self, routes: UtoipaMethodRouter<Arc<App>>) -> Self {
+        self.routes = self.routes.routes(routes);
+        self
+    }
+
+    /// Adds a page, or another route that is not part of the API.
+    pub fn route(mut self, path: &str, handlers: MethodRouter<Arc<App>>) -> Self {
+        self.routes = self.routes.route(path, handlers);
+        self
+    }
+}
+
+pub fn all() -> impl Iterator<Item = Feature> {
+    let features = [
+        crate::access::feature,
+        crate::badges::feature,
+        crate::branches::feature,
+        crate::failures::feature,
+        crate::flakiness::feature,
+        crate::forge::github::feature,
+        crate::history::feature,
+        crate::imports::feature,
+        crate::incidents::feature,
+        crate::ingest::feature,
+        crate::job_output::feature,
+        crate::known_issues::feature,
+        crate::operations::feature,
+        crate::planning::feature,
+        crate::publishing::feature,
+        crate::pulls::feature,
+        crate::repos::feature,
+        crate::reruns::feature,
+        crate::runs::feature,
+        crate::slowdowns::feature,
+        crate::sync::feature,
+        crate::usage::feature,
+    ];
+    features.into_iter().map(|feature| feature())
+}

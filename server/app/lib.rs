@@ -45,6 +45,6 @@ pub use platform::database::cluster;
 // Short paths to what every feature uses.
 use app::{App, State};
 use error::{Error, Result};
-use features::{Feature, Routes};
+use features::Feature;
 use platform::{database, http, pages, queue};
 use service::{Service, compute};

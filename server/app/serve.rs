@@ -1,19 +1,17 @@
 //! `matrixlens serve`: settings, wiring and shutdown.
 
-use crate::{
-    Service,
-    access::{self, SecretHash, Session, SessionKind},
-    app::HttpSettings,
-    demo, forge,
-    http::{router, server},
-    platform::logging,
-    queue::worker,
-    settings::{Backend, Opened, Opener, ServerSettings},
-};
+use crate::access::{self, SecretHash, Session, SessionKind};
+use crate::app::HttpSettings;
+use crate::http::{router, server};
+use crate::platform::logging;
+use crate::queue::worker;
+use crate::settings::{Backend, Opened, Opener, ServerSettings};
+use crate::{Service, demo, forge};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use matrixlens_client::{given, print};
-use matrixlens_core::{render::web_url, wire::Role};
+use matrixlens_core::render::web_url;
+use matrixlens_core::wire::Role;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 

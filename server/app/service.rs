@@ -1,22 +1,19 @@
 //! The connections, settings and caches of one process.
 
-use crate::{
-    branches::cache::BranchCache,
-    database::{self, Database},
-    forge::Forges,
-    incidents::update_incidents::UpdateProgress,
-    platform::{
-        sealing::SealingKeys,
-        sharing::{FairTurns, SharedWork},
-    },
-    repos::{self, Repo, configs, visibility_checks::VisibilityChecks},
-};
-use matrixlens_core::{
-    model::{Config, RepoId, RepoName, RunId, RunKey, text::fingerprint},
-    wire::run_path,
-};
+use crate::branches::cache::BranchCache;
+use crate::database::{self, Database};
+use crate::forge::Forges;
+use crate::incidents::update_incidents::UpdateProgress;
+use crate::platform::sealing::SealingKeys;
+use crate::platform::sharing::{FairTurns, SharedWork};
+use crate::repos::visibility_checks::VisibilityChecks;
+use crate::repos::{self, Repo, configs};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{Config, RepoId, RepoName, RunId, RunKey};
+use matrixlens_core::wire::run_path;
 use sqlx::PgPool;
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 const CONFIGS_CACHED: usize = 256;
 const DIGESTS_AT_ONCE: usize = 3;

@@ -1,23 +1,18 @@
 //! The settings for the database and the forges, and opening them.
 
-use crate::{
-    Service,
-    access::{self, SecretHash},
-    app, database,
-    forge::{self, Forges},
-    http::{router, server},
-    platform::sealing::SealingKeys,
-    service::Settings,
-};
+use crate::access::{self, SecretHash};
+use crate::forge::{self, Forges};
+use crate::http::{router, server};
+use crate::platform::sealing::SealingKeys;
+use crate::service::Settings;
+use crate::{Service, app, database};
 use anyhow::{Context, Result};
 use matrixlens_client::{Connection, DirectAccess, LocalServer, given, variable};
 use sqlx::postgres::PgConnectOptions;
-use std::{
-    any::Any,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 const SYSTEM_DATA_DIR: &str = "/var/lib/matrixlens";

@@ -1,9 +1,7 @@
 //! Each command, and the function that runs it.
 
-use crate::{
-    admin::{self, Admin, DirectAccess, NoDirectAccess},
-    config, exec, plan, report, show, summarize, upload,
-};
+use crate::admin::{self, Admin, DirectAccess, NoDirectAccess};
+use crate::{config, exec, plan, report, show, summarize, upload};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;

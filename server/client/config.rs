@@ -1,11 +1,11 @@
 //! `matrixlens config check`.
 
-use crate::{io, summarize::read_run};
+use crate::io;
+use crate::summarize::read_run;
 use anyhow::Result;
-use matrixlens_core::{
-    model::{ConfigPreview, text::without_controls},
-    render::words::count,
-};
+use matrixlens_core::model::ConfigPreview;
+use matrixlens_core::model::text::without_controls;
+use matrixlens_core::render::words::count;
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]

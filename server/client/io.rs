@@ -2,10 +2,8 @@
 
 use anyhow::{Context, Result};
 use matrixlens_core::model::{Config, limits, text};
-use std::{
-    io::{Read, Write},
-    path::Path,
-};
+use std::io::{Read, Write};
+use std::path::Path;
 
 pub const CONFIG_IN_CHECKOUT: &str = ".github/matrixlens.toml";
 

@@ -1,13 +1,12 @@
 //! Which job this is and how it went: from flags, else from the CI system's variables.
 
-use crate::{
-    ci::{CiEnvironment, JobName, leg_name},
-    io::given,
-    strictness::Strictness,
-};
+use crate::ci::{CiEnvironment, JobName, leg_name};
+use crate::io::given;
+use crate::strictness::Strictness;
 use anyhow::{Context, Result};
 use chrono::{DateTime, FixedOffset, Utc};
-use matrixlens_core::model::{Job, JobId, Status, Time, flatten_tags, text::fingerprint};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{Job, JobId, Status, Time, flatten_tags};
 use serde_json::value::RawValue;
 use std::str::FromStr;
 

@@ -18,9 +18,7 @@ mod strictness;
 mod summarize;
 mod upload;
 
-pub use crate::{
-    admin::{DirectAccess, LocalServer},
-    commands::{ABOUT, Command, block_on, exit_code, main},
-    connection::Connection,
-    io::{given, print, variable},
-};
+pub use crate::admin::{DirectAccess, LocalServer};
+pub use crate::commands::{ABOUT, Command, block_on, exit_code, main};
+pub use crate::connection::Connection;
+pub use crate::io::{given, print, variable};

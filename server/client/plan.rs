@@ -1,22 +1,16 @@
 //! `matrixlens plan`: the part of a matrix to run, and the rest.
 
-use crate::{
-    ci::CiEnvironment,
-    connection::{Client, Connection},
-    io::{self, variable},
-    run_flags::RunFlags,
-};
+use crate::ci::CiEnvironment;
+use crate::connection::{Client, Connection};
+use crate::io::{self, variable};
+use crate::run_flags::RunFlags;
 use anyhow::{Context, Result, anyhow, ensure};
-use matrixlens_core::{
-    formats::matrix::{self, Entry},
-    model::{Budget, Plan, PlanRequest, limits, text},
-};
+use matrixlens_core::formats::matrix::{self, Entry};
+use matrixlens_core::model::{Budget, Plan, PlanRequest, limits, text};
 use reqwest::Method;
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// The whole run waits for this step.
 const TIMEOUT: Duration = Duration::from_secs(20);

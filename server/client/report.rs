@@ -1,27 +1,20 @@
 //! `matrixlens report`: describes the job that it runs in.
 
-use crate::{
-    ci::CiEnvironment,
-    connection::{Client, Connection},
-    io::{self, print},
-    job_flags::JobFlags,
-    run_flags::RunFlags,
-    strictness::Strictness,
-};
+use crate::ci::CiEnvironment;
+use crate::connection::{Client, Connection};
+use crate::io::{self, print};
+use crate::job_flags::JobFlags;
+use crate::run_flags::RunFlags;
+use crate::strictness::Strictness;
 use anyhow::{Context, Result};
-use matrixlens_core::{
-    formats::{cache, junit, log, ninja, redact::Redactor},
-    model::{
-        Command, Config, Document, Failure, Job, JobError, Run, Tests,
-        failures::crash::is_abnormal_end,
-        text::{self, fingerprint},
-    },
-};
+use matrixlens_core::formats::redact::Redactor;
+use matrixlens_core::formats::{cache, junit, log, ninja};
+use matrixlens_core::model::failures::crash::is_abnormal_end;
+use matrixlens_core::model::text::{self, fingerprint};
+use matrixlens_core::model::{Command, Config, Document, Failure, Job, JobError, Run, Tests};
 use serde_json::Value;
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// A server that hangs must not hold the build up for long.
 const TIMEOUT: Duration = Duration::from_secs(15);

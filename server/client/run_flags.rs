@@ -1,9 +1,7 @@
 //! Which run this is: from flags, else from the CI system's variables.
 
-use crate::{
-    ci::CiEnvironment,
-    io::{given, variable},
-};
+use crate::ci::CiEnvironment;
+use crate::io::{given, variable};
 use anyhow::{Context, Result, anyhow, ensure};
 use matrixlens_core::model::{CommitSha, PullNumber, RepoName, Run, limits};
 

@@ -1,25 +1,20 @@
 //! `matrixlens show`.
 
-use crate::{
-    ci::CiEnvironment,
-    connection::{Client, Connection, Refusal},
-    io, run_flags,
-};
+use crate::ci::CiEnvironment;
+use crate::connection::{Client, Connection, Refusal};
+use crate::{io, run_flags};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use matrixlens_core::{
-    model::{CommitSha, PullNumber, RepoName, Style, Totals, text::without_controls},
-    render::{Format, MARKER, gaps, words},
-    report::{Clearance, Doubt, Evidence, Gap, Problem},
-    wire::encoded,
-};
+use matrixlens_core::model::text::without_controls;
+use matrixlens_core::model::{CommitSha, PullNumber, RepoName, Style, Totals};
+use matrixlens_core::render::{Format, MARKER, gaps, words};
+use matrixlens_core::report::{Clearance, Doubt, Evidence, Gap, Problem};
+use matrixlens_core::wire::encoded;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
-use std::{
-    io::IsTerminal,
-    time::{Duration, Instant},
-};
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const ASK_EVERY: std::ops::RangeInclusive<Duration> =

@@ -1,11 +1,9 @@
 use crate::io;
 use anyhow::{Context, Result};
-use matrixlens_core::{
-    forge::github::listing,
-    model::{Config, Document, Parsed, Style, limits},
-    render::{self, Format},
-    report::{History, Matrix, Report},
-};
+use matrixlens_core::forge::github::listing;
+use matrixlens_core::model::{Config, Document, Parsed, Style, limits};
+use matrixlens_core::render::{self, Format};
+use matrixlens_core::report::{History, Matrix, Report};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]

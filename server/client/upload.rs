@@ -1,19 +1,16 @@
 //! `matrixlens upload` and `matrixlens finish`.
 
-use crate::{
-    ci::CiEnvironment,
-    connection::{Client, Connection},
-    io,
-    job_flags::ReportedStatus,
-    run_flags::RunFlags,
-};
+use crate::ci::CiEnvironment;
+use crate::connection::{Client, Connection};
+use crate::io;
+use crate::job_flags::ReportedStatus;
+use crate::run_flags::RunFlags;
 use anyhow::{Context, Result};
-use matrixlens_core::{
-    model::{Document, Run, limits},
-    wire::encoded,
-};
+use matrixlens_core::model::{Document, Run, limits};
+use matrixlens_core::wire::encoded;
 use reqwest::Method;
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 

@@ -1,27 +1,19 @@
 //! The administrator's routes for tokens.
 
-use super::{recent_grants::RecentGrants, viewer::Viewer};
-use crate::{
-    App, State, access,
-    http::{HttpError, Paging, Result},
-    repos::{self, validation::check_text},
-};
-use axum::{
-    Json,
-    extract::{Path, Query},
-    http::StatusCode,
-};
+use super::recent_grants::RecentGrants;
+use super::viewer::Viewer;
+use crate::http::{HttpError, Paging, Result};
+use crate::repos::validation::check_text;
+use crate::repos::{self};
+use crate::{App, State, access};
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use matrixlens_core::wire::{CreatedToken, NewToken, Paged, Role, Token, TokenId};
 
 /// Create a token.
-#[utoipa::path(
-    post,
-    path = "/api/v1/tokens",
-    tag = "administration",
-    security(("bearer" = [])),
-    request_body = NewToken,
-    responses((status = 200, body = CreatedToken))
-)]
+#[utoipa::path(post, path = "/api/v1/tokens", tag = "administration", security(("bearer" = [])),
+    request_body = NewToken, responses((status = 200, body = CreatedToken)))]
 pub async fn create_token(
     app: State,
     viewer: Viewer,
@@ -29,7 +21,7 @@ pub async fn create_token(
 ) -> Result<Json<CreatedToken>> {
     viewer.require_admin()?;
     check_text("name", &new.name)?;
-    let mut db = app.service.pool.acquire().await?;
+    let mut db = app.pool.acquire().await?;
     let mut repo_is_new = false;
     let repo = match (&new.repo, new.role) {
         (None, Role::Write) => {
@@ -58,32 +50,21 @@ pub async fn create_token(
 }
 
 /// The tokens, without their secrets.
-#[utoipa::path(
-    get,
-    path = "/api/v1/tokens",
-    tag = "administration",
-    security(("bearer" = [])),
-    params(Paging),
-    responses((status = 200, body = Paged<Token>))
-)]
+#[utoipa::path(get, path = "/api/v1/tokens", tag = "administration", security(("bearer" = [])),
+    params(Paging), responses((status = 200, body = Paged<Token>)))]
 pub async fn list_tokens(
     app: State,
     viewer: Viewer,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<Token>>> {
     viewer.require_admin()?;
-    paging.slice(access::tokens(&app.service.pool).await?)
+    paging.slice(access::tokens(&app.pool).await?)
 }
 
 /// Revoke a token, and end the sessions that were opened with it.
-#[utoipa::path(
-    delete,
-    path = "/api/v1/tokens/{id}",
-    tag = "administration",
-    security(("bearer" = [])),
-    params(("id" = i64, Path)),
-    responses((status = 204, description = "Revoked"))
-)]
+#[utoipa::path(delete, path = "/api/v1/tokens/{id}", tag = "administration",
+    security(("bearer" = [])), params(("id" = i64, Path)),
+    responses((status = 204, description = "Revoked")))]
 pub async fn revoke_token(
     app: State,
     viewer: Viewer,
@@ -96,7 +77,7 @@ pub async fn revoke_token(
 
 /// Returns once no replica takes the token any more.
 pub async fn revoke(app: &App, token: TokenId) -> Result<()> {
-    let found = access::revoke_token(&app.service.pool, token).await?;
+    let found = access::revoke_token(&app.pool, token).await?;
     RecentGrants::expired().await;
     found
         .then_some(())

@@ -1,19 +1,17 @@
 //! Extractors: who sends a request, and the repository and the run that they may read.
 
-use super::{SecretHash, session, viewer::Viewer};
-use crate::{
-    App,
-    http::{HttpError, RepoPath, Result},
-    platform::logging,
-    repos::{self, Repo},
-    runs,
-};
-use axum::{
-    extract::{FromRequestParts, Path},
-    http::{header, request::Parts},
-};
+use super::viewer::Viewer;
+use super::{SecretHash, session};
+use crate::http::{HttpError, RepoPath, Result};
+use crate::platform::logging;
+use crate::repos::{self, Repo};
+use crate::{App, runs};
+use axum::extract::{FromRequestParts, Path};
+use axum::http::header;
+use axum::http::request::Parts;
 use matrixlens_core::model::{RepoName, RunKey};
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 async fn with_bearer(app: &App, token: &str) -> Result<Viewer> {
     let hash = SecretHash::of(token);
@@ -81,7 +79,7 @@ async fn repo_in_path(
 
 /// Finds a repository without checking access. For a stranger, refreshes its visibility first.
 pub async fn find_repo(app: &App, viewer: &Viewer, name: &RepoName) -> Result<Repo> {
-    let repo = repos::by_name(&app.service.pool, name).await?;
+    let repo = repos::by_name(&app.pool, name).await?;
     let mut repo = repo.ok_or_else(|| viewer.refusal())?;
     logging::name_repo(&repo.name);
     if !viewer.may_read_in_private(&repo) {
@@ -92,7 +90,7 @@ pub async fn find_repo(app: &App, viewer: &Viewer, name: &RepoName) -> Result<Re
 
 /// The repositories that the viewer may read, sorted by name.
 pub async fn readable_repos(app: &App, viewer: &Viewer) -> Result<Vec<Repo>> {
-    let mut all = repos::all(&app.service.pool).await?;
+    let mut all = repos::all(&app.pool).await?;
     let read_as_a_stranger: Vec<&mut Repo> = all
         .iter_mut()
         .filter(|repo| !viewer.may_read_in_private(repo))
@@ -151,7 +149,7 @@ impl FromRequestParts<Arc<App>> for ReadableRun {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let Readable(repo) = Readable::from_request_parts(parts, app).await?;
         let id = path_value(parts, "id").await?.into();
-        let key = runs::find(&app.service.pool, repo.id, &id)
+        let key = runs::find(&app.pool, repo.id, &id)
             .await?
             .ok_or_else(HttpError::not_found)?;
         Ok(Self { repo, key })

@@ -1,20 +1,14 @@
 //! Signing in to the pages: with a token, a one-time link, or the forge.
 
-use super::{
-    SecretHash, Session, SessionKind,
-    session::{GuardedForm, SESSION, check_form, cookie, derived, with_cookie},
-};
-use crate::{
-    App, State, access,
-    http::{HttpError, Result},
-    pages::{Frame, Page},
-};
+use super::session::{GuardedForm, SESSION, check_form, cookie, derived, with_cookie};
+use super::{SecretHash, Session, SessionKind};
+use crate::http::{HttpError, Result};
+use crate::pages::{Frame, Page};
+use crate::{App, State, access};
 use askama::Template;
-use axum::{
-    Form,
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Redirect, Response},
-};
+use axum::Form;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
 use matrixlens_core::model::RepoName;
 use serde::Deserialize;
 
@@ -84,14 +78,7 @@ pub async fn open(
     hours: i32,
     next: &str,
 ) -> Result<Response> {
-    access::open_session(
-        &app.service.pool,
-        secret,
-        &session,
-        SessionKind::Cookie,
-        hours,
-    )
-    .await?;
+    access::open_session(&app.pool, secret, &session, SessionKind::Cookie, hours).await?;
     Ok(with_cookie(
         app,
         SESSION,
@@ -139,7 +126,7 @@ pub async fn with_token(
 
 pub async fn with_link(app: State, page: Page) -> Result<Response> {
     let code = page.params.get("code").unwrap_or_default();
-    let link = access::take_session(&app.service.pool, code, SessionKind::Link).await?;
+    let link = access::take_session(&app.pool, code, SessionKind::Link).await?;
     let link = link.ok_or_else(|| {
         HttpError::unauthorized(
             "This link is used up or expired. Sign in with the administrator's token.",
@@ -155,6 +142,6 @@ pub async fn logout(
 ) -> Result<Response> {
     form.check(&headers)?;
     let secret = cookie(&headers, SESSION).unwrap_or_default();
-    access::take_session(&app.service.pool, &secret, SessionKind::Cookie).await?;
+    access::take_session(&app.pool, &secret, SessionKind::Cookie).await?;
     Ok(with_cookie(&app, SESSION, "", 0, Redirect::to("/")))
 }

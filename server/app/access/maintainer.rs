@@ -1,12 +1,11 @@
 //! Someone who may act for a repository: a token or a signed-in user with write access.
 
-use super::{session, viewer::Viewer};
-use crate::{
-    App,
-    forge::Purpose,
-    http::{HttpError, Result},
-    repos::Repo,
-};
+use super::session;
+use super::viewer::Viewer;
+use crate::App;
+use crate::forge::Purpose;
+use crate::http::{HttpError, Result};
+use crate::repos::Repo;
 use axum::http::HeaderMap;
 
 pub struct Maintainer {

@@ -13,16 +13,14 @@ pub mod viewer;
 
 pub use store::*;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::{get, post};
-    Routes::new()
-        .routes(routes!(api::list_tokens, api::create_token))
-        .routes(routes!(api::revoke_token))
+    Feature::default()
+        .api(routes!(api::list_tokens, api::create_token))
+        .api(routes!(api::revoke_token))
         .route("/login", get(login::form).post(login::with_token))
         .route("/login/link", get(login::with_link))
         .route("/logout", post(login::logout))

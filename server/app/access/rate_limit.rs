@@ -3,7 +3,8 @@
 use super::SecretHash;
 use crate::http::{HttpError, Result};
 use axum::http::StatusCode;
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
+use governor::clock::Clock;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use std::num::NonZeroU32;
 
 pub struct RateLimit {

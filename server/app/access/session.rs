@@ -1,18 +1,12 @@
 //! The cookie of someone who is signed in, and what is derived from it.
 
-use super::{
-    SecretHash,
-    viewer::{Viewer, Visible},
-};
-use crate::{
-    App, access,
-    http::{HttpError, Result},
-};
+use super::SecretHash;
+use super::viewer::{Viewer, Visible};
+use crate::http::{HttpError, Result};
+use crate::{App, access};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
-use axum::{
-    http::{HeaderMap, header},
-    response::{AppendHeaders, IntoResponse, Response},
-};
+use axum::http::{HeaderMap, header};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use chrono::{TimeDelta, Utc};
 use cookie::{Cookie, SameSite};
 use serde::Deserialize;
@@ -118,12 +112,12 @@ fn unseal(secret: &str, mut sealed: Vec<u8>) -> Option<String> {
 /// The forge's token of the signed-in user.
 pub async fn user_token(app: &App, headers: &HeaderMap) -> Result<Option<String>> {
     let secret = cookie(headers, SESSION).unwrap_or_default();
-    let session = access::session(&app.service.pool, &secret).await?;
+    let session = access::session(&app.pool, &secret).await?;
     Ok(session.and_then(|session| unseal(&secret, session.sealed_user_token?)))
 }
 
 pub async fn viewer(app: &App, headers: &HeaderMap) -> Result<Viewer> {
-    let pool = &app.service.pool;
+    let pool = &app.pool;
     let Some(secret) = cookie(headers, SESSION) else {
         return Ok(Viewer::Anonymous);
     };

@@ -1,10 +1,8 @@
 //! Tokens and sessions. Only hashes of their secrets are stored.
 
 use crate::database::Result;
-use matrixlens_core::{
-    model::{ForgeRepoId, RepoId, RepoName, Time},
-    wire::{CreatedToken, Role, Token, TokenId},
-};
+use matrixlens_core::model::{ForgeRepoId, RepoId, RepoName, Time};
+use matrixlens_core::wire::{CreatedToken, Role, Token, TokenId};
 use sha2::{Digest, Sha256};
 use sqlx::PgExecutor;
 

@@ -1,23 +1,15 @@
 //! Asks the forge what a signed-in user may see, in the background, so that a slow the forge holds
 //! up no reader for long.
 
-use super::{
-    SecretHash, SessionKind,
-    viewer::{Viewer, Visible},
-};
-use crate::{
-    Result, Service, access,
-    forge::{self, VisibleRepo},
-};
-use futures_util::{
-    FutureExt,
-    future::{BoxFuture, Shared},
-};
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use super::viewer::{Viewer, Visible};
+use super::{SecretHash, SessionKind};
+use crate::forge::{self, VisibleRepo};
+use crate::{Result, Service, access};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 const MAX_WAIT: Duration = Duration::from_secs(2);

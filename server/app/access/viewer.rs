@@ -1,13 +1,12 @@
 //! Who is asking, and what they may do.
 
 use super::Grant;
-use crate::{
-    forge::JobIdentity,
-    http::{HttpError, Result},
-    repos::Repo,
-};
+use crate::forge::JobIdentity;
+use crate::http::{HttpError, Result};
+use crate::repos::Repo;
 use axum::http::StatusCode;
-use matrixlens_core::{model::ForgeRepoId, wire::Role};
+use matrixlens_core::model::ForgeRepoId;
+use matrixlens_core::wire::Role;
 use std::sync::Arc;
 
 #[derive(Clone, Default)]

@@ -1,12 +1,11 @@
 //! The address at which anyone can see a repository's badge.
 
-use crate::{
-    State,
-    access::{extractors::Readable, viewer::Viewer},
-    badges,
-    http::{RepoPath, Result},
-};
-use axum::{Json, http::StatusCode};
+use crate::access::extractors::Readable;
+use crate::access::viewer::Viewer;
+use crate::http::{RepoPath, Result};
+use crate::{State, badges};
+use axum::Json;
+use axum::http::StatusCode;
 use matrixlens_core::wire::badge_path;
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -23,7 +22,7 @@ pub async fn share_badge(
     Readable(repo): Readable,
 ) -> Result<Json<BadgeAddress>> {
     viewer.require_write(&repo)?;
-    let key = badges::renew_key(&app.service.pool, repo.id).await?;
+    let key = badges::renew_key(&app.pool, repo.id).await?;
     Ok(Json(BadgeAddress {
         url: app.service.url(&badge_path(&repo.name, Some(&key))),
     }))
@@ -38,6 +37,6 @@ pub async fn revoke_badge(
     Readable(repo): Readable,
 ) -> Result<StatusCode> {
     viewer.require_write(&repo)?;
-    badges::revoke_key(&app.service.pool, repo.id).await?;
+    badges::revoke_key(&app.pool, repo.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -6,15 +6,13 @@ mod store;
 
 pub use store::*;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::{get, post};
-    Routes::new()
-        .routes(routes!(api::share_badge, api::revoke_badge))
+    Feature::default()
+        .api(routes!(api::share_badge, api::revoke_badge))
         .route("/r/{owner}/{repo}/badge.svg", get(page::badge))
         .route("/r/{owner}/{repo}/badge", get(page::how_to))
         .route("/r/{owner}/{repo}/badge/share", post(page::share))

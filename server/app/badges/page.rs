@@ -1,24 +1,17 @@
 //! A status badge for a README.
 
-use crate::{
-    App, State,
-    access::{
-        SecretHash,
-        extractors::{Readable, find_repo},
-        session::GuardedForm,
-        viewer::Viewer,
-    },
-    badges,
-    http::{HttpError, RepoPath, Result},
-    pages::{Form, Frame, Page},
-    repos::Repo,
-};
+use crate::access::SecretHash;
+use crate::access::extractors::{Readable, find_repo};
+use crate::access::session::GuardedForm;
+use crate::access::viewer::Viewer;
+use crate::http::{HttpError, RepoPath, Result};
+use crate::pages::{Form, Frame, Page};
+use crate::repos::Repo;
+use crate::{App, State, badges};
 use askama::Template;
-use axum::{
-    extract::Path,
-    http::{HeaderMap, header},
-    response::{IntoResponse, Redirect, Response},
-};
+use axum::extract::Path;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Redirect, Response};
 use matrixlens_core::wire::{badge_path, encoded};
 
 #[derive(Template)]
@@ -31,7 +24,7 @@ struct Badge {
 
 /// A badge is shown to anyone who may read the repository, or who has the badge's key.
 async fn shown_repo(app: &App, page: &Page, path: RepoPath) -> Result<Repo> {
-    let pool = &app.service.pool;
+    let pool = &app.pool;
     let name = path.name().map_err(|_| HttpError::not_found())?;
     let repo = find_repo(app, &page.viewer, &name).await?;
     if page.viewer.may_read(&repo) {
@@ -86,7 +79,7 @@ struct BadgePage<'a> {
 }
 
 pub async fn how_to(app: State, page: Page, Readable(repo): Readable) -> Result<Response> {
-    let key = badges::key(&app.service.pool, repo.id).await?;
+    let key = badges::key(&app.pool, repo.id).await?;
     let address = |key: Option<&str>| {
         let mut address = badge_path(&repo.name, key);
         for name in ["branch", "workflow"] {
@@ -134,7 +127,7 @@ pub async fn share(
 ) -> Result<Redirect> {
     viewer.require_write(&repo)?;
     form.check(&headers)?;
-    badges::renew_key(&app.service.pool, repo.id).await?;
+    badges::renew_key(&app.pool, repo.id).await?;
     Ok(Redirect::to(&format!("/r/{}/badge", repo.name)))
 }
 
@@ -147,6 +140,6 @@ pub async fn revoke(
 ) -> Result<Redirect> {
     viewer.require_write(&repo)?;
     form.check(&headers)?;
-    badges::revoke_key(&app.service.pool, repo.id).await?;
+    badges::revoke_key(&app.pool, repo.id).await?;
     Ok(Redirect::to(&format!("/r/{}/badge", repo.name)))
 }

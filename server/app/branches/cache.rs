@@ -1,7 +1,10 @@
 //! Caches each branch's state, since computing it reads hundreds of runs.
 
 use super::state::BranchState;
-use crate::{Service, database::Result, history::digests, repos::Repo};
+use crate::Service;
+use crate::database::Result;
+use crate::history::digests;
+use crate::repos::Repo;
 use matrixlens_core::model::RepoId;
 use quick_cache::sync::Cache;
 use std::sync::Arc;

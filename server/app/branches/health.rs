@@ -1,22 +1,17 @@
 //! The default branch at a glance: commits against configurations.
 
-use crate::{
-    Service,
-    database::Result,
-    history,
-    pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Table},
-    repos::Repo,
-    runs::{Filter, Position},
+use crate::database::Result;
+use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Table};
+use crate::repos::Repo;
+use crate::runs::{Filter, Position};
+use crate::{Service, history};
+use matrixlens_core::model::text::natural_order;
+use matrixlens_core::model::{
+    ConfigurationId, Configurations, PROJECT, PastRun, RepoName, Tags, Totals,
 };
-use matrixlens_core::{
-    model::{
-        ConfigurationId, Configurations, PROJECT, PastRun, RepoName, Tags, Totals,
-        text::natural_order,
-    },
-    render::words,
-    report::usage::trends::{WORKFLOW, tags_of},
-    wire::run_path,
-};
+use matrixlens_core::render::words;
+use matrixlens_core::report::usage::trends::{WORKFLOW, tags_of};
+use matrixlens_core::wire::run_path;
 use std::collections::HashMap;
 
 const COMMITS: usize = 30;

@@ -8,11 +8,9 @@ mod store;
 
 pub use store::*;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new().route("/r/{owner}/{repo}", get(page::overview))
+    Feature::default().route("/r/{owner}/{repo}", get(page::overview))
 }

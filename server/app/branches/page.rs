@@ -1,25 +1,21 @@
 //! A repository's overview: the default branch's health, and its recent runs.
 
-use super::{
-    health::Health,
-    state::{BranchState, RedJob, Streak, WorkflowState},
-};
-use crate::{
-    Service, State,
-    access::extractors::UpToDate,
-    http::Result,
-    imports::{self, Import},
-    incidents,
-    pages::{Cell, Choice, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
-    repos::Repo,
-    runs::{self, Filter, Position},
-};
+use super::health::Health;
+use super::state::{BranchState, RedJob, Streak, WorkflowState};
+use crate::access::extractors::UpToDate;
+use crate::http::Result;
+use crate::imports::{self, Import};
+use crate::pages::{Cell, Choice, Column, Form, Frame, JobLinks, Page, Params, Table, tables};
+use crate::repos::Repo;
+use crate::runs::{self, Filter, Position};
+use crate::{Service, State, incidents};
 use askama::Template;
 use axum::response::Response;
 use chrono::{Datelike, Days, NaiveDate, NaiveTime};
-use matrixlens_core::{
-    model::RunNumber, render::words, report::incidents::IncidentState, wire::run_path,
-};
+use matrixlens_core::model::RunNumber;
+use matrixlens_core::render::words;
+use matrixlens_core::report::incidents::IncidentState;
+use matrixlens_core::wire::run_path;
 
 const RUNS_A_PAGE: usize = 25;
 const WORKFLOWS_NAMED: usize = 30;
@@ -56,7 +52,7 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
     let red = red_jobs(&app.service, &repo, params, workflows).await?;
     app.service.catch_up_on_incidents(&repo).await?;
     let open = incidents::list(
-        &app.service.pool,
+        &app.pool,
         repo.id,
         Some(IncidentState::Open),
         0,
@@ -65,26 +61,23 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
     .await?;
     let incidents = crate::incidents::page::open_table(params, &repo.name, &open).showing(5);
     let first_red = workflows.first().filter(|first| first.totals.is_red());
-    let health = Health::load(
-        &app.service,
-        &repo,
-        params,
-        first_red.map(|first| first.workflow.as_str()),
-    )
-    .await?;
-    let to_grid = |WorkflowState {
-                       workflow, totals, ..
-                   }: &WorkflowState| {
+    let first_red = first_red.map(|first| first.workflow.as_str());
+    let health = Health::load(&app.service, &repo, params, first_red).await?;
+    let to_grid = |state: &WorkflowState| {
+        let WorkflowState {
+            workflow, totals, ..
+        } = state;
         let label = Cell::standing(totals.standing(), workflow).hint(words::tally(totals));
         label.to(Params::default().with("grid", workflow).link("branch"))
     };
+    let named = if workflows.len() > 1 { workflows } else { &[] };
 
     let wanted = if params.get("csv").is_some() {
         RUNS_IN_CSV
     } else {
         RUNS_A_PAGE
     };
-    let mut listed = runs::list(&app.service.pool, &repo, &filter(params), wanted + 1).await?;
+    let mut listed = runs::list(&app.pool, &repo, &filter(params), wanted + 1).await?;
     let older = (listed.len() > wanted).then(|| {
         let cursor = listed[wanted - 1].position().as_cursor();
         params.with("cursor", &cursor).link("recent")
@@ -95,15 +88,7 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         frame: page.frame(Some(&repo)),
         repo: &repo,
         branch_state: state.as_ref().map(|state| heading(&repo, state)),
-        workflows: workflows
-            .iter()
-            .take(if workflows.len() > 1 {
-                WORKFLOWS_NAMED
-            } else {
-                0
-            })
-            .map(to_grid)
-            .collect(),
+        workflows: named.iter().take(WORKFLOWS_NAMED).map(to_grid).collect(),
         incidents: &incidents,
         red: &red,
         health: health.as_ref(),
@@ -111,18 +96,13 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         runs: &runs,
         older,
         is_empty: listed.is_empty() && params.link("") == "?",
-        import: imports::get(&app.service.pool, repo.id)
+        import: imports::get(&app.pool, repo.id)
             .await?
             .filter(|import| !import.is_finished()),
         url: &app.service.settings.public_url,
     };
-    page.show(
-        body,
-        health
-            .iter()
-            .map(|health| &health.grid)
-            .chain([&incidents, &red, &runs]),
-    )
+    let grid = health.iter().map(|health| &health.grid);
+    page.show(body, grid.chain([&incidents, &red, &runs]))
 }
 
 fn heading(

@@ -1,15 +1,14 @@
 //! Computes the state of a branch from its latest runs.
 
 use super::BranchRun;
-use crate::{Service, branches, database::Result, history, repos::Repo, runs::Filter};
+use crate::database::Result;
+use crate::repos::Repo;
+use crate::runs::Filter;
+use crate::{Service, branches, history};
 use indexmap::IndexMap;
-use matrixlens_core::{
-    model::{
-        CommitSha, Counterparts, Outcome, PastRun, RunId, Time, Totals,
-        runs::superseding::{RUNS_UNTIL_GONE, RunResults, RunsOf, what_counts},
-    },
-    report::Witness,
-};
+use matrixlens_core::model::runs::superseding::{RUNS_UNTIL_GONE, RunResults, RunsOf, what_counts};
+use matrixlens_core::model::{CommitSha, Counterparts, Outcome, PastRun, RunId, Time, Totals};
+use matrixlens_core::report::Witness;
 
 /// A workflow that has not run for this long is taken to be gone.
 pub const DAYS_READ: i32 = 90;
@@ -72,11 +71,7 @@ impl Service {
             .await?;
             streaks = vec![None; outcomes.len()];
             for run in &runs {
-                for (outcome, index) in run
-                    .digest
-                    .outcomes
-                    .iter()
-                    .zip(counterparts.pair(&run.digest.outcomes))
+                for (outcome, index) in run.outcomes().zip(counterparts.pair(&run.digest.outcomes))
                 {
                     if let Some(index) = index {
                         extend_streak(&mut streaks[index], run, outcome);

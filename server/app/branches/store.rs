@@ -1,11 +1,13 @@
 //! What a repository's runs tell of its branches.
 
-use crate::{database::Result, runs::Position};
+use crate::database::Result;
+use crate::runs::Position;
+use matrixlens_core::model::default_branch::BranchUse;
 use matrixlens_core::model::{
     ANALYSIS_VERSION, CommitSha, RepoId, RunId, RunKey, RunNumber, Time, TimeSpan, Totals,
-    default_branch::BranchUse,
 };
-use sqlx::{PgExecutor, types::Json};
+use sqlx::PgExecutor;
+use sqlx::types::Json;
 
 /// A run of a branch in which something passed or failed.
 pub struct BranchRun {

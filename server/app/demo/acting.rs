@@ -1,7 +1,8 @@
 //! Twelve days of an invented project, with something for each way of acting on results.
 
 use super::builders::{fail, job, run};
-use crate::{database::Result, known_issues, reruns, runs};
+use crate::database::Result;
+use crate::{known_issues, reruns, runs};
 use chrono::TimeDelta;
 use matrixlens_core::model::{
     Asker, Document, ErrorKind, Job, KnownIssue, KnownIssueId, PullNumber, RepoId, Rerun,

@@ -1,8 +1,9 @@
 //! The runs and jobs that the examples are made of.
 
 use chrono::TimeDelta;
+use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{
-    Document, ErrorKind, Job, JobError, PullNumber, Run, Status, Time, Timing, text::fingerprint,
+    Document, ErrorKind, Job, JobError, PullNumber, Run, Status, Time, Timing,
 };
 
 /// A finished run on `main`, or for a pull request into it.

@@ -4,7 +4,8 @@
 use super::builders::{job, run};
 use chrono::TimeDelta;
 use matrixlens_core::model::{Cache, Document, Job, PullNumber, Time, Timing};
-use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 
 /// Two Windows jobs took over 50 and over 40 minutes, 13 of them to install CUDA, and all others
 /// under 25. Building one architecture on pull requests brought CI to about 12 minutes.

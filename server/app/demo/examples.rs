@@ -1,18 +1,16 @@
 //! Which examples there are, and loading them.
 
 use super::{acting, cases, generated};
-use crate::{
-    Service,
-    ingest::{self, merging::Announce},
-    repos::{self, changes, configs::ConfigChange},
-    runs::{self, Filter},
-};
+use crate::Service;
+use crate::ingest::merging::Announce;
+use crate::ingest::{self};
+use crate::repos::configs::ConfigChange;
+use crate::repos::{self, changes};
+use crate::runs::{self, Filter};
 use anyhow::Result;
 use chrono::{SubsecRound, TimeDelta, Utc};
-use matrixlens_core::{
-    model::{Document, RepoName, Time},
-    wire::RepoSettings,
-};
+use matrixlens_core::model::{Document, RepoName, Time};
+use matrixlens_core::wire::RepoSettings;
 
 struct Example {
     name: &'static str,

@@ -6,7 +6,9 @@ use chrono::TimeDelta;
 use matrixlens_core::model::{
     Cache, Document, ErrorKind, Job, PullNumber, Status, TestFailure, Tests, Time, Timing,
 };
-use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
+use rand::rngs::ChaCha8Rng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use std::ops::Range;
 
 pub const CONFIG: &str = r#"[[projects]]

@@ -1,15 +1,12 @@
 //! Failures across runs.
 
-use super::{
-    filter::FailureFilter,
-    search::{self, FailurePosition, FailureQuery, FoundFailure},
-};
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    http::{Paging, RepoPath, Result},
-};
-use axum::{Json, extract::Query};
+use super::filter::FailureFilter;
+use super::search::{self, FailurePosition, FailureQuery, FoundFailure};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::http::{Paging, RepoPath, Result};
+use axum::Json;
+use axum::extract::Query;
 use matrixlens_core::wire::Paged;
 
 /// Each distinct error and each failed test of each attempt, newest first.
@@ -21,7 +18,7 @@ pub async fn list_failures(
     Query(filter): Query<FailureFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<FoundFailure>>> {
-    let (pool, limit) = (&app.service.pool, paging.limit());
+    let (pool, limit) = (&app.pool, paging.limit());
     let wanted = FailureQuery {
         before: paging.cursor(FailurePosition::from_cursor)?,
         ..filter.wanted()?

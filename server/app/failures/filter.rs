@@ -2,7 +2,8 @@
 
 use super::search::FailureQuery;
 use crate::http::{HttpError, Result};
-use matrixlens_core::model::{PullNumber, failures::signature::Signature, limits};
+use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::{PullNumber, limits};
 use serde::Deserialize;
 
 /// An empty value is none.

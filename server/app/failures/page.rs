@@ -1,24 +1,19 @@
 //! Has this happened before? The search for failures, and the page of one error or one test.
 
-use super::{
-    filter::FailureFilter,
-    search::{self, FailurePosition, FoundFailure, Match},
-};
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::configurations,
-    http::Result,
-    known_issues::page::MarkForm,
-    pages::{Cell, Column, Frame, JobLinks, Page, Params, Table},
-};
+use super::filter::FailureFilter;
+use super::search::{self, FailurePosition, FoundFailure, Match};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::configurations;
+use crate::http::Result;
+use crate::known_issues::page::MarkForm;
+use crate::pages::{Cell, Column, Frame, JobLinks, Page, Params, Table};
 use askama::Template;
-use axum::{extract::Query, response::Response};
-use matrixlens_core::{
-    model::{ConfigurationId, Configurations, RepoName, Time},
-    report::occurrences::{Occurrence, Occurrences, Source},
-    wire::{pull_path, run_path},
-};
+use axum::extract::Query;
+use axum::response::Response;
+use matrixlens_core::model::{ConfigurationId, Configurations, RepoName, Time};
+use matrixlens_core::report::occurrences::{Occurrence, Occurrences, Source};
+use matrixlens_core::wire::{pull_path, run_path};
 
 /// If there are more matches, the figures cover only the latest this many.
 const SUMMED_UP: usize = 1000;
@@ -82,7 +77,7 @@ pub async fn failures(
     UpToDate(repo): UpToDate,
     Query(filter): Query<FailureFilter>,
 ) -> Result<Response> {
-    let (pool, params) = (&app.service.pool, &page.params);
+    let (pool, params) = (&app.pool, &page.params);
     let wanted = filter.wanted()?;
     let found = wanted.matches(pool, repo.id, SUMMED_UP).await?;
     let first_seen = if found.is_all {

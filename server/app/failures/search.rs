@@ -1,9 +1,8 @@
 //! Finding failures across runs.
 
 use crate::database::Result;
-use matrixlens_core::model::{
-    CommitSha, ConfigurationId, PullNumber, RepoId, RunId, Time, failures::signature::Signature,
-};
+use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::{CommitSha, ConfigurationId, PullNumber, RepoId, RunId, Time};
 use serde::Serialize;
 use sqlx::{PgExecutor, PgPool, Postgres, QueryBuilder};
 

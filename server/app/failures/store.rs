@@ -1,11 +1,11 @@
 //! A row for each failure of each job.
 
 use crate::database::Result;
+use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::text::{clip, fingerprint};
 use matrixlens_core::model::{
     Counted, Digest, ErrorKind, Failure, PullNumber, RepoId, Run, RunKey, SIGNATURE_VERSION, Time,
     TimeSpan,
-    failures::signature::Signature,
-    text::{clip, fingerprint},
 };
 use serde::Serialize;
 use sqlx::{PgConnection, PgExecutor};

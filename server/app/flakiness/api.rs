@@ -1,25 +1,18 @@
 //! The routes for flaky jobs and for machines.
 
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::cache::Recency,
-    http::{Paging, RepoPath, Result},
-};
-use axum::{Json, extract::Query};
-use matrixlens_core::{
-    report::flakiness::{flaky::Flaky, machines::Machine},
-    wire::Paged,
-};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::cache::Recency;
+use crate::http::{Paging, RepoPath, Result};
+use axum::Json;
+use axum::extract::Query;
+use matrixlens_core::report::flakiness::flaky::Flaky;
+use matrixlens_core::report::flakiness::machines::Machine;
+use matrixlens_core::wire::Paged;
 
 /// Flaky configurations and tests, by the time that they wasted.
-#[utoipa::path(
-    get,
-    path = "/api/v1/repos/{owner}/{repo}/flaky",
-    tag = "history",
-    params(RepoPath, Paging),
-    responses((status = 200, body = Paged<Flaky>))
-)]
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/flaky", tag = "history",
+    params(RepoPath, Paging), responses((status = 200, body = Paged<Flaky>)))]
 pub async fn flaky(
     app: State,
     UpToDate(repo): UpToDate,

@@ -4,7 +4,8 @@ use crate::database::Result;
 use matrixlens_core::model::{
     ConfigurationId, Flake, PastFlake, RepoId, RunKey, Symptom, Time, TimeSpan,
 };
-use sqlx::{PgConnection, PgExecutor, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 
 pub async fn replace(
     tx: &mut PgConnection,

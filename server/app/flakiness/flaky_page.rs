@@ -1,20 +1,16 @@
 //! The page of flaky tests and configurations.
 
 use super::lists::FLAKY_DAYS;
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::cache::{Cached, Recency},
-    http::Result,
-    pages::{Cell, Column, Frame, JobLinks, Page, Params, Sort, Table},
-};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::cache::{Cached, Recency};
+use crate::http::Result;
+use crate::pages::{Cell, Column, Frame, JobLinks, Page, Params, Sort, Table};
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::{
-    model::{Configuration, RepoName},
-    render::words,
-    report::flakiness::flaky::{self, Flaky},
-};
+use matrixlens_core::model::{Configuration, RepoName};
+use matrixlens_core::render::words;
+use matrixlens_core::report::flakiness::flaky::{self, Flaky};
 use std::cmp::Ordering;
 
 #[derive(Template)]

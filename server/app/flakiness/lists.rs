@@ -1,28 +1,19 @@
 //! The flaky list and the list of machines.
 
 use super::flakes;
-use crate::{
-    Service, compute,
-    database::Result,
-    history::{
-        self,
-        cache::{Cached, Recency},
-        cache_store::CacheKind,
-        configurations,
-    },
-    repos::Repo,
-    runs::{self, Filter},
-    usage::rollups::Scope,
-};
+use crate::database::Result;
+use crate::history::cache::{Cached, Recency};
+use crate::history::cache_store::CacheKind;
+use crate::history::{self, configurations};
+use crate::repos::Repo;
+use crate::runs::{self, Filter};
+use crate::usage::rollups::Scope;
+use crate::{Service, compute};
 use chrono::{Days, NaiveDate, NaiveTime};
-use matrixlens_core::{
-    model::{RunNumber, TimeSpan},
-    report::flakiness::{
-        flaky::{self, Flaky},
-        intermittent,
-        machines::{Attempts, Machine},
-    },
-};
+use matrixlens_core::model::{RunNumber, TimeSpan};
+use matrixlens_core::report::flakiness::flaky::{self, Flaky};
+use matrixlens_core::report::flakiness::intermittent;
+use matrixlens_core::report::flakiness::machines::{Attempts, Machine};
 use std::collections::HashSet;
 
 pub const FLAKY_DAYS: u64 = 30;

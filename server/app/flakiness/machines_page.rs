@@ -1,20 +1,16 @@
 //! The page that compares each machine with the same configurations on other machines.
 
 use super::lists::MACHINE_DAYS;
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::cache::{Cached, Recency},
-    http::Result,
-    pages::{Cell, Column, Frame, Page, Params, Table},
-};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::cache::{Cached, Recency};
+use crate::http::Result;
+use crate::pages::{Cell, Column, Frame, Page, Params, Table};
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::{
-    model::{RepoName, Standing},
-    render::words,
-    report::flakiness::machines::Machine,
-};
+use matrixlens_core::model::{RepoName, Standing};
+use matrixlens_core::render::words;
+use matrixlens_core::report::flakiness::machines::Machine;
 
 #[derive(Template)]
 #[template(path = "flakiness/machines.html")]

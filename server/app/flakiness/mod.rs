@@ -6,16 +6,14 @@ pub mod flaky_page;
 pub mod lists;
 pub mod machines_page;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::flaky))
-        .routes(routes!(api::machines))
+    Feature::default()
+        .api(routes!(api::flaky))
+        .api(routes!(api::machines))
         .route("/r/{owner}/{repo}/flaky", get(flaky_page::flaky))
         .route("/r/{owner}/{repo}/machines", get(machines_page::machines))
 }

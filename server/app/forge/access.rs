@@ -1,10 +1,9 @@
 //! Whether we call the forge for a repository, and how we remember its refusals.
 
-use super::{
-    Purpose, RepoApi, rate_limits,
-    troubles::{self, Subject},
-};
-use crate::{Result, Service, database, forge, repos::Repo};
+use super::troubles::{self, Subject};
+use super::{Purpose, RepoApi, rate_limits};
+use crate::repos::Repo;
+use crate::{Result, Service, database, forge};
 use matrixlens_core::model::RepoId;
 
 impl Service {

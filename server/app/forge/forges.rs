@@ -1,6 +1,7 @@
 //! The forges that this server can call, and the calls that concern no single repository.
 
-use super::{ApiArgs, JobIdentity, Result, SiteArgs, VisibleRepo, github::rest::client::GitHub};
+use super::github::rest::client::GitHub;
+use super::{ApiArgs, JobIdentity, Result, SiteArgs, VisibleRepo};
 
 pub struct Forges {
     pub(super) github: GitHub,

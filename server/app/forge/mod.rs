@@ -23,11 +23,9 @@ pub use event::{
     Event, InstallationChange, InstallationEvent, PullChange, PullEvent, RepoEvent, RerunButton,
 };
 pub use forges::Forges;
-pub use github::{
-    app::redeliver::queue_if_due as recover_lost_deliveries,
-    diagnosis::{refuses_deliveries, setup_problems},
-    rest::runs::explain_rerun_refusal,
-    settings::{ApiArgs, SiteArgs},
-};
+pub use github::app::redeliver::queue_if_due as recover_lost_deliveries;
+pub use github::diagnosis::{refuses_deliveries, setup_problems};
+pub use github::rest::runs::explain_rerun_refusal;
+pub use github::settings::{ApiArgs, SiteArgs};
 pub use records::*;
 pub use run::ForgeRun;

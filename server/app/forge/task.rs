@@ -1,13 +1,12 @@
 //! The tasks that call a repository's forge.
 
 use super::rate_limits;
-use crate::{
-    Error, Result, Service, forge,
-    queue::{Lane, Outcome, Priority, Task, Workers, default_key, time_until},
-    repos::Repo,
-};
+use crate::queue::{Lane, Outcome, Priority, Task, Workers, default_key, time_until};
+use crate::repos::Repo;
+use crate::{Error, Result, Service, forge};
 use matrixlens_core::model::RepoId;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::time::Duration;
 
 /// A [`Task`] that runs only if we may call the repository's forge, and that waits out rate limits.

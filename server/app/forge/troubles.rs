@@ -1,10 +1,8 @@
 //! What keeps us from doing our work on the forge, and the work that waits for it to end.
 
 use crate::database::Result;
-use matrixlens_core::{
-    model::{PullNumber, RepoId, RunKey},
-    wire::Trouble,
-};
+use matrixlens_core::model::{PullNumber, RepoId, RunKey};
+use matrixlens_core::wire::Trouble;
 use sqlx::PgExecutor;
 
 /// What can be refused for a whole repository.

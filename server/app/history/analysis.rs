@@ -1,25 +1,19 @@
 //! Analyses a run: stores what is derived from it, and starts what follows from it.
 
-use super::{
-    cache_store, configurations,
-    consequences::Change,
-    digests::{self, Digested, Freshness},
-};
-use crate::{
-    Service, compute,
-    database::{Error, Result, is_outage},
-    failures::{self, FailureRows},
-    flakiness::flakes,
-    history, ingest,
-    planning::plans,
-    repos::Repo,
-    runs::{self, Loaded, dates},
-    usage::rollups,
-};
-use matrixlens_core::{
-    model::{Config, Digest, Document, Flake, RunKey, RunNumber, Time, runs::dating},
-    report::Matrix,
-};
+use super::consequences::Change;
+use super::digests::{self, Digested, Freshness};
+use super::{cache_store, configurations};
+use crate::database::{Error, Result, is_outage};
+use crate::failures::{self, FailureRows};
+use crate::flakiness::flakes;
+use crate::planning::plans;
+use crate::repos::Repo;
+use crate::runs::{self, Loaded, dates};
+use crate::usage::rollups;
+use crate::{Service, compute, history, ingest};
+use matrixlens_core::model::runs::dating;
+use matrixlens_core::model::{Config, Digest, Document, Flake, RunKey, RunNumber, Time};
+use matrixlens_core::report::Matrix;
 use sqlx::PgConnection;
 use std::time::{Duration, Instant};
 

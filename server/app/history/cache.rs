@@ -1,12 +1,13 @@
 //! Caches the analyses that read much of a repository's history, such as the flaky list.
 
-use super::{
-    cache_store::{self, CacheEntry, CacheKey},
-    configurations,
-};
-use crate::{Service, database::Result, history, repos::Repo};
+use super::cache_store::{self, CacheEntry, CacheKey};
+use super::configurations;
+use crate::database::Result;
+use crate::repos::Repo;
+use crate::{Service, history};
 use matrixlens_core::model::{Configurations, Outcome, PastRun, RepoId};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const MAX_RUNS_ANALYSED: usize = 1000;
 

@@ -4,7 +4,8 @@ use crate::database::Result;
 use matrixlens_core::model::{
     ANALYSIS_VERSION, Configuration, ConfigurationId, Configurations, Digest, RepoId,
 };
-use sqlx::{PgConnection, PgExecutor, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub async fn read(

@@ -1,17 +1,13 @@
 //! All that follows from a run's new digest is decided here.
 
 use super::{FindOneOffTags, RefreshAnalyses};
-use crate::{
-    database::Result,
-    incidents::{self, UpdateIncidents},
-    publishing::{self, RecheckPulls},
-    queue,
-    reruns::AutoRetry,
-};
-use matrixlens_core::{
-    model::{Config, RunKey},
-    report::Matrix,
-};
+use crate::database::Result;
+use crate::incidents::{self, UpdateIncidents};
+use crate::publishing::{self, RecheckPulls};
+use crate::queue;
+use crate::reruns::AutoRetry;
+use matrixlens_core::model::{Config, RunKey};
+use matrixlens_core::report::Matrix;
 use sqlx::PgConnection;
 use std::time::Duration;
 

@@ -1,10 +1,8 @@
 //! Analyses the runs of all repositories that an older analysis has digested.
 
 use super::{DigestRun, digests};
-use crate::{
-    Result, Service,
-    queue::{self, Outcome, Priority, Task},
-};
+use crate::queue::{self, Outcome, Priority, Task};
+use crate::{Result, Service};
 use serde::{Deserialize, Serialize};
 
 /// After this many runs, other tasks get their turn.

@@ -1,9 +1,7 @@
 //! Analyses a run that has changed.
 
-use crate::{
-    Result, Service,
-    queue::{Lane, Outcome, Priority, Task},
-};
+use crate::queue::{Lane, Outcome, Priority, Task};
+use crate::{Result, Service};
 use matrixlens_core::model::{RepoId, RunKey};
 use serde::{Deserialize, Serialize};
 

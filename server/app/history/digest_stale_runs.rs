@@ -1,10 +1,8 @@
 //! Analyses a repository's stale runs, as after a change of config.
 
 use super::digests;
-use crate::{
-    Result, Service,
-    queue::{Lane, Outcome, Priority, Task},
-};
+use crate::queue::{Lane, Outcome, Priority, Task};
+use crate::{Result, Service};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
 

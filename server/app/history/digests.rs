@@ -6,7 +6,8 @@ use chrono::NaiveDate;
 use matrixlens_core::model::{
     ANALYSIS_VERSION, Digest, MachineId, RepoId, RunKey, RunNumber, Time, Totals,
 };
-use sqlx::{PgConnection, PgExecutor, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 
 /// The stale runs, newest first. `for_run` keeps only other runs that have ended or are baselines.
 pub async fn stale(

@@ -1,17 +1,12 @@
 //! Leaves the tags that never recur out of a repository's configurations.
 
-use crate::{
-    Service, compute,
-    database::Result,
-    history,
-    queue::{Lane, Outcome, Priority, Task},
-    repos::changes,
-    runs::Filter,
-};
-use matrixlens_core::{
-    model::RepoId,
-    report::one_off_tags::{self, COMMITS_FOR_ANY_TAG},
-};
+use crate::database::Result;
+use crate::queue::{Lane, Outcome, Priority, Task};
+use crate::repos::changes;
+use crate::runs::Filter;
+use crate::{Service, compute, history};
+use matrixlens_core::model::RepoId;
+use matrixlens_core::report::one_off_tags::{self, COMMITS_FOR_ANY_TAG};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -22,15 +22,13 @@ pub use find_one_off_tags::FindOneOffTags;
 pub use refresh_analyses::RefreshAnalyses;
 pub use store::*;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[
-        TaskKind::of::<DigestRun>(),
-        TaskKind::of::<DigestStaleRuns>(),
-        TaskKind::of::<DigestOutdatedRuns>(),
-        TaskKind::of::<FindOneOffTags>(),
-        TaskKind::of::<RefreshAnalyses>(),
-    ],
-    routes: Routes::new,
-};
+pub fn feature() -> Feature {
+    Feature::default()
+        .task::<DigestRun>()
+        .task::<DigestStaleRuns>()
+        .task::<DigestOutdatedRuns>()
+        .task::<FindOneOffTags>()
+        .task::<RefreshAnalyses>()
+}

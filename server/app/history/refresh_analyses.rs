@@ -1,13 +1,12 @@
 //! Renews a repository's roll-ups and cached analyses.
 
-use super::{cache::Recency, cache_store, digests};
-use crate::{
-    Result, Service, database,
-    planning::plans,
-    queue::{self, Lane, Outcome, Priority, Task},
-    repos::{Repo, changes},
-    slowdowns::FindSlowCommits,
-};
+use super::cache::Recency;
+use super::{cache_store, digests};
+use crate::planning::plans;
+use crate::queue::{self, Lane, Outcome, Priority, Task};
+use crate::repos::{Repo, changes};
+use crate::slowdowns::FindSlowCommits;
+use crate::{Result, Service, database};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

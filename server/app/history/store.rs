@@ -1,17 +1,16 @@
 //! Reading digests back.
 
 use super::packed;
-use crate::{
-    database::Result,
-    runs::{Filter, Order},
-};
+use crate::database::Result;
+use crate::runs::{Filter, Order};
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use matrixlens_core::model::{
     CommitSha, MachineId, Origin, PastRun, PullNumber, RepoId, Run, RunId, RunKey, RunNumber,
     TestedCode, Time, TimeSpan,
 };
-use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgExecutor, Postgres, QueryBuilder};
 use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.

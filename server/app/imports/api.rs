@@ -2,22 +2,17 @@
 //! and resume.
 
 use super::backfill;
-use crate::{
-    App, State,
-    access::{extractors::Readable, viewer::Viewer},
-    http::{HttpError, RepoPath, Result},
-    repos::Repo,
-};
-use axum::{
-    Json,
-    extract::{Path, Query},
-    http::StatusCode,
-};
+use crate::access::extractors::Readable;
+use crate::access::viewer::Viewer;
+use crate::http::{HttpError, RepoPath, Result};
+use crate::repos::Repo;
+use crate::{App, State};
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use chrono::{TimeDelta, Utc};
-use matrixlens_core::{
-    model::{ForgeRunId, RunId, TimeSpan},
-    wire::Missing,
-};
+use matrixlens_core::model::{ForgeRunId, RunId, TimeSpan};
+use matrixlens_core::wire::Missing;
 use serde::Deserialize;
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -37,14 +32,8 @@ fn require_forge(app: &App, viewer: &Viewer, repo: &Repo) -> Result<()> {
 }
 
 /// The finished runs of the last days that GitHub has and we don't.
-#[utoipa::path(
-    get,
-    path = "/api/v1/repos/{owner}/{repo}/backfill",
-    tag = "administration",
-    security(("bearer" = [])),
-    params(RepoPath, Period),
-    responses((status = 200, body = Missing))
-)]
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/backfill", tag = "administration",
+    security(("bearer" = [])), params(RepoPath, Period), responses((status = 200, body = Missing)))]
 pub async fn missing_runs(
     app: State,
     viewer: Viewer,
@@ -61,14 +50,9 @@ pub async fn missing_runs(
 }
 
 /// Import one run, without commenting on it.
-#[utoipa::path(
-    put,
-    path = "/api/v1/repos/{owner}/{repo}/backfill/{id}",
-    tag = "administration",
-    security(("bearer" = [])),
-    params(RepoPath, ("id" = i64, Path)),
-    responses((status = 204, description = "Imported"))
-)]
+#[utoipa::path(put, path = "/api/v1/repos/{owner}/{repo}/backfill/{id}", tag = "administration",
+    security(("bearer" = [])), params(RepoPath, ("id" = i64, Path)),
+    responses((status = 204, description = "Imported")))]
 pub async fn import_run(
     app: State,
     viewer: Viewer,

@@ -1,13 +1,12 @@
 //! Lists and imports past runs.
 
-use crate::{
-    Result, Service,
-    forge::Purpose,
-    ingest::merging::Announce,
-    job_output::fetch_output,
-    repos::{Repo, sync_repo},
-    sync::{catch_up, sync_run::RunSyncer},
-};
+use crate::forge::Purpose;
+use crate::ingest::merging::Announce;
+use crate::job_output::fetch_output;
+use crate::repos::{Repo, sync_repo};
+use crate::sync::catch_up;
+use crate::sync::sync_run::RunSyncer;
+use crate::{Result, Service};
 use matrixlens_core::model::{ForgeRunId, TimeSpan};
 
 /// The finished runs of a period that we don't have in full, newest first.

@@ -1,15 +1,12 @@
 //! Imports a newly installed repository's recent runs, so that its first pull request has verdicts.
 
 use super::backfill;
-use crate::{
-    Error, Result, Service,
-    forge::{ForgeTask, Purpose},
-    imports,
-    publishing::RecheckPulls,
-    queue::{self, Lane, Outcome, Priority},
-    repos::{Repo, sync_repo},
-    sync::catch_up,
-};
+use crate::forge::{ForgeTask, Purpose};
+use crate::publishing::RecheckPulls;
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::{Repo, sync_repo};
+use crate::sync::catch_up;
+use crate::{Error, Result, Service, imports};
 use chrono::{TimeDelta, Utc};
 use indexmap::IndexSet;
 use matrixlens_core::model::{ForgeRunId, RepoId, TimeSpan};

@@ -8,16 +8,12 @@ mod store;
 pub use import_history::ImportHistory;
 pub use store::*;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<ImportHistory>()],
-    routes,
-};
-
-fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(api::missing_runs))
-        .routes(routes!(api::import_run))
+pub fn feature() -> Feature {
+    Feature::default()
+        .task::<ImportHistory>()
+        .api(routes!(api::missing_runs))
+        .api(routes!(api::import_run))
 }

@@ -1,17 +1,13 @@
 //! Incidents on the default branch.
 
 use super::StoredIncident;
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    http::{Paging, RepoPath, Result},
-    incidents,
-};
-use axum::{Json, extract::Query};
-use matrixlens_core::{
-    report::incidents::{Incident, IncidentState},
-    wire::Paged,
-};
+use crate::access::extractors::UpToDate;
+use crate::http::{Paging, RepoPath, Result};
+use crate::{State, incidents};
+use axum::Json;
+use axum::extract::Query;
+use matrixlens_core::report::incidents::{Incident, IncidentState};
+use matrixlens_core::wire::Paged;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -37,8 +33,7 @@ pub async fn list_incidents(
         .unwrap_or_default() as usize;
     let limit = paging.limit();
     app.service.catch_up_on_incidents(&repo).await?;
-    let stored =
-        incidents::list(&app.service.pool, repo.id, wanted.state, skipped, limit + 1).await?;
+    let stored = incidents::list(&app.pool, repo.id, wanted.state, skipped, limit + 1).await?;
     Ok(Json(Paged {
         next: (stored.len() > limit).then(|| (skipped + limit).to_string()),
         items: stored

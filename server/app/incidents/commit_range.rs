@@ -1,15 +1,11 @@
 //! Asks the forge for the commits between a last good and a first bad one, and ranks them.
 
 use super::suspects::MAX_SUSPECTS;
-use crate::{
-    Result, Service,
-    forge::{ForgeCommit, RepoApi, unless_refused},
-    repos::Repo,
-};
-use matrixlens_core::{
-    model::CommitSha,
-    report::incidents::{Clues, Suspect},
-};
+use crate::forge::{ForgeCommit, RepoApi, unless_refused};
+use crate::repos::Repo;
+use crate::{Result, Service};
+use matrixlens_core::model::CommitSha;
+use matrixlens_core::report::incidents::{Clues, Suspect};
 
 /// How many of the newest commits are examined, at up to two requests each.
 const MAX_LOOKED_INTO: usize = 50;

@@ -1,17 +1,13 @@
 //! Asks the forge for the commits that may have caused each incident.
 
-use super::{UpdateIssues, commit_range::SuspectFinder};
-use crate::{
-    Result, Service,
-    forge::{ForgeTask, Purpose},
-    incidents,
-    queue::{self, Lane, Outcome, Priority},
-    repos::Repo,
-};
-use matrixlens_core::{
-    model::RepoId,
-    report::incidents::{Description, IncidentState},
-};
+use super::UpdateIssues;
+use super::commit_range::SuspectFinder;
+use crate::forge::{ForgeTask, Purpose};
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Result, Service, incidents};
+use matrixlens_core::model::RepoId;
+use matrixlens_core::report::incidents::{Description, IncidentState};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

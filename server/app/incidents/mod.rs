@@ -18,23 +18,17 @@ pub use store::*;
 pub use update_incidents::UpdateIncidents;
 pub use update_issues::UpdateIssues;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[
-        TaskKind::of::<UpdateIncidents>(),
-        TaskKind::of::<FindSuspects>(),
-        TaskKind::of::<UpdateIssues>(),
-        TaskKind::of::<SendAlerts>(),
-    ],
-    routes,
-};
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::list_incidents))
+    Feature::default()
+        .task::<UpdateIncidents>()
+        .task::<FindSuspects>()
+        .task::<UpdateIssues>()
+        .task::<SendAlerts>()
+        .api(routes!(api::list_incidents))
         .route("/r/{owner}/{repo}/incidents", get(page::incidents))
         .route(
             "/r/{owner}/{repo}/incidents/{incident}",

@@ -1,32 +1,21 @@
 //! The default branch's incidents, and each one's own page.
 
-use super::{
-    StoredIncident,
-    notifications::{self, Channel, Event, Notification},
-};
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    http::{HttpError, Result},
-    incidents,
-    pages::{Cell, Column, Frame, Page, Params, Table},
-};
+use super::StoredIncident;
+use super::notifications::{self, Channel, Event, Notification};
+use crate::access::extractors::UpToDate;
+use crate::http::{HttpError, Result};
+use crate::pages::{Cell, Column, Frame, Page, Params, Table};
+use crate::{State, incidents};
 use askama::Template;
-use axum::{extract::Path, response::Response};
-use matrixlens_core::{
-    model::{IncidentId, RepoName, Standing},
-    render::{
-        Links, alert,
-        incident::{self as phrases, IssueText},
-        reasons::Plain,
-        web_url, words,
-    },
-    report::{
-        incidents::{Ending, Incident, IncidentState, Suspect},
-        quantile,
-    },
-    wire::{incident_path, pull_path},
-};
+use axum::extract::Path;
+use axum::response::Response;
+use matrixlens_core::model::{IncidentId, RepoName, Standing};
+use matrixlens_core::render::incident::{self as phrases, IssueText};
+use matrixlens_core::render::reasons::Plain;
+use matrixlens_core::render::{Links, alert, web_url, words};
+use matrixlens_core::report::incidents::{Ending, Incident, IncidentState, Suspect};
+use matrixlens_core::report::quantile;
+use matrixlens_core::wire::{incident_path, pull_path};
 use std::collections::HashSet;
 
 const MAX_LISTED: usize = 500;
@@ -43,7 +32,7 @@ struct IncidentsPage<'a> {
 
 pub async fn incidents(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     app.service.catch_up_on_incidents(&repo).await?;
-    let all = incidents::list(&app.service.pool, repo.id, None, 0, MAX_LISTED).await?;
+    let all = incidents::list(&app.pool, repo.id, None, 0, MAX_LISTED).await?;
     let (open, closed): (Vec<_>, Vec<_>) = all
         .into_iter()
         .partition(|one| one.state == IncidentState::Open);
@@ -153,7 +142,7 @@ pub async fn incident(
     UpToDate(repo): UpToDate,
     Path(path): Path<IncidentPath>,
 ) -> Result<Response> {
-    let (pool, params, name) = (&app.service.pool, &page.params, &repo.name);
+    let (pool, params, name) = (&app.pool, &page.params, &repo.name);
     app.service.catch_up_on_incidents(&repo).await?;
     let incident = incidents::get(pool, repo.id, path.incident)
         .await?

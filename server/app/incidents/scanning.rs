@@ -1,20 +1,15 @@
 //! Reads the changed part of the default branch, and groups its failures by cause.
 
-use crate::{
-    Service,
-    branches::{self, BranchWorkflow, state::DAYS_READ},
-    compute,
-    database::Result,
-    flakiness::flakes,
-    history,
-    repos::Repo,
-    runs::{self, Filter, Order, Position},
-};
+use crate::branches::state::DAYS_READ;
+use crate::branches::{self, BranchWorkflow};
+use crate::database::Result;
+use crate::flakiness::flakes;
+use crate::repos::Repo;
+use crate::runs::{self, Filter, Order, Position};
+use crate::{Service, compute, history};
 use chrono::{TimeDelta, Utc};
-use matrixlens_core::{
-    model::{PastRun, RunNumber, Time, TimeSpan},
-    report::incidents::{RUNS_REMEMBERED, Streak, StreakGroup, Tracker},
-};
+use matrixlens_core::model::{PastRun, RunNumber, Time, TimeSpan};
+use matrixlens_core::report::incidents::{RUNS_REMEMBERED, Streak, StreakGroup, Tracker};
 
 const RUNS_AT_A_TIME: usize = 50;
 const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);

@@ -1,26 +1,17 @@
 //! Posts to a repository's alert address. We cannot ask a chat what it has received, so an alert
 //! that may have arrived is never sent again.
 
-use super::{
-    StoredIncident,
-    notifications::{self, Channel, Event, Notification, State, Write},
-};
-use crate::{
-    Error, Result, Service,
-    forge::troubles::{self, Subject},
-    incidents,
-    queue::{Lane, Outcome, Priority, Task, Workers, time_until},
-    repos::{self, Repo},
-};
+use super::StoredIncident;
+use super::notifications::{self, Channel, Event, Notification, State, Write};
+use crate::forge::troubles::{self, Subject};
+use crate::queue::{Lane, Outcome, Priority, Task, Workers, time_until};
+use crate::repos::{self, Repo};
+use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
-use matrixlens_core::{
-    model::{
-        IncidentId, RepoId,
-        text::{clip, without_nul},
-    },
-    render::{Links, alert},
-    report::incidents::IncidentState,
-};
+use matrixlens_core::model::text::{clip, without_nul};
+use matrixlens_core::model::{IncidentId, RepoId};
+use matrixlens_core::render::{Links, alert};
+use matrixlens_core::report::incidents::IncidentState;
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

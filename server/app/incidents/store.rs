@@ -1,11 +1,12 @@
 //! Stores incidents, and the time from which they must be derived again.
 
 use crate::database::Result;
-use matrixlens_core::{
-    model::{IncidentId, IssueNumber, RepoId, Time},
-    report::incidents::{Description, Incident, IncidentState, StreakGroup, Suspect},
+use matrixlens_core::model::{IncidentId, IssueNumber, RepoId, Time};
+use matrixlens_core::report::incidents::{
+    Description, Incident, IncidentState, StreakGroup, Suspect,
 };
-use sqlx::{PgConnection, PgExecutor, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]

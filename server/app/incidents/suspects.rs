@@ -1,17 +1,12 @@
 //! The suspects of an incident or a regression, as far as the stored runs tell.
 
-use crate::{
-    Service,
-    branches::{self, TestedCommit},
-    database::Result,
-    failures, pulls,
-    repos::Repo,
-};
+use crate::branches::{self, TestedCommit};
+use crate::database::Result;
+use crate::repos::Repo;
+use crate::{Service, failures, pulls};
 use chrono::TimeDelta;
-use matrixlens_core::{
-    model::{CommitSha, Config, PullNumber, TimeSpan},
-    report::incidents::{Clues, Description, StreakGroup, Suspect},
-};
+use matrixlens_core::model::{CommitSha, Config, PullNumber, TimeSpan};
+use matrixlens_core::report::incidents::{Clues, Description, StreakGroup, Suspect};
 
 /// As many as the forge lists at once.
 pub const MAX_SUSPECTS: usize = 250;

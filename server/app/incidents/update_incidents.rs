@@ -4,24 +4,15 @@ use super::{
     FindSuspects, Progress, SendAlerts, StaleRange, StoredIncident, Suspects, TrackedIncident,
     UpdateIssues,
 };
-use crate::{
-    Service, branches, compute,
-    database::Result,
-    incidents,
-    publishing::RecheckPulls,
-    pulls::reports::Depth,
-    queue::{self, Lane, Outcome, Priority, Task},
-    repos::Repo,
-    runs, sync,
-};
-use matrixlens_core::{
-    model::{Config, IncidentId, RepoId},
-    report::{
-        Evidence, FailedJob, History, Matrix, Report, Verdict,
-        incidents::{Description, IncidentState, StreakGroup, link_verdicts},
-        judge,
-    },
-};
+use crate::database::Result;
+use crate::publishing::RecheckPulls;
+use crate::pulls::reports::Depth;
+use crate::queue::{self, Lane, Outcome, Priority, Task};
+use crate::repos::Repo;
+use crate::{Service, branches, compute, incidents, runs, sync};
+use matrixlens_core::model::{Config, IncidentId, RepoId};
+use matrixlens_core::report::incidents::{Description, IncidentState, StreakGroup, link_verdicts};
+use matrixlens_core::report::{Evidence, FailedJob, History, Matrix, Report, Verdict, judge};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -1,27 +1,19 @@
 //! Keeps one issue at the forge for each incident.
 
-use super::{
-    IssueState, StoredIncident,
-    notifications::{self, Channel, Event, Notification, State, Write},
-};
-use crate::{
-    Error, Result, Service,
-    forge::{
-        self, ForgeIssue, ForgeTask, IssueChange, Purpose,
-        troubles::{self, Subject},
-        unless_missing,
-        writer::{LEASE, Urgency, Writer},
-    },
-    incidents,
-    queue::{Lane, Outcome, Priority},
-    repos::Repo,
-};
+use super::notifications::{self, Channel, Event, Notification, State, Write};
+use super::{IssueState, StoredIncident};
+use crate::forge::troubles::{self, Subject};
+use crate::forge::writer::{LEASE, Urgency, Writer};
+use crate::forge::{self, ForgeIssue, ForgeTask, IssueChange, Purpose, unless_missing};
+use crate::queue::{Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
-use matrixlens_core::{
-    model::{IncidentId, RepoId, text::fingerprint},
-    render::{Links, incident::IssueText},
-    report::incidents::IncidentState,
-};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{IncidentId, RepoId};
+use matrixlens_core::render::Links;
+use matrixlens_core::render::incident::IssueText;
+use matrixlens_core::report::incidents::IncidentState;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

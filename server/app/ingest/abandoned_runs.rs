@@ -1,7 +1,8 @@
 //! Closes the uploaded runs that nobody finishes.
 
 use super::merging::{self, Announce};
-use crate::{Service, database::Result, ingest, runs, sync};
+use crate::database::Result;
+use crate::{Service, ingest, runs, sync};
 use matrixlens_core::model::{Document, Job, Run, RunKey, Status};
 
 impl Service {

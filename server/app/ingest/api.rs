@@ -1,24 +1,17 @@
 //! Taking in run documents.
 
 use super::merging::{self, Announce};
-use crate::{
-    App, State,
-    access::{
-        Grant,
-        viewer::{Viewer, needs_token},
-    },
-    compute, database,
-    forge::JobIdentity,
-    http::{HttpError, Result},
-    ingest,
-    platform::logging,
-    repos::{self, changes},
-};
-use axum::{Json, body::Body};
-use matrixlens_core::{
-    model::{Document, Origin, Parsed, RepoId, RepoName, limits},
-    wire::{Role, Stored},
-};
+use crate::access::Grant;
+use crate::access::viewer::{Viewer, needs_token};
+use crate::forge::JobIdentity;
+use crate::http::{HttpError, Result};
+use crate::platform::logging;
+use crate::repos::{self, changes};
+use crate::{App, State, compute, database, ingest};
+use axum::Json;
+use axum::body::Body;
+use matrixlens_core::model::{Document, Origin, Parsed, RepoId, RepoName, limits};
+use matrixlens_core::wire::{Role, Stored};
 use merging::Merged;
 use sqlx::PgPool;
 
@@ -32,14 +25,8 @@ struct Target {
 }
 
 /// Store a run document, all of it or none.
-#[utoipa::path(
-    post,
-    path = "/api/v1/runs",
-    tag = "runs",
-    security(("bearer" = [])),
-    request_body = Document,
-    responses((status = 200, description = "Committed", body = Stored))
-)]
+#[utoipa::path(post, path = "/api/v1/runs", tag = "runs", security(("bearer" = [])),
+    request_body = Document, responses((status = 200, description = "Committed", body = Stored)))]
 pub async fn upload(app: State, viewer: Viewer, body: Body) -> Result<Json<Stored>> {
     match &viewer {
         Viewer::Anonymous | Viewer::User(_) | Viewer::Unconfirmed => return Err(needs_token()),
@@ -72,7 +59,7 @@ pub async fn upload(app: State, viewer: Viewer, body: Body) -> Result<Json<Store
 
     logging::name_repo(&repo);
     let id = document.run.id.clone();
-    let pool = app.service.pool.clone();
+    let pool = app.pool.clone();
     app.uploads
         .submit((repo_id, id.clone()), document, move |parts| {
             commit(pool.clone(), repo_id, parts)
@@ -88,7 +75,7 @@ pub async fn upload(app: State, viewer: Viewer, body: Body) -> Result<Json<Store
 
 async fn by_token(app: &App, grant: Grant, name: &RepoName) -> Result<Target> {
     if grant.role == Role::Admin {
-        let repo = repos::find_or_create(&mut *app.service.pool.acquire().await?, name).await?;
+        let repo = repos::find_or_create(&mut *app.pool.acquire().await?, name).await?;
         return Ok(Target {
             id: repo.id,
             name: repo.name,
@@ -103,7 +90,7 @@ async fn by_token(app: &App, grant: Grant, name: &RepoName) -> Result<Target> {
 /// Any repository on the forge can get a token for our audience, so a token counts only for a
 /// repository that we know by id.
 async fn by_job(app: &App, job: &JobIdentity, document: &mut Document) -> Result<Target> {
-    let repo = repos::by_forge_id(&app.service.pool, job.repository_id).await?;
+    let repo = repos::by_forge_id(&app.pool, job.repository_id).await?;
     let repo = repo
         .filter(|repo| repo.name.same_as(&document.run.repo))
         .ok_or_else(HttpError::not_found)?;

@@ -1,15 +1,11 @@
 //! Applies stored deliveries. It never calls the forge, so an outage there delays nothing here.
 
-use super::{
-    deliveries::{self, Waiting},
-    installation_events, repo_events,
-};
-use crate::{
-    Service,
-    database::{Error, Result, refuses_content},
-    forge::Event,
-    queue::{self, Outcome, Priority, Task},
-};
+use super::deliveries::{self, Waiting};
+use super::{installation_events, repo_events};
+use crate::Service;
+use crate::database::{Error, Result, refuses_content};
+use crate::forge::Event;
+use crate::queue::{self, Outcome, Priority, Task};
 use indexmap::IndexMap;
 use matrixlens_core::model::{DeliveryId, ForgeRepoId, ForgeRunId};
 use serde::{Deserialize, Serialize};

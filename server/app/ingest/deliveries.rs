@@ -1,13 +1,9 @@
 //! Webhook deliveries, from when they are acknowledged to when they are applied.
 
-use crate::{
-    database::Result,
-    queue::{self, Task},
-};
-use matrixlens_core::{
-    model::{DeliveryId, ForgeRepoId},
-    wire::Delivery,
-};
+use crate::database::Result;
+use crate::queue::{self, Task};
+use matrixlens_core::model::{DeliveryId, ForgeRepoId};
+use matrixlens_core::wire::Delivery;
 use sqlx::{PgExecutor, QueryBuilder};
 
 pub struct NewDelivery {

@@ -1,18 +1,12 @@
 //! What follows when our access to an owner's repositories changes.
 
-use crate::{
-    Service,
-    database::Result,
-    forge::{
-        InstallationChange::{OwnerRenamed, PermissionsGranted, Restored, Withdrawn},
-        InstallationEvent, Source,
-    },
-    imports,
-    operations::retrying,
-    queue,
-    repos::{self, AppAccess, Repo, SyncRepo, changes},
-    sync::CatchUp,
-};
+use crate::database::Result;
+use crate::forge::InstallationChange::{OwnerRenamed, PermissionsGranted, Restored, Withdrawn};
+use crate::forge::{InstallationEvent, Source};
+use crate::operations::retrying;
+use crate::repos::{self, AppAccess, Repo, SyncRepo, changes};
+use crate::sync::CatchUp;
+use crate::{Service, imports, queue};
 use matrixlens_core::model::RepoId;
 use sqlx::{PgConnection, PgTransaction};
 

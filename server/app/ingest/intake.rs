@@ -1,11 +1,11 @@
 //! Takes in documents and deliveries, each with the task that it makes necessary.
 
-use super::{
-    ApplyDeliveries,
-    deliveries::{self, NewDelivery},
-    merging::{self, Announce, Merged},
-};
-use crate::{database::Result, history::DigestRun, queue};
+use super::ApplyDeliveries;
+use super::deliveries::{self, NewDelivery};
+use super::merging::{self, Announce, Merged};
+use crate::database::Result;
+use crate::history::DigestRun;
+use crate::queue;
 use matrixlens_core::model::{Document, ForgeRepoId, RepoId, RunKey};
 use sqlx::{PgConnection, PgPool};
 use std::time::Duration;

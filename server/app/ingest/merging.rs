@@ -1,12 +1,15 @@
 //! Merges documents into their stored run.
 
-use crate::{database::Result, runs::jobs};
+use crate::database::Result;
+use crate::runs::jobs;
 use chrono::Utc;
+use matrixlens_core::model::runs::dating;
 use matrixlens_core::model::{
     Document, InputError, Job, JobNumber, JobSet, NumberedJob, Origin, RepoId, Run, RunKey,
-    RunNumber, Time, limits, runs::dating,
+    RunNumber, Time, limits,
 };
-use sqlx::{PgConnection, PgPool, PgTransaction, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgPool, PgTransaction};
 
 /// Whether a change may lead to a comment.
 #[derive(Clone, Copy, PartialEq)]

@@ -12,14 +12,11 @@ pub mod repo_events;
 pub use apply_deliveries::ApplyDeliveries;
 pub use intake::*;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<ApplyDeliveries>()],
-    routes,
-};
-
-fn routes() -> Routes {
-    Routes::new().routes(routes!(api::upload))
+pub fn feature() -> Feature {
+    Feature::default()
+        .task::<ApplyDeliveries>()
+        .api(routes!(api::upload))
 }

@@ -1,19 +1,15 @@
 //! What follows from each event about a repository.
 
 use super::merging::Announce;
-use crate::{
-    Service,
-    database::Result,
-    forge::{Event, ForgeRepo, PullChange, PullEvent, RepoEvent, Source},
-    ingest,
-    job_output::FetchOutput,
-    platform::logging,
-    publishing::{self, comments},
-    pulls, queue,
-    repos::{self, Repo, SyncRepo, changes},
-    reruns::request_rerun,
-    sync::{SyncRun, pull_links},
-};
+use crate::database::Result;
+use crate::forge::{Event, ForgeRepo, PullChange, PullEvent, RepoEvent, Source};
+use crate::job_output::FetchOutput;
+use crate::platform::logging;
+use crate::publishing::{self, comments};
+use crate::repos::{self, Repo, SyncRepo, changes};
+use crate::reruns::request_rerun;
+use crate::sync::{SyncRun, pull_links};
+use crate::{Service, ingest, pulls, queue};
 use matrixlens_core::model::{Document, RepoId, Run};
 use sqlx::{PgConnection, PgTransaction};
 

@@ -1,16 +1,12 @@
 //! Collects the reports that a fork's jobs leave as artifacts.
 
-use super::{
-    Fetch, FetchKind, artifact_files,
-    fetcher::{DOWNLOADS_AT_ONCE, Fetcher},
-};
-use crate::{
-    Result, Service, compute,
-    forge::{ForgeTask, Purpose, unless_refused},
-    ingest::merging::Announce,
-    queue::{Lane, Outcome, Priority},
-    repos::Repo,
-};
+use super::fetcher::{DOWNLOADS_AT_ONCE, Fetcher};
+use super::{Fetch, FetchKind, artifact_files};
+use crate::forge::{ForgeTask, Purpose, unless_refused};
+use crate::ingest::merging::Announce;
+use crate::queue::{Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Result, Service, compute};
 use futures_util::{StreamExt, stream};
 use matrixlens_core::model::{ArtifactId, Origin, RepoId, RunKey};
 use serde::{Deserialize, Serialize};

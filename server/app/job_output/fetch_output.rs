@@ -1,14 +1,13 @@
 //! Fetches what only the forge has of a run's jobs: the artifacts of forks, the logs of failures,
 //! and why jobs were stopped.
 
-use super::{CollectArtifacts, collect_artifacts, fetcher::Fetcher, logs};
-use crate::{
-    Error, Result, Service,
-    forge::{self, ForgeTask, Purpose, RepoApi},
-    ingest::merging::Announce,
-    queue::{self, Lane, Outcome, Priority},
-    repos::Repo,
-};
+use super::fetcher::Fetcher;
+use super::{CollectArtifacts, collect_artifacts, logs};
+use crate::forge::{self, ForgeTask, Purpose, RepoApi};
+use crate::ingest::merging::Announce;
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Error, Result, Service};
 use matrixlens_core::model::{RepoId, RunKey};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

@@ -1,12 +1,10 @@
 //! What the readers of a run's logs and artifacts share.
 
 use super::Fetch;
-use crate::{
-    Result, Service, database,
-    forge::RepoApi,
-    ingest::{self, merging::Announce},
-    job_output, runs,
-};
+use crate::forge::RepoApi;
+use crate::ingest::merging::Announce;
+use crate::ingest::{self};
+use crate::{Result, Service, database, job_output, runs};
 use matrixlens_core::model::{Config, Document, Job, Origin, Run, RunKey};
 use std::sync::Arc;
 

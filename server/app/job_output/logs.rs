@@ -1,24 +1,20 @@
 //! Reads the logs of failed jobs, and the forge's notes on why a job was stopped.
 
-use super::{
-    Fetch, FetchKind, State,
-    fetcher::{DOWNLOADS_AT_ONCE, Fetcher},
-};
-use crate::{
-    Result, compute,
-    forge::{self, RepoApi, unless_refused},
-    ingest::merging::Announce,
-    publishing,
-    queue::{Outcome, time_until},
-};
+use super::fetcher::{DOWNLOADS_AT_ONCE, Fetcher};
+use super::{Fetch, FetchKind, State};
+use crate::forge::{self, RepoApi, unless_refused};
+use crate::ingest::merging::Announce;
+use crate::queue::{Outcome, time_until};
+use crate::{Result, compute, publishing};
 use chrono::{TimeDelta, Utc};
 use futures_util::{StreamExt, stream};
-use matrixlens_core::{
-    formats::log::{Diagnosis, Scanner},
-    model::{Config, ErrorKind, ForgeJobId, Job, Origin, Status, Time, TimeSpan, Timing},
-    report::Matrix,
+use matrixlens_core::formats::log::{Diagnosis, Scanner};
+use matrixlens_core::model::{
+    Config, ErrorKind, ForgeJobId, Job, Origin, Status, Time, TimeSpan, Timing,
 };
-use std::{cmp::Reverse, collections::HashSet};
+use matrixlens_core::report::Matrix;
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
 /// Logs read for each attempt. When hundreds of jobs fail, a sample shows their errors.
 const MAX_LOGS: usize = 30;

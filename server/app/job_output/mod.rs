@@ -11,12 +11,10 @@ pub use collect_artifacts::CollectArtifacts;
 pub use fetch_output::FetchOutput;
 pub use store::*;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[
-        TaskKind::of::<FetchOutput>(),
-        TaskKind::of::<CollectArtifacts>(),
-    ],
-    routes: Routes::new,
-};
+pub fn feature() -> Feature {
+    Feature::default()
+        .task::<FetchOutput>()
+        .task::<CollectArtifacts>()
+}

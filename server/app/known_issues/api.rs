@@ -1,21 +1,16 @@
 //! Known issues.
 
 use super::marking::{CountedIssue, NewKnownIssue};
-use crate::{
-    State,
-    access::{
-        extractors::{Readable, UpToDate},
-        maintainer::Maintainer,
-        viewer::Viewer,
-    },
-    http::{HttpError, Paging, RepoPath, Result},
-};
-use axum::{
-    Json,
-    extract::{Path, Query},
-    http::{HeaderMap, StatusCode},
-};
-use matrixlens_core::{model::KnownIssueId, wire::Paged};
+use crate::State;
+use crate::access::extractors::{Readable, UpToDate};
+use crate::access::maintainer::Maintainer;
+use crate::access::viewer::Viewer;
+use crate::http::{HttpError, Paging, RepoPath, Result};
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::{HeaderMap, StatusCode};
+use matrixlens_core::model::KnownIssueId;
+use matrixlens_core::wire::Paged;
 
 /// The known issues, newest first, each with how often it has matched.
 #[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/known", tag = "known issues",

@@ -1,17 +1,15 @@
 //! Marking failures as known, and what follows from that.
 
 use super::RecheckKnownIssues;
-use crate::{
-    Service,
-    database::Result,
-    failures::{self, search::FailureQuery},
-    known_issues, queue,
-};
+use crate::database::Result;
+use crate::failures::search::FailureQuery;
+use crate::failures::{self};
+use crate::{Service, known_issues, queue};
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, Utc};
-use matrixlens_core::{
-    model::{InputError, KnownIssue, KnownIssueId, KnownIssueMatcher, RepoId, Time, limits},
-    render::web_url,
+use matrixlens_core::model::{
+    InputError, KnownIssue, KnownIssueId, KnownIssueMatcher, RepoId, Time, limits,
 };
+use matrixlens_core::render::web_url;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

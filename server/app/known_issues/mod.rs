@@ -9,19 +9,15 @@ mod store;
 pub use recheck_known_issues::RecheckKnownIssues;
 pub use store::*;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<RecheckKnownIssues>()],
-    routes,
-};
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::{get, post};
-    Routes::new()
-        .routes(routes!(api::list_known, api::mark_known))
-        .routes(routes!(api::forget_known))
+    Feature::default()
+        .task::<RecheckKnownIssues>()
+        .api(routes!(api::list_known, api::mark_known))
+        .api(routes!(api::forget_known))
         .route("/r/{owner}/{repo}/known", get(page::known).post(page::mark))
         .route("/r/{owner}/{repo}/known/{known}/remove", post(page::remove))
 }

@@ -1,29 +1,20 @@
 //! The known issues, and the forms that add and remove one.
 
 use super::marking::{CountedIssue, NewKnownIssue};
-use crate::{
-    State,
-    access::{
-        extractors::{Readable, UpToDate},
-        maintainer::Maintainer,
-        session::{GuardedForm, check_form, form_token},
-    },
-    database,
-    http::Result,
-    pages::{Cell, Column, Frame, Page, Params, Table},
-    repos::Repo,
-};
+use crate::access::extractors::{Readable, UpToDate};
+use crate::access::maintainer::Maintainer;
+use crate::access::session::{GuardedForm, check_form, form_token};
+use crate::http::Result;
+use crate::pages::{Cell, Column, Frame, Page, Params, Table};
+use crate::repos::Repo;
+use crate::{State, database};
 use askama::Template;
-use axum::{
-    Form,
-    extract::Path,
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Redirect, Response},
-};
-use matrixlens_core::{
-    model::{KnownIssueId, RepoName},
-    wire::encoded,
-};
+use axum::Form;
+use axum::extract::Path;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use matrixlens_core::model::{KnownIssueId, RepoName};
+use matrixlens_core::wire::encoded;
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]

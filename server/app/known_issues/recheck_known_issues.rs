@@ -1,12 +1,10 @@
 //! Rechecks the verdicts of open pull requests after the known issues have changed.
 
-use crate::{
-    Result, Service,
-    forge::ForgeTask,
-    publishing::recheck_pulls,
-    queue::{Lane, Outcome, Priority, Workers},
-    repos::Repo,
-};
+use crate::forge::ForgeTask;
+use crate::publishing::recheck_pulls;
+use crate::queue::{Lane, Outcome, Priority, Workers};
+use crate::repos::Repo;
+use crate::{Result, Service};
 use matrixlens_core::model::{KnownIssueId, RepoId};
 use serde::{Deserialize, Serialize};
 

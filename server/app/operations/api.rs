@@ -1,46 +1,34 @@
 //! The administrator's routes for finding and retrying what went wrong.
 
 use super::retrying;
-use crate::{
-    App, State,
-    access::viewer::Viewer,
-    forge::{self, troubles},
-    http::Result,
-    ingest::deliveries,
-    queue,
-};
-use axum::{Json, http::StatusCode};
+use crate::access::viewer::Viewer;
+use crate::forge::{self, troubles};
+use crate::http::Result;
+use crate::ingest::deliveries;
+use crate::{App, State, queue};
+use axum::Json;
+use axum::http::StatusCode;
 use matrixlens_core::wire::Diagnosis;
 
 /// Recent deliveries, failed tasks, and pull requests that could not be commented on.
-#[utoipa::path(
-    get,
-    path = "/api/v1/status",
-    tag = "administration",
-    security(("bearer" = [])),
-    responses((status = 200, body = Diagnosis))
-)]
+#[utoipa::path(get, path = "/api/v1/status", tag = "administration", security(("bearer" = [])),
+    responses((status = 200, body = Diagnosis)))]
 pub async fn status(app: State, viewer: Viewer) -> Result<Json<Diagnosis>> {
     viewer.require_admin()?;
     Ok(Json(diagnose(&app).await?))
 }
 
 /// Try all failed tasks, and all that GitHub refused, again now.
-#[utoipa::path(
-    post,
-    path = "/api/v1/tasks/retry",
-    tag = "administration",
-    security(("bearer" = [])),
-    responses((status = 204, description = "Scheduled"))
-)]
+#[utoipa::path(post, path = "/api/v1/tasks/retry", tag = "administration",
+    security(("bearer" = [])), responses((status = 204, description = "Scheduled")))]
 pub async fn retry_tasks(app: State, viewer: Viewer) -> Result<StatusCode> {
     viewer.require_admin()?;
-    retrying::retry_all(&app.service.pool).await?;
+    retrying::retry_all(&app.pool).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 pub async fn diagnose(app: &App) -> Result<Diagnosis> {
-    let pool = &app.service.pool;
+    let pool = &app.pool;
     Ok(Diagnosis {
         setup: forge::setup_problems(app),
         troubles: troubles::all(pool).await?,

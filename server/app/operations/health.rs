@@ -1,36 +1,25 @@
 //! Health checks and Prometheus metrics. No metric names a repository.
 
-use crate::{
-    State, database,
-    http::{HttpError, Result},
-    ingest::deliveries,
-    queue,
-};
-use axum::{http::header, response::IntoResponse};
-use prometheus_client::{metrics::gauge::ConstGauge, registry::Registry};
+use crate::http::{HttpError, Result};
+use crate::ingest::deliveries;
+use crate::{State, database, queue};
+use axum::http::header;
+use axum::response::IntoResponse;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
 
 /// The process is alive.
-#[utoipa::path(
-    get,
-    path = "/healthz",
-    tag = "operations",
-    security(()),
-    responses((status = 200, body = String))
-)]
+#[utoipa::path(get, path = "/healthz", tag = "operations", security(()),
+    responses((status = 200, body = String)))]
 pub async fn healthz() -> &'static str {
     "ok\n"
 }
 
 /// The database is reachable.
-#[utoipa::path(
-    get,
-    path = "/readyz",
-    tag = "operations",
-    security(()),
-    responses((status = 200, body = String))
-)]
+#[utoipa::path(get, path = "/readyz", tag = "operations", security(()),
+    responses((status = 200, body = String)))]
 pub async fn readyz(app: State) -> Result<&'static str> {
-    database::ping(&app.service.pool).await?;
+    database::ping(&app.pool).await?;
     Ok("ok\n")
 }
 
@@ -42,12 +31,8 @@ pub async fn metrics(app: State) -> Result<impl IntoResponse> {
     app.metrics.register_in(&mut registry);
     let mut gauge =
         |name: &str, help: &str, value: f64| registry.register(name, help, ConstGauge::new(value));
-    let read = async {
-        tokio::try_join!(
-            queue::depth(&app.service.pool),
-            deliveries::lag_seconds(&app.service.pool)
-        )
-    };
+    let read =
+        async { tokio::try_join!(queue::depth(&app.pool), deliveries::lag_seconds(&app.pool)) };
     let stored = app
         .service
         .database

@@ -9,22 +9,18 @@ pub mod sweep;
 
 pub use sweep::Sweep;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<Sweep>()],
-    routes,
-};
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::{get, post};
-    Routes::new()
-        .routes(routes!(api::status))
-        .routes(routes!(api::retry_tasks))
-        .routes(routes!(health::healthz))
-        .routes(routes!(health::readyz))
-        .routes(routes!(health::metrics))
+    Feature::default()
+        .task::<Sweep>()
+        .api(routes!(api::status))
+        .api(routes!(api::retry_tasks))
+        .api(routes!(health::healthz))
+        .api(routes!(health::readyz))
+        .api(routes!(health::metrics))
         .route("/status", get(status_page::status))
         .route("/status/retry", post(status_page::retry))
 }

@@ -1,14 +1,12 @@
 //! Tries again what has failed, and what the forge has refused.
 
-use crate::{
-    database::Result,
-    forge::troubles,
-    incidents::{SendAlerts, UpdateIssues, notifications},
-    ingest::{ApplyDeliveries, deliveries},
-    publishing::{Publish, comments},
-    queue, repos,
-    sync::{CatchUp, SyncRun},
-};
+use crate::database::Result;
+use crate::forge::troubles;
+use crate::incidents::{SendAlerts, UpdateIssues, notifications};
+use crate::ingest::{ApplyDeliveries, deliveries};
+use crate::publishing::{Publish, comments};
+use crate::sync::{CatchUp, SyncRun};
+use crate::{queue, repos};
 use matrixlens_core::model::RepoId;
 use sqlx::{PgConnection, PgPool};
 

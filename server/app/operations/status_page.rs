@@ -1,18 +1,16 @@
 //! The administrator's page: why is there no comment?
 
-use super::{api::diagnose, retrying};
-use crate::{
-    State,
-    access::{session::GuardedForm, viewer::Viewer},
-    forge::refuses_deliveries,
-    http::Result,
-    pages::{Cell, Column, Frame, Page, Params, Table},
-};
+use super::api::diagnose;
+use super::retrying;
+use crate::State;
+use crate::access::session::GuardedForm;
+use crate::access::viewer::Viewer;
+use crate::forge::refuses_deliveries;
+use crate::http::Result;
+use crate::pages::{Cell, Column, Frame, Page, Params, Table};
 use askama::Template;
-use axum::{
-    http::HeaderMap,
-    response::{Redirect, Response},
-};
+use axum::http::HeaderMap;
+use axum::response::{Redirect, Response};
 use matrixlens_core::wire::{Delivery, DeliveryState, FailedTask, Trouble};
 
 #[derive(Template)]
@@ -62,7 +60,7 @@ pub async fn retry(
 ) -> Result<Redirect> {
     viewer.require_admin()?;
     form.check(&headers)?;
-    retrying::retry_all(&app.service.pool).await?;
+    retrying::retry_all(&app.pool).await?;
     Ok(Redirect::to("/status"))
 }
 

@@ -1,13 +1,10 @@
 //! Periodic work: asking the forge about runs that have gone quiet, and pruning.
 
 use super::retention;
-use crate::{
-    Result, Service, forge,
-    history::{DigestOutdatedRuns, DigestStaleRuns, digests},
-    queue::{self, Outcome, Priority, Task},
-    repos,
-    sync::{self, CatchUp, SyncRun},
-};
+use crate::history::{DigestOutdatedRuns, DigestStaleRuns, digests};
+use crate::queue::{self, Outcome, Priority, Task};
+use crate::sync::{self, CatchUp, SyncRun};
+use crate::{Result, Service, forge, repos};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

@@ -1,21 +1,16 @@
 //! The part of a matrix that is worth running.
 
 use super::planner::Requester;
-use crate::{
-    State,
-    access::{
-        extractors::{ReadableOrOwn, UpToDate},
-        viewer::Viewer,
-    },
-    compute,
-    history::cache::Recency,
-    http::{HttpError, RepoPath, Result},
-};
-use axum::{Json, body::Body, extract::Query};
-use matrixlens_core::{
-    model::{Budget, Plan, PlanRequest, limits},
-    report::planning::advice::Advice,
-};
+use crate::access::extractors::{ReadableOrOwn, UpToDate};
+use crate::access::viewer::Viewer;
+use crate::history::cache::Recency;
+use crate::http::{HttpError, RepoPath, Result};
+use crate::{State, compute};
+use axum::Json;
+use axum::body::Body;
+use axum::extract::Query;
+use matrixlens_core::model::{Budget, Plan, PlanRequest, limits};
+use matrixlens_core::report::planning::advice::Advice;
 use serde::Deserialize;
 use utoipa::IntoParams;
 

@@ -5,15 +5,13 @@ pub mod page;
 pub mod planner;
 pub mod plans;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::plan))
-        .routes(routes!(api::advice))
+    Feature::default()
+        .api(routes!(api::plan))
+        .api(routes!(api::advice))
         .route("/r/{owner}/{repo}/advice", get(page::advice))
 }

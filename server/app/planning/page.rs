@@ -1,23 +1,19 @@
 //! What to leave out of the matrix on pull requests, and how the plans have done.
 
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::cache::{Cached, Recency},
-    http::{HttpError, Result},
-    pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table},
-    sync::workflows,
-};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::cache::{Cached, Recency};
+use crate::http::{HttpError, Result};
+use crate::pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table};
+use crate::sync::workflows;
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::{
-    model::{Budget, RepoName},
-    render::{exclude_block, words},
-    report::planning::{
-        advice::{Advice, AdvisedJob, BUDGETS_OF_THE_CURVE, CurvePoint},
-        score::{Escape, FoundIn},
-    },
+use matrixlens_core::model::{Budget, RepoName};
+use matrixlens_core::render::{exclude_block, words};
+use matrixlens_core::report::planning::advice::{
+    Advice, AdvisedJob, BUDGETS_OF_THE_CURVE, CurvePoint,
 };
+use matrixlens_core::report::planning::score::{Escape, FoundIn};
 
 #[derive(Template)]
 #[template(path = "planning/advice.html")]
@@ -81,7 +77,7 @@ pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<
     let drop = job_table(params, "drop", &advice.drop);
     let escaped = advice.plans.iter().flat_map(|score| &score.missed);
     let escapes = escape_table(params, &repo.name, escaped);
-    let workflows = workflows::by_pull_jobs(&app.service.pool, repo.id).await?;
+    let workflows = workflows::by_pull_jobs(&app.pool, repo.id).await?;
     let body = AdvicePage {
         frame: page.frame(Some(&repo)),
         is_behind,

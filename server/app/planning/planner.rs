@@ -1,32 +1,23 @@
 //! Plans, advice, and the history that both are drawn from.
 
 use super::plans::{self, PlanKey};
-use crate::{
-    Service, compute,
-    database::Result,
-    flakiness::flakes,
-    history::{
-        self,
-        cache::{Cached, Recency},
-        cache_store::{CacheKey, CacheKind},
-    },
-    pulls,
-    repos::Repo,
-    runs::{self, Filter},
-    sync::workflows,
-};
+use crate::database::Result;
+use crate::flakiness::flakes;
+use crate::history::cache::{Cached, Recency};
+use crate::history::cache_store::{CacheKey, CacheKind};
+use crate::history::{self};
+use crate::repos::Repo;
+use crate::runs::{self, Filter};
+use crate::sync::workflows;
+use crate::{Service, compute, pulls};
 use chrono::Days;
-use matrixlens_core::{
-    model::{
-        Budget, Config, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, StoredPlan, TimeSpan,
-    },
-    report::planning::{
-        self, JudgedRun, KnownJobs, Statistics,
-        advice::{self, Advice, BUDGETS_OF_THE_CURVE},
-        plan::{self, Decision, Planning},
-        score::{self, Score},
-    },
+use matrixlens_core::model::{
+    Budget, Config, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, StoredPlan, TimeSpan,
 };
+use matrixlens_core::report::planning::advice::{self, Advice, BUDGETS_OF_THE_CURVE};
+use matrixlens_core::report::planning::plan::{self, Decision, Planning};
+use matrixlens_core::report::planning::score::{self, Score};
+use matrixlens_core::report::planning::{self, JudgedRun, KnownJobs, Statistics};
 use std::collections::HashMap;
 
 const DAYS_READ: Days = Days::new(90);

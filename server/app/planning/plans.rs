@@ -1,6 +1,7 @@
 //! The plans that were given out, each with the run that followed it.
 
-use crate::{database::Result, history::packed};
+use crate::database::Result;
+use crate::history::packed;
 use matrixlens_core::model::{PullNumber, RepoId, RunId, RunKey, StoredPlan};
 use sqlx::PgExecutor;
 use std::collections::HashMap;

@@ -2,10 +2,8 @@
 
 use crate::access::{self, SecretHash};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 /// Where this process finds its keys.
 #[derive(Default)]

@@ -1,11 +1,9 @@
 //! Shares a process among its callers: duplicate work is done once, and turns are fair.
 
-use std::{
-    collections::HashMap,
-    hash::Hash,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Does work once for all who wait for it. Each caller gets a result that was started after the
@@ -130,8 +128,10 @@ impl<K: Eq + Hash, T> Drop for Use<'_, K, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use futures_util::{FutureExt, future::join_all, poll};
-    use std::{cell::Cell, pin::pin};
+    use futures_util::future::join_all;
+    use futures_util::{FutureExt, poll};
+    use std::cell::Cell;
+    use std::pin::pin;
 
     #[tokio::test]
     async fn those_who_ask_during_one_piece_of_work_share_the_next() {

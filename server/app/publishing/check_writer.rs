@@ -1,15 +1,12 @@
 //! Makes a workflow's check show a result, and creates no duplicate if a reply is lost.
 
 use super::check_runs::{self, CheckHash, WrittenCheck};
-use crate::{
-    Error, Result,
-    forge::{
-        Annotation, CheckResult, CheckRun, unless_refused,
-        writer::{LEASE, Writer},
-    },
-    pulls::reports::RunReport,
-};
-use matrixlens_core::model::{CheckRunId, text::fingerprint};
+use crate::forge::writer::{LEASE, Writer};
+use crate::forge::{Annotation, CheckResult, CheckRun, unless_refused};
+use crate::pulls::reports::RunReport;
+use crate::{Error, Result};
+use matrixlens_core::model::CheckRunId;
+use matrixlens_core::model::text::fingerprint;
 use std::time::Duration;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);

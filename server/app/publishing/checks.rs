@@ -1,24 +1,17 @@
 //! Decides what the check of each workflow of a commit says.
 
 use super::check_writer::CheckWriter;
-use crate::{
-    Result, Service,
-    forge::{Annotation, CheckResult, CheckRun, writer::Writer},
-    pulls::{
-        self,
-        reports::{CommitReports, RunReport},
-    },
-    repos::Repo,
-};
+use crate::forge::writer::Writer;
+use crate::forge::{Annotation, CheckResult, CheckRun};
+use crate::pulls::reports::{CommitReports, RunReport};
+use crate::pulls::{self};
+use crate::repos::Repo;
+use crate::{Result, Service};
 use indexmap::IndexMap;
-use matrixlens_core::{
-    model::{
-        CommitSha, Config, Standing,
-        text::{built_in, clip},
-    },
-    render::{self, Links, story, words},
-    report::{Clearance, CommitSummary, GapReason, Problem, Report, changed_file},
-};
+use matrixlens_core::model::text::{built_in, clip};
+use matrixlens_core::model::{CommitSha, Config, Standing};
+use matrixlens_core::render::{self, Links, story, words};
+use matrixlens_core::report::{Clearance, CommitSummary, GapReason, Problem, Report, changed_file};
 use regex::Regex;
 use std::sync::LazyLock;
 

@@ -1,18 +1,13 @@
 //! Brings a pull request's one comment up to date, with as few writes as possible.
 
 use super::comments::{self, CommentState};
-use crate::{
-    Error, Result,
-    forge::{
-        self,
-        writer::{LEASE, Writer},
-    },
-};
+use crate::forge::writer::{LEASE, Writer};
+use crate::forge::{self};
+use crate::{Error, Result};
 use chrono::Utc;
-use matrixlens_core::{
-    model::{CommentId, PullNumber, RepoId, text::fingerprint},
-    render::MARKER,
-};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{CommentId, PullNumber, RepoId};
+use matrixlens_core::render::MARKER;
 use std::time::Duration;
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);

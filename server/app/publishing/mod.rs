@@ -15,13 +15,11 @@ pub use publish::{Publish, queue_at_once, queue_for_run};
 pub use recheck_pull::RecheckPull;
 pub use recheck_pulls::RecheckPulls;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[
-        TaskKind::of::<Publish>(),
-        TaskKind::of::<RecheckPulls>(),
-        TaskKind::of::<RecheckPull>(),
-    ],
-    routes: Routes::new,
-};
+pub fn feature() -> Feature {
+    Feature::default()
+        .task::<Publish>()
+        .task::<RecheckPulls>()
+        .task::<RecheckPull>()
+}

@@ -1,29 +1,24 @@
 //! Brings a pull request's comment and checks up to date.
 
-use super::{
-    check_runs, checks,
-    comment_writer::CommentWriter,
-    comments::{self, CommentState},
-    schedule::{Cause, Decision, Occasion, Situation, has_only_unread_failures, hash_of_finished},
-    verdicts::hash_of_verdicts,
+use super::comment_writer::CommentWriter;
+use super::comments::{self, CommentState};
+use super::schedule::{
+    Cause, Decision, Occasion, Situation, has_only_unread_failures, hash_of_finished,
 };
-use crate::{
-    Error, Result, Service, database,
-    forge::{self, ForgePull, ForgeTask, Purpose, RepoApi, Source, unless_missing, writer::Writer},
-    pulls::{
-        self, PullRun,
-        commit_runs::CommitResults,
-        reports::{CommitReports, RunReport},
-    },
-    queue::{self, Lane, Outcome, Priority},
-    repos::{Repo, sync_repo},
-    reruns::AutoRetry,
-};
+use super::verdicts::hash_of_verdicts;
+use super::{check_runs, checks};
+use crate::forge::writer::Writer;
+use crate::forge::{self, ForgePull, ForgeTask, Purpose, RepoApi, Source, unless_missing};
+use crate::pulls::commit_runs::CommitResults;
+use crate::pulls::reports::{CommitReports, RunReport};
+use crate::pulls::{self, PullRun};
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::{Repo, sync_repo};
+use crate::reruns::AutoRetry;
+use crate::{Error, Result, Service, database};
 use chrono::{TimeDelta, Utc};
-use matrixlens_core::{
-    model::{CommentMode, CommitSha, Config, PullNumber, RepoId, Run},
-    report::GapReason,
-};
+use matrixlens_core::model::{CommentMode, CommitSha, Config, PullNumber, RepoId, Run};
+use matrixlens_core::report::GapReason;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use std::time::Duration;

@@ -1,12 +1,12 @@
 //! Publishes a pull request's results again if other runs have changed its verdicts.
 
-use super::{comments, publish, schedule::Cause, verdicts::hash_of_verdicts};
-use crate::{
-    Result, Service,
-    forge::ForgeTask,
-    queue::{Lane, Outcome, Priority},
-    repos::Repo,
-};
+use super::schedule::Cause;
+use super::verdicts::hash_of_verdicts;
+use super::{comments, publish};
+use crate::forge::ForgeTask;
+use crate::queue::{Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Result, Service};
 use matrixlens_core::model::{PullNumber, RepoId};
 use serde::{Deserialize, Serialize};
 

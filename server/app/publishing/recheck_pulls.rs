@@ -1,13 +1,10 @@
 //! Queues a recheck of the verdicts of each open pull request.
 
 use super::RecheckPull;
-use crate::{
-    Result, Service,
-    forge::ForgeTask,
-    pulls,
-    queue::{self, Lane, Outcome, Priority, Workers},
-    repos::Repo,
-};
+use crate::forge::ForgeTask;
+use crate::queue::{self, Lane, Outcome, Priority, Workers};
+use crate::repos::Repo;
+use crate::{Result, Service, pulls};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

@@ -1,12 +1,13 @@
 //! Decides when a pull request's results are published, and where its comment goes.
 
-use super::{comment_writer::Placement, comments::CommentState};
-use crate::{forge::writer::Urgency, pulls::PullRun};
+use super::comment_writer::Placement;
+use super::comments::CommentState;
+use crate::forge::writer::Urgency;
+use crate::pulls::PullRun;
 use chrono::TimeDelta;
-use matrixlens_core::{
-    model::{CommentMode, CommitSha, Time, Totals, text::fingerprint},
-    report::CommitSummary,
-};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{CommentMode, CommitSha, Time, Totals};
+use matrixlens_core::report::CommitSummary;
 
 /// The least time between two edits while CI runs, and once it has finished.
 const PROGRESS_SPACING: TimeDelta = TimeDelta::seconds(60);

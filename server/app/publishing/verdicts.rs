@@ -1,10 +1,9 @@
 //! Tells whether what we would publish has changed in a way that matters.
 
 use crate::pulls::reports::CommitReports;
-use matrixlens_core::{
-    model::{Config, text::fingerprint},
-    report::{FailedJob, GapReason},
-};
+use matrixlens_core::model::Config;
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::report::{FailedJob, GapReason};
 
 /// Changes with a job's verdict, with the kind or the link of its evidence, and with the gaps.
 /// `None` if there is nothing that other runs could change.

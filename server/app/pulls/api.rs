@@ -1,26 +1,18 @@
 //! What a pull request's comment says.
 
-use super::{
-    commit_runs::CommitResults,
-    reports::{Depth, RunReport},
-};
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    http::{HttpError, RepoPath, Result},
-    runs::api::{ReportOptions, as_markdown},
-};
-use axum::{
-    Json,
-    extract::{Path, Query},
-    response::{IntoResponse, Response},
-};
-use matrixlens_core::{
-    model::{CommitSha, PullNumber, Totals},
-    render::Format,
-    report::{Clearance, Gap, Problem},
-    wire::RunSummary,
-};
+use super::commit_runs::CommitResults;
+use super::reports::{Depth, RunReport};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::http::{HttpError, RepoPath, Result};
+use crate::runs::api::{ReportOptions, as_markdown};
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::response::{IntoResponse, Response};
+use matrixlens_core::model::{CommitSha, PullNumber, Totals};
+use matrixlens_core::render::Format;
+use matrixlens_core::report::{Clearance, Gap, Problem};
+use matrixlens_core::wire::RunSummary;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, utoipa::ToSchema)]

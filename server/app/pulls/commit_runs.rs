@@ -1,12 +1,12 @@
 //! A pull request's runs, and which of them count for each of its commits.
 
 use super::{PullRun, StoredPull};
-use crate::{Service, database::Result, pulls, repos::Repo};
+use crate::database::Result;
+use crate::repos::Repo;
+use crate::{Service, pulls};
 use indexmap::{IndexMap, IndexSet};
-use matrixlens_core::{
-    forge::Trigger,
-    model::{CommitSha, Config, PullNumber, Target},
-};
+use matrixlens_core::forge::Trigger;
+use matrixlens_core::model::{CommitSha, Config, PullNumber, Target};
 
 /// A pull request's heads, and its runs except for those that the config ignores.
 pub struct Pull {

@@ -8,14 +8,12 @@ mod store;
 
 pub use store::*;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::get_pull_report))
+    Feature::default()
+        .api(routes!(api::get_pull_report))
         .route("/r/{owner}/{repo}/pulls/{number}", get(page::pull))
 }

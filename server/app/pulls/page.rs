@@ -1,30 +1,24 @@
 //! A pull request: the problems of its head, and what each push broke and fixed.
 
-use super::{
-    commit_runs::CommitResults,
-    reports::{CommitReports, Depth, RunReport},
+use super::commit_runs::CommitResults;
+use super::reports::{CommitReports, Depth, RunReport};
+use crate::access::extractors::UpToDate;
+use crate::http::{HttpError, Result};
+use crate::pages::{
+    Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting, ProblemCards,
+    Table, tables,
 };
-use crate::{
-    Service, State,
-    access::extractors::UpToDate,
-    compute,
-    http::{HttpError, Result},
-    pages::{
-        Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting,
-        ProblemCards, Table, tables,
-    },
-    publishing::comments::{self, CommentState},
-    repos::Repo,
-    runs::{self, Filter},
-};
+use crate::publishing::comments::{self, CommentState};
+use crate::repos::Repo;
+use crate::runs::{self, Filter};
+use crate::{Service, State, compute};
 use askama::Template;
-use axum::{extract::Path, response::Response};
-use matrixlens_core::{
-    model::{CommentMode, Config, PullNumber},
-    render::{story, words},
-    report::pushes::{JobRef, PushChanges, Pushes},
-    wire::{compare_path, run_path},
-};
+use axum::extract::Path;
+use axum::response::Response;
+use matrixlens_core::model::{CommentMode, Config, PullNumber};
+use matrixlens_core::render::{story, words};
+use matrixlens_core::report::pushes::{JobRef, PushChanges, Pushes};
+use matrixlens_core::wire::{compare_path, run_path};
 use serde::Deserialize;
 use std::sync::Arc;
 use tokio::task::JoinSet;

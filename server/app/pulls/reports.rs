@@ -1,25 +1,18 @@
 //! The reports of a pull request's commit, over all its workflows.
 
-use super::{PullRun, commit_runs::CommitResults};
-use crate::{
-    Service, compute,
-    database::Result,
-    history,
-    planning::plans,
-    pulls,
-    repos::{Repo, configs},
-    runs::reports::Analysed,
-};
+use super::PullRun;
+use super::commit_runs::CommitResults;
+use crate::database::Result;
+use crate::planning::plans;
+use crate::repos::{Repo, configs};
+use crate::runs::reports::Analysed;
+use crate::{Service, compute, history, pulls};
 use indexmap::IndexSet;
-use matrixlens_core::{
-    model::{CommitSha, Config, Job, PullNumber, RunKey, Style, Target},
-    render::{Comment, Links},
-    report::{
-        CommitSummary, Gap, GapReason, History, Matrix, Report,
-        clearance::{self, RunCounts},
-    },
-    wire::pull_path,
-};
+use matrixlens_core::model::{CommitSha, Config, Job, PullNumber, RunKey, Style, Target};
+use matrixlens_core::render::{Comment, Links};
+use matrixlens_core::report::clearance::{self, RunCounts};
+use matrixlens_core::report::{CommitSummary, Gap, GapReason, History, Matrix, Report};
+use matrixlens_core::wire::pull_path;
 
 /// The reports of a pull request's current commit. Each job counts in one of them.
 pub struct CommitReports {

@@ -1,13 +1,12 @@
 //! Pull requests: their heads and their runs.
 
-use crate::{
-    database::Result,
-    forge::{ForgePull, Source},
-};
+use crate::database::Result;
+use crate::forge::{ForgePull, Source};
 use matrixlens_core::model::{
     CommitSha, ForgeRepoId, Origin, PullLink, PullNumber, RepoId, RunId, RunNumber, Time, Totals,
 };
-use sqlx::{PgExecutor, types::Json};
+use sqlx::PgExecutor;
+use sqlx::types::Json;
 
 /// A commit as the tip of a branch, perhaps of a fork's.
 pub struct Head<'a> {

@@ -1,21 +1,15 @@
 //! The routes for listing, changing and deleting repositories.
 
-use super::{Repo, changes, validation::check_settings};
-use crate::{
-    State,
-    access::{
-        extractors::{Readable, readable_repos},
-        recent_grants::RecentGrants,
-        viewer::Viewer,
-    },
-    http::{HttpError, Paging, RepoPath, Result},
-    repos,
-};
-use axum::{
-    Json,
-    extract::{Path, Query},
-    http::StatusCode,
-};
+use super::validation::check_settings;
+use super::{Repo, changes};
+use crate::access::extractors::{Readable, readable_repos};
+use crate::access::recent_grants::RecentGrants;
+use crate::access::viewer::Viewer;
+use crate::http::{HttpError, Paging, RepoPath, Result};
+use crate::{State, repos};
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use matrixlens_core::wire::{Paged, RepoSettings, RepoSummary};
 
 impl From<Repo> for RepoSummary {
@@ -33,13 +27,8 @@ impl From<Repo> for RepoSummary {
 }
 
 /// The repositories that the caller may read.
-#[utoipa::path(
-    get,
-    path = "/api/v1/repos",
-    tag = "administration",
-    params(Paging),
-    responses((status = 200, body = Paged<RepoSummary>))
-)]
+#[utoipa::path(get, path = "/api/v1/repos", tag = "administration", params(Paging),
+    responses((status = 200, body = Paged<RepoSummary>)))]
 pub async fn list_repos(
     app: State,
     viewer: Viewer,
@@ -50,15 +39,9 @@ pub async fn list_repos(
 }
 
 /// Change a repository's settings, creating it if it is new.
-#[utoipa::path(
-    patch,
-    path = "/api/v1/repos/{owner}/{repo}",
-    tag = "administration",
-    security(("bearer" = [])),
-    params(RepoPath),
-    request_body = RepoSettings,
-    responses((status = 200, body = RepoSummary))
-)]
+#[utoipa::path(patch, path = "/api/v1/repos/{owner}/{repo}", tag = "administration",
+    security(("bearer" = [])), params(RepoPath), request_body = RepoSettings,
+    responses((status = 200, body = RepoSummary)))]
 pub async fn set_repo(
     app: State,
     viewer: Viewer,
@@ -70,7 +53,7 @@ pub async fn set_repo(
         .name()
         .map_err(|takes| HttpError::invalid("repo", takes))?;
     check_settings(&settings)?;
-    let mut tx = app.service.pool.begin().await?;
+    let mut tx = app.pool.begin().await?;
     let is_new = repos::by_name(&mut *tx, &name).await?.is_none();
     let id = repos::find_or_create(&mut tx, &name).await?.id;
     changes::set(&mut tx, id, &settings).await?;
@@ -85,21 +68,16 @@ pub async fn set_repo(
 }
 
 /// Delete a repository with its runs and tokens.
-#[utoipa::path(
-    delete,
-    path = "/api/v1/repos/{owner}/{repo}",
-    tag = "administration",
-    security(("bearer" = [])),
-    params(RepoPath),
-    responses((status = 204, description = "Deleted"))
-)]
+#[utoipa::path(delete, path = "/api/v1/repos/{owner}/{repo}", tag = "administration",
+    security(("bearer" = [])), params(RepoPath),
+    responses((status = 204, description = "Deleted")))]
 pub async fn delete_repo(
     app: State,
     viewer: Viewer,
     Readable(repo): Readable,
 ) -> Result<StatusCode> {
     viewer.require_admin()?;
-    let mut tx = app.service.pool.begin().await?;
+    let mut tx = app.pool.begin().await?;
     repos::delete(&mut tx, repo.id).await?;
     tx.commit().await?;
     RecentGrants::expired().await;

@@ -1,27 +1,18 @@
 //! Changes to a repository. History depends on its config and on its default branch, so a change
 //! of either reaches every stored run.
 
-use super::{
-    Repo,
-    configs::{self, ConfigChange},
-};
-use crate::{
-    branches,
-    database::{Result, locks},
-    forge::{
-        ForgeRepo, Source,
-        troubles::{self, Subject},
-    },
-    history::{DigestStaleRuns, FindOneOffTags, digests},
-    imports::{self, ImportHistory},
-    incidents::{self, SendAlerts, UpdateIssues, notifications},
-    publishing::RecheckPulls,
-    queue, repos,
-};
-use matrixlens_core::{
-    model::{RepoId, default_branch},
-    wire::RepoSettings,
-};
+use super::Repo;
+use super::configs::{self, ConfigChange};
+use crate::database::{Result, locks};
+use crate::forge::troubles::{self, Subject};
+use crate::forge::{ForgeRepo, Source};
+use crate::history::{DigestStaleRuns, FindOneOffTags, digests};
+use crate::imports::{self, ImportHistory};
+use crate::incidents::{self, SendAlerts, UpdateIssues, notifications};
+use crate::publishing::RecheckPulls;
+use crate::{branches, queue, repos};
+use matrixlens_core::model::{RepoId, default_branch};
+use matrixlens_core::wire::RepoSettings;
 use sqlx::{PgConnection, PgPool};
 use std::collections::BTreeSet;
 

@@ -1,20 +1,14 @@
 //! A repository's config, as TOML.
 
-use super::{
-    Repo, changes,
-    configs::{self, ConfigChange},
-};
-use crate::{
-    App, State,
-    access::{extractors::Readable, viewer::Viewer},
-    compute,
-    http::{RepoPath, Result},
-};
-use axum::{
-    body::Body,
-    http::{StatusCode, header},
-    response::IntoResponse,
-};
+use super::configs::{self, ConfigChange};
+use super::{Repo, changes};
+use crate::access::extractors::Readable;
+use crate::access::viewer::Viewer;
+use crate::http::{RepoPath, Result};
+use crate::{App, State, compute};
+use axum::body::Body;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use matrixlens_core::model::{Config, limits, text};
 
 /// The config in force, which is empty if there is none.
@@ -23,7 +17,7 @@ use matrixlens_core::model::{Config, limits, text};
 pub async fn get_config(app: State, Readable(repo): Readable) -> Result<impl IntoResponse> {
     Ok((
         [(header::CONTENT_TYPE, "application/toml; charset=utf-8")],
-        configs::in_force(&app.service.pool, repo.id).await?.source,
+        configs::in_force(&app.pool, repo.id).await?.source,
     ))
 }
 
@@ -39,15 +33,10 @@ pub async fn config_schema() -> impl IntoResponse {
 }
 
 /// Set the config. It wins over the one on GitHub, and applies to stored runs too.
-#[utoipa::path(
-    put,
-    path = "/api/v1/repos/{owner}/{repo}/config",
-    tag = "config",
-    security(("bearer" = [])),
-    params(RepoPath),
+#[utoipa::path(put, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config",
+    security(("bearer" = [])), params(RepoPath),
     request_body(content((String = "application/toml"), (String = "text/plain"))),
-    responses((status = 204, description = "Stored"))
-)]
+    responses((status = 204, description = "Stored")))]
 pub async fn put_config(
     app: State,
     viewer: Viewer,
@@ -62,14 +51,9 @@ pub async fn put_config(
 }
 
 /// Remove the config that was put, so that the one on GitHub counts again.
-#[utoipa::path(
-    delete,
-    path = "/api/v1/repos/{owner}/{repo}/config",
-    tag = "config",
-    security(("bearer" = [])),
-    params(RepoPath),
-    responses((status = 204, description = "Removed"))
-)]
+#[utoipa::path(delete, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config",
+    security(("bearer" = [])), params(RepoPath),
+    responses((status = 204, description = "Removed")))]
 pub async fn delete_config(
     app: State,
     viewer: Viewer,
@@ -80,7 +64,7 @@ pub async fn delete_config(
 }
 
 async fn store(app: &App, repo: &Repo, source: Option<&str>) -> Result<StatusCode> {
-    let mut tx = app.service.pool.begin().await?;
+    let mut tx = app.pool.begin().await?;
     changes::change_config(&mut tx, repo.id, ConfigChange::Put(source)).await?;
     tx.commit().await?;
     Ok(StatusCode::NO_CONTENT)

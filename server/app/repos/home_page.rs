@@ -1,13 +1,10 @@
 //! The list of repositories.
 
-use crate::{
-    State,
-    access::extractors::readable_repos,
-    demo,
-    http::Result,
-    pages::{Cell, Column, Frame, Page, Table},
-    runs::{self, Filter},
-};
+use crate::access::extractors::readable_repos;
+use crate::http::Result;
+use crate::pages::{Cell, Column, Frame, Page, Table};
+use crate::runs::{self, Filter};
+use crate::{State, demo};
 use askama::Template;
 use axum::response::Response;
 use matrixlens_core::render::words;
@@ -24,7 +21,7 @@ struct Home<'a> {
 }
 
 pub async fn home(app: State, page: Page) -> Result<Response> {
-    let pool = &app.service.pool;
+    let pool = &app.pool;
     let mut repos = Vec::new();
     let mut examples = Vec::new();
     let is_whole = page.params.get("all").or(page.params.get("csv")).is_some();

@@ -16,25 +16,21 @@ pub use repo::Repo;
 pub use store::*;
 pub use sync_repo::SyncRepo;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<SyncRepo>()],
-    routes,
-};
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::list_repos))
-        .routes(routes!(api::set_repo, api::delete_repo))
-        .routes(routes!(
+    Feature::default()
+        .task::<SyncRepo>()
+        .api(routes!(api::list_repos))
+        .api(routes!(api::set_repo, api::delete_repo))
+        .api(routes!(
             config_api::get_config,
             config_api::put_config,
             config_api::delete_config
         ))
-        .routes(routes!(config_api::config_schema))
+        .api(routes!(config_api::config_schema))
         .route("/", get(home_page::home))
         .route(
             "/r/{owner}/{repo}/settings",

@@ -1,35 +1,23 @@
 //! A repository's settings. Maintainers may change the config, and only the administrator the rest.
 
-use super::{
-    Repo, changes,
-    configs::{self, ConfigChange, StoredConfig},
-    validation::{check_settings, check_text},
-};
-use crate::{
-    State,
-    access::{
-        self,
-        api::revoke,
-        extractors::Readable,
-        maintainer::Maintainer,
-        session::{check_form, form_token},
-    },
-    compute,
-    http::{HttpError, Result},
-    imports,
-    pages::{Cell, Column, Frame, Page, Table},
-    runs::{self, Filter},
-};
+use super::configs::{self, ConfigChange, StoredConfig};
+use super::validation::{check_settings, check_text};
+use super::{Repo, changes};
+use crate::access::api::revoke;
+use crate::access::extractors::Readable;
+use crate::access::maintainer::Maintainer;
+use crate::access::session::{check_form, form_token};
+use crate::access::{self};
+use crate::http::{HttpError, Result};
+use crate::pages::{Cell, Column, Frame, Page, Table};
+use crate::runs::{self, Filter};
+use crate::{State, compute, imports};
 use askama::Template;
-use axum::{
-    Form,
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Redirect, Response},
-};
-use matrixlens_core::{
-    model::{Config, ConfigPreview, InputError, RunId, text},
-    wire::{RepoSettings, Role, Token, TokenId},
-};
+use axum::Form;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use matrixlens_core::model::{Config, ConfigPreview, InputError, RunId, text};
+use matrixlens_core::wire::{RepoSettings, Role, Token, TokenId};
 use serde::Deserialize;
 
 /// The preview uses the latest of this many runs that has jobs.
@@ -173,7 +161,7 @@ async fn change_config(
             ..Answer::default()
         }));
     }
-    let mut tx = app.service.pool.begin().await?;
+    let mut tx = app.pool.begin().await?;
     let in_force = configs::in_force(&mut *tx, repo.id).await?;
     if fields
         .shown_config
@@ -193,7 +181,7 @@ fn fingerprint_of(config: &StoredConfig) -> i64 {
 }
 
 async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<Answer>> {
-    let pool = &app.service.pool;
+    let pool = &app.pool;
     let typed = |text: &Option<String>| {
         Some(text.as_ref()?.trim().to_owned()).filter(|text| !text.is_empty())
     };
@@ -269,7 +257,7 @@ async fn show(app: &State, page: &Page, repo: &Repo, answer: Answer) -> Result<R
 
 /// `None` if the config is not valid, or there is no run.
 async fn preview(app: &State, page: &Page, repo: &Repo, source: &str) -> Result<Option<Preview>> {
-    let pool = &app.service.pool;
+    let pool = &app.pool;
     app.service.digest_latest(repo).await?;
     let latest = runs::list(pool, repo, &Filter::default(), RUNS_TRIED).await?;
     let chosen = match page.params.get("run") {

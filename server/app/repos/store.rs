@@ -1,14 +1,10 @@
 //! Repositories: their names, visibility and settings.
 
 use super::Repo;
-use crate::{
-    database::{Error, Result, locks},
-    forge::{ForgeRepo, Source},
-};
-use matrixlens_core::{
-    model::{ForgeRepoId, InstallationId, RepoId, RepoName},
-    wire::RepoSettings,
-};
+use crate::database::{Error, Result, locks};
+use crate::forge::{ForgeRepo, Source};
+use matrixlens_core::model::{ForgeRepoId, InstallationId, RepoId, RepoName};
+use matrixlens_core::wire::RepoSettings;
 use sqlx::{PgConnection, PgExecutor};
 
 macro_rules! select {

@@ -1,17 +1,12 @@
 //! Asks the forge's API for a repository's current state, since events can be late or lost.
 
-use super::{Repo, changes, configs::ConfigChange};
-use crate::{
-    Result, Service, compute,
-    database::locks,
-    forge::{
-        self, ForgeRepo, ForgeTask, Purpose, Source,
-        troubles::{self, Subject},
-        unless_missing,
-    },
-    queue::{Lane, Outcome, Priority},
-    repos,
-};
+use super::configs::ConfigChange;
+use super::{Repo, changes};
+use crate::database::locks;
+use crate::forge::troubles::{self, Subject};
+use crate::forge::{self, ForgeRepo, ForgeTask, Purpose, Source, unless_missing};
+use crate::queue::{Lane, Outcome, Priority};
+use crate::{Result, Service, compute, repos};
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::model::{Config, RepoId};
 use serde::{Deserialize, Serialize};

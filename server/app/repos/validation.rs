@@ -1,7 +1,9 @@
 //! Checks the settings that the administrator's routes and the settings page take.
 
 use crate::http::{HttpError, Result};
-use matrixlens_core::{model::limits, render::web_url, wire::RepoSettings};
+use matrixlens_core::model::limits;
+use matrixlens_core::render::web_url;
+use matrixlens_core::wire::RepoSettings;
 
 pub fn check_text(field: &str, text: &str) -> Result<()> {
     let is_fine = text.len() <= limits::ID_BYTES && !text.contains(char::is_control);

@@ -2,26 +2,17 @@
 //! tells of a change can be lost, and an idle repository is otherwise asked about only rarely.
 
 use super::{Repo, changes};
-use crate::{
-    Result, Service, database,
-    forge::{Purpose, Source, unless_missing},
-    repos,
-};
+use crate::forge::{Purpose, Source, unless_missing};
+use crate::{Result, Service, database, repos};
 use chrono::Utc;
-use futures_util::{
-    FutureExt,
-    future::{BoxFuture, Shared, join_all},
-};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all};
 use matrixlens_core::model::RepoId;
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, timeout_at},
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
 /// The forge's answer is trusted for this many times `reconcile_after`: three minutes by default.
 const TRUST_FACTOR: u32 = 2;

@@ -1,16 +1,14 @@
 //! Asking for a re-run.
 
 use super::send_rerun;
-use crate::{
-    App, State,
-    access::{extractors::ReadableRun, maintainer::Maintainer, viewer::Viewer},
-    http::{HttpError, RepoPath, Result},
-    repos::Repo,
-};
-use axum::{
-    Json,
-    http::{HeaderMap, StatusCode},
-};
+use crate::access::extractors::ReadableRun;
+use crate::access::maintainer::Maintainer;
+use crate::access::viewer::Viewer;
+use crate::http::{HttpError, RepoPath, Result};
+use crate::repos::Repo;
+use crate::{App, State};
+use axum::Json;
+use axum::http::{HeaderMap, StatusCode};
 use matrixlens_core::model::{Asker, Rerun, RerunState, RunKey, Via};
 
 /// Ask GitHub to run the failed jobs again. Asking twice for one attempt starts one re-run.

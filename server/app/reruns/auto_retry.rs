@@ -1,13 +1,10 @@
 //! Re-runs a run if the config asks for that, and all its failures came by chance.
 
 use super::send_rerun;
-use crate::{
-    Result, Service,
-    forge::ForgeTask,
-    queue::{Lane, Outcome, Priority},
-    repos::Repo,
-    sync,
-};
+use crate::forge::ForgeTask;
+use crate::queue::{Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Result, Service, sync};
 use matrixlens_core::model::{Asker, RepoId, RunKey, Via};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

@@ -11,18 +11,13 @@ pub use request_rerun::RequestRerun;
 pub use send_rerun::SendRerun;
 pub use store::*;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[
-        TaskKind::of::<AutoRetry>(),
-        TaskKind::of::<RequestRerun>(),
-        TaskKind::of::<SendRerun>(),
-    ],
-    routes,
-};
-
-fn routes() -> Routes {
-    Routes::new().routes(routes!(api::rerun))
+pub fn feature() -> Feature {
+    Feature::default()
+        .task::<AutoRetry>()
+        .task::<RequestRerun>()
+        .task::<SendRerun>()
+        .api(routes!(api::rerun))
 }

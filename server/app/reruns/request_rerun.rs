@@ -1,20 +1,16 @@
 //! Handles a re-run that someone asks for at the forge, in a comment or on a check.
 
 use super::send_rerun;
-use crate::{
-    Result, Service, database,
-    forge::{self, ForgeTask, Purpose, RerunButton},
-    publishing::{self, check_runs},
-    pulls::{commit_runs::CommitResults, reports::Depth},
-    queue::{self, Lane, Outcome, Priority},
-    repos::Repo,
-    reruns, runs,
-};
+use crate::forge::{self, ForgeTask, Purpose, RerunButton};
+use crate::publishing::{self, check_runs};
+use crate::pulls::commit_runs::CommitResults;
+use crate::pulls::reports::Depth;
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Result, Service, database, reruns, runs};
 use chrono::Utc;
-use matrixlens_core::model::{
-    Asker, PullNumber, RepoId, RunKey, Time, Via,
-    text::{clip, without_nul},
-};
+use matrixlens_core::model::text::{clip, without_nul};
+use matrixlens_core::model::{Asker, PullNumber, RepoId, RunKey, Time, Via};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 

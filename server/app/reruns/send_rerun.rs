@@ -1,16 +1,10 @@
 //! Asks the forge to run an attempt's failed jobs again, once.
 
-use crate::{
-    Error, Result, Service, branches, database,
-    forge::{
-        self, ForgeTask, Purpose, unless_missing,
-        writer::{LEASE, Urgency, Writer},
-    },
-    publishing,
-    queue::{self, Lane, Outcome, Priority},
-    repos::Repo,
-    reruns, runs,
-};
+use crate::forge::writer::{LEASE, Urgency, Writer};
+use crate::forge::{self, ForgeTask, Purpose, unless_missing};
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Error, Result, Service, branches, database, publishing, reruns, runs};
 use chrono::Utc;
 use matrixlens_core::model::{
     Asker, ForgeRunId, Origin, RepoId, Rerun, RerunState, Run, RunKey, Via,

@@ -2,7 +2,8 @@
 
 use crate::database::Result;
 use matrixlens_core::model::{Asker, Rerun, RerunState, RunKey};
-use sqlx::{PgExecutor, types::Json};
+use sqlx::PgExecutor;
+use sqlx::types::Json;
 use std::time::Duration;
 
 /// The run's requests, oldest first.

@@ -1,25 +1,17 @@
 //! Reading runs and their reports.
 
 use super::{Filter, Listed, Position};
-use crate::{
-    State,
-    access::extractors::{ReadableRun, UpToDate},
-    compute,
-    http::{Paging, RepoPath, Result},
-    runs,
-};
-use axum::{
-    Json,
-    extract::Query,
-    http::header,
-    response::{IntoResponse, Response},
-};
-use matrixlens_core::{
-    model::{Document, PullNumber, Style},
-    render,
-    report::Report,
-    wire::{Paged, RunSummary},
-};
+use crate::access::extractors::{ReadableRun, UpToDate};
+use crate::http::{Paging, RepoPath, Result};
+use crate::{State, compute, runs};
+use axum::Json;
+use axum::extract::Query;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use matrixlens_core::model::{Document, PullNumber, Style};
+use matrixlens_core::render;
+use matrixlens_core::report::Report;
+use matrixlens_core::wire::{Paged, RunSummary};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -33,13 +25,8 @@ pub struct RunFilter {
 }
 
 /// A repository's runs, newest first.
-#[utoipa::path(
-    get,
-    path = "/api/v1/repos/{owner}/{repo}/runs",
-    tag = "runs",
-    params(RepoPath, RunFilter, Paging),
-    responses((status = 200, body = Paged<RunSummary>))
-)]
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/runs", tag = "runs",
+    params(RepoPath, RunFilter, Paging), responses((status = 200, body = Paged<RunSummary>)))]
 pub async fn list_runs(
     app: State,
     UpToDate(repo): UpToDate,
@@ -53,7 +40,7 @@ pub async fn list_runs(
         before: paging.cursor(Position::from_cursor)?,
         ..Filter::default()
     };
-    let mut runs = runs::list(&app.service.pool, &repo, &filter, paging.limit() + 1).await?;
+    let mut runs = runs::list(&app.pool, &repo, &filter, paging.limit() + 1).await?;
     let has_more = runs.len() > paging.limit();
     runs.truncate(paging.limit());
     let next = if has_more {
@@ -80,15 +67,10 @@ pub async fn list_runs(
 }
 
 /// The run document as stored, every attempt included.
-#[utoipa::path(
-    get,
-    path = "/api/v1/repos/{owner}/{repo}/runs/{id}",
-    tag = "runs",
-    params(RepoPath, ("id" = String, Path)),
-    responses((status = 200, body = Document))
-)]
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/runs/{id}", tag = "runs",
+    params(RepoPath, ("id" = String, Path)), responses((status = 200, body = Document)))]
 pub async fn get_run(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<Response> {
-    let document = runs::load(&mut *app.service.pool.acquire().await?, key)
+    let document = runs::load(&mut *app.pool.acquire().await?, key)
         .await?
         .document;
     let config = app.service.config(key.repo).await?;

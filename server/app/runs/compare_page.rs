@@ -1,26 +1,18 @@
 //! Any two runs, side by side.
 
 use super::Filter;
-use crate::{
-    Service, State,
-    access::extractors::UpToDate,
-    compute,
-    http::Result,
-    pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table, tables},
-    repos::Repo,
-    runs,
-};
+use crate::access::extractors::UpToDate;
+use crate::http::Result;
+use crate::pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table, tables};
+use crate::repos::Repo;
+use crate::{Service, State, compute, runs};
 use askama::Template;
 use axum::response::Response;
 use indexmap::IndexMap;
-use matrixlens_core::{
-    model::{Run, RunId, Totals},
-    render::words,
-    report::{
-        Matrix,
-        compare::{Comparison, TagChange},
-    },
-};
+use matrixlens_core::model::{Run, RunId, Totals};
+use matrixlens_core::render::words;
+use matrixlens_core::report::Matrix;
+use matrixlens_core::report::compare::{Comparison, TagChange};
 
 const RUNS_OFFERED: usize = 60;
 

@@ -1,7 +1,8 @@
 //! The date of a run that gives none of its own.
 
 use crate::database::{Error, Result};
-use matrixlens_core::model::{RunKey, Time, runs::dating::Predecessor};
+use matrixlens_core::model::runs::dating::Predecessor;
+use matrixlens_core::model::{RunKey, Time};
 use sqlx::PgExecutor;
 
 /// When we first and last heard of a run, by our own clock.

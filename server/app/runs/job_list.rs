@@ -1,12 +1,12 @@
 //! A run's jobs, filtered and sorted by any tag.
 
 use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Sort, Table};
-use matrixlens_core::{
-    model::{Job, Totals, text::natural_order},
-    render::words,
-    report::{Condition, Matrix, Ranges, Report},
-};
-use std::{cmp::Ordering, collections::HashSet};
+use matrixlens_core::model::text::natural_order;
+use matrixlens_core::model::{Job, Totals};
+use matrixlens_core::render::words;
+use matrixlens_core::report::{Condition, Matrix, Ranges, Report};
+use std::cmp::Ordering;
+use std::collections::HashSet;
 
 const MAX_TAG_COLUMNS: usize = 16;
 

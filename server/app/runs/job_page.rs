@@ -1,27 +1,23 @@
 //! A job: its errors, steps and targets, and the history of its configuration.
 
 use super::Filter;
-use crate::{
-    Service, State,
-    access::extractors::ReadableRun,
-    compute, history,
-    http::{HttpError, Result},
-    pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, tables},
-    pulls::reports::Depth,
-    repos::Repo,
-};
+use crate::access::extractors::ReadableRun;
+use crate::http::{HttpError, Result};
+use crate::pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, tables};
+use crate::pulls::reports::Depth;
+use crate::repos::Repo;
+use crate::{Service, State, compute, history};
 use askama::Template;
-use axum::{extract::Path, response::Response};
-use matrixlens_core::{
-    model::{Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey, text::clip},
-    render::{reasons, web_url, words},
-    report::{
-        Evidence, Matrix,
-        compare::{JobPair, deltas},
-        judge,
-    },
-    wire::run_path,
+use axum::extract::Path;
+use axum::response::Response;
+use matrixlens_core::model::text::clip;
+use matrixlens_core::model::{
+    Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey,
 };
+use matrixlens_core::render::{reasons, web_url, words};
+use matrixlens_core::report::compare::{JobPair, deltas};
+use matrixlens_core::report::{Evidence, Matrix, judge};
+use matrixlens_core::wire::run_path;
 use serde::Deserialize;
 
 const HISTORY_RUNS: usize = 50;
@@ -227,9 +223,7 @@ fn attempt_table(params: &Params, repo: &RepoName, earlier: &[Job]) -> Table {
 fn history_table(params: &Params, repo: &RepoName, past: &[PastRun], this: &Counterparts) -> Table {
     let rows = past.iter().filter_map(|run| {
         let outcome = run
-            .digest
-            .outcomes
-            .iter()
+            .outcomes()
             .find(|outcome| !this.find(outcome).is_empty())?;
         let hits = outcome
             .miss_rate()

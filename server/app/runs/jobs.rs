@@ -2,12 +2,16 @@
 
 use crate::database::Result;
 use futures_util::TryStreamExt;
+use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{
     Cache, Command, Job, JobError, JobId, NumberedJob, Origin, RepoId, RunKey, Status, Tags, Tests,
-    Time, Timing, text::fingerprint,
+    Time, Timing,
 };
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, Postgres, postgres::PgArguments, query::QueryAs, types::Json};
+use sqlx::postgres::PgArguments;
+use sqlx::query::QueryAs;
+use sqlx::types::Json;
+use sqlx::{PgConnection, Postgres};
 use std::collections::{BTreeMap, HashMap};
 
 #[serde_with::apply(

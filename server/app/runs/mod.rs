@@ -15,17 +15,15 @@ pub mod timeline;
 
 pub use store::*;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::{get, post};
-    Routes::new()
-        .routes(routes!(api::list_runs))
-        .routes(routes!(api::get_run))
-        .routes(routes!(api::get_report))
+    Feature::default()
+        .api(routes!(api::list_runs))
+        .api(routes!(api::get_run))
+        .api(routes!(api::get_report))
         .route("/r/{owner}/{repo}/compare", get(compare_page::compare))
         .route("/r/{owner}/{repo}/runs/{id}", get(page::run))
         .route("/r/{owner}/{repo}/runs/{id}/rerun", post(page::rerun))

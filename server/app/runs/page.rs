@@ -1,32 +1,27 @@
 //! A run: the verdict first, then the matrix from every side.
 
-use super::{
-    job_list::JobList, pivot::Pivot, reports::Analysed, tables::RunTables, timeline::Timeline,
+use super::job_list::JobList;
+use super::pivot::Pivot;
+use super::reports::Analysed;
+use super::tables::RunTables;
+use super::timeline::Timeline;
+use crate::access::extractors::ReadableRun;
+use crate::access::maintainer::Maintainer;
+use crate::access::session::GuardedForm;
+use crate::access::viewer::Viewer;
+use crate::http::Result;
+use crate::pages::{
+    Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
+    Table,
 };
-use crate::{
-    State,
-    access::{
-        extractors::ReadableRun, maintainer::Maintainer, session::GuardedForm, viewer::Viewer,
-    },
-    compute,
-    http::Result,
-    pages::{
-        Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
-        Table,
-    },
-    runs,
-};
+use crate::{State, compute, runs};
 use askama::Template;
-use axum::{
-    http::HeaderMap,
-    response::{Redirect, Response},
-};
-use matrixlens_core::{
-    model::{PROJECT, Rerun, RerunState, Via},
-    render::{reruns, web_url, words},
-    report::{Clearance, CommitSummary, Report},
-    wire::{compare_path, run_path},
-};
+use axum::http::HeaderMap;
+use axum::response::{Redirect, Response};
+use matrixlens_core::model::{PROJECT, Rerun, RerunState, Via};
+use matrixlens_core::render::{reruns, web_url, words};
+use matrixlens_core::report::{Clearance, CommitSummary, Report};
+use matrixlens_core::wire::{compare_path, run_path};
 
 #[derive(Template)]
 #[template(path = "runs/run.html")]
@@ -57,7 +52,7 @@ pub async fn run(
 ) -> Result<Response> {
     let config = app.service.config(repo.id).await?;
     // Read the version first, so that a change during rendering is not missed.
-    let version = runs::version(&app.service.pool, key).await?;
+    let version = runs::version(&app.pool, key).await?;
     let Analysed { matrix, report } = app.service.report(&repo, key, &config).await?;
     let base = app.service.run_before(&repo, key, &matrix.run).await?;
     compute(|| {
@@ -120,7 +115,7 @@ pub async fn rerun(
     form.check(&headers)?;
     let maintainer = Maintainer::require(&app, &viewer, &headers, &repo).await?;
     maintainer.rerun(&app, &repo, key, Via::Page).await?;
-    let id = runs::get(&app.service.pool, key).await?.run.id;
+    let id = runs::get(&app.pool, key).await?.run.id;
     Ok(Redirect::to(&run_path(&repo.name, &id)))
 }
 
@@ -147,7 +142,7 @@ fn rerun_table(params: &Params, reruns: &[Rerun]) -> Table {
 /// An open page polls this route every few seconds. Polling holds no connection, and works through
 /// any proxy.
 pub async fn version(app: State, ReadableRun { key, .. }: ReadableRun) -> Result<String> {
-    Ok(runs::version(&app.service.pool, key).await?.to_string())
+    Ok(runs::version(&app.pool, key).await?.to_string())
 }
 
 /// Each project has its own targets, so another tag is a more useful default.

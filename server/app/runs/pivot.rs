@@ -2,11 +2,9 @@
 
 use crate::pages::{Axes, Cell, Choice, Column, Form, NO_VALUE, Params, Table};
 use indexmap::IndexSet;
-use matrixlens_core::{
-    model::{Job, PROJECT, RUNNER, Totals},
-    render::words,
-    report::{Matrix, Report},
-};
+use matrixlens_core::model::{Job, PROJECT, RUNNER, Totals};
+use matrixlens_core::render::words;
+use matrixlens_core::report::{Matrix, Report};
 use std::collections::{HashMap, HashSet};
 
 /// Further values share one row or column, unless jobs failed with them.

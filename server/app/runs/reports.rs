@@ -1,18 +1,15 @@
 //! From a stored run to its report.
 
 use super::{Filter, Position};
-use crate::{
-    Service, compute,
-    database::Result,
-    planning::plans,
-    pulls::{self, commit_runs::target_of, reports::Depth},
-    repos::Repo,
-    reruns, runs, sync,
-};
-use matrixlens_core::{
-    model::{Config, Origin, Run, RunId, RunKey, Status, Target},
-    report::{Matrix, Report},
-};
+use crate::database::Result;
+use crate::planning::plans;
+use crate::pulls::commit_runs::target_of;
+use crate::pulls::reports::Depth;
+use crate::pulls::{self};
+use crate::repos::Repo;
+use crate::{Service, compute, reruns, runs, sync};
+use matrixlens_core::model::{Config, Origin, Run, RunId, RunKey, Status, Target};
+use matrixlens_core::report::{Matrix, Report};
 use std::time::Duration;
 
 const RUNS_TO_COMPARE_WITH: usize = 20;

@@ -1,15 +1,14 @@
 //! Reading runs back.
 
 use super::jobs;
-use crate::{
-    database::{Error, Result},
-    repos::Repo,
-};
+use crate::database::{Error, Result};
+use crate::repos::Repo;
 use matrixlens_core::model::{
     Document, Moment, Origin, PastRun, PullNumber, RepoId, RepoName, Run, RunId, RunKey, RunNumber,
     Time, Totals,
 };
-use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder};
 
 pub async fn find(db: impl PgExecutor<'_>, repo: RepoId, id: &RunId) -> Result<Option<RunKey>> {
     let query = sqlx::query_as!(

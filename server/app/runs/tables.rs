@@ -1,14 +1,12 @@
 //! The tables of a run's page.
 
 use crate::pages::{Cell, Column, JobLinks, NO_VALUE, Params, Table};
-use matrixlens_core::{
-    model::{PROJECT, RUNNER, text::fingerprint},
-    render::{
-        reasons, web_url,
-        words::{self, unquoted},
-    },
-    report::{Change, Culprit, FailedJob, Group, Holdup, Matrix, Report, Section, usage::costs},
-};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{PROJECT, RUNNER};
+use matrixlens_core::render::words::{self, unquoted};
+use matrixlens_core::render::{reasons, web_url};
+use matrixlens_core::report::usage::costs;
+use matrixlens_core::report::{Change, Culprit, FailedJob, Group, Holdup, Matrix, Report, Section};
 
 const MAX_SECTIONS: usize = 40;
 const MAX_TARGETS: usize = 200;

@@ -1,12 +1,11 @@
 //! When each job queued and ran, by runner.
 
 use askama::Template;
-use matrixlens_core::{
-    model::{Job, RUNNER, Status, Time, TimeSpan, seconds_between},
-    render::words,
-    report::{Holdup, Matrix, Report},
-};
-use std::{cmp::Reverse, collections::BTreeMap};
+use matrixlens_core::model::{Job, RUNNER, Status, Time, TimeSpan, seconds_between};
+use matrixlens_core::render::words;
+use matrixlens_core::report::{Holdup, Matrix, Report};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// A larger run is drawn as an even sample of its jobs.
 const MAX_BARS: usize = 1500;

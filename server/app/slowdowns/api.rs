@@ -1,23 +1,18 @@
 //! Lasting slowdowns of the default branch.
 
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::cache::Recency,
-    http::{Paging, RepoPath, Result},
-};
-use axum::{Json, extract::Query};
-use matrixlens_core::{report::regressions::Regression, wire::Paged};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::cache::Recency;
+use crate::http::{Paging, RepoPath, Result};
+use axum::Json;
+use axum::extract::Query;
+use matrixlens_core::report::regressions::Regression;
+use matrixlens_core::wire::Paged;
 
 /// The commits of the default branch after which jobs stayed slower, or their cache stayed cold.
 /// Newest first.
-#[utoipa::path(
-    get,
-    path = "/api/v1/repos/{owner}/{repo}/regressions",
-    tag = "history",
-    params(RepoPath, Paging),
-    responses((status = 200, body = Paged<Regression>))
-)]
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/regressions", tag = "history",
+    params(RepoPath, Paging), responses((status = 200, body = Paged<Regression>)))]
 pub async fn regressions(
     app: State,
     UpToDate(repo): UpToDate,

@@ -1,11 +1,12 @@
 //! The suspects of regressions, as the forge has listed them.
 
 use crate::database::Result;
-use matrixlens_core::{
-    model::{RepoId, text::fingerprint},
-    report::{incidents::Suspect, regressions::Regression},
-};
-use sqlx::{PgExecutor, types::Json};
+use matrixlens_core::model::RepoId;
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::report::incidents::Suspect;
+use matrixlens_core::report::regressions::Regression;
+use sqlx::PgExecutor;
+use sqlx::types::Json;
 
 /// A hash of everything that the suspects and their order depend on.
 fn id_of(regression: &Regression) -> i64 {

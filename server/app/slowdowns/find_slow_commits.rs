@@ -1,14 +1,13 @@
 //! Asks the forge for the commits that may have caused each regression.
 
 use super::commit_ranges;
-use crate::{
-    Result, Service,
-    forge::{ForgeTask, Purpose},
-    incidents::commit_range::SuspectFinder,
-    queue::{Lane, Outcome, Priority},
-    repos::Repo,
-};
-use matrixlens_core::{model::RepoId, report::incidents::Clues};
+use crate::forge::{ForgeTask, Purpose};
+use crate::incidents::commit_range::SuspectFinder;
+use crate::queue::{Lane, Outcome, Priority};
+use crate::repos::Repo;
+use crate::{Result, Service};
+use matrixlens_core::model::RepoId;
+use matrixlens_core::report::incidents::Clues;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

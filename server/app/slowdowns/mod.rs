@@ -8,17 +8,13 @@ pub mod regressions;
 
 pub use find_slow_commits::FindSlowCommits;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<FindSlowCommits>()],
-    routes,
-};
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::regressions))
+    Feature::default()
+        .task::<FindSlowCommits>()
+        .api(routes!(api::regressions))
         .route("/r/{owner}/{repo}/slow", get(page::slow))
 }

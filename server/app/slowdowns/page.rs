@@ -1,25 +1,19 @@
 //! What became slower, and where the runners' time goes.
 
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    history::cache::{Cached, Recency},
-    http::Result,
-    incidents::page::suspect_table,
-    pages::{Cell, Column, Form, Frame, Page, Params, Table, tables},
-    usage::rollups::Scope,
-};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::history::cache::{Cached, Recency};
+use crate::http::Result;
+use crate::incidents::page::suspect_table;
+use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table, tables};
+use crate::usage::rollups::Scope;
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::{
-    model::{RepoName, StepTotal},
-    render::words,
-    report::{
-        is_setup,
-        regressions::Regression,
-        usage::costs::{self, QueueCost},
-    },
-};
+use matrixlens_core::model::{RepoName, StepTotal};
+use matrixlens_core::render::words;
+use matrixlens_core::report::is_setup;
+use matrixlens_core::report::regressions::Regression;
+use matrixlens_core::report::usage::costs::{self, QueueCost};
 
 #[derive(Template)]
 #[template(path = "slowdowns/slow.html")]

@@ -1,25 +1,17 @@
 //! The default branch's lasting slowdowns, each with the commits that may have caused it.
 
 use super::commit_ranges;
-use crate::{
-    Service, branches, compute,
-    database::Result,
-    history::{
-        self,
-        cache::{Cached, Recency},
-        cache_store::CacheKind,
-    },
-    incidents::suspects::MAX_SUSPECTS,
-    repos::Repo,
-    runs::Filter,
-};
-use matrixlens_core::{
-    model::{Config, TimeSpan},
-    report::{
-        incidents::Clues,
-        regressions::{self, Regression},
-    },
-};
+use crate::database::Result;
+use crate::history::cache::{Cached, Recency};
+use crate::history::cache_store::CacheKind;
+use crate::history::{self};
+use crate::incidents::suspects::MAX_SUSPECTS;
+use crate::repos::Repo;
+use crate::runs::Filter;
+use crate::{Service, branches, compute};
+use matrixlens_core::model::{Config, TimeSpan};
+use matrixlens_core::report::incidents::Clues;
+use matrixlens_core::report::regressions::{self, Regression};
 
 const RUNS_READ: usize = 300;
 /// Only this many of the newest regressions get suspects.

@@ -1,14 +1,13 @@
 //! Finds the runs of which the forge knows more than we do.
 
 use super::{KnownRun, SyncRun, pull_links, workflow_names};
-use crate::{
-    Error, Result, Service,
-    forge::{ForgeRun, ForgeTask, LatestRuns, Purpose, RepoApi, troubles::Subject},
-    ingest::{self, merging::Announce},
-    queue::{self, Lane, Outcome, Priority},
-    repos::{Repo, sync_repo},
-    sync,
-};
+use crate::forge::troubles::Subject;
+use crate::forge::{ForgeRun, ForgeTask, LatestRuns, Purpose, RepoApi};
+use crate::ingest::merging::Announce;
+use crate::ingest::{self};
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::{Repo, sync_repo};
+use crate::{Error, Result, Service, sync};
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::model::{RepoId, RunId, Time, TimeSpan};
 use serde::{Deserialize, Serialize};

@@ -11,9 +11,8 @@ pub use catch_up::CatchUp;
 pub use store::*;
 pub use sync_run::SyncRun;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<SyncRun>(), TaskKind::of::<CatchUp>()],
-    routes: Routes::new,
-};
+pub fn feature() -> Feature {
+    Feature::default().task::<SyncRun>().task::<CatchUp>()
+}

@@ -1,12 +1,10 @@
 //! Finds the pull request that a forge's run is for.
 
 use super::workflow_names;
-use crate::{
-    Result, database,
-    forge::{self, ForgePull, ForgeRun, RepoApi},
-    pulls::{self, Head},
-    repos::Repo,
-};
+use crate::forge::{self, ForgePull, ForgeRun, RepoApi};
+use crate::pulls::{self, Head};
+use crate::repos::Repo;
+use crate::{Result, database};
 use matrixlens_core::model::{Document, PullLink};
 use sqlx::PgConnection;
 

@@ -3,7 +3,8 @@
 use crate::database::Result;
 use matrixlens_core::model::{RepoId, RunId, RunKey, Time};
 use sqlx::PgExecutor;
-use std::{ops::RangeInclusive, time::Duration};
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 #[derive(Default)]
 pub struct SyncState {

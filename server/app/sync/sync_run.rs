@@ -1,26 +1,23 @@
 //! Asks the forge's API for a run's current state, since events can be late or lost.
 
 use super::{SyncState, pull_links, workflow_names};
-use crate::{
-    Error, Result, Service,
-    forge::{
-        self, ForgeRun, ForgeTask, Purpose, RepoApi, Source,
-        troubles::{self, Subject},
-        unless_missing, unless_refused,
-    },
-    ingest::{self, merging::Announce},
-    job_output::FetchOutput,
-    publishing, pulls,
-    queue::{self, Lane, Outcome, Priority},
-    repos::{Repo, sync_repo},
-    runs, sync,
+use crate::forge::troubles::{self, Subject};
+use crate::forge::{
+    self, ForgeRun, ForgeTask, Purpose, RepoApi, Source, unless_missing, unless_refused,
 };
+use crate::ingest::merging::Announce;
+use crate::ingest::{self};
+use crate::job_output::FetchOutput;
+use crate::queue::{self, Lane, Outcome, Priority};
+use crate::repos::{Repo, sync_repo};
+use crate::{Error, Result, Service, publishing, pulls, runs, sync};
+use matrixlens_core::model::text::{clip, without_nul};
 use matrixlens_core::model::{
     Document, ForgeRunId, Origin, RepoId, Run, RunKey, Status, Time, limits,
-    text::{clip, without_nul},
 };
 use serde::{Deserialize, Serialize};
-use std::{ops::RangeInclusive, time::Duration};
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 /// A run that is still going has its jobs listed after this much silence, at the latest.
 const QUIET: Duration = Duration::from_secs(30);

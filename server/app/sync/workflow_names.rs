@@ -2,11 +2,10 @@
 //! `run-name:` replaces it and two files may have the same name.
 
 use super::workflows;
-use crate::{
-    Result, Service, database,
-    forge::{ForgeRun, RepoApi, unless_refused},
-};
-use matrixlens_core::model::{RepoId, Run, text::clip};
+use crate::forge::{ForgeRun, RepoApi, unless_refused};
+use crate::{Result, Service, database};
+use matrixlens_core::model::text::clip;
+use matrixlens_core::model::{RepoId, Run};
 use sqlx::PgConnection;
 
 /// Leaves room for the file's name in a key.

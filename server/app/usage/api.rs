@@ -1,11 +1,10 @@
 //! Runner time and money.
 
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    http::{HttpError, RepoPath, Result},
-};
-use axum::{Json, extract::Query};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::http::{HttpError, RepoPath, Result};
+use axum::Json;
+use axum::extract::Query;
 use matrixlens_core::report::usage::bill::Bill;
 use serde::Deserialize;
 use utoipa::IntoParams;

@@ -1,11 +1,9 @@
 //! Where the runner time and the money go.
 
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    http::Result,
-    pages::{Cell, Column, Form, Frame, Page, Params, Table},
-};
+use crate::State;
+use crate::access::extractors::UpToDate;
+use crate::http::Result;
+use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table};
 use askama::Template;
 use axum::response::Response;
 use matrixlens_core::report::usage::bill::{Amount, Bill, Item};

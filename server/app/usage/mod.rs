@@ -6,15 +6,13 @@ pub mod periods;
 pub mod rollups;
 pub mod trends_page;
 
-use crate::{Feature, Routes};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature { tasks: &[], routes };
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(api::costs))
+    Feature::default()
+        .api(routes!(api::costs))
         .route("/r/{owner}/{repo}/trends", get(trends_page::trends))
         .route("/r/{owner}/{repo}/costs", get(costs_page::costs))
 }

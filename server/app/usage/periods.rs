@@ -1,12 +1,13 @@
 //! Roll-ups for the days up to the latest run, and the bill for them.
 
 use super::rollups::{self, Grain, Scope};
-use crate::{Service, database::Result, history::configurations, repos::Repo, runs};
+use crate::database::Result;
+use crate::history::configurations;
+use crate::repos::Repo;
+use crate::{Service, runs};
 use chrono::{Days, NaiveDate};
-use matrixlens_core::{
-    model::history::rollup::{DatedRollup, Rollup, RollupSum},
-    report::usage::bill::{Bill, Periods},
-};
+use matrixlens_core::model::history::rollup::{DatedRollup, Rollup, RollupSum};
+use matrixlens_core::report::usage::bill::{Bill, Periods};
 
 /// The roll-ups of the days that end with the latest run.
 pub struct Period {

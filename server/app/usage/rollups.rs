@@ -1,19 +1,13 @@
 //! Daily and weekly roll-ups, and the days whose roll-ups are behind their runs.
 
-use crate::{
-    database::{Result, locks},
-    history::{self, packed},
-    repos::Repo,
-};
+use crate::database::{Result, locks};
+use crate::history::{self, packed};
+use crate::repos::Repo;
 use chrono::{Days, NaiveDate, NaiveTime, Weekday};
 use futures_util::TryStreamExt;
-use matrixlens_core::model::{
-    RepoId, RunKey, Time,
-    history::{
-        rollup::{DatedRollup, Rollup, RollupSum},
-        spending::Fate,
-    },
-};
+use matrixlens_core::model::history::rollup::{DatedRollup, Rollup, RollupSum};
+use matrixlens_core::model::history::spending::Fate;
+use matrixlens_core::model::{RepoId, RunKey, Time};
 use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder};
 use std::collections::HashMap;
 

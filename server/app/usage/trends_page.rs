@@ -1,82 +1,38 @@
 //! A repository's measures over time, filtered and split by any tag.
 
 use super::rollups::{Grain, Scope};
-use crate::{
-    State,
-    access::extractors::UpToDate,
-    compute,
-    history::{
-        cache::{Cached, Recency},
-        configurations,
-    },
-    http::Result,
-    pages::{
-        Axes, Cell, Chart, ChartPeriod, Choice, Column, Form, Frame, Mark, Measure, Page, Params,
-        Scale, Table, tables,
-    },
-    repos::Repo,
+use crate::access::extractors::UpToDate;
+use crate::history::cache::{Cached, Recency};
+use crate::history::configurations;
+use crate::http::Result;
+use crate::pages::{
+    Axes, Cell, Chart, ChartPeriod, Choice, Column, Form, Frame, Mark, Measure, Page, Params,
+    Table, tables,
 };
+use crate::repos::Repo;
+use crate::{State, compute};
 use askama::Template;
 use axum::response::Response;
 use chrono::{Days, NaiveDate};
-use matrixlens_core::{
-    model::history::rollup::DatedRollup,
-    render::words,
-    report::{
-        regressions::Regression,
-        usage::trends::{self, Line, Lines, Point, Selection, WORKFLOW, tags_of},
-    },
+use matrixlens_core::model::history::rollup::DatedRollup;
+use matrixlens_core::render::words;
+use matrixlens_core::report::regressions::Regression;
+use matrixlens_core::report::usage::trends::{
+    self, Line, Lines, Point, Selection, WORKFLOW, tags_of,
 };
 use std::collections::HashSet;
 
 const MEASURES: [Measure; 6] = [
+    Measure::percent("Pass rate", Point::pass_percent),
+    Measure::percent("Cache hits", Point::hit_percent),
+    Measure::time("Wall time, median", |point| point.wall_median_s).sampled(),
+    Measure::time("Wall time, 90th percentile", |point| point.wall_p90_s).sampled(),
     Measure {
-        title: "Pass rate",
-        value: Point::pass_percent,
-        spell: percent,
-        scale: Scale::Percent,
-        is_sampled: false,
-    },
-    Measure {
-        title: "Cache hits",
-        value: Point::hit_percent,
-        spell: percent,
-        scale: Scale::Percent,
-        is_sampled: false,
-    },
-    Measure {
-        title: "Wall time, median",
-        value: |point| point.wall_median_s,
-        spell: words::duration,
-        scale: Scale::Seconds,
-        is_sampled: true,
-    },
-    Measure {
-        title: "Wall time, 90th percentile",
-        value: |point| point.wall_p90_s,
-        spell: words::duration,
-        scale: Scale::Seconds,
-        is_sampled: true,
-    },
-    Measure {
-        title: "Compute hours",
-        value: Point::compute_s,
         spell: |seconds| format!("{:.1} h", seconds / 3600.0),
-        scale: Scale::Seconds,
-        is_sampled: false,
+        ..Measure::time("Compute hours", Point::compute_s)
     },
-    Measure {
-        title: "Queue time, mean",
-        value: Point::queue_s,
-        spell: words::duration,
-        scale: Scale::Seconds,
-        is_sampled: false,
-    },
+    Measure::time("Queue time, mean", Point::queue_s),
 ];
-
-fn percent(percent: f64) -> String {
-    format!("{}%", (percent * 10.0).floor() / 10.0)
-}
 
 #[derive(Template)]
 #[template(path = "usage/trends.html")]

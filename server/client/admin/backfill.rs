@@ -1,14 +1,13 @@
 //! `matrixlens backfill`.
 
-use crate::{connection::Client, io::print};
+use crate::connection::Client;
+use crate::io::print;
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use matrixlens_core::{
-    model::RepoName,
-    render::words,
-    wire::{Missing, RepoSettings},
-};
+use matrixlens_core::model::RepoName;
+use matrixlens_core::render::words;
+use matrixlens_core::wire::{Missing, RepoSettings};
 use reqwest::Method;
 
 #[derive(Args)]

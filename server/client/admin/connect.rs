@@ -1,9 +1,7 @@
 //! How an administrator's command reaches a server.
 
-use crate::{
-    connection::{Client, Connection},
-    io::given,
-};
+use crate::connection::{Client, Connection};
+use crate::io::given;
 use anyhow::{Context, Result};
 use clap::Args;
 use std::time::Duration;

@@ -1,12 +1,11 @@
 //! `matrixlens repo`.
 
-use crate::{connection::Client, io::print};
+use crate::connection::Client;
+use crate::io::print;
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
-use matrixlens_core::{
-    model::RepoName,
-    wire::{RepoSettings, RepoSummary},
-};
+use matrixlens_core::model::RepoName;
+use matrixlens_core::wire::{RepoSettings, RepoSummary};
 use reqwest::Method;
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! `matrixlens status`.
 
-use crate::{connection::Client, io::print};
+use crate::connection::Client;
+use crate::io::print;
 use anyhow::Result;
 use clap::Args;
 use matrixlens_core::wire::{Diagnosis, FailedTask, Trouble};

@@ -1,12 +1,11 @@
 //! `matrixlens token`.
 
-use crate::{connection::Client, io::print};
+use crate::connection::Client;
+use crate::io::print;
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use matrixlens_core::{
-    model::RepoName,
-    wire::{CreatedToken, NewToken, Role, Token, TokenId},
-};
+use matrixlens_core::model::RepoName;
+use matrixlens_core::wire::{CreatedToken, NewToken, Role, Token, TokenId};
 use reqwest::Method;
 
 #[derive(Args)]

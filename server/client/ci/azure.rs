@@ -1,7 +1,8 @@
 //! Azure Pipelines.
 
 use super::{CiEnvironment, OwnJob, event, first_of, number, pull_number, variable};
-use matrixlens_core::{model::Run, wire::encoded};
+use matrixlens_core::model::Run;
+use matrixlens_core::wire::encoded;
 
 pub(super) fn read() -> CiEnvironment {
     // For a repository on GitHub, the id is not the number that people see.

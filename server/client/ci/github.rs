@@ -1,10 +1,9 @@
 //! GitHub Actions.
 
 use super::{CiEnvironment, OwnJob, variable};
-use matrixlens_core::{
-    forge::{Trigger, github::pull_in_branch},
-    model::{CommitSha, PullNumber, Run, limits, text},
-};
+use matrixlens_core::forge::Trigger;
+use matrixlens_core::forge::github::pull_in_branch;
+use matrixlens_core::model::{CommitSha, PullNumber, Run, limits, text};
 use serde::Deserialize;
 use serde_json::Value;
 

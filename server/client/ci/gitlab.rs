@@ -1,7 +1,8 @@
 //! GitLab CI.
 
 use super::{CiEnvironment, OwnJob, event, first_of, pull_number, variable};
-use matrixlens_core::{forge::Trigger, model::Run};
+use matrixlens_core::forge::Trigger;
+use matrixlens_core::model::Run;
 
 pub(super) fn read() -> CiEnvironment {
     let pr = pull_number(first_of([

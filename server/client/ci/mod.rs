@@ -8,10 +8,9 @@ mod gitlab;
 mod jenkins;
 
 use crate::io::variable;
-use matrixlens_core::{
-    forge::{Trigger, github::pull_in_branch},
-    model::{PullNumber, Run, Time},
-};
+use matrixlens_core::forge::Trigger;
+use matrixlens_core::forge::github::pull_in_branch;
+use matrixlens_core::model::{PullNumber, Run, Time};
 
 pub use github::{JobName, leg_name};
 

@@ -1,10 +1,9 @@
 //! How often sccache and ccache hit and missed during a build.
 
-use matrixlens_core::{
-    formats::cache,
-    model::{Cache, text},
-};
-use std::{process::Stdio, time::Duration};
+use matrixlens_core::formats::cache;
+use matrixlens_core::model::{Cache, text};
+use std::process::Stdio;
+use std::time::Duration;
 use tokio::process::Command;
 
 const TIMEOUT: Duration = Duration::from_secs(2);

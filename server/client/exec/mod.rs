@@ -3,19 +3,16 @@
 mod caches;
 mod process;
 
-use crate::{ci::CiEnvironment, report};
+use crate::ci::CiEnvironment;
+use crate::report;
 use anyhow::{Context, Result};
 use chrono::Utc;
-use matrixlens_core::{
-    formats::log::Scanner,
-    model::{Cache, Status},
-};
+use matrixlens_core::formats::log::Scanner;
+use matrixlens_core::model::{Cache, Status};
 use process::Ended;
-use std::{
-    ffi::OsString,
-    path::Path,
-    time::{Duration, SystemTime},
-};
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 /// The longest that a server which does not answer holds the build up.
 const TIMEOUT: Duration = Duration::from_secs(5);

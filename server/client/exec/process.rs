@@ -2,18 +2,14 @@
 
 use chrono::Utc;
 use matrixlens_core::model::{Status, Time};
-use std::{
-    cell::RefCell,
-    ffi::OsString,
-    io::ErrorKind,
-    process::{ExitStatus, Stdio},
-    time::Duration,
-};
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    process::{Child, Command},
-    sync::watch,
-};
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// A daemon that the build has started keeps its pipes open. So once the command has ended, we
@@ -154,11 +150,10 @@ async fn relay(
 
 #[cfg(unix)]
 mod signals {
-    use nix::{
-        sys::signal::{Signal, kill},
-        unistd::Pid,
-    };
-    use std::{io::IsTerminal, task::Poll};
+    use nix::sys::signal::{Signal, kill};
+    use nix::unistd::Pid;
+    use std::io::IsTerminal;
+    use std::task::Poll;
     use tokio::signal::unix::{self, SignalKind};
 
     pub struct Signals(Vec<(Signal, unix::Signal)>);

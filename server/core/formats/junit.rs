@@ -1,23 +1,15 @@
 //! JUnit XML, read as each test runner means it.
 
-use super::{
-    FormatError, plain_line,
-    redact::{clip_words, mask_shapes},
-};
-use crate::model::{
-    TestFailure, Tests,
-    text::{clip, fingerprint},
-};
+use super::redact::{clip_words, mask_shapes};
+use super::{FormatError, plain_line};
+use crate::model::text::{clip, fingerprint};
+use crate::model::{TestFailure, Tests};
 use encoding_rs::{Encoding, UTF_8};
 use indexmap::IndexMap;
-use quick_xml::{
-    Reader, XmlVersion,
-    events::{BytesStart, Event},
-};
-use std::{
-    borrow::Cow,
-    collections::{HashMap, HashSet},
-};
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 
 const NAMES_KEPT: usize = 1000;
 const MESSAGE_BYTES: usize = 1000;

@@ -3,14 +3,14 @@
 pub mod cache;
 pub mod junit;
 pub mod log;
-
 pub mod matrix;
 pub mod ninja;
 pub mod redact;
 
 use crate::model::text::built_in;
 use regex::Regex;
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
+use std::sync::LazyLock;
 
 /// Why a file could not be read, in words for the person who passed it.
 #[derive(Debug, PartialEq, thiserror::Error)]

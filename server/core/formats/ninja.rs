@@ -1,7 +1,8 @@
 //! `.ninja_log`, versions 5 to 7.
 
 use super::FormatError;
-use crate::model::{Timing, limits, text::clip};
+use crate::model::text::clip;
+use crate::model::{Timing, limits};
 use std::collections::{HashMap, HashSet};
 
 const TARGETS_KEPT: usize = 50;

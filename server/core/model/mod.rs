@@ -17,21 +17,20 @@ pub mod text;
 mod time;
 mod versions;
 
-pub use config::{CommentMode, Config, ErrorRule, Project, Style, preview::ConfigPreview};
-pub use failures::{
-    failure::Failure,
-    flake::{Flake, PastFlake, passed_in},
-    known_issue::{KnownIssue, KnownIssueMatcher},
-    symptom::{Likeness, Symptom},
-};
+pub use config::preview::ConfigPreview;
+pub use config::{CommentMode, Config, ErrorRule, Project, Style};
+pub use failures::failure::Failure;
+pub use failures::flake::{Flake, PastFlake, passed_in};
+pub use failures::known_issue::{KnownIssue, KnownIssueMatcher};
+pub use failures::symptom::{Likeness, Symptom};
 pub use forge_ids::{
     Account, AppId, ArtifactId, CheckRunId, CommentId, ForgeJobId, ForgeRepoId, ForgeRunId,
     InstallationId, IssueNumber,
 };
-pub use history::{
-    configuration::{Configuration, ConfigurationId, Configurations},
-    counterparts::{Counterparts, StableIds},
-    digest::{Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal},
+pub use history::configuration::{Configuration, ConfigurationId, Configurations};
+pub use history::counterparts::{Counterparts, StableIds};
+pub use history::digest::{
+    Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal,
 };
 pub(crate) use ids::number_id;
 pub use ids::{CommitSha, IncidentId, JobId, KnownIssueId, PullNumber, RunId};
@@ -40,19 +39,17 @@ pub use keys::{DeliveryId, RepoId, RunKey, RunNumber};
 pub use plan::{Budget, LeftOut, MatrixEntry, Plan, PlanRequest, Planned, StoredPlan};
 pub use repo_name::RepoName;
 pub use rerun::{Asker, Rerun, RerunState, Via};
-pub use runs::{
-    attempts::{Counted, count_once},
-    commands::Command,
-    details::{Cache, ErrorKind, JobError, TestFailure, Tests, Timing},
-    document::{Document, Parsed},
-    gates::Gate,
-    job::{Job, Origin},
-    job_set::{JobNumber, JobSet, NumberedJob},
-    run::{PullLink, Run},
-    status::Status,
-    tags::{PROJECT, RUNNER, Tags, flatten_tags},
-    tested_code::{Target, TestedCode},
-    totals::{Standing, Totals},
-};
+pub use runs::attempts::{Counted, count_once};
+pub use runs::commands::Command;
+pub use runs::details::{Cache, ErrorKind, JobError, TestFailure, Tests, Timing};
+pub use runs::document::{Document, Parsed};
+pub use runs::gates::Gate;
+pub use runs::job::{Job, Origin};
+pub use runs::job_set::{JobNumber, JobSet, NumberedJob};
+pub use runs::run::{PullLink, Run};
+pub use runs::status::Status;
+pub use runs::tags::{PROJECT, RUNNER, Tags, flatten_tags};
+pub use runs::tested_code::{Target, TestedCode};
+pub use runs::totals::{Standing, Totals};
 pub use time::{Time, TimeSpan, seconds_between};
 pub use versions::{ANALYSIS_VERSION, SIGNATURE_VERSION};

@@ -1,12 +1,10 @@
 //! A request for a plan, the plan itself, and what we store of it.
 
-use super::{
-    ConfigurationId, InputError, Outcome, PullNumber, RunId, Tags, limits,
-    runs::{document, lenient},
-    text,
-};
+use super::runs::{document, lenient};
+use super::{ConfigurationId, InputError, Outcome, PullNumber, RunId, Tags, limits, text};
 use serde::{Deserialize, Deserializer, Serialize};
-use std::{collections::HashSet, str::FromStr};
+use std::collections::HashSet;
+use std::str::FromStr;
 use utoipa::ToSchema;
 
 /// A share of the whole matrix's runner time, from 0 to 1.

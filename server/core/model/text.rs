@@ -1,7 +1,8 @@
 //! Decoding, shortening, ordering and hashing of users' text.
 
 use sha2::{Digest, Sha256};
-use std::{borrow::Cow, cmp::Ordering};
+use std::borrow::Cow;
+use std::cmp::Ordering;
 
 /// UTF-8, or whatever a byte-order mark says.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -1,19 +1,13 @@
 //! An alert, in the text that Slack's and Mattermost's incoming webhooks take.
 
-use super::{
-    Links,
-    incident::{self, without_mentions},
-    reasons::Markup,
-    words::{self, count},
-};
-use crate::{
-    model::{IncidentId, PullNumber},
-    report::{
-        Witness,
-        incidents::{Incident, IncidentState},
-    },
-    wire::{error_path, incident_path, test_path},
-};
+use super::Links;
+use super::incident::{self, without_mentions};
+use super::reasons::Markup;
+use super::words::{self, count};
+use crate::model::{IncidentId, PullNumber};
+use crate::report::Witness;
+use crate::report::incidents::{Incident, IncidentState};
+use crate::wire::{error_path, incident_path, test_path};
 
 const INCIDENTS_TOLD: usize = 5;
 

@@ -1,14 +1,10 @@
 //! The per-project, per-tag tables, in the format that NVIDIA's CCCL made known.
 
-use super::{
-    budget::{Draft, Priority},
-    inert,
-    words::{self, duration, mark},
-};
-use crate::{
-    model::{Standing, Style, Totals},
-    report::{Change, Group, Report, Section, TagRows},
-};
+use super::budget::{Draft, Priority};
+use super::inert;
+use super::words::{self, duration, mark};
+use crate::model::{Standing, Style, Totals};
+use crate::report::{Change, Group, Report, Section, TagRows};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Figures {

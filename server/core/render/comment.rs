@@ -1,17 +1,12 @@
 //! A pull request's one comment, over all the workflows of a commit.
 
-use super::{
-    budget::Draft,
-    gaps,
-    inert::{code, link},
-    links::Links,
-    markdown::{self, COMMENT_BYTES},
-    reruns, words,
-};
-use crate::{
-    model::{CommitSha, Style},
-    report::CommitSummary,
-};
+use super::budget::Draft;
+use super::inert::{code, link};
+use super::links::Links;
+use super::markdown::{self, COMMENT_BYTES};
+use super::{gaps, reruns, words};
+use crate::model::{CommitSha, Style};
+use crate::report::CommitSummary;
 
 /// The first line of our comment, by which we find it again.
 pub const MARKER: &str = "<!-- matrixlens -->";

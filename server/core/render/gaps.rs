@@ -1,9 +1,7 @@
 //! Whether a change can merge, in one line, for the comment, the pages and `show`.
 
-use super::{
-    inert::code,
-    words::{self, Quote, count},
-};
+use super::inert::code;
+use super::words::{self, Quote, count};
 use crate::report::{Clearance, CommitSummary, Gap, GapReason};
 
 const GAPS_NAMED: usize = 2;

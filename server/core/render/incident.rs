@@ -1,16 +1,12 @@
 //! An incident in words: the phrases that pages and alerts share, and the text of its issue.
 
-use super::{
-    Links,
-    inert::{self, code, code_cell, link},
-    reasons::Markup,
-    words::{self, Quote, count},
-};
-use crate::{
-    model::text::clip,
-    report::incidents::{Clue, Description, Ending, Incident, IncidentState, Suspect},
-    wire::incident_path,
-};
+use super::Links;
+use super::inert::{self, code, code_cell, link};
+use super::reasons::Markup;
+use super::words::{self, Quote, count};
+use crate::model::text::clip;
+use crate::report::incidents::{Clue, Description, Ending, Incident, IncidentState, Suspect};
+use crate::wire::incident_path;
 
 const SUSPECTS_LISTED: usize = 20;
 const JOBS_LISTED: usize = 30;

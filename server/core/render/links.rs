@@ -1,15 +1,11 @@
 //! Makes the links of a Markdown report.
 
-use super::{
-    inert::{self, code, link},
-    reasons::Markup,
-    words,
-};
-use crate::{
-    model::{IncidentId, PullNumber, RepoName, Run, RunId},
-    report::Witness,
-    wire::{error_path, incident_path, pull_path, run_path, test_path},
-};
+use super::inert::{self, code, link};
+use super::reasons::Markup;
+use super::words;
+use crate::model::{IncidentId, PullNumber, RepoName, Run, RunId};
+use crate::report::Witness;
+use crate::wire::{error_path, incident_path, pull_path, run_path, test_path};
 
 #[derive(Clone, Copy)]
 pub struct Links<'a> {

@@ -1,18 +1,13 @@
 //! The reports of one run, or of one commit, in each style.
 
-use super::{
-    budget::{Draft, Priority},
-    classic, inert,
-    links::Links,
-    story,
-    summary::{self, Details},
-    words,
-};
-use crate::{
-    model::Style,
-    report::{CommitSummary, Report},
-};
-use std::{cmp::Reverse, collections::HashSet};
+use super::budget::{Draft, Priority};
+use super::links::Links;
+use super::summary::{self, Details};
+use super::{classic, inert, story, words};
+use crate::model::Style;
+use crate::report::{CommitSummary, Report};
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
 /// Under GitHub's limits for a comment and for a check run's summary.
 pub const COMMENT_BYTES: usize = 65_000;
@@ -134,10 +129,8 @@ fn only_tables(draft: &mut Draft, summary: &CommitSummary, style: Style, links: 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        render::with_reasons,
-        report::examples::{grid, history, lasting, old_compilers_fail, past, report},
-    };
+    use crate::render::with_reasons;
+    use crate::report::examples::{grid, history, lasting, old_compilers_fail, past, report};
 
     #[test]
     fn jobs_without_tags_get_no_empty_table() {

@@ -1,16 +1,13 @@
 //! Problems as Markdown.
 
-use super::{
-    budget::{Draft, Priority},
-    inert::{self, code, link},
-    links::Links,
-    reasons, story,
-    words::{self, count},
-};
-use crate::{
-    model::{failures::signature::normalise, text::clip},
-    report::{CommitSummary, FailedJob, Problem, Report, Verdict},
-};
+use super::budget::{Draft, Priority};
+use super::inert::{self, code, link};
+use super::links::Links;
+use super::words::{self, count};
+use super::{reasons, story};
+use crate::model::failures::signature::normalise;
+use crate::model::text::clip;
+use crate::report::{CommitSummary, FailedJob, Problem, Report, Verdict};
 use std::collections::HashSet;
 
 const NAMED_IN_A_LINE: usize = 3;

@@ -1,10 +1,8 @@
 //! Verdicts and their evidence in words.
 
 use super::words;
-use crate::{
-    model::{IncidentId, PullNumber},
-    report::{Doubt, Evidence, FailedJob, OtherFlakes, Problem, Report, Verdict, Witness},
-};
+use crate::model::{IncidentId, PullNumber};
+use crate::report::{Doubt, Evidence, FailedJob, OtherFlakes, Problem, Report, Verdict, Witness};
 
 const PULLS_NAMED: usize = 5;
 
@@ -84,13 +82,7 @@ pub fn reason(evidence: &Evidence) -> String {
 
 /// The evidence and what to do, in whole sentences. `None` if there is no history.
 pub fn of_problem(problem: &Problem, markup: &dyn Markup) -> Option<String> {
-    if matches!(
-        problem.evidence,
-        Evidence::None {
-            branch: None,
-            doubt: None
-        }
-    ) {
+    if problem.evidence == Evidence::NO_HISTORY {
         return None;
     }
     let subject = match (problem.with_evidence, problem.jobs.len()) {

@@ -1,10 +1,8 @@
 //! Re-runs in words: who asked for one, and how it ended.
 
 use super::words::{Quote, count};
-use crate::{
-    model::{Asker, Rerun, RerunState, Run, Standing, Via},
-    report::{CommitSummary, Report},
-};
+use crate::model::{Asker, Rerun, RerunState, Run, Standing, Via};
+use crate::report::{CommitSummary, Report};
 
 const RUNS_NAMED: usize = 3;
 

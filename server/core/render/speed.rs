@@ -1,13 +1,9 @@
 //! Why CI was slow, in a line or two, and only if this run is unusual.
 
-use super::{
-    inert::{code, link},
-    words::{self, duration},
-};
-use crate::{
-    model::Standing,
-    report::{Cause, Holdup, Report, Slowdown},
-};
+use super::inert::{code, link};
+use super::words::{self, duration};
+use crate::model::Standing;
+use crate::report::{Cause, Holdup, Report, Slowdown};
 
 /// A change of less time than this is not worth a line in a comment.
 const WORTH_ACTING_ON_S: f64 = 300.0;

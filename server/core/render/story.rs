@@ -1,13 +1,9 @@
 //! Problems in words, for the comment and the pages alike.
 
-use super::{
-    reasons::{self, Markup},
-    words::{self, Quote, count},
-};
-use crate::{
-    model::Planned,
-    report::{CommitSummary, Evidence, Problem, Report, Selection, Verdict},
-};
+use super::reasons::{self, Markup};
+use super::words::{self, Quote, count};
+use crate::model::Planned;
+use crate::report::{CommitSummary, Evidence, Problem, Report, Selection, Verdict};
 
 /// "1 problem comes from this change, and 1 does not · 21 of 210 jobs failed".
 pub fn headline(summary: &CommitSummary) -> String {
@@ -30,15 +26,7 @@ pub fn progress(summary: &CommitSummary) -> String {
 
 /// Whether any problem had history to be judged by.
 pub fn has_history(problems: &[Problem]) -> bool {
-    let is_blank = |problem: &Problem| {
-        matches!(
-            problem.evidence,
-            Evidence::None {
-                branch: None,
-                doubt: None
-            }
-        )
-    };
+    let is_blank = |problem: &Problem| problem.evidence == Evidence::NO_HISTORY;
     !problems.iter().all(is_blank)
 }
 

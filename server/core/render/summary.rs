@@ -1,18 +1,13 @@
 //! The top of a report: what broke, whose fault it is, and why CI was slow.
 
-use super::{
-    budget::{Draft, Priority},
-    gaps,
-    inert::{code, link},
-    links::Links,
-    problems::ProblemList,
-    speed, story,
-    words::{self, count},
-};
-use crate::{
-    model::Standing,
-    report::{CommitSummary, Report},
-};
+use super::budget::{Draft, Priority};
+use super::inert::{code, link};
+use super::links::Links;
+use super::problems::ProblemList;
+use super::words::{self, count};
+use super::{gaps, speed, story};
+use crate::model::Standing;
+use crate::report::{CommitSummary, Report};
 
 /// This includes blank lines, and the lines that the draft already has.
 const LINES_ABOVE_THE_FOLD: usize = 20;

@@ -1,10 +1,8 @@
 //! The phrases that the comment and the pages share. Each takes `quote`, which makes users' text
 //! safe to show.
 
-use crate::{
-    model::{PROJECT, Run, Standing, Status, Totals},
-    report::{Cause, Condition, Holdup, Range, Ranges, Report, Slowdown, Term},
-};
+use crate::model::{PROJECT, Run, Standing, Status, Totals};
+use crate::report::{Cause, Condition, Holdup, Range, Ranges, Report, Slowdown, Term};
 
 pub type Quote = fn(&str) -> String;
 

@@ -1,9 +1,11 @@
 //! Pass rates, durations and cache hits by project, tag and runner.
 
 use super::Matrix;
-use crate::model::{Job, PROJECT, RUNNER, Totals, text::natural_order};
+use crate::model::text::natural_order;
+use crate::model::{Job, PROJECT, RUNNER, Totals};
 use serde::{Deserialize, Serialize};
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 const NO_PROJECT: &str = "(no project)";

@@ -2,7 +2,8 @@
 
 use super::{Clearance, FailedJob, Gap, GapReason, Problem, Report};
 use crate::model::{RunId, Standing, Totals};
-use indexmap::{IndexMap, map::Entry};
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use std::collections::HashMap;
 
 pub struct CommitSummary<'a> {

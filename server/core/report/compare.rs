@@ -1,7 +1,8 @@
 //! What changed between two runs.
 
 use super::Matrix;
-use crate::model::{Counterparts, Job, Timing, Totals, text::natural_order};
+use crate::model::text::natural_order;
+use crate::model::{Counterparts, Job, Timing, Totals};
 use std::collections::{BTreeMap, HashMap};
 
 /// The lists hold indexes into the later run, except `gone`, which refers to the earlier run.
@@ -166,10 +167,8 @@ pub fn deltas(pairs: &[JobPair], timings: fn(&Job) -> &[Timing]) -> Vec<Delta> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::Status,
-        report::examples::{failed, matrix, passed},
-    };
+    use crate::model::Status;
+    use crate::report::examples::{failed, matrix, passed};
 
     #[test]
     fn a_job_that_was_skipped_is_not_fixed() {

@@ -1,10 +1,9 @@
 //! A run as the analyses see it.
 
+use crate::model::runs::superseding::{Counting, RunResults};
 use crate::model::{
     Config, Counted, Digest, Document, Job, Origin, Outcome, Run, Status, Target, TestedCode,
-    TimeSpan, Totals, count_once,
-    runs::superseding::{Counting, RunResults},
-    seconds_between,
+    TimeSpan, Totals, count_once, seconds_between,
 };
 use std::collections::BTreeMap;
 
@@ -98,6 +97,10 @@ impl Matrix {
         self.failed_itself = counting.failed_itself;
     }
 
+    pub fn outcomes(&self) -> std::slice::Iter<'_, Outcome> {
+        self.digest.outcomes.iter()
+    }
+
     pub fn latest(&self) -> impl Iterator<Item = &Job> + Clone {
         self.jobs.iter().map(|counted| &counted.job)
     }
@@ -179,10 +182,8 @@ fn end_gates_like_the_rest(jobs: &mut [Counted], digest: &Digest) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::{
-        model::Job,
-        report::examples::{between, matrix},
-    };
+    use crate::model::Job;
+    use crate::report::examples::{between, matrix};
 
     #[test]
     fn the_wait_for_a_retry_is_no_wall_time() {

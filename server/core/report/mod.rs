@@ -3,11 +3,13 @@
 mod breakdown;
 mod changes;
 pub mod clearance;
+mod commit;
 pub mod compare;
 mod condition;
 #[cfg(test)]
 pub mod examples;
 pub mod flakiness;
+mod history;
 pub mod incidents;
 mod matrix;
 pub mod occurrences;
@@ -23,22 +25,19 @@ pub mod usage;
 mod verdicts;
 
 pub use breakdown::{Group, Section, TagRows};
-mod commit;
 pub use changes::{Change, changed_file};
 pub use clearance::{Clearance, Gap, GapReason};
 pub use commit::CommitSummary;
 pub use condition::{Condition, Range, Ranges, Term};
-pub use problems::culprits::Culprit;
-pub use speed::holdups::{Holdup, is_setup};
-pub use verdicts::evidence::{Doubt, Evidence, OtherFlakes, Verdict, Witness};
-mod history;
 pub use history::{Base, Certainty, History};
 pub use matrix::Matrix;
-pub use problems::{Problem, selections::Selection};
+pub use problems::Problem;
+pub use problems::culprits::Culprit;
+pub use problems::selections::Selection;
 pub use run_report::Report;
-pub use speed::{
-    slowdowns::{Cause, Slowdown},
-    usual::Usual,
-};
+pub use speed::holdups::{Holdup, is_setup};
+pub use speed::slowdowns::{Cause, Slowdown};
+pub use speed::usual::Usual;
 pub use stats::quantile;
+pub use verdicts::evidence::{Doubt, Evidence, OtherFlakes, Verdict, Witness};
 pub use verdicts::{FailedJob, doubtful_machines, judge, without_pass, without_result};

@@ -3,7 +3,9 @@
 use crate::model::{ConfigurationId, Configurations, PullNumber, Time};
 use chrono::{Datelike, Days, NaiveDate};
 use indexmap::IndexMap;
-use std::{cmp::Reverse, collections::HashSet, hash::Hash};
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::hash::Hash;
 
 /// A longer period is shown by week.
 const MAX_DAYS: i64 = 60;

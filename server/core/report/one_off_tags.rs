@@ -2,10 +2,8 @@
 //! a configuration's identity, no job has a history.
 
 use crate::model::{Configurations, PROJECT, PastRun};
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    hash::Hash,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::Hash;
 
 /// Ignoring a real axis would merge different jobs, so the evidence must span this many commits.
 pub const COMMITS_FOR_ANY_TAG: usize = 20;
@@ -129,10 +127,8 @@ impl<'a, T: Eq + Hash> Recurrences<'a, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::{Config, Job, Run},
-        report::examples::past,
-    };
+    use crate::model::{Config, Job, Run};
+    use crate::report::examples::past;
 
     /// Each commit runs two jobs. `value` gives a job's tag `x` from the commit's number and its own.
     fn found(commits: usize, value: impl Fn(usize, usize) -> String) -> Vec<String> {
@@ -150,7 +146,7 @@ mod tests {
                 ..Job::default()
             });
             let run = past(&format!("sha{commit}"), jobs.clone());
-            for (outcome, job) in run.digest.outcomes.iter().zip(&jobs) {
+            for (outcome, job) in run.outcomes().zip(&jobs) {
                 let described = outcome.describe(&Run::default(), job, &Config::default());
                 configurations.insert(outcome.configuration(), described);
             }

@@ -89,7 +89,7 @@ impl Known {
             .map(|failed| (failed.index, failed.verdict))
             .collect();
         let earlier = Counterparts::of(&self.outcomes).pair(&matrix.digest.outcomes);
-        for (index, (outcome, earlier)) in matrix.digest.outcomes.iter().zip(earlier).enumerate() {
+        for (index, (outcome, earlier)) in matrix.outcomes().zip(earlier).enumerate() {
             let verdict = verdicts.get(&index).copied();
             let before = earlier.map(|position| self.results[position]);
             let (result, list) = match (verdict, before) {

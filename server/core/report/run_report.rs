@@ -1,11 +1,10 @@
 //! The report of one run, which gathers every analysis.
 
+use super::problems::{self, culprits};
+use super::speed::{holdups, slowdowns};
 use super::{
     Change, Clearance, Culprit, FailedJob, Gap, GapReason, Group, History, Holdup, Matrix, Problem,
-    Section, Slowdown, Usual, Verdict, breakdown, changes, clearance,
-    problems::{self, culprits},
-    speed::{holdups, slowdowns},
-    verdicts,
+    Section, Slowdown, Usual, Verdict, breakdown, changes, clearance, verdicts,
 };
 use crate::model::{Config, Gate, Job, PastRun, Planned, Rerun, Run, Standing, Status, Totals};
 use serde::{Deserialize, Serialize};

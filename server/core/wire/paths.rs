@@ -1,6 +1,7 @@
 //! The addresses of pages, below the server's.
 
-use crate::model::{IncidentId, PullNumber, RepoName, RunId, failures::signature::Signature};
+use crate::model::failures::signature::Signature;
+use crate::model::{IncidentId, PullNumber, RepoName, RunId};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Text as one segment of a path or one value of a query.

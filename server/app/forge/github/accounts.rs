@@ -1,11 +1,10 @@
 //! The account as which we call GitHub for a repository.
 
-use super::rest::{api::GitHubApi, quotas::Meter};
-use crate::{
-    Result, Service,
-    forge::{Purpose, rate_limits},
-    repos::{self, Repo},
-};
+use super::rest::api::GitHubApi;
+use super::rest::quotas::Meter;
+use crate::forge::{Purpose, rate_limits};
+use crate::repos::{self, Repo};
+use crate::{Result, Service};
 use matrixlens_core::model::Account;
 
 impl Service {

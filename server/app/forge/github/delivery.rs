@@ -2,16 +2,14 @@
 //! release must still read it.
 
 use super::payloads::{Id, PullRequest, Repository, User, Workflow, WorkflowRun};
-use matrixlens_core::{
-    forge::github::{
-        fields::{or_default, storable},
-        jobs::WorkflowJob,
-    },
-    model::{
-        CheckRunId, CommentId, CommitSha, ForgeRepoId, InstallationId, PullNumber, text::clip,
-    },
+use matrixlens_core::forge::github::fields::{or_default, storable};
+use matrixlens_core::forge::github::jobs::WorkflowJob;
+use matrixlens_core::model::text::clip;
+use matrixlens_core::model::{
+    CheckRunId, CommentId, CommitSha, ForgeRepoId, InstallationId, PullNumber,
 };
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 use std::fmt;
 
 /// `kind` is the `X-GitHub-Event` header.

@@ -1,21 +1,14 @@
 //! Signing in with GitHub.
 
 use super::oauth::OAuth;
-use crate::{
-    State,
-    access::{
-        self, Session,
-        login::{VISIT, local, open, visit_token},
-        session::{cookie, seal, with_cookie},
-    },
-    forge,
-    http::{HttpError, Result},
-    pages::Page,
-};
-use axum::{
-    http::HeaderMap,
-    response::{Redirect, Response},
-};
+use crate::access::login::{VISIT, local, open, visit_token};
+use crate::access::session::{cookie, seal, with_cookie};
+use crate::access::{self, Session};
+use crate::http::{HttpError, Result};
+use crate::pages::Page;
+use crate::{State, forge};
+use axum::http::HeaderMap;
+use axum::response::{Redirect, Response};
 
 /// As long as GitHub's user token lasts.
 const GITHUB_SESSION_HOURS: i32 = 8;

@@ -15,18 +15,14 @@ pub mod webhook;
 
 pub use app::redeliver::Redeliver;
 
-use crate::{Feature, Routes, queue::TaskKind};
+use crate::Feature;
 use utoipa_axum::routes;
 
-pub const FEATURE: Feature = Feature {
-    tasks: &[TaskKind::of::<Redeliver>()],
-    routes,
-};
-
-fn routes() -> Routes {
+pub fn feature() -> Feature {
     use axum::routing::get;
-    Routes::new()
-        .routes(routes!(webhook::receive))
+    Feature::default()
+        .task::<Redeliver>()
+        .api(routes!(webhook::receive))
         .route("/login/github", get(login::to_github))
         .route("/login/github/callback", get(login::from_github))
         .route("/setup", get(app::setup::setup))

@@ -1,9 +1,8 @@
 //! Signing in with GitHub, and what GitHub lets a user see.
 
-use super::{
-    payloads::{Id, User},
-    rest::{client::GitHub, credentials::Bearer},
-};
+use super::payloads::{Id, User};
+use super::rest::client::GitHub;
+use super::rest::credentials::Bearer;
 use crate::forge::{Error, Result, VisibleRepo};
 use base64::prelude::*;
 use matrixlens_core::model::InstallationId;

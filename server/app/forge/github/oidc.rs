@@ -1,11 +1,10 @@
 //! The OIDC tokens with which Actions jobs sign in.
 
 use super::rest::client::GitHub;
-use crate::{
-    Result,
-    forge::{Error, JobIdentity},
-};
-use jsonwebtoken::{Algorithm, DecodingKey, Validation, jwk::JwkSet};
+use crate::Result;
+use crate::forge::{Error, JobIdentity};
+use jsonwebtoken::jwk::JwkSet;
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use matrixlens_core::model::{ForgeJobId, ForgeRepoId, ForgeRunId, limits};
 use serde_json::Value;
 use std::time::{Duration, Instant};

@@ -1,14 +1,10 @@
 //! The fields that we read of GitHub's objects. Most are optional, since GitHub may omit them.
 
-use matrixlens_core::{
-    forge::github::{
-        fields::{or_default, storable, time},
-        jobs::{Conclusion, Progress},
-    },
-    model::{
-        AppId, ArtifactId, CommentId, CommitSha, ForgeRepoId, ForgeRunId, IssueNumber, PullNumber,
-        RepoName, Time,
-    },
+use matrixlens_core::forge::github::fields::{or_default, storable, time};
+use matrixlens_core::forge::github::jobs::{Conclusion, Progress};
+use matrixlens_core::model::{
+    AppId, ArtifactId, CommentId, CommitSha, ForgeRepoId, ForgeRunId, IssueNumber, PullNumber,
+    RepoName, Time,
 };
 use serde::{Deserialize, Serialize};
 

@@ -1,10 +1,9 @@
 //! The settings for GitHub.
 
-use super::{
-    app::stored::StoredApp,
-    oidc::Verifier,
-    rest::{client::GitHub, credentials::Credentials},
-};
+use super::app::stored::StoredApp;
+use super::oidc::Verifier;
+use super::rest::client::GitHub;
+use super::rest::credentials::Credentials;
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::*;
 use matrixlens_client::given;

@@ -1,24 +1,16 @@
 //! From GitHub's payloads to our own types.
 
-use super::{
-    delivery::{self, Action, Delivery},
-    payloads::{self, Id},
-};
+use super::delivery::{self, Action, Delivery};
+use super::payloads::{self, Id};
 use crate::forge::{
     Event, ForgeCommit, ForgeIssue, ForgePull, ForgeRepo, ForgeRun, InstallationChange,
     InstallationEvent, PullChange, PullEvent, RepoEvent, RerunButton, Tip,
 };
 use chrono::Utc;
-use matrixlens_core::{
-    forge::{
-        Trigger,
-        github::{
-            jobs::{Conclusion, Progress, attempt, ended_as},
-            pull_in_branch,
-        },
-    },
-    model::{CheckRunId, InstallationId, Run},
-};
+use matrixlens_core::forge::Trigger;
+use matrixlens_core::forge::github::jobs::{Conclusion, Progress, attempt, ended_as};
+use matrixlens_core::forge::github::pull_in_branch;
+use matrixlens_core::model::{CheckRunId, InstallationId, Run};
 
 impl From<Delivery> for Event {
     fn from(delivery: Delivery) -> Self {

@@ -1,21 +1,16 @@
 //! GitHub's webhook target: check the signature, store the delivery with its task, answer.
 
 use super::delivery::Delivery;
-use crate::{
-    App, State,
-    http::{HttpError, Result},
-    ingest::{self, deliveries::NewDelivery},
-    platform::logging,
-};
-use axum::{
-    body::Body,
-    http::{HeaderMap, StatusCode},
-};
+use crate::http::{HttpError, Result};
+use crate::ingest::deliveries::NewDelivery;
+use crate::ingest::{self};
+use crate::platform::logging;
+use crate::{App, State};
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode};
 use hmac::{Hmac, KeyInit, Mac};
-use matrixlens_core::model::{
-    ForgeRepoId,
-    text::{clip, without_nul},
-};
+use matrixlens_core::model::ForgeRepoId;
+use matrixlens_core::model::text::{clip, without_nul};
 use sha2::Sha256;
 use sqlx::PgPool;
 use std::borrow::Cow;
@@ -90,7 +85,7 @@ pub async fn receive(app: State, headers: HeaderMap, body: Body) -> Result<Statu
         }
         Err(reason) => delivery.passed_over = Some(without_nul(reason)),
     }
-    let pool = app.service.pool.clone();
+    let pool = app.pool.clone();
     app.deliveries
         .submit(repo_id, delivery, move |batch| {
             commit(pool.clone(), repo_id, batch)

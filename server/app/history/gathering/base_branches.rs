@@ -1,16 +1,11 @@
 //! The runs of the branches that a run is built on.
 
 use super::Gatherer;
-use crate::{
-    branches,
-    database::Result,
-    history,
-    runs::{self, Filter, Order, Position},
-};
-use matrixlens_core::{
-    model::PastRun,
-    report::{self, Base, Certainty},
-};
+use crate::database::Result;
+use crate::runs::{self, Filter, Order, Position};
+use crate::{branches, history};
+use matrixlens_core::model::PastRun;
+use matrixlens_core::report::{self, Base, Certainty};
 
 const BASELINE_RUNS: usize = 50;
 /// Of the base's later runs, the latest show whether it is fixed, and the first how it went on.

@@ -4,20 +4,16 @@ mod base_branches;
 mod pull_requests;
 mod unread_logs;
 
-use crate::{
-    Service, branches,
-    database::Result,
-    flakiness::flakes,
-    history,
-    pulls::{self, reports::Depth},
-    repos::Repo,
-    runs::{self, Filter, Order, Position},
-};
+use crate::database::Result;
+use crate::flakiness::flakes;
+use crate::pulls::reports::Depth;
+use crate::pulls::{self};
+use crate::repos::Repo;
+use crate::runs::{self, Filter, Order, Position};
+use crate::{Service, branches, history};
 use chrono::TimeDelta;
-use matrixlens_core::{
-    model::{PastRun, Run, RunKey, Time, TimeSpan},
-    report::{self, History, Matrix, Usual},
-};
+use matrixlens_core::model::{PastRun, Run, RunKey, Time, TimeSpan};
+use matrixlens_core::report::{self, History, Matrix, Usual};
 
 const RUNS_TIMED: usize = 30;
 const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
@@ -89,9 +85,7 @@ impl Gatherer<'_> {
         history.same_commit = self.same_code().await?;
         let broken = self
             .matrix
-            .digest
-            .outcomes
-            .iter()
+            .outcomes()
             .filter(|outcome| outcome.broke().is_some());
         let broken: Vec<_> = broken.map(|outcome| outcome.configuration()).collect();
         let lately = TimeSpan {

@@ -1,15 +1,11 @@
 //! The runs of other pull requests, and a pull request's own earlier ones.
 
 use super::{AROUND, Gatherer};
-use crate::{
-    database::Result,
-    pulls,
-    runs::{Filter, Order, Position},
-};
-use matrixlens_core::{
-    model::PastRun,
-    report::{self, History, clearance},
-};
+use crate::database::Result;
+use crate::pulls;
+use crate::runs::{Filter, Order, Position};
+use matrixlens_core::model::PastRun;
+use matrixlens_core::report::{self, History, clearance};
 use std::ops::RangeInclusive;
 
 /// We read other pull requests' runs up to about this many jobs, within `PEER_RUNS`.

@@ -1,11 +1,9 @@
 //! Which of a run's failed jobs have a log that we have yet to read.
 
 use super::Gatherer;
-use crate::{
-    database::Result,
-    job_output::{self, FetchKind, State},
-    runs,
-};
+use crate::database::Result;
+use crate::job_output::{self, FetchKind, State};
+use crate::runs;
 use chrono::TimeDelta;
 use matrixlens_core::model::{JobId, Origin};
 use std::collections::{HashMap, HashSet};

@@ -1,10 +1,8 @@
 //! Roll-ups, and the outcomes of a digest, as release 0.1.0 stored them.
 
-use matrixlens_core::model::{
-    self, ConfigurationId, Status, StepTotal,
-    failures::signature::Signature,
-    history::rollup::{self, JobEnd},
-};
+use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::history::rollup::{self, JobEnd};
+use matrixlens_core::model::{self, ConfigurationId, Status, StepTotal};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

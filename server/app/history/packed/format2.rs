@@ -1,8 +1,7 @@
 //! The outcomes of a digest as release 0.2.0 stored them.
 
-use matrixlens_core::model::{
-    self, ConfigurationId, Gate, MachineId, Status, failures::signature::Signature,
-};
+use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::{self, ConfigurationId, Gate, MachineId, Status};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -7,8 +7,10 @@ mod format1;
 mod format2;
 
 use crate::database::{Error, Result};
-use matrixlens_core::model::{Digest, Outcome, StepTotal, StoredPlan, history::rollup::Rollup};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use matrixlens_core::model::history::rollup::Rollup;
+use matrixlens_core::model::{Digest, Outcome, StepTotal, StoredPlan};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const FORMAT: u8 = 3;
 /// Roll-ups and plans have not changed since this format.

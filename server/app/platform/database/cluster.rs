@@ -2,24 +2,19 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use matrixlens_core::model::text::fingerprint;
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::{Pid, Uid, User},
-};
-use sqlx::{Connection, PgConnection, postgres::PgConnectOptions};
-use std::{
-    fs::{self, File, Permissions},
-    os::unix::{
-        fs::{MetadataExt, PermissionsExt, chown},
-        net::UnixStream,
-        process::CommandExt,
-    },
-    path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
-    sync::mpsc,
-    thread::{self, JoinHandle},
-    time::{Duration, Instant},
-};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, Uid, User};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgConnection};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 const SOCKET: &str = ".s.PGSQL.5432";
 const LONGEST_SOCKET_PATH: usize = 100;

@@ -1,7 +1,9 @@
 //! Migrations.
 
 use anyhow::{Context, ensure};
-use sqlx::{Connection, PgConnection, PgPool, migrate::MigrateError, postgres::PgConnectOptions};
+use sqlx::migrate::MigrateError;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgConnection, PgPool};
 
 /// Brings our schema and the queue's up to date. Replicas that start together take turns.
 pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Result<()> {

@@ -4,13 +4,11 @@
 use super::{HttpError, Result};
 use crate::database::Database;
 use futures_util::FutureExt;
-use std::{
-    collections::HashMap,
-    hash::Hash,
-    iter,
-    panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::iter;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 

@@ -1,16 +1,13 @@
 //! Reads request bodies within bounds of size, time and shared memory.
 
 use super::{HttpError, Result};
-use axum::{
-    body::{Body, BodyDataStream, HttpBody},
-    http::StatusCode,
-};
+use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::http::StatusCode;
 use futures_util::StreamExt;
-use std::{sync::Arc, time::Duration};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, timeout_at},
-};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
 
 const BETWEEN_CHUNKS: Duration = Duration::from_secs(15);
 const LINGER: Duration = Duration::from_secs(3);

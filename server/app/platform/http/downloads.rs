@@ -1,15 +1,12 @@
 //! Bounds the memory of large answers that clients have yet to read.
 
-use super::{HttpError, Result, reader_group::ReaderGroup};
-use axum::{
-    body::{Body, Bytes},
-    http::StatusCode,
-};
+use super::reader_group::ReaderGroup;
+use super::{HttpError, Result};
+use axum::body::{Body, Bytes};
+use axum::http::StatusCode;
 use futures_util::stream;
-use std::{
-    convert::Infallible,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 /// A smaller answer fits in a connection's own buffers.
 const LARGE_BYTES: usize = 256 << 10;

@@ -1,11 +1,9 @@
 //! One error for all handlers. It is sent as an RFC 9457 problem document, or shown as a page.
 
 use crate::{database, forge};
-use axum::{
-    Json,
-    http::{HeaderValue, StatusCode, header},
-    response::{IntoResponse, Response},
-};
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use matrixlens_core::model::InputError;
 use serde::Serialize;
 

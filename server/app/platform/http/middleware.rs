@@ -1,15 +1,16 @@
 //! What every request gets: a log line, metrics, its turn, and errors in the right form.
 
-use super::{HttpError, Result, reader_group::ReaderGroup};
-use crate::{App, State, access::viewer::Viewer, pages};
-use axum::{
-    body::to_bytes,
-    extract::{FromRequestParts, MatchedPath, Request},
-    http::{HeaderName, HeaderValue, StatusCode, Uri, header},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
-use std::{sync::Arc, time::Instant};
+use super::reader_group::ReaderGroup;
+use super::{HttpError, Result};
+use crate::access::viewer::Viewer;
+use crate::{App, State, pages};
+use axum::body::to_bytes;
+use axum::extract::{FromRequestParts, MatchedPath, Request};
+use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use std::sync::Arc;
+use std::time::Instant;
 use tracing::Instrument;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");

@@ -1,7 +1,7 @@
 //! Routes and the OpenAPI document, which come from one registration.
 
 use super::HttpError;
-use crate::{App, Routes, features::FEATURES};
+use crate::{App, features};
 use axum::{Json, Router, routing::get};
 use std::sync::Arc;
 use utoipa::{
@@ -11,6 +11,7 @@ use utoipa::{
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
 };
+use utoipa_axum::router::OpenApiRouter;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -21,8 +22,11 @@ use utoipa::{
 struct Spec;
 
 pub fn routes() -> Router<Arc<App>> {
-    let all = FEATURES.iter().map(|feature| (feature.routes)());
-    let all = all.fold(Routes::with_openapi(Spec::openapi()), Routes::merge);
+    let all = features::all().map(|feature| feature.routes);
+    let all = all.fold(
+        OpenApiRouter::with_openapi(Spec::openapi()),
+        OpenApiRouter::merge,
+    );
     let (router, mut spec) = all.split_for_parts();
 
     spec.info.license = None;

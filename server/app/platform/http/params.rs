@@ -2,7 +2,8 @@
 
 use super::{HttpError, Result};
 use axum::Json;
-use matrixlens_core::{model::RepoName, wire::Paged};
+use matrixlens_core::model::RepoName;
+use matrixlens_core::wire::Paged;
 use serde::Deserialize;
 use utoipa::IntoParams;
 

@@ -1,18 +1,18 @@
 //! How readers share the server. Equal requests get one answer, no repository's readers take every
 //! turn, and all readers together leave half of the connections to uploads.
 
-use super::{HttpError, Result, downloads::Downloads, reader_group::ReaderGroup};
-use crate::{
-    access::{SecretHash, viewer::Viewer},
-    platform::sharing::{FairTurns, SharedWork},
-};
-use axum::{
-    body::{Body, Bytes, to_bytes},
-    extract::Request,
-    http::{Method, header, response::Parts},
-    middleware::Next,
-    response::Response,
-};
+use super::downloads::Downloads;
+use super::reader_group::ReaderGroup;
+use super::{HttpError, Result};
+use crate::access::SecretHash;
+use crate::access::viewer::Viewer;
+use crate::platform::sharing::{FairTurns, SharedWork};
+use axum::body::{Body, Bytes, to_bytes};
+use axum::extract::Request;
+use axum::http::response::Parts;
+use axum::http::{Method, header};
+use axum::middleware::Next;
+use axum::response::Response;
 use std::mem::{Discriminant, discriminant};
 
 pub struct Readers {

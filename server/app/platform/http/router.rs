@@ -1,21 +1,20 @@
 //! All routes, and the layers around them.
 
 use super::{content_policy, middleware, openapi};
-use crate::{App, Service, app::HttpSettings, operations::health, pages::assets};
-use axum::{
-    Router,
-    http::{HeaderValue, header},
-    middleware::{from_fn_with_state, map_request},
-    routing::get,
-};
+use crate::app::HttpSettings;
+use crate::operations::health;
+use crate::pages::assets;
+use crate::{App, Service};
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::middleware::{from_fn_with_state, map_request};
+use axum::routing::get;
 use std::sync::Arc;
-use tower_http::{
-    CompressionLevel,
-    catch_panic::CatchPanicLayer,
-    compression::CompressionLayer,
-    request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer},
-    set_header::SetResponseHeaderLayer,
-};
+use tower_http::CompressionLevel;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::compression::CompressionLayer;
+use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
+use tower_http::set_header::SetResponseHeaderLayer;
 
 pub fn router(service: Arc<Service>, settings: HttpSettings) -> Router {
     let app = Arc::new(App::new(service, settings));

@@ -1,7 +1,9 @@
 //! The files of `static/`, compiled in.
 
 use crate::http::{HttpError, Result};
-use axum::{extract::Path, http::header, response::IntoResponse};
+use axum::extract::Path;
+use axum::http::header;
+use axum::response::IntoResponse;
 
 #[derive(rust_embed::Embed)]
 #[folder = "static"]

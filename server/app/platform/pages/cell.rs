@@ -1,12 +1,10 @@
 //! A piece of text in a table or a heading, with its link and its look.
 
 use super::Params;
-use matrixlens_core::{
-    model::{Job, Outcome, RepoName, Run, RunId, Standing, Status, Time, Totals},
-    render::{web_url, words},
-    report::{Condition, Evidence, Ranges, Witness, is_setup},
-    wire::{error_path, incident_path, run_path, test_path},
-};
+use matrixlens_core::model::{Job, Outcome, RepoName, Run, RunId, Standing, Status, Time, Totals};
+use matrixlens_core::render::{web_url, words};
+use matrixlens_core::report::{Condition, Evidence, Ranges, Witness, is_setup};
+use matrixlens_core::wire::{error_path, incident_path, run_path, test_path};
 
 #[derive(Clone, Default)]
 pub struct Cell {

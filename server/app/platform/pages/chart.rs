@@ -3,7 +3,10 @@
 
 use askama::Template;
 use chrono::NaiveDate;
-use matrixlens_core::report::usage::trends::{Line, Point};
+use matrixlens_core::{
+    render::words,
+    report::usage::trends::{Line, Point},
+};
 
 #[derive(Clone, Copy)]
 pub struct Measure {
@@ -16,6 +19,29 @@ pub struct Measure {
 }
 
 impl Measure {
+    pub const fn time(title: &'static str, value: fn(&Point) -> Option<f64>) -> Self {
+        Self {
+            title,
+            value,
+            spell: words::duration,
+            scale: Scale::Seconds,
+            is_sampled: false,
+        }
+    }
+
+    pub const fn percent(title: &'static str, value: fn(&Point) -> Option<f64>) -> Self {
+        Self {
+            spell: |percent| format!("{}%", (percent * 10.0).floor() / 10.0),
+            scale: Scale::Percent,
+            ..Self::time(title, value)
+        }
+    }
+
+    pub const fn sampled(mut self) -> Self {
+        self.is_sampled = true;
+        self
+    }
+
     pub fn is_estimated_in(self, point: &Point) -> bool {
         self.is_sampled && point.is_estimate
     }

@@ -1,9 +1,7 @@
 //! The forms that change a page's query.
 
-use super::{
-    Axes, Params,
-    params::{MAX_OPTIONS, PERIOD_DAYS, TAG},
-};
+use super::params::{MAX_OPTIONS, PERIOD_DAYS, TAG};
+use super::{Axes, Params};
 use askama::Template;
 
 const MAX_FILTERS: usize = 24;

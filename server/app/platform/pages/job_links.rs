@@ -2,11 +2,10 @@
 //! attempts arrive.
 
 use super::Cell;
-use matrixlens_core::{
-    model::{RepoName, RunId, text::fingerprint},
-    report::Matrix,
-    wire::run_path,
-};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{RepoName, RunId};
+use matrixlens_core::report::Matrix;
+use matrixlens_core::wire::run_path;
 use std::collections::HashMap;
 
 pub struct JobLinks {
@@ -54,7 +53,7 @@ impl JobLinks {
             .iter()
             .position(|known| known == slug)
             .or_else(|| {
-                let outcomes = matrix.digest.outcomes.iter().enumerate();
+                let outcomes = matrix.outcomes().enumerate();
                 let of_it =
                     outcomes.filter(|(_, outcome)| outcome.configuration().in_address() == slug);
                 of_it

@@ -14,7 +14,7 @@ mod table;
 pub mod tables;
 
 pub use cell::Cell;
-pub use chart::{Chart, ChartPeriod, Mark, Measure, Scale};
+pub use chart::{Chart, ChartPeriod, Mark, Measure};
 pub use comment_preview::{CommentPreview, Posting};
 pub use form::{Choice, Form};
 pub use job_links::JobLinks;

@@ -1,23 +1,18 @@
 //! What every page has: its request, and the frame that `base.html` draws around it.
 
 use super::{Params, Table};
-use crate::{
-    App,
-    access::{session::form_token, viewer::Viewer},
-    demo,
-    http::{HttpError, Result},
-    repos::Repo,
-};
+use crate::access::session::form_token;
+use crate::access::viewer::Viewer;
+use crate::http::{HttpError, Result};
+use crate::repos::Repo;
+use crate::{App, demo};
 use askama::Template;
-use axum::{
-    extract::{FromRequestParts, OriginalUri},
-    http::{Uri, request::Parts},
-    response::{Html, IntoResponse, Response},
-};
-use matrixlens_core::{
-    model::RepoName,
-    wire::{Role, encoded},
-};
+use axum::extract::{FromRequestParts, OriginalUri};
+use axum::http::Uri;
+use axum::http::request::Parts;
+use axum::response::{Html, IntoResponse, Response};
+use matrixlens_core::model::RepoName;
+use matrixlens_core::wire::{Role, encoded};
 use std::sync::Arc;
 
 /// The request, as far as every page needs it.

@@ -1,9 +1,8 @@
 //! A page's query, which holds all of its state.
 
-use matrixlens_core::{
-    model::{Tags, text::natural_order},
-    report::{Condition, Term},
-};
+use matrixlens_core::model::Tags;
+use matrixlens_core::model::text::natural_order;
+use matrixlens_core::report::{Condition, Term};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// `tag.os=linux` filters by a tag. Given twice, it takes either value.

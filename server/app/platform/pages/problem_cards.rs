@@ -2,12 +2,10 @@
 
 use super::{Cell, JobLinks, Params};
 use askama::Template;
-use matrixlens_core::{
-    model::{RepoName, Run, RunId, TestFailure},
-    render::{gaps, reasons, reruns, story, web_url, words},
-    report::{CommitSummary, Problem, Verdict},
-    wire::{error_path, test_path},
-};
+use matrixlens_core::model::{RepoName, Run, RunId, TestFailure};
+use matrixlens_core::render::{gaps, reasons, reruns, story, web_url, words};
+use matrixlens_core::report::{CommitSummary, Problem, Verdict};
+use matrixlens_core::wire::{error_path, test_path};
 use std::collections::{HashMap, HashSet};
 
 const CARDS_A_PAGE: usize = 50;

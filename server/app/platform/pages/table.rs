@@ -1,12 +1,11 @@
 //! Every table on the pages, as HTML or as CSV.
 
-use super::{Cell, params::Params};
+use super::Cell;
+use super::params::Params;
 use crate::http::{HttpError, Result};
 use askama::Template;
-use axum::{
-    http::header,
-    response::{IntoResponse, Response},
-};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
 
 /// What "Show all" shows at most. The CSV has every row.
 const MAX_ROWS: usize = 2000;

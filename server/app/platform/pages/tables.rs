@@ -1,12 +1,13 @@
 //! The tables that appear on more than one page.
 
 use super::{Cell, Column, JobLinks, Params, Table};
-use crate::{repos::Repo, runs::Listed};
-use matrixlens_core::{
-    render::words,
-    report::{Cause, Matrix, compare::Delta, regressions::Regression},
-    wire::{pull_path, run_path},
-};
+use crate::repos::Repo;
+use crate::runs::Listed;
+use matrixlens_core::render::words;
+use matrixlens_core::report::compare::Delta;
+use matrixlens_core::report::regressions::Regression;
+use matrixlens_core::report::{Cause, Matrix};
+use matrixlens_core::wire::{pull_path, run_path};
 
 pub fn runs(params: &Params, runs: &[Listed]) -> Table {
     let row = |Listed {

@@ -4,7 +4,8 @@ use super::{Task, Workers};
 use crate::database::Result;
 use matrixlens_core::wire::FailedTask;
 use serde::Serialize;
-use sqlx::{PgExecutor, Postgres, QueryBuilder, types::Json};
+use sqlx::types::Json;
+use sqlx::{PgExecutor, Postgres, QueryBuilder};
 use std::time::Duration;
 
 /// The waits between tries grow up to ten minutes, so the last comes about six hours after the

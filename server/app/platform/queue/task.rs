@@ -1,13 +1,17 @@
 //! What every kind of background task declares, and how a stored task is run.
 
 use super::{Lane, Workers};
-use crate::{Error, Result, Service, database, features::FEATURES, platform::logging, queue};
+use crate::features;
+use crate::platform::logging;
+use crate::{Error, Result, Service, database, queue};
 use anyhow::Context;
 use chrono::Utc;
 use futures_util::future::BoxFuture;
 use matrixlens_core::model::{RepoId, Time};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::sync::LazyLock;
 use std::time::Duration;
 use tracing::Instrument;
 
@@ -96,8 +100,9 @@ pub struct StoredTask {
 
 impl StoredTask {
     pub async fn run(self, service: &Service) -> anyhow::Result<()> {
-        let mut kinds = FEATURES.iter().flat_map(|feature| feature.tasks);
-        let kind = kinds.find(|kind| kind.name == self.task);
+        static KINDS: LazyLock<Vec<TaskKind>> =
+            LazyLock::new(|| features::all().flat_map(|feature| feature.tasks).collect());
+        let kind = KINDS.iter().find(|kind| kind.name == self.task);
         let kind = kind
             .with_context(|| format!("only a newer matrixlens knows the task {:?}", self.task))?;
         (kind.run)(service, self.fields).await

@@ -7,7 +7,8 @@ use graphile_worker::{
     IntoTaskHandlerResult, JobComplete, TaskHandler, WorkerContext, WorkerOptions,
 };
 use serde::{Deserialize, Serialize};
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 /// Connections for each group of workers, one of which listens for new tasks.

@@ -1,9 +1,7 @@
 //! What GitHub's names for events and branches mean.
 
-use crate::{
-    forge::Trigger,
-    model::{PullLink, PullNumber},
-};
+use crate::forge::Trigger;
+use crate::model::{PullLink, PullNumber};
 
 /// Reads the events for which a run document has no name of its own.
 pub fn trigger(event: &str) -> Option<Trigger> {

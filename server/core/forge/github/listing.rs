@@ -3,7 +3,8 @@
 
 use super::jobs::WorkflowJob;
 use crate::model::{Document, InputError, JobSet, Parsed, Run, text};
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 #[derive(Deserialize)]
 struct Page {

@@ -1,21 +1,14 @@
 //! From the steps that failed to their errors and failed tests.
 
-use super::{
-    Diagnosis, infrastructure, loose_ends,
-    ranking::{self, Candidate},
-    reading::{self, ClassifiedLine, completed, title_lines},
-    rules::Role,
-    steps::Step,
-    suites,
-};
-use crate::{
-    formats::redact::{clip_words, mask_shapes},
-    model::{
-        ErrorKind, ErrorRule, JobError, TestFailure,
-        failures::signature::{Signature, normalise},
-        text::{fingerprint, without_nul},
-    },
-};
+use super::ranking::{self, Candidate};
+use super::reading::{self, ClassifiedLine, completed, title_lines};
+use super::rules::Role;
+use super::steps::Step;
+use super::{Diagnosis, infrastructure, loose_ends, suites};
+use crate::formats::redact::{clip_words, mask_shapes};
+use crate::model::failures::signature::{Signature, normalise};
+use crate::model::text::{fingerprint, without_nul};
+use crate::model::{ErrorKind, ErrorRule, JobError, TestFailure};
 use indexmap::IndexMap;
 use std::collections::HashSet;
 

@@ -1,7 +1,8 @@
 //! Decides whether the machine or the network failed a step. That excuses the failure, so the step
 //! must show no sign of recovery and no sign of a fault in the code.
 
-use super::{reading::ClassifiedLine, rules::Role};
+use super::reading::ClassifiedLine;
+use super::rules::Role;
 use crate::model::text::built_in;
 use regex::Regex;
 use std::sync::LazyLock;

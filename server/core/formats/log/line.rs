@@ -1,10 +1,10 @@
 //! One line of a log, without what CI systems and wrapping tools put around it.
 
 use super::rules::{self, Role};
-use crate::{
-    formats::plain_line,
-    model::{Time, failures::crash::is_abnormal_end, text::built_in},
-};
+use crate::formats::plain_line;
+use crate::model::Time;
+use crate::model::failures::crash::is_abnormal_end;
+use crate::model::text::built_in;
 use regex::Regex;
 use std::sync::LazyLock;
 

@@ -1,8 +1,10 @@
 //! What a step shows beyond its diagnoses. A diagnosis that the base has too excuses the job, so
 //! nothing else that went wrong in the step may be lost behind it.
 
-use super::{reading::ClassifiedLine, rules::Role};
-use crate::model::{failures::crash::is_abnormal_end, text::built_in};
+use super::reading::ClassifiedLine;
+use super::rules::Role;
+use crate::model::failures::crash::is_abnormal_end;
+use crate::model::text::built_in;
 use regex::Regex;
 use std::sync::LazyLock;
 

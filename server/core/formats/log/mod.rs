@@ -14,6 +14,8 @@ mod rules;
 mod skim;
 mod steps;
 mod suites;
+#[cfg(test)]
+mod tests;
 
 use crate::model::{ErrorRule, Job, JobError, TestFailure, Tests, TimeSpan};
 use std::io::{self, BufRead, BufReader, Read};
@@ -132,6 +134,3 @@ impl<'a> Scanner<'a> {
         diagnosis::of(&self.into_steps().finish(), own_rules)
     }
 }
-
-#[cfg(test)]
-mod tests;

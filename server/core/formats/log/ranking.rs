@@ -1,10 +1,12 @@
 //! Scores each line of a failed step by how likely it is to be the cause. The score knows no tool.
 //! It uses common words, the step's shape, and the role that a rule has given the line.
 
-use super::{reading::ClassifiedLine, rules::Role};
+use super::reading::ClassifiedLine;
+use super::rules::Role;
 use crate::model::text::built_in;
 use regex::Regex;
-use std::{collections::HashMap, sync::LazyLock};
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 /// Something about a line, and what it adds to the line's score.
 pub struct Feature {

@@ -1,10 +1,9 @@
 //! A step's lines, each with what the rules and the lines around it say that it is.
 
-use super::{
-    line::Line,
-    rules::{self, Match, Role},
-};
-use crate::model::{failures::signature::normalise, text::built_in};
+use super::line::Line;
+use super::rules::{self, Match, Role};
+use crate::model::failures::signature::normalise;
+use crate::model::text::built_in;
 use regex::Regex;
 use std::sync::LazyLock;
 

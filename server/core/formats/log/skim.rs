@@ -1,9 +1,7 @@
 //! Skims the early part of a long log, and parses only the lines that hold one of a few words.
 
-use super::{
-    line::lines,
-    steps::{MARKERS, Steps},
-};
+use super::line::lines;
+use super::steps::{MARKERS, Steps};
 use crate::model::ErrorRule;
 use memchr::{memchr2, memrchr2};
 use regex::bytes::Regex;

@@ -1,10 +1,12 @@
 //! Cuts a log into its steps, and keeps those that may have failed the job.
 
 use super::line::Line;
-use crate::model::{TimeSpan, text::built_in};
+use crate::model::TimeSpan;
+use crate::model::text::built_in;
 use chrono::TimeDelta;
 use regex::Regex;
-use std::{collections::VecDeque, sync::LazyLock};
+use std::collections::VecDeque;
+use std::sync::LazyLock;
 
 const MAX_FAILED_STEPS: usize = 4;
 /// How much of a step is kept: its start, where the first error is, and its end.

@@ -1,9 +1,11 @@
 //! Finds the package or suite of a failed test, for the runners that name it on another line.
 
-use super::{line::Line, reading::ClassifiedLine};
+use super::line::Line;
+use super::reading::ClassifiedLine;
 use crate::model::text::built_in;
 use regex::Regex;
-use std::{collections::HashMap, sync::LazyLock};
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 /// The line on which a runner names the suite of the tests around it.
 struct SuiteLine {

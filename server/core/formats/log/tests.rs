@@ -1,9 +1,6 @@
 use super::*;
-use crate::model::{
-    Config,
-    ErrorKind::{Code, Infrastructure},
-    Failure,
-};
+use crate::model::ErrorKind::{Code, Infrastructure};
+use crate::model::{Config, Failure};
 
 fn diagnose(log: &str) -> Diagnosis {
     read(log.as_bytes(), &[]).unwrap()

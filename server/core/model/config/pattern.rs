@@ -5,7 +5,8 @@ use crate::model::limits;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
-use std::{cell::Cell, thread::LocalKey};
+use std::cell::Cell;
+use std::thread::LocalKey;
 
 thread_local! {
     // What the config being read has compiled so far. serde has no other way to carry a budget.

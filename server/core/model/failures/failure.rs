@@ -1,12 +1,13 @@
 //! A job's failures: its errors, its failed tests, and an abnormal end.
 
-use super::{
-    crash::{is_abnormal_end, without_process_id},
-    signature::{Signature, normalise},
-};
-use crate::model::{ErrorKind, Job, Status, TestFailure, text::built_in};
+use super::crash::{is_abnormal_end, without_process_id};
+use super::signature::{Signature, normalise};
+use crate::model::text::built_in;
+use crate::model::{ErrorKind, Job, Status, TestFailure};
 use regex::Regex;
-use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::LazyLock;
 
 const TIMED_OUT: &str = "The job timed out";
 

@@ -1,8 +1,7 @@
 //! Failures that a maintainer has marked as known.
 
-use crate::model::{
-    Failure, InputError, Job, KnownIssueId, Symptom, Time, config::pattern::NamePattern, limits,
-};
+use crate::model::config::pattern::NamePattern;
+use crate::model::{Failure, InputError, Job, KnownIssueId, Symptom, Time, limits};
 use serde::Serialize;
 
 /// Words that occur in all sorts of failures.

@@ -1,9 +1,7 @@
 //! What history keeps of how a job failed, and when two jobs failed alike.
 
-use super::{
-    failure::has_unnamed_failures,
-    signature::{Signature, normalise},
-};
+use super::failure::has_unnamed_failures;
+use super::signature::{Signature, normalise};
 use crate::model::{ErrorKind, Failure, Job, SIGNATURE_VERSION, Status, TestFailure};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;

@@ -2,18 +2,15 @@
 //! These types are stored by position, so a change needs a new format in the app's
 //! `history/packed/`.
 
+use crate::model::runs::gates::{self, Gate, RunProblems};
 use crate::model::{
     Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Job, PullNumber, RUNNER,
-    Run, RunId, Status, Symptom, Tags, TestFailure, Time,
-    runs::gates::{self, Gate, RunProblems},
-    seconds_between, text,
+    Run, RunId, Status, Symptom, Tags, TestFailure, Time, seconds_between, text,
 };
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 /// How many of a run's step names history keeps, by total time.
 const STEPS_KEPT: usize = 100;
@@ -372,6 +369,10 @@ pub struct Moment {
 }
 
 impl PastRun {
+    pub fn outcomes(&self) -> std::slice::Iter<'_, Outcome> {
+        self.digest.outcomes.iter()
+    }
+
     /// Whether the run is a baseline of this branch.
     pub fn is_on(&self, branch: &str) -> bool {
         self.is_baseline && self.branch.as_deref() == Some(branch)

@@ -67,7 +67,8 @@ impl Outcome {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Config, Run, count_once, failures::signature::Signature};
+    use crate::model::failures::signature::Signature;
+    use crate::model::{Config, Run, count_once};
 
     fn digest(jobs: &str) -> Digest {
         let config = Config::default();

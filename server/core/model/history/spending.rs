@@ -21,7 +21,7 @@ impl Fate {
         let Some(next_push) = next_push else {
             return Self::Wanted;
         };
-        let outcomes = || run.digest.outcomes.iter();
+        let outcomes = || run.outcomes();
         // If a job failed, the others were cancelled by fail-fast and not by a push.
         let was_cut_short = outcomes().any(|outcome| outcome.status == Status::Cancelled)
             && outcomes().all(|outcome| outcome.broke().is_none());

@@ -1,10 +1,10 @@
 //! From every stored attempt to the jobs that a report counts.
 
-use crate::model::{Config, Job, Origin, Tags, TimeSpan, config::tagging, text::natural_order};
-use std::{
-    collections::{BTreeMap, HashMap},
-    hash::Hash,
-};
+use crate::model::config::tagging;
+use crate::model::text::natural_order;
+use crate::model::{Config, Job, Origin, Tags, TimeSpan};
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 
 /// A job's latest attempt, with the config's rules applied.
 #[derive(Clone, Debug)]

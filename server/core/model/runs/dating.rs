@@ -1,6 +1,7 @@
 //! Works out when a run began. That time orders the runs, so no single clock may decide it.
 
-use crate::model::{Job, Run, RunId, Time, TimeSpan, text::natural_order};
+use crate::model::text::natural_order;
+use crate::model::{Job, Run, RunId, Time, TimeSpan};
 use chrono::{Datelike, TimeDelta};
 
 /// A job that ended longer than this before the others were queued has a wrong clock.

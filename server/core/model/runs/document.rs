@@ -1,9 +1,8 @@
 //! The run document: reading one, and what makes it invalid.
 
 use super::{dating, lenient};
-use crate::model::{
-    Config, InputError, Job, JobSet, Origin, Run, Time, config::tagging, limits, text,
-};
+use crate::model::config::tagging;
+use crate::model::{Config, InputError, Job, JobSet, Origin, Run, Time, limits, text};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 

@@ -1,6 +1,7 @@
 //! Recognises the jobs that only sum up others, such as "all checks passed".
 
-use crate::model::{Counted, Failure, Job, Status, Time, text::built_in};
+use crate::model::text::built_in;
+use crate::model::{Counted, Failure, Job, Status, Time};
 use chrono::TimeDelta;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -237,10 +238,8 @@ impl Timetable {
 
 #[cfg(test)]
 mod tests {
-    use crate::{
-        model::Job,
-        report::examples::{between, failed, matrix},
-    };
+    use crate::model::Job;
+    use crate::report::examples::{between, failed, matrix};
 
     fn failing(name: &str, line: &str, start: i64, end: i64) -> Job {
         let Job { status, error, .. } = failed(name, line);

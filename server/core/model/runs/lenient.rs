@@ -5,7 +5,9 @@ use crate::model::{PullNumber, Time, limits, text};
 use chrono::{DateTime, Datelike, FixedOffset, SubsecRound};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use std::{borrow::Cow, fmt, marker::PhantomData};
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
 
 /// A string's content, or a number or boolean as it was spelled. Null gives the empty string.
 pub fn spelling(raw: &RawValue) -> Result<Cow<'_, str>, &'static str> {

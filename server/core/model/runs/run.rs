@@ -1,8 +1,6 @@
 use super::lenient;
-use crate::{
-    forge::Trigger,
-    model::{CommitSha, Job, Origin, PullNumber, RepoName, RunId, Status, Time},
-};
+use crate::forge::Trigger;
+use crate::model::{CommitSha, Job, Origin, PullNumber, RepoName, RunId, Status, Time};
 use serde::{Deserialize, Serialize};
 
 /// A run's own fields, or the part of them that a document gives.

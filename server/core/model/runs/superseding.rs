@@ -240,7 +240,8 @@ impl Extent {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::Job, report::examples::matrix};
+    use crate::model::Job;
+    use crate::report::examples::matrix;
 
     /// Each run is written as "a:failed b:passed", newest first. Gives the jobs that count.
     fn counting(runs: &[&str], runs_of: RunsOf) -> String {

@@ -1,8 +1,11 @@
 use super::lenient;
 use crate::model::{limits, text};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub const PROJECT: &str = "project";
 pub const RUNNER: &str = "runner";

@@ -1,9 +1,7 @@
 //! What a run tested: a head, together with the base that it was merged with.
 
-use crate::{
-    forge::Trigger,
-    model::{CommitSha, Origin, PullNumber, Run, Time},
-};
+use crate::forge::Trigger;
+use crate::model::{CommitSha, Origin, PullNumber, Run, Time};
 
 /// Two results are of the same code only if these are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

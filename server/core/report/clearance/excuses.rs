@@ -2,11 +2,9 @@
 //! nothing more.
 
 use super::GapReason;
-use crate::{
-    formats::log::names_a_failed_test,
-    model::{Counterparts, Job, Outcome, Symptom},
-    report::{Evidence, FailedJob, History, Matrix},
-};
+use crate::formats::log::names_a_failed_test;
+use crate::model::{Counterparts, Job, Outcome, Symptom};
+use crate::report::{Evidence, FailedJob, History, Matrix};
 use std::collections::HashSet;
 
 /// A failed job stopped early if it has less than this share of the tests, or of the time, of its

@@ -1,10 +1,8 @@
 //! A job that failed on an earlier push has to run again, whatever a plan or a filter says.
 
 use super::usual_jobs::{UsualJobs, count, was_started};
-use crate::{
-    model::{ConfigurationId, Counterparts, Outcome, PastRun},
-    report::{History, Matrix},
-};
+use crate::model::{ConfigurationId, Counterparts, Outcome, PastRun};
+use crate::report::{History, Matrix};
 use std::collections::HashSet;
 
 /// Where CI systems keep the definition of their jobs.
@@ -33,18 +31,14 @@ fn unanswered<'a>(matrix: &Matrix, earlier: &'a [PastRun]) -> Vec<(&'a PastRun, 
     if earlier.peek().is_none() || run.is_merge_queue() {
         return Vec::new();
     }
-    let here = matrix.digest.outcomes.iter().chain(&matrix.jobs_elsewhere);
+    let here = matrix.outcomes().chain(&matrix.jobs_elsewhere);
     let mut answered: HashSet<ConfigurationId> = here
         .filter(|job| was_started(job))
         .flat_map(Outcome::identities)
         .collect();
     let mut failed = Vec::new();
     for past in earlier {
-        let results = past
-            .digest
-            .outcomes
-            .iter()
-            .filter(|job| job.status.is_result());
+        let results = past.outcomes().filter(|job| job.status.is_result());
         let is_open = |job: &&Outcome| {
             job.broke().is_some() && !job.identities().any(|id| answered.contains(&id))
         };
@@ -71,12 +65,8 @@ pub(super) fn jobs<'a>(matrix: &Matrix, history: &'a History, usual: &UsualJobs)
     let mut changed = matrix.run.changed_files.iter().flatten();
     let changes_the_pipeline =
         changed.any(|file| PIPELINE_FILES.iter().any(|start| file.starts_with(start)));
-    let skipped_here: HashSet<ConfigurationId> = matrix
-        .digest
-        .outcomes
-        .iter()
-        .flat_map(Outcome::identities)
-        .collect();
+    let skipped_here: HashSet<ConfigurationId> =
+        matrix.outcomes().flat_map(Outcome::identities).collect();
 
     let mut names = Vec::new();
     for ((past, job), listed_by_others) in failed.into_iter().zip(listed_by_others) {

@@ -1,13 +1,9 @@
 //! The gaps that only show across all runs of a pull request's head.
 
 use super::{Gap, GapReason};
-use crate::{
-    model::{
-        Outcome, Run, Status, TestedCode, Time, Totals,
-        runs::superseding::{RunsOf, what_counts},
-    },
-    report::Matrix,
-};
+use crate::model::runs::superseding::{RunsOf, what_counts};
+use crate::model::{Outcome, Run, Status, TestedCode, Time, Totals};
+use crate::report::Matrix;
 
 /// The counts of one run, which are kept after retention deletes its jobs.
 #[derive(Clone, Debug, Default)]

@@ -1,14 +1,11 @@
 //! The gaps of a single run.
 
-use super::{Gap, GapReason, excuses, failed_before, usual_jobs::UsualJobs};
-use crate::{
-    model::{Gate, Origin, Outcome, RerunState, Status},
-    report::{History, Matrix, Report},
-};
-use std::{
-    cell::LazyCell,
-    collections::{BTreeMap, HashSet},
-};
+use super::usual_jobs::UsualJobs;
+use super::{Gap, GapReason, excuses, failed_before};
+use crate::model::{Gate, Origin, Outcome, RerunState, Status};
+use crate::report::{History, Matrix, Report};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashSet};
 
 /// Returns the gaps, the most severe first. `report` must already have its failures and problems.
 pub fn gaps_of(report: &Report, matrix: &Matrix, history: &History) -> Vec<Gap> {

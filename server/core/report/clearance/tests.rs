@@ -1,11 +1,7 @@
 use super::*;
-use crate::{
-    model::{ErrorKind, Job, PastRun, Status, Time, Totals},
-    report::{
-        History,
-        examples::{failed, history, passed, past, pull, report},
-    },
-};
+use crate::model::{ErrorKind, Job, PastRun, Status, Time, Totals};
+use crate::report::History;
+use crate::report::examples::{failed, history, passed, past, pull, report};
 
 const ERROR: &str = "a.h:1:1: error: old";
 

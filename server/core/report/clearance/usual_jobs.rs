@@ -1,10 +1,8 @@
 //! Which jobs a run should have had, as the workflow's earlier runs show.
 
 use super::gap::JobsOfRun;
-use crate::{
-    model::{ConfigurationId, Counterparts, Gate, Outcome, PastRun, Status},
-    report::{History, Matrix},
-};
+use crate::model::{ConfigurationId, Counterparts, Gate, Outcome, PastRun, Status};
+use crate::report::{History, Matrix};
 use chrono::TimeDelta;
 use std::collections::HashSet;
 
@@ -49,11 +47,7 @@ impl KnownGates {
     }
 
     fn has_real_result(&self, run: &PastRun) -> bool {
-        let mut results = run
-            .digest
-            .outcomes
-            .iter()
-            .filter(|job| job.status.is_result());
+        let mut results = run.outcomes().filter(|job| job.status.is_result());
         results.any(|job| !self.include(job))
     }
 }
@@ -255,9 +249,9 @@ pub(super) fn was_started(job: &Outcome) -> bool {
 
 fn ran_to_its_end(run: &PastRun) -> bool {
     let has_ended = |job: &Outcome| job.status.is_result() || job.status == Status::Skipped;
-    run.finished && run.digest.outcomes.iter().all(has_ended)
+    run.finished && run.outcomes().all(has_ended)
 }
 
 fn has_no_failure(run: &PastRun) -> bool {
-    !run.digest.outcomes.iter().any(Outcome::is_red)
+    !run.outcomes().any(Outcome::is_red)
 }

@@ -1,15 +1,12 @@
 //! Chooses conditions greedily by likelihood, with a cost for each term.
 
-use super::{
-    likelihood::{cause, noise},
-    terms::{Candidate, candidates, job_set},
-};
-use crate::{
-    model::Tags,
-    report::{Condition, Ranges},
-};
+use super::likelihood::{cause, noise};
+use super::terms::{Candidate, candidates, job_set};
+use crate::model::Tags;
+use crate::report::{Condition, Ranges};
 use fixedbitset::FixedBitSet;
-use std::{cmp::Reverse, collections::HashMap};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 const MAX_CONDITIONS: usize = 12;
 const MAX_ALTERNATIVES: usize = 3;

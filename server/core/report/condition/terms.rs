@@ -1,10 +1,9 @@
 //! The terms that a condition can be made of, each with the jobs that it selects and its cost in
 //! the search.
 
-use crate::{
-    model::{PROJECT, RUNNER, Tags, text::natural_order},
-    report::{Range, Term},
-};
+use crate::model::text::natural_order;
+use crate::model::{PROJECT, RUNNER, Tags};
+use crate::report::{Range, Term};
 use fixedbitset::FixedBitSet;
 use std::collections::BTreeMap;
 

@@ -1,8 +1,7 @@
 //! Which configurations and tests flake most.
 
-use crate::model::{
-    ConfigurationId, Configurations, PastFlake, RunId, Tags, Time, history::rollup::Rollup,
-};
+use crate::model::history::rollup::Rollup;
+use crate::model::{ConfigurationId, Configurations, PastFlake, RunId, Tags, Time};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 
@@ -127,10 +126,8 @@ pub fn rank(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::{Flake, Symptom},
-        report::examples::{configurations, passed},
-    };
+    use crate::model::{Flake, Symptom};
+    use crate::report::examples::{configurations, passed};
 
     #[test]
     fn the_tests_of_one_flake_share_its_wasted_time() {

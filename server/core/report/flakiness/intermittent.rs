@@ -1,8 +1,7 @@
 //! Failures that come and go on a branch, even though no commit is run twice.
 
-use crate::model::{
-    ConfigurationId, FailedAttempt, Flake, PastFlake, PastRun, failures::signature::Signature,
-};
+use crate::model::failures::signature::Signature;
+use crate::model::{ConfigurationId, FailedAttempt, Flake, PastFlake, PastRun};
 use std::collections::HashMap;
 
 /// A real failure can be fixed and come back once. A failure that comes a third time is a flake.

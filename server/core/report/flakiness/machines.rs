@@ -84,12 +84,7 @@ impl<'a> Attempts<'a> {
     pub fn of(runs: &'a [PastRun]) -> Self {
         let mut attempts = Vec::new();
         for (position, run) in runs.iter().enumerate() {
-            for outcome in run
-                .digest
-                .outcomes
-                .iter()
-                .filter(|outcome| outcome.gate.is_none())
-            {
+            for outcome in run.outcomes().filter(|outcome| outcome.gate.is_none()) {
                 let on_machine = |machine: Option<MachineId>, has_failed| {
                     Some(Attempt {
                         machine: machine?,
@@ -253,10 +248,8 @@ impl Compared {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::Job,
-        report::examples::{failed, passed, past},
-    };
+    use crate::model::Job;
+    use crate::report::examples::{failed, passed, past};
 
     /// Twelve runs of four jobs. Both functions get the run's number and the job's.
     fn machines(

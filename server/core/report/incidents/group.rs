@@ -1,7 +1,8 @@
 //! Groups failure streaks into incidents.
 
 use super::streak::{BranchRun, End, Streak};
-use crate::model::{Moment, failures::signature::Signature};
+use crate::model::Moment;
+use crate::model::failures::signature::Signature;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::{HashMap, HashSet};
 

@@ -1,12 +1,12 @@
 //! An incident as people read it.
 
 use super::{Ending, StreakGroup, Suspect};
-use crate::{
-    model::{
-        CommitSha, FailedAttempt, IncidentId, JobError, Moment, PROJECT, RunId, TestFailure, Time,
-        seconds_between,
-    },
-    report::{Condition, Evidence, FailedJob, History, Matrix, Ranges, Report, Witness, problems},
+use crate::model::{
+    CommitSha, FailedAttempt, IncidentId, JobError, Moment, PROJECT, RunId, TestFailure, Time,
+    seconds_between,
+};
+use crate::report::{
+    Condition, Evidence, FailedJob, History, Matrix, Ranges, Report, Witness, problems,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};

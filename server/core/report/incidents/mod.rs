@@ -5,6 +5,8 @@ mod group;
 mod incident;
 mod streak;
 mod suspects;
+#[cfg(test)]
+mod tests;
 mod threshold;
 mod tracker;
 
@@ -13,6 +15,3 @@ pub use incident::{Description, Incident, IncidentState, link_verdicts};
 pub use streak::{Ending, Streak};
 pub use suspects::{Clue, Clues, Suspect};
 pub use tracker::{RUNS_REMEMBERED, Tracker};
-
-#[cfg(test)]
-mod tests;

@@ -1,11 +1,8 @@
 //! One configuration's failure on a branch, from its first run until the configuration passes.
 
-use crate::{
-    model::{
-        CommitSha, ConfigurationId, Moment, PastRun, RunId, Symptom, failures::signature::Signature,
-    },
-    report::Witness,
-};
+use crate::model::failures::signature::Signature;
+use crate::model::{CommitSha, ConfigurationId, Moment, PastRun, RunId, Symptom};
+use crate::report::Witness;
 use serde::{Deserialize, Serialize};
 
 /// Streaks are stored, so that the runs of an old one need not be read again.
@@ -56,12 +53,7 @@ impl BranchRun {
             run: run.id.clone(),
             sha: run.sha.clone(),
             at: run.moment(),
-            is_settled: run.finished
-                || run
-                    .digest
-                    .outcomes
-                    .iter()
-                    .all(|outcome| outcome.status.is_finished()),
+            is_settled: run.finished || run.outcomes().all(|outcome| outcome.status.is_finished()),
         }
     }
 

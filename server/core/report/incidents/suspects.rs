@@ -1,13 +1,13 @@
 //! The commits between a good one and a bad one, and which of them is the likeliest cause.
 
 use super::Description;
-use crate::{
-    model::{CommitSha, Project, PullNumber, text::built_in},
-    report::{changed_file, changes},
-};
+use crate::model::text::built_in;
+use crate::model::{CommitSha, Project, PullNumber};
+use crate::report::{changed_file, changes};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use std::{cmp::Reverse, sync::LazyLock};
+use std::cmp::Reverse;
+use std::sync::LazyLock;
 use utoipa::ToSchema;
 
 /// A commit that may have caused an incident. This is stored as JSON.

@@ -1,8 +1,6 @@
 use super::*;
-use crate::{
-    model::{ErrorKind, Job, JobError, PastRun, PullNumber, Status},
-    report::examples::{failed, passed, past},
-};
+use crate::model::{ErrorKind, Job, JobError, PastRun, PullNumber, Status};
+use crate::report::examples::{failed, passed, past};
 
 /// A letter for each run: `.` passes, `s` is skipped, a space is absent, `i` meets an outage, `?`
 /// fails with no error, and a capital fails with that error. A job `steady` always passes.

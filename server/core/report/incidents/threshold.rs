@@ -1,10 +1,8 @@
 //! How many runs a failure must last before it is an incident. Only earlier runs are used, so that
 //! no incident is opened in hindsight.
 
-use crate::{
-    model::{Likeness, Symptom},
-    report::flakiness::intermittent::is_a_flake,
-};
+use crate::model::{Likeness, Symptom};
+use crate::report::flakiness::intermittent::is_a_flake;
 
 /// A flaky job must fail so many times in a row that the probability of chance is at most this.
 const CHANCE: f64 = 0.005;

@@ -1,18 +1,14 @@
 //! Finds the failure streaks in one workflow's runs of a branch, given oldest first.
 
-use super::{
-    streak::{BranchRun, End, Ending, Streak},
-    threshold::{self, PastStreak, Precedents},
-};
+use super::streak::{BranchRun, End, Ending, Streak};
+use super::threshold::{self, PastStreak, Precedents};
+use crate::model::runs::superseding::{Extent, RUNS_UNTIL_GONE, RunResults};
 use crate::model::{
     ConfigurationId, FailedAttempt, Likeness, Outcome, PastFlake, PastRun, Symptom,
-    runs::superseding::{Extent, RUNS_UNTIL_GONE, RunResults},
 };
 use indexmap::IndexMap;
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 /// A configuration's failures in this many runs show what to expect of it.
 pub const RUNS_REMEMBERED: usize = 40;

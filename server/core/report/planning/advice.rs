@@ -1,19 +1,16 @@
 //! A smaller matrix for one workflow's pull requests: chosen on the older runs, and judged on the
 //! newer ones.
 
-use super::{
-    JudgedRun, KnownJobs, Statistics,
-    choice::{self, Candidate},
-    cover::{Cover, Gain, Offer},
-    exclusions::{self, Exclusions},
-    known_jobs::KnownJob,
-    score::Score,
-    trial::{Trial, TrialResult},
-};
-use crate::{
-    model::{Budget, Config, Configuration, RUNNER, Tags, failures::signature::Signature},
-    report::stats::median,
-};
+use super::choice::{self, Candidate};
+use super::cover::{Cover, Gain, Offer};
+use super::exclusions::{self, Exclusions};
+use super::known_jobs::KnownJob;
+use super::score::Score;
+use super::trial::{Trial, TrialResult};
+use super::{JudgedRun, KnownJobs, Statistics};
+use crate::model::failures::signature::Signature;
+use crate::model::{Budget, Config, Configuration, RUNNER, Tags};
+use crate::report::stats::median;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

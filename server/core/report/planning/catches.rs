@@ -1,9 +1,9 @@
 //! Which failures a job gets credit for.
 
-use crate::{
-    model::{ConfigurationId, Likeness, Outcome, PastFlake, PastRun, RunId, StableIds, Symptom},
-    report::flakiness::intermittent,
+use crate::model::{
+    ConfigurationId, Likeness, Outcome, PastFlake, PastRun, RunId, StableIds, Symptom,
 };
+use crate::report::flakiness::intermittent;
 use std::collections::{HashMap, HashSet};
 
 pub struct JudgedRun<'a> {
@@ -15,7 +15,7 @@ pub struct JudgedRun<'a> {
 
 impl JudgedRun<'_> {
     pub(super) fn results(&self) -> impl Iterator<Item = &Outcome> {
-        let outcomes = self.run.digest.outcomes.iter();
+        let outcomes = self.run.outcomes();
         outcomes.filter(|outcome| outcome.status.is_result())
     }
 }
@@ -48,7 +48,7 @@ pub fn judge<'a>(
                 && !is_inherited
                 && !flakes.include(run, outcome, &failure.symptom)
         };
-        let mut catches: Vec<_> = run.digest.outcomes.iter().filter(is_a_catch).collect();
+        let mut catches: Vec<_> = run.outcomes().filter(is_a_catch).collect();
         catches.retain(|outcome| outcome.gate.is_none());
         judged.push(JudgedRun { run, catches });
 

@@ -1,14 +1,10 @@
 //! The value of running each job: the chance that it catches a failure which no other job does.
 
-use super::{
-    Statistics,
-    cover::{Gain, Offer},
-    statistics::JobStatistics,
-};
-use crate::{
-    model::{PROJECT, Tags},
-    report::stats::median,
-};
+use super::Statistics;
+use super::cover::{Gain, Offer};
+use super::statistics::JobStatistics;
+use crate::model::{PROJECT, Tags};
+use crate::report::stats::median;
 use indexmap::{IndexMap, IndexSet};
 
 /// For each failure that history has seen, we expect this many failures of unseen kinds.

@@ -2,20 +2,14 @@
 //! full.
 
 use super::JudgedRun;
-use crate::{
-    model::{
-        Config, Configuration, ConfigurationId, Job, PastRun, RunId, StableIds, Tags,
-        text::{built_in, natural_order},
-    },
-    report::Matrix,
-};
+use crate::model::text::{built_in, natural_order};
+use crate::model::{Config, Configuration, ConfigurationId, Job, PastRun, RunId, StableIds, Tags};
+use crate::report::Matrix;
 use indexmap::IndexMap;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use std::{
-    collections::{HashMap, HashSet},
-    sync::LazyLock,
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 /// A job that is in none of the runs that we read counts as never seen.
 const MAX_RUNS_READ: usize = 20;
@@ -59,7 +53,7 @@ impl KnownJobs {
     /// still unnamed. `runs` must be oldest first.
     pub fn wanted_run(&mut self, runs: &[&PastRun]) -> Option<RunId> {
         let unnamed = |run: &PastRun| {
-            let outcomes = run.digest.outcomes.iter();
+            let outcomes = run.outcomes();
             outcomes
                 .filter(|outcome| !self.jobs.contains_key(&self.ids.get(outcome)))
                 .count()

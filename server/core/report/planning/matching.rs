@@ -3,7 +3,9 @@
 use super::statistics::JobStatistics;
 use crate::model::{Config, MatrixEntry, Tags};
 use indexmap::IndexMap;
-use std::{cmp::Reverse, collections::HashMap, hash::Hash};
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::hash::Hash;
 
 /// Each set of keys costs a pass over the known jobs. Entries with further sets are matched by name
 /// alone.
@@ -141,13 +143,9 @@ impl<'a> Search<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::Job,
-        report::{
-            examples::{matrix, passed, pull},
-            planning::{KnownJobs, Statistics, judge},
-        },
-    };
+    use crate::model::Job;
+    use crate::report::examples::{matrix, passed, pull};
+    use crate::report::planning::{KnownJobs, Statistics, judge};
 
     /// Jobs and entries are written as JSON. Gives the names that each entry is matched with.
     fn matched(jobs: &str, entries: &str) -> Vec<String> {

@@ -1,19 +1,14 @@
 //! The part of a matrix to run for one push.
 
-use super::{
-    Statistics,
-    choice::{self, Candidate},
-    cover::{Cover, Offer},
-    matching,
+use super::choice::{self, Candidate};
+use super::cover::{Cover, Offer};
+use super::{Statistics, matching};
+use crate::forge::Trigger;
+use crate::model::{
+    Config, ConfigurationId, Job, LeftOut, MatrixEntry, PROJECT, PastRun, Plan, PlanRequest,
+    StoredPlan, Tags, count_once,
 };
-use crate::{
-    forge::Trigger,
-    model::{
-        Config, ConfigurationId, Job, LeftOut, MatrixEntry, PROJECT, PastRun, Plan, PlanRequest,
-        StoredPlan, Tags, count_once,
-    },
-    report::changes::Reach,
-};
+use crate::report::changes::Reach;
 use std::collections::{HashMap, HashSet};
 
 const MIN_RUNS: usize = 10;

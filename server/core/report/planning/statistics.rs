@@ -1,6 +1,7 @@
 //! What each job of a workflow has cost, and which failures it has caught.
 
-use super::{JudgedRun, KnownJobs, known_jobs::KnownJob};
+use super::known_jobs::KnownJob;
+use super::{JudgedRun, KnownJobs};
 use crate::report::stats::Mean;
 use serde::{Deserialize, Serialize};
 

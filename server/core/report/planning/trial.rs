@@ -1,10 +1,8 @@
 //! What a smaller matrix would have caught and saved, in runs that it was not chosen on.
 
 use super::{JudgedRun, KnownJobs};
-use crate::{
-    model::{Config, Outcome, RunId},
-    report::stats::median,
-};
+use crate::model::{Config, Outcome, RunId};
+use crate::report::stats::median;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

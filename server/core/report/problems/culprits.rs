@@ -1,9 +1,7 @@
 //! The conditions that account for a run's failures.
 
-use crate::report::{
-    Condition, Matrix, Ranges,
-    condition::{Subject, explain},
-};
+use crate::report::condition::{Subject, explain};
+use crate::report::{Condition, Matrix, Ranges};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use utoipa::ToSchema;
@@ -53,10 +51,8 @@ pub fn find(matrix: &Matrix, failed: &HashSet<usize>) -> Vec<Culprit> {
 #[cfg(test)]
 mod tests {
 
-    use crate::report::{
-        Range,
-        examples::{failed, grid, history, old_compilers_fail, passed, report},
-    };
+    use crate::report::Range;
+    use crate::report::examples::{failed, grid, history, old_compilers_fail, passed, report};
 
     #[test]
     fn old_versions_that_fail_together_are_one_range() {

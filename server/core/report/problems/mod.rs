@@ -5,17 +5,14 @@ pub mod culprits;
 pub mod selections;
 
 use super::{Condition, Culprit, Evidence, FailedJob, Matrix, Verdict};
-use crate::model::{
-    Failure, Job, JobError, RunId, Status, TestFailure, failures::signature::Signature,
-    text::fingerprint,
-};
+use crate::model::failures::signature::Signature;
+use crate::model::text::fingerprint;
+use crate::model::{Failure, Job, JobError, RunId, Status, TestFailure};
 use indexmap::{IndexMap, IndexSet};
 use selections::Selection;
 use serde::{Deserialize, Serialize};
-use std::{
-    cmp::Reverse,
-    collections::{HashMap, HashSet},
-};
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use utoipa::ToSchema;
 
 /// Only the first problems get a search for their conditions.
@@ -338,10 +335,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
     Problem {
         key: format!("{key:016x}"),
         verdict,
-        evidence: Evidence::None {
-            branch: None,
-            doubt: None,
-        },
+        evidence: Evidence::NO_HISTORY,
         with_evidence: 0,
         when: None,
         selections: Vec::new(),
@@ -374,7 +368,8 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
 
 #[cfg(test)]
 mod tests {
-    use crate::report::{History, Verdict, examples::*};
+    use crate::report::examples::*;
+    use crate::report::{History, Verdict};
 
     #[test]
     fn one_error_is_one_problem_with_its_condition_and_evidence() {

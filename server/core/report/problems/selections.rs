@@ -1,12 +1,8 @@
 //! The conditions that describe some of a run's failed jobs.
 
-use crate::{
-    model::{Job, Status},
-    report::{
-        Condition, Culprit, Matrix, Ranges, Term,
-        condition::{Subject, explain},
-    },
-};
+use crate::model::{Job, Status};
+use crate::report::condition::{Subject, explain};
+use crate::report::{Condition, Culprit, Matrix, Ranges, Term};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 

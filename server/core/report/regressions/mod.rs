@@ -3,23 +3,20 @@
 mod levels;
 mod series;
 
-use super::{
-    Cause, Condition, Ranges,
-    condition::{Subject, explain},
-    incidents::Suspect,
-    speed::{duration_model::Sample, slowdowns::rounded_ratio},
-    stats::median,
-};
+use super::condition::{Subject, explain};
+use super::incidents::Suspect;
+use super::speed::duration_model::Sample;
+use super::speed::slowdowns::rounded_ratio;
+use super::stats::median;
+use super::{Cause, Condition, Ranges};
 use crate::model::{
     CommitSha, ConfigurationId, Configurations, PROJECT, PastRun, RunId, StableIds, Time,
 };
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use series::{Point, Rise, Series};
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Noise moves the apparent start of a small step, so rises this many runs apart may be the same
 /// step.
@@ -266,10 +263,8 @@ impl Grouping<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::{Cache, Job},
-        report::examples::{configurations, grid, lasting, passed, past},
-    };
+    use crate::model::{Cache, Job};
+    use crate::report::examples::{configurations, grid, lasting, passed, past};
 
     /// Forty runs, in some of which clang takes half as long again. In the run `cold`, everything
     /// takes five times as long. Gives each finding as "last good..first bad", and whether it ended.

@@ -1,19 +1,13 @@
 //! One configuration's durations, run after run, and the lasting rises in them.
 
 use super::levels::{self, Level, MIN_LENGTH};
-use crate::{
-    model::Configuration,
-    report::{
-        Cause,
-        speed::{
-            duration_model::{
-                COLD_MARGIN, MAX_SAMPLES, MIN_EXCESS, MIN_SAMPLES, Sample, warmth_factors,
-            },
-            slowdowns::{COLD_RATIO, MIN_SECONDS},
-        },
-        stats::median,
-    },
+use crate::model::Configuration;
+use crate::report::Cause;
+use crate::report::speed::duration_model::{
+    COLD_MARGIN, MAX_SAMPLES, MIN_EXCESS, MIN_SAMPLES, Sample, warmth_factors,
 };
+use crate::report::speed::slowdowns::{COLD_RATIO, MIN_SECONDS};
+use crate::report::stats::median;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 /// A rise counts if its probability by chance is less than this.

@@ -1,10 +1,9 @@
 //! How long a configuration should take at a given cache warmth. An excess is the logarithm of a
 //! duration divided by the expected one.
 
-use crate::{
-    model::Outcome,
-    report::{quantile, stats::median},
-};
+use crate::model::Outcome;
+use crate::report::quantile;
+use crate::report::stats::median;
 
 pub const MIN_SAMPLES: usize = 8;
 pub const MAX_SAMPLES: usize = 40;

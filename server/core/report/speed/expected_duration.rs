@@ -2,7 +2,8 @@
 //! requests' if those run differently.
 
 use super::duration_model::{DurationModel, MIN_EXCESS, MIN_SAMPLES, Reading, Sample};
-use crate::{model::Moment, report::stats::median};
+use crate::model::Moment;
+use crate::report::stats::median;
 
 /// With fewer pull requests, a difference may be caused by their own changes.
 const PULLS_TO_SHOW_A_DIFFERENCE: usize = 3;

@@ -1,9 +1,7 @@
 //! The jobs that a run waited for.
 
-use crate::{
-    model::{Job, Timing, seconds_between},
-    report::Matrix,
-};
+use crate::model::{Job, Timing, seconds_between};
+use crate::report::Matrix;
 
 const MAX_HOLDUPS: usize = 8;
 /// The hold-ups must end at least this share of the wall time after all other jobs.

@@ -1,19 +1,13 @@
 //! Which jobs were slower or faster than their history at equal cache warmth, and which only had a
 //! cold cache.
 
-use super::{
-    duration_model::{MIN_EXCESS, MIN_SAMPLES, Reading, Sample},
-    expected_duration::{self, PastSample, Readings},
-};
-use crate::{
-    model::{Counterparts, Job, Outcome, PastRun, Timing},
-    report::{
-        Condition, History, Matrix, Ranges,
-        compare::{Delta, JobPair, deltas},
-        condition::{Subject, explain},
-        stats::median,
-    },
-};
+use super::duration_model::{MIN_EXCESS, MIN_SAMPLES, Reading, Sample};
+use super::expected_duration::{self, PastSample, Readings};
+use crate::model::{Counterparts, Job, Outcome, PastRun, Timing};
+use crate::report::compare::{Delta, JobPair, deltas};
+use crate::report::condition::{Subject, explain};
+use crate::report::stats::median;
+use crate::report::{Condition, History, Matrix, Ranges};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
@@ -266,7 +260,7 @@ pub fn reference<'h>(
         .collect();
     let counterparts = Counterparts::of(&ours);
     let distance = |run: &PastRun| {
-        median(run.digest.outcomes.iter().filter_map(|past| {
+        median(run.outcomes().filter_map(|past| {
             let now = Sample::of(&ours[*counterparts.find(past).first()?])?;
             Some(
                 (Sample::of(past)?.seconds * slower.ratio / now.seconds)

@@ -1,12 +1,8 @@
 //! Where a period's runner time and money went, and how much of it was wasted.
 
-use crate::model::{
-    Config, ConfigurationId, Configurations, PROJECT,
-    history::{
-        rollup::Rollup,
-        spending::{Builds, Spending},
-    },
-};
+use crate::model::history::rollup::Rollup;
+use crate::model::history::spending::{Builds, Spending};
+use crate::model::{Config, ConfigurationId, Configurations, PROJECT};
 use chrono::NaiveDate;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};

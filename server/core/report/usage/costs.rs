@@ -1,16 +1,11 @@
 //! Where runner time goes: to queues and to build targets.
 
-use crate::{
-    model::{
-        history::rollup::{Rollup, Sums},
-        text::natural_order,
-    },
-    report::{Matrix, stats::Mean},
-};
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-};
+use crate::model::history::rollup::{Rollup, Sums};
+use crate::model::text::natural_order;
+use crate::report::Matrix;
+use crate::report::stats::Mean;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 
 /// How long the jobs of one runner label waited.
 pub struct QueueCost {
@@ -91,10 +86,8 @@ pub fn targets_by_tag(matrix: &Matrix, tag: &str, most_rows: usize) -> TargetTab
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::{Job, Timing},
-        report::examples::{grid, matrix, passed},
-    };
+    use crate::model::{Job, Timing};
+    use crate::report::examples::{grid, matrix, passed};
 
     #[test]
     fn the_costliest_target_comes_first_with_its_mean_for_each_value() {

@@ -1,19 +1,13 @@
 //! Measures over time, from roll-ups.
 
-use crate::{
-    model::{
-        Configuration, ConfigurationId, Configurations, RUNNER, Tags,
-        history::rollup::{DatedRollup, Rollup, Sums},
-        text::natural_order,
-    },
-    report::{Condition, quantile},
-};
+use crate::model::history::rollup::{DatedRollup, Rollup, Sums};
+use crate::model::text::natural_order;
+use crate::model::{Configuration, ConfigurationId, Configurations, RUNNER, Tags};
+use crate::report::{Condition, quantile};
 use chrono::NaiveDate;
 use indexmap::IndexSet;
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 
 /// Filters and splits treat this name like a tag.
 pub const WORKFLOW: &str = "workflow";
@@ -185,10 +179,8 @@ fn heaviest(mut lines: Vec<Line>) -> Lines {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{
-        Term,
-        examples::{configurations, old_compilers_fail, past},
-    };
+    use crate::report::Term;
+    use crate::report::examples::{configurations, old_compilers_fail, past};
 
     #[test]
     fn a_split_gives_each_value_of_the_filtered_jobs_a_line() {

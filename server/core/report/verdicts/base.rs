@@ -1,16 +1,10 @@
 //! The evidence that the base branch gives about a failure.
 
-use super::{
-    case::Case,
-    past_results::{PastResult, PastResults},
-};
-use crate::{
-    model::{Flake, Likeness, Time},
-    report::{
-        Base, Certainty, Doubt, Evidence, History, Matrix, Witness,
-        flakiness::intermittent::is_a_flake,
-    },
-};
+use super::case::Case;
+use super::past_results::{PastResult, PastResults};
+use crate::model::{Flake, Likeness, Time};
+use crate::report::flakiness::intermittent::is_a_flake;
+use crate::report::{Base, Certainty, Doubt, Evidence, History, Matrix, Witness};
 
 /// Without an error to compare, a job that has failed and recovered this often is not blamed on the
 /// change.

@@ -1,13 +1,9 @@
 //! One failed job that is being judged.
 
 use super::past_results::PastResult;
-use crate::{
-    model::{
-        FailedAttempt, Failure, Flake, Job, Likeness, Moment, Outcome, Symptom,
-        failures::signature::Signature,
-    },
-    report::{Evidence, History, Matrix, OtherFlakes},
-};
+use crate::model::failures::signature::Signature;
+use crate::model::{FailedAttempt, Failure, Flake, Job, Likeness, Moment, Outcome, Symptom};
+use crate::report::{Evidence, History, Matrix, OtherFlakes};
 use std::collections::{HashMap, HashSet};
 
 const FAILURES_NAMED: usize = 3;

@@ -148,6 +148,12 @@ pub enum OtherFlakes {
 }
 
 impl Evidence {
+    /// There is no history at all to judge by.
+    pub const NO_HISTORY: Self = Self::None {
+        branch: None,
+        doubt: None,
+    };
+
     pub(super) fn doubt(branch: Option<&str>, doubt: Doubt) -> Self {
         Self::None {
             branch: branch.map(str::to_owned),

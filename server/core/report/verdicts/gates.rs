@@ -1,6 +1,7 @@
 //! Checks a job that looks like a gate against its history.
 
-use super::{base::OnBase, case::Case};
+use super::base::OnBase;
+use super::case::Case;
 use crate::model::{Gate, Status};
 
 /// A real gate cannot pass while another job is broken, and has no error in its log.
@@ -21,9 +22,7 @@ pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
     let passed_despite_them = on_base.into_iter().flat_map(OnBase::all).any(|result| {
         let broken_there = result
             .run
-            .digest
-            .outcomes
-            .iter()
+            .outcomes()
             .filter(|outcome| outcome.broke().is_some());
         let broken_in_both =
             broken_there.filter(|outcome| broken_here.contains(&outcome.configuration()));

@@ -1,18 +1,14 @@
 //! Whether an infrastructure error struck by chance, or follows the change.
 
 use super::case::Case;
-use crate::{
-    model::{FailedAttempt, RUNNER, failures::signature::Signature, text::built_in},
-    report::{
-        Condition, Matrix,
-        condition::{Subject, explain},
-    },
-};
+use crate::model::failures::signature::Signature;
+use crate::model::text::built_in;
+use crate::model::{FailedAttempt, RUNNER};
+use crate::report::condition::{Subject, explain};
+use crate::report::{Condition, Matrix};
 use regex::Regex;
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::LazyLock;
 
 /// Tags that say where a job runs, and not what it builds.
 const MACHINE_TAGS: [&str; 4] = [RUNNER, "os", "arch", "gpu"];

@@ -1,10 +1,8 @@
 //! Whether a machine fails most jobs that it is given.
 
 use super::case::Case;
-use crate::{
-    model::{ConfigurationId, Likeness, MachineId, Moment, Outcome, PastRun, Symptom},
-    report::{Evidence, History, Matrix},
-};
+use crate::model::{ConfigurationId, Likeness, MachineId, Moment, Outcome, PastRun, Symptom};
+use crate::report::{Evidence, History, Matrix};
 use std::collections::{HashMap, HashSet};
 
 /// This many unrelated changes must have failed on the machine, including the judged one.
@@ -196,12 +194,7 @@ fn changes(period: &[MachineRun], case: &Case) -> usize {
 }
 
 fn fails_alike_on_another_machine(case: &Case) -> bool {
-    let in_this_run = case
-        .matrix
-        .digest
-        .outcomes
-        .iter()
-        .filter_map(Outcome::broke);
+    let in_this_run = case.matrix.outcomes().filter_map(Outcome::broke);
     let is_elsewhere = |machine: Option<MachineId>| machine != case.failure.machine;
     let with_this_error = |symptom: &Symptom| case.symptom.compare(symptom) == Likeness::Same;
     in_this_run

@@ -9,6 +9,8 @@ mod infrastructure;
 mod machines;
 mod other_pulls;
 mod past_results;
+#[cfg(test)]
+mod tests;
 
 pub use machines::doubtful_machines;
 pub use past_results::{without_pass, without_result};
@@ -243,6 +245,3 @@ impl<'a> Judge<'a> {
             .unwrap_or(evidence)
     }
 }
-
-#[cfg(test)]
-mod tests;

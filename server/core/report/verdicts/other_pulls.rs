@@ -1,12 +1,14 @@
 //! Whether something outside the repository has broken a job for every pull request.
 
-use super::{base::OnBase, case::Case, past_results::PastResult};
-use crate::{
-    model::{Moment, Outcome, PullNumber, text::built_in},
-    report::{Doubt, Evidence},
-};
+use super::base::OnBase;
+use super::case::Case;
+use super::past_results::PastResult;
+use crate::model::text::built_in;
+use crate::model::{Moment, Outcome, PullNumber};
+use crate::report::{Doubt, Evidence};
 use regex::Regex;
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 /// This many other authors must have the failure. If authors are unknown, pull requests are
 /// counted.

@@ -1,9 +1,7 @@
 //! The results that a run's failed jobs had in other runs.
 
-use crate::{
-    model::{Counterparts, Outcome, PastRun},
-    report::Matrix,
-};
+use crate::model::{Counterparts, Outcome, PastRun};
+use crate::report::Matrix;
 
 /// Of jobs that cannot be told apart, only this many are compared with history.
 const MAX_TWINS: usize = 100;
@@ -69,12 +67,7 @@ impl<'a> PastResults<'a> {
         let ours = &matrix.digest.outcomes;
         let mut found: Vec<Vec<PastResult>> = vec![Vec::new(); ours.len()];
         for run in runs {
-            for theirs in run
-                .digest
-                .outcomes
-                .iter()
-                .filter(|theirs| theirs.status.is_result())
-            {
+            for theirs in run.outcomes().filter(|theirs| theirs.status.is_result()) {
                 let twins = counterparts.find(theirs).iter().take(MAX_TWINS);
                 for &index in twins.filter(|&&index| is_usable_evidence(theirs, &ours[index])) {
                     match found[index].last_mut() {
@@ -144,7 +137,7 @@ pub fn without_pass(matrix: &Matrix, runs: &[PastRun]) -> usize {
 }
 
 fn broken(matrix: &Matrix) -> impl Iterator<Item = usize> {
-    let outcomes = matrix.digest.outcomes.iter().enumerate();
+    let outcomes = matrix.outcomes().enumerate();
     outcomes
         .filter(|(_, outcome)| outcome.broke().is_some())
         .map(|(index, _)| index)

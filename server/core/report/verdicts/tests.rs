@@ -1,8 +1,6 @@
 use super::*;
-use crate::{
-    model::{ErrorKind, Job, PastRun, Tests},
-    report::examples::{failed, history, matrix, passed, past},
-};
+use crate::model::{ErrorKind, Job, PastRun, Tests};
+use crate::report::examples::{failed, history, matrix, passed, past};
 
 fn evidence_for(job: Job, baseline: Vec<PastRun>) -> Evidence {
     judge(&matrix([job]), &history(baseline)).remove(0).evidence

@@ -1,10 +1,10 @@
 //! GitHub's manifest flow, which makes an App.
 
-use crate::forge::{
-    Result,
-    github::rest::{client::GitHub, credentials::Bearer},
-};
-use matrixlens_core::{model::AppId, wire::encoded};
+use crate::forge::Result;
+use crate::forge::github::rest::client::GitHub;
+use crate::forge::github::rest::credentials::Bearer;
+use matrixlens_core::model::AppId;
+use matrixlens_core::wire::encoded;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,17 +1,15 @@
 //! Asks for the App's deliveries that did not reach us, since GitHub does not retry them.
 
 use super::store;
-use crate::{
-    Result, Service,
-    forge::{self, unless_refused},
-    ingest::deliveries,
-    queue::{self, Outcome, Priority, Task, Workers},
-    repos,
-    sync::CatchUp,
-};
+use crate::forge::{self, unless_refused};
+use crate::ingest::deliveries;
+use crate::queue::{self, Outcome, Priority, Task, Workers};
+use crate::sync::CatchUp;
+use crate::{Result, Service, repos};
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
+use std::time::Duration;
 
 /// A delivery may show in the list some time after it was tried.
 const LISTED_WITHIN: TimeDelta = TimeDelta::minutes(1);

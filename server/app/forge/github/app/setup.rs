@@ -1,21 +1,16 @@
 //! The administrator's way from an empty server to the first comment.
 
-use super::{
-    manifest::manifest,
-    store::{self, Progress},
-    stored::{SEALED, StoredApp},
-};
-use crate::{
-    App, State, access, forge,
-    http::{HttpError, Result, content_policy},
-    pages::{Frame, Page},
-};
+use super::manifest::manifest;
+use super::store::{self, Progress};
+use super::stored::{SEALED, StoredApp};
+use crate::http::{HttpError, Result, content_policy};
+use crate::pages::{Frame, Page};
+use crate::{App, State, access, forge};
 use askama::Template;
-use axum::{
-    http::{HeaderValue, StatusCode, header},
-    response::{IntoResponse, Redirect, Response},
-};
-use matrixlens_core::{render::web_url, wire::encoded};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use matrixlens_core::render::web_url;
+use matrixlens_core::wire::encoded;
 
 #[derive(Template)]
 #[template(path = "forge/setup.html")]
@@ -134,7 +129,7 @@ impl Creation {
     async fn begin(app: &App, organisation: &str) -> Result<Self> {
         let service = &app.service;
         let state = access::new_secret().replace("mxl_", "");
-        store::add_state(&app.service.pool, &state).await?;
+        store::add_state(&app.pool, &state).await?;
         let owner = match organisation {
             "" => String::new(),
             name => format!("/organizations/{}", encoded(name)),

@@ -1,6 +1,7 @@
 //! The App that `/setup` has made, and how far the setting up has come.
 
-use crate::{access::SecretHash, database::Result};
+use crate::access::SecretHash;
+use crate::database::Result;
 use matrixlens_core::model::Time;
 use sqlx::PgExecutor;
 

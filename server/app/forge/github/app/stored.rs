@@ -1,13 +1,14 @@
 //! The GitHub App that `/setup` has made. Every replica takes it from the database.
 
-use super::{manifest::CreatedApp, store};
-use crate::{
-    Service, database,
-    forge::github::{oauth::OAuth, rest::credentials::Credentials},
-    platform::sealing,
-};
+use super::manifest::CreatedApp;
+use super::store;
+use crate::forge::github::oauth::OAuth;
+use crate::forge::github::rest::credentials::Credentials;
+use crate::platform::sealing;
+use crate::{Service, database};
 use matrixlens_core::model::InputError;
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 

@@ -1,15 +1,11 @@
 //! Requests below one repository's address.
 
-use super::{
-    client::GitHub,
-    credentials::{Author, Bearer},
-    quotas::Meter,
-    response::Reply,
-};
-use crate::forge::{
-    Purpose, RepoApi, Result,
-    github::payloads::{Id, User},
-};
+use super::client::GitHub;
+use super::credentials::{Author, Bearer};
+use super::quotas::Meter;
+use super::response::Reply;
+use crate::forge::github::payloads::{Id, User};
+use crate::forge::{Purpose, RepoApi, Result};
 use matrixlens_core::model::{Account, AppId, InstallationId, RepoName, Time};
 use reqwest::Method;
 use serde::de::DeserializeOwned;

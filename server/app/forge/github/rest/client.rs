@@ -1,17 +1,18 @@
 //! HTTP to GitHub: tokens, redirects, paging and conditional requests. It never repeats a write.
 
-use super::{
-    credentials::{Author, Bearer, Credentials, InstallationToken},
-    quotas::Quotas,
-    response::{self, Reply, location},
-};
-use crate::forge::{Error, LatestRuns, Result, github::settings::Site};
+use super::credentials::{Author, Bearer, Credentials, InstallationToken};
+use super::quotas::Quotas;
+use super::response::{self, Reply, location};
+use crate::forge::github::settings::Site;
+use crate::forge::{Error, LatestRuns, Result};
 use matrixlens_core::model::{Account, InstallationId, Time};
-use quick_cache::{Weighter, sync::Cache};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
 use reqwest::{Method, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::{OnceCell, watch};
 use url::Url;
 

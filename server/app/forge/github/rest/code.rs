@@ -1,17 +1,13 @@
 //! The calls about a repository, its commits and its pull requests.
 
 use super::api::{GitHubApi, in_path};
-use crate::forge::{
-    CodeApi, ForgeCommit, ForgePull, ForgeRepo, Result,
-    github::{payloads::*, translate},
-    unless_missing,
-};
+use crate::forge::github::payloads::*;
+use crate::forge::github::translate;
+use crate::forge::{CodeApi, ForgeCommit, ForgePull, ForgeRepo, Result, unless_missing};
 use async_trait::async_trait;
 use base64::prelude::*;
-use matrixlens_core::{
-    model::{CommitSha, PullNumber, limits, text},
-    wire::encoded,
-};
+use matrixlens_core::model::{CommitSha, PullNumber, limits, text};
+use matrixlens_core::wire::encoded;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,13 +1,15 @@
 //! Who we are to GitHub.
 
 use super::quotas::Meter;
-use crate::forge::{Error, Result, github::payloads::Authorship};
+use crate::forge::github::payloads::Authorship;
+use crate::forge::{Error, Result};
 use chrono::Utc;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use matrixlens_core::model::{AppId, Time};
 use serde::Deserialize;
 use serde_json::json;
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
+use std::time::Duration;
 
 /// Permissions, as GitHub's settings name them.
 pub const ACTIONS: &str = "Actions: read";

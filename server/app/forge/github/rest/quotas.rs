@@ -3,10 +3,8 @@
 use crate::forge::{Error, Purpose, Quota, Result};
 use chrono::Utc;
 use matrixlens_core::model::Account;
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What one task knows of its account's quota: first what replicas have shared, then what GitHub
 /// tells it.

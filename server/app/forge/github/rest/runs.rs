@@ -1,15 +1,13 @@
 //! The calls about runs and jobs.
 
-use super::{api::GitHubApi, response::read_up_to};
-use crate::forge::{
-    Error, ForgeRun, JobList, JobNotes, LatestRuns, Result, RunsApi, github::payloads::*,
-};
+use super::api::GitHubApi;
+use super::response::read_up_to;
+use crate::forge::github::payloads::*;
+use crate::forge::{Error, ForgeRun, JobList, JobNotes, LatestRuns, Result, RunsApi};
 use async_trait::async_trait;
 use chrono::{SecondsFormat, SubsecRound, TimeDelta};
-use matrixlens_core::{
-    forge::github::jobs::WorkflowJob,
-    model::{ArtifactId, ForgeJobId, ForgeRunId, Time, TimeSpan},
-};
+use matrixlens_core::forge::github::jobs::WorkflowJob;
+use matrixlens_core::model::{ArtifactId, ForgeJobId, ForgeRunId, Time, TimeSpan};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};

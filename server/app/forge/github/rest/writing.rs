@@ -1,16 +1,15 @@
 //! The calls about our comments, check runs and issues.
 
 use super::api::{GitHubApi, in_path};
+use crate::forge::github::delivery::RERUN_ACTION;
+use crate::forge::github::payloads::*;
 use crate::forge::{
     Annotation, CheckRun, ForgeComment, ForgeIssue, IssueChange, ListedCheck, Result, WritingApi,
-    github::{delivery::RERUN_ACTION, payloads::*},
 };
 use async_trait::async_trait;
 use chrono::SecondsFormat;
-use matrixlens_core::{
-    forge::github::jobs::Progress,
-    model::{AppId, CheckRunId, CommentId, IssueNumber, PullNumber, Time},
-};
+use matrixlens_core::forge::github::jobs::Progress;
+use matrixlens_core::model::{AppId, CheckRunId, CommentId, IssueNumber, PullNumber, Time};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,7 +1,8 @@
 //! Infers tags from one job's name. History identifies jobs by these tags, so a change here would
 //! cut stored trends off from their jobs. Improve `together` instead.
 
-use crate::model::{PROJECT, Tags, limits, text::built_in};
+use crate::model::text::built_in;
+use crate::model::{PROJECT, Tags, limits};
 use regex::{Captures, Regex};
 use std::sync::LazyLock;
 

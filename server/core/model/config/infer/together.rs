@@ -1,12 +1,11 @@
 //! Tags from what the names of a run have in common, position by position.
 
 use super::one_name::{self, STANDARDS, parts, recognise, spellings};
-use crate::model::{PROJECT, Tags, limits, text::built_in};
+use crate::model::text::built_in;
+use crate::model::{PROJECT, Tags, limits};
 use regex::Regex;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 const OS_FAMILY: &str = "os_family";
 
