@@ -1,4 +1,4 @@
-//! `make bench`: measures the figures of `docs/performance.md` on loopback, each beside its
+//! `make bench`: measures the figures of `docs/methods/performance.md` on loopback, each beside its
 //! baseline.
 
 mod comments;

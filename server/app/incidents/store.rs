@@ -103,7 +103,7 @@ pub async fn lasting_until(
     time: Time,
 ) -> Result<Vec<TrackedIncident>> {
     let query = select!(
-        ", stretches from incidents
+        ", stretches as streaks from incidents
          where repo_id = $1 and state <> 'withdrawn' and (closed_at is null or closed_at >= $2) order by id"
     );
     Ok(query.bind(repo).bind(time).fetch_all(db).await?)
@@ -115,7 +115,7 @@ pub async fn wanting_suspects(
     repo: RepoId,
 ) -> Result<Option<TrackedIncident>> {
     let query = select!(
-        ", stretches from incidents where repo_id = $1 and wants_suspects and state <> 'withdrawn'
+        ", stretches as streaks from incidents where repo_id = $1 and wants_suspects and state <> 'withdrawn'
          order by state = 'open' desc, began_at desc limit 1"
     );
     Ok(query.bind(repo).fetch_optional(db).await?)

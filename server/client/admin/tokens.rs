@@ -38,6 +38,7 @@ enum TokenAction {
     },
     /// Id, role, repository, date and name of each token
     List,
+    /// Revoke a token
     Revoke {
         /// From `token list`
         id: TokenId,

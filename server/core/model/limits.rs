@@ -1,4 +1,4 @@
-//! Every bound on what a run document or a config may hold. `docs/limits.md` states them.
+//! Every bound on what a run document or a config may hold. `docs/reference/limits.md` states them.
 
 pub const DOCUMENT_BYTES: usize = 64 << 20;
 /// Every attempt of a job counts.

@@ -62,7 +62,7 @@ async fn jobs_can_be_partitioned_as_the_manual_says() {
     for repo in [REPO, "acme/second", "acme/third"] {
         app.upload(run(repo, "running")).await;
     }
-    let manual = std::fs::read_to_string(path("docs/operating.md")).unwrap();
+    let manual = std::fs::read_to_string(path("docs/guides/operating.md")).unwrap();
     app.server.kill();
     app.sql(
         manual

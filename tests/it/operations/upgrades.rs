@@ -16,7 +16,7 @@ fn client(program: &str) -> std::process::Command {
 
 /// Runs the manual's block of commands that holds `marker`, on the app's private cluster.
 fn as_the_manual_says(app: &TestApp, marker: &str) {
-    let manual = std::fs::read_to_string(path("docs/operating.md")).unwrap();
+    let manual = std::fs::read_to_string(path("docs/guides/operating.md")).unwrap();
     let blocks = manual
         .split("```sh")
         .filter_map(|rest| rest.split("```").next());
