@@ -23,8 +23,10 @@ inputs:
     default: ${{ job.status }}
   cache:
     description: A file with statistics of sccache or ccache
+  tests:
+    description: Globs of test reports, such as JUnit XML files, one on each line
   junit:
-    description: Globs of JUnit XML files, one on each line
+    description: Another name for `tests`
   log:
     description: The build's log
   ninja-log:

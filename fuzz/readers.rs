@@ -1,7 +1,7 @@
 //! Gives the same bytes to every reader, and reports on whatever is accepted as a run.
 #![no_main]
 
-use matrixlens_core::{formats::{cache, junit, log, matrix, ninja}, forge::github::listing, model::{Config, Document, Parsed, PlanRequest, Style, failures::signature, text::decode}, render, report::{History, Matrix, Report}};
+use matrixlens_core::{formats::{cache, log, matrix, ninja, test_report}, forge::github::listing, model::{Config, Document, Parsed, PlanRequest, Style, failures::signature, text::decode}, render, report::{History, Matrix, Report}};
 use matrixlens_app::{Delivery, artifact_files};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         ninja::read(&text),
         matrix::read(&text),
         PlanRequest::parse(bytes),
-        junit::read(bytes, &mut Default::default()),
+        test_report::read(bytes, &mut Default::default()),
         log::read(bytes, &[]),
     );
     let _ = (

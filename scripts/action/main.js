@@ -13,7 +13,7 @@ const command = input("command") || "report";
 const isStrict = input("strict").toLowerCase() === "true";
 
 const FLAGS = {
-  report: { tags: "tag", name: "name", status: "status", cache: "cache", junit: "junit", log: "log", "ninja-log": "ninja-log" },
+  report: { tags: "tag", name: "name", status: "status", cache: "cache", tests: "tests", junit: "junit", log: "log", "ninja-log": "ninja-log" },
   plan: { budget: "budget", "changed-files": "changed-files" },
 };
 const CA_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"];

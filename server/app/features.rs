@@ -54,6 +54,7 @@ pub fn all() -> impl Iterator<Item = Feature> {
         crate::runs::feature,
         crate::slowdowns::feature,
         crate::sync::feature,
+        crate::tests::feature,
         crate::usage::feature,
     ];
     features.into_iter().map(|feature| feature())

@@ -32,6 +32,7 @@ mod service;
 mod settings;
 mod slowdowns;
 mod sync;
+mod tests;
 mod usage;
 
 pub use cli::main;

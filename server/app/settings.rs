@@ -221,3 +221,13 @@ async fn private_cluster(dir: &Path, opener: Opener) -> Result<(PgConnectOptions
 async fn private_cluster(_: &Path, _: Opener) -> Result<(PgConnectOptions, Box<dyn Any>)> {
     bail!("this system cannot run a private cluster: set DATABASE_URL")
 }
+
+impl Settings {
+    /// The names of tests are details of their runs, and go with whichever is deleted first.
+    pub fn keep_tests_days(&self) -> Option<i32> {
+        self.keep_details_days
+            .into_iter()
+            .chain(self.keep_runs_days)
+            .min()
+    }
+}

@@ -8,10 +8,12 @@ use crate::run_flags::RunFlags;
 use crate::strictness::Strictness;
 use anyhow::{Context, Result};
 use matrixlens_core::formats::redact::Redactor;
-use matrixlens_core::formats::{cache, junit, log, ninja};
+use matrixlens_core::formats::{cache, log, ninja, test_report};
 use matrixlens_core::model::failures::crash::is_abnormal_end;
 use matrixlens_core::model::text::{self, fingerprint};
-use matrixlens_core::model::{Command, Config, Document, Failure, Job, JobError, Run, Tests};
+use matrixlens_core::model::{
+    Command, Config, Document, Failure, Job, JobError, Run, Tests, limits,
+};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,14 +21,18 @@ use std::time::Duration;
 /// A server that hangs must not hold the build up for long.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Nobody reads a longer document, so it is sent without indentation.
+const PRETTY_BYTES: usize = 256 << 10;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Statistics of sccache or ccache, as text or JSON
     #[arg(long, value_name = "FILE")]
     cache: Option<PathBuf>,
-    /// JUnit XML files
-    #[arg(long, value_name = "GLOB", num_args = 1..)]
-    junit: Vec<String>,
+    /// Test reports: JUnit XML, CTest's Test.xml, TRX, NUnit, xUnit.net, GoogleTest's JSON, CTRF or
+    /// the output of `go test -json`
+    #[arg(long, visible_alias = "junit", value_name = "GLOB", num_args = 1..)]
+    tests: Vec<String>,
     /// The job's log, from which the error is taken
     #[arg(long, value_name = "FILE")]
     pub(super) log: Option<PathBuf>,
@@ -130,7 +136,7 @@ impl Args {
                 ninja::read(&text::decode(file))
             })?
             .unwrap_or_default();
-        add_tests(job, &self.junit, strictness)?;
+        add_tests(job, &self.tests, strictness)?;
         // A log that ends well has no error, whatever it printed on the way.
         if let Some(path) = self.log.as_deref()
             && !job.passed()
@@ -175,7 +181,7 @@ impl Args {
         // The repository and the run's id must arrive unmasked.
         json["repo"] = document.run.repo.as_str().into();
         json["id"] = document.run.id.as_str().into();
-        let json = serde_json::to_string_pretty(&json)?;
+        let json = fit(json)?;
         Document::parse(json.as_bytes())?;
         Ok(json)
     }
@@ -190,10 +196,27 @@ impl Args {
     }
 }
 
+/// The document as text. Passed tests are left unnamed rather than make it too large to be taken.
+fn fit(mut json: Value) -> Result<String> {
+    let text = serde_json::to_string_pretty(&json)?;
+    if text.len() <= PRETTY_BYTES {
+        return Ok(text);
+    }
+    let text = serde_json::to_string(&json)?;
+    if text.len() <= limits::DOCUMENT_BYTES {
+        return Ok(text);
+    }
+    if let Some(passes) = json.pointer_mut("/jobs/0/tests/passes") {
+        eprintln!("warning: the passed tests are only counted, because their names are too long");
+        passes.take();
+    }
+    Ok(serde_json::to_string(&json)?)
+}
+
 fn add_tests(job: &mut Job, patterns: &[String], strictness: Strictness) -> Result<()> {
     let mut files = std::collections::BTreeSet::new();
     for pattern in patterns {
-        let environment: Vec<PathBuf> = if Path::new(pattern).is_file() {
+        let matching: Vec<PathBuf> = if Path::new(pattern).is_file() {
             vec![pattern.into()]
         } else {
             glob::glob(pattern)
@@ -204,17 +227,17 @@ fn add_tests(job: &mut Job, patterns: &[String], strictness: Strictness) -> Resu
                 .collect()
         };
         strictness.allow(
-            environment
+            matching
                 .first()
                 .with_context(|| format!("no file matches {pattern}")),
         )?;
-        files.extend(environment);
+        files.extend(matching);
     }
     let mut tests = Tests::default();
     let mut any = false;
     for file in files {
         let is_read = strictness
-            .read(Some(&file), |xml| junit::read(xml, &mut tests))?
+            .read(Some(&file), |report| test_report::read(report, &mut tests))?
             .is_some();
         any |= is_read;
         // A runner that crashes leaves its report cut off.

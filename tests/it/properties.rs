@@ -3,7 +3,7 @@
 use matrixlens_app::{Delivery, artifact_files};
 use matrixlens_core::{
     forge::github::listing,
-    formats::{cache, junit, log, ninja},
+    formats::{cache, log, ninja, test_report},
     model::{Config, Document, JobSet, Parsed, Style, Tests, text::decode},
     render,
     report::{History, Matrix, Report},
@@ -221,7 +221,7 @@ proptest! {
             "name": "a", "status": "failed", "cache": cache::read(&text).ok(),
             "targets": ninja::read(&text).ok(),
         });
-        (job["tests"], job["errors"]) = (json!(junit::read(&bytes, &mut tests).ok().map(|()| &tests)), json!(log::read(&bytes[..], &[]).unwrap().errors));
+        (job["tests"], job["errors"]) = (json!(test_report::read(&bytes, &mut tests).ok().map(|()| &tests)), json!(log::read(&bytes[..], &[]).unwrap().errors));
         let own = Document::parse(json!({
             "repo": "a/b", "id": 1, "jobs": [job],
         }).to_string().as_bytes());

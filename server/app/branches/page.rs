@@ -145,12 +145,19 @@ async fn red_jobs(
                     first_bad,
                     began_at,
                     last_good,
+                    may_be_older,
                 }) => [
                     Cell::witness(&repo.name, &first_bad),
                     Cell::time(Some(began_at)),
-                    last_good.map_or(Cell::new("none known").class("quiet"), |good| {
-                        Cell::witness(&repo.name, &good)
-                    }),
+                    last_good.map_or(
+                        Cell::new(if may_be_older {
+                            "long before"
+                        } else {
+                            "none known"
+                        })
+                        .class("quiet"),
+                        |good| Cell::witness(&repo.name, &good),
+                    ),
                 ],
                 None => Default::default(),
             });

@@ -15,6 +15,8 @@ pub const DAYS_READ: i32 = 90;
 const RUNS_READ: i64 = 500;
 /// The larger limit is tried if the smaller one reaches no passing run.
 const RUNS_FOR_STREAKS: [usize; 2] = [20, 200];
+/// This many streaks that go back further still are followed to their start, one query each.
+const LONG_STREAKS_FOLLOWED: usize = 20;
 
 /// The latest result of each job of each of the branch's workflows.
 pub struct BranchState {
@@ -45,6 +47,8 @@ pub struct Streak {
     pub began_at: Time,
     /// `None` if no pass is among the runs that were read.
     pub last_good: Option<Witness>,
+    /// The branch has earlier runs, which were not read.
+    pub may_be_older: bool,
 }
 
 impl Service {
@@ -78,16 +82,56 @@ impl Service {
                     }
                 }
             }
-            if runs.len() < limit
+            let jobs: usize = runs.iter().map(|run| run.digest.outcomes.len()).sum();
+            if (runs.len() < limit && jobs < history::MAX_OUTCOMES)
                 || streaks
                     .iter()
                     .flatten()
                     .all(|streak| streak.last_good.is_some())
             {
-                break;
+                return Ok(streaks);
+            }
+        }
+        for streak in streaks.iter_mut().flatten() {
+            streak.may_be_older = streak.last_good.is_none();
+        }
+        let long = streaks.iter_mut().zip(&outcomes);
+        let long = long.filter(|(streak, _)| streak.as_ref().is_some_and(|one| one.may_be_older));
+        for (streak, outcome) in long.take(LONG_STREAKS_FOLLOWED) {
+            let whole = self
+                .long_streak(repo, branch, &state.workflow, outcome)
+                .await?;
+            let began_at = streak.as_ref().map(|known| known.began_at);
+            if whole
+                .as_ref()
+                .is_some_and(|whole| Some(whole.began_at) <= began_at)
+            {
+                *streak = whole;
             }
         }
         Ok(streaks)
+    }
+
+    async fn long_streak(
+        &self,
+        repo: &Repo,
+        branch: &str,
+        workflow: &str,
+        outcome: &Outcome,
+    ) -> Result<Option<Streak>> {
+        let start =
+            branches::start_of_streak(&self.pool, repo.id, branch, workflow, outcome.key_hash);
+        let Some(start) = start.await? else {
+            return Ok(None);
+        };
+        let numbers = Vec::from_iter(start.last_good.into_iter().chain([start.first_bad]));
+        let runs = history::numbered(&self.pool, repo.id, &numbers).await?;
+        Ok(runs.first().map(|first_bad| Streak {
+            first_bad: Witness::of(first_bad),
+            began_at: first_bad.created_at,
+            last_good: runs.get(1).map(Witness::of),
+            may_be_older: false,
+        }))
     }
 
     /// `None` until a run of the branch has a result.
@@ -209,6 +253,7 @@ fn extend_streak(streak: &mut Option<Streak>, run: &PastRun, outcome: &Outcome) 
                 first_bad: Witness::of(run),
                 began_at: run.created_at,
                 last_good: None,
+                may_be_older: false,
             });
         }
         _ => {}

@@ -4,10 +4,10 @@ use crate::database::Result;
 use crate::runs::Position;
 use matrixlens_core::model::default_branch::BranchUse;
 use matrixlens_core::model::{
-    ANALYSIS_VERSION, CommitSha, RepoId, RunId, RunKey, RunNumber, Time, TimeSpan, Totals,
+    ANALYSIS_VERSION, CommitSha, RepoId, RunId, RunKey, RunNumber, Status, Time, TimeSpan, Totals,
 };
-use sqlx::PgExecutor;
 use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 
 /// A run of a branch in which something passed or failed.
 pub struct BranchRun {
@@ -229,4 +229,62 @@ pub async fn has_moved_on(db: impl PgExecutor<'_>, key: RunKey) -> Result<bool> 
         key.run.0,
     );
     Ok(query.fetch_one(db).await?)
+}
+
+/// Gives a branch's history to its new name, unless a branch of that name ran beside it. The runs'
+/// own fields keep the name that they were sent with.
+pub async fn rename(db: &mut PgConnection, repo: RepoId, old: &str, new: &str) -> Result<()> {
+    sqlx::query!(
+        "with renamed as (
+             update runs set branch = $3
+             where repo_id = $1 and branch = $2 and is_baseline and not exists (
+                 select from runs where repo_id = $1 and branch = $3 and is_baseline and created_at < (
+                     select max(created_at) from runs where repo_id = $1 and branch = $2 and is_baseline))
+             returning id)
+         update incidents set body = jsonb_set(body, '{branch}', to_jsonb($3::text))
+         where repo_id = $1 and body->>'branch' = $2 and exists (select from renamed)",
+        repo.0,
+        old,
+        new,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Where the failures of a job that is red now began.
+pub struct StreakStart {
+    pub first_bad: RunNumber,
+    pub last_good: Option<RunNumber>,
+}
+
+/// Looks a job up by its key in every earlier run of the branch, without reading their digests.
+pub async fn start_of_streak(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    branch: &str,
+    workflow: &str,
+    key_hash: i32,
+) -> Result<Option<StreakStart>> {
+    let query = sqlx::query_as!(
+        StreakStart,
+        r#"with results as not materialized (
+               select runs.id, created_at, status from runs, lateral (
+                   select status from jobs where repo_id = $1 and run_id = runs.id and key_hash = $4
+                   order by attempt desc limit 1) latest
+               where repo_id = $1 and branch = $2 and workflow = $3 and is_baseline and not ignored
+           ), good as (
+               select id, created_at from results where status = $5 order by created_at desc, id desc limit 1)
+           select id as "first_bad!: _", (select id from good) as "last_good: _" from results
+           where status = any($6) and created_at >= coalesce((select created_at from good), '-infinity')
+               and not exists (select from good where (created_at, id) > (results.created_at, results.id))
+           order by created_at, id limit 1"#,
+        repo.0,
+        branch,
+        workflow,
+        key_hash,
+        Status::Passed as i16,
+        &[Status::Failed as i16, Status::TimedOut as i16],
+    );
+    Ok(query.fetch_optional(db).await?)
 }

@@ -95,6 +95,8 @@ fn pull(day: i64, at: Time) -> Document {
             ErrorKind::Code,
         );
         let failures = vec![TestFailure {
+            file: None,
+            duration_s: None,
             name: KNOWN_TEST.to_owned(),
             message: Some("expected 'ı', got 'i'".to_owned()),
         }];

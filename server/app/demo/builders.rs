@@ -32,6 +32,7 @@ pub fn run(
 pub fn fail(job: &mut Job, line: &str, excerpt: Option<String>, kind: ErrorKind) {
     job.status = Some(Status::Failed);
     job.error = Some(JobError {
+        test: None,
         guess: false,
         line: Some(line.to_owned()),
         excerpt,

@@ -329,6 +329,8 @@ fn tests(random: &mut ChaCha8Rng, build: &Job, project: &str, compiler: &str) ->
         ErrorKind::Code,
     );
     let failures = vec![TestFailure {
+        file: None,
+        duration_s: None,
         name: test.to_owned(),
         message: Some("timed out waiting for the second stream".into()),
     }];

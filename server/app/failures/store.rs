@@ -1,12 +1,13 @@
-//! A row for each failure of each job.
+//! A row for each failure of each job, and for each test that passed on its runner's retry.
 
 use crate::database::Result;
 use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::text::{clip, fingerprint};
 use matrixlens_core::model::{
-    Counted, Digest, ErrorKind, Failure, PullNumber, RepoId, Run, RunKey, SIGNATURE_VERSION, Time,
-    TimeSpan,
+    Counted, Digest, ErrorKind, Failure, Job, PullNumber, RepoId, Run, RunKey, RunNumber,
+    SIGNATURE_VERSION, Time, TimeSpan,
 };
+use matrixlens_core::report::test_results::history::Message;
 use serde::Serialize;
 use sqlx::{PgConnection, PgExecutor};
 
@@ -44,7 +45,9 @@ impl FailureRows {
     pub fn of(run: &Run, jobs: &[Counted], digest: &Digest) -> Result<Self> {
         let mut attempts = Vec::new();
         for (counted, outcome) in jobs.iter().zip(&digest.outcomes) {
-            let failed = counted.attempts().filter(|job| job.status().is_failure());
+            let has_failures =
+                |job: &&Job| job.status().is_failure() || !job.flaky_tests().is_empty();
+            let failed = counted.attempts().filter(has_failures);
             attempts.extend(failed.map(|job| (job, outcome.configuration())));
         }
         let share = (MAX_IN_A_RUN / attempts.len().max(1)).max(1);
@@ -54,7 +57,7 @@ impl FailureRows {
         let branch = if is_fork { None } else { run.branch.as_deref() };
         let mut rows = Self::default();
         for (job, configuration) in attempts {
-            for failure in Failure::all_of(job).into_iter().take(share) {
+            for failure in Failure::with_flakes(job).into_iter().take(share) {
                 let row = Row {
                     created_at: run.created_at.unwrap_or_default(),
                     branch,
@@ -117,6 +120,71 @@ pub async fn pulls_with(
         period.end,
     );
     Ok(query.fetch_all(db).await?)
+}
+
+/// The latest runs of a workflow in the period that had one of these failures, each followed by the
+/// next run of its kind, which shows whether the failure went away.
+pub async fn runs_around(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    workflow: &str,
+    signatures: &[i64],
+    period: TimeSpan,
+    limit: usize,
+) -> Result<Vec<RunNumber>> {
+    let query = sqlx::query_scalar!(
+        r#"with found as (
+               select distinct runs.id, runs.created_at, runs.branch, runs.pr
+               from unnest($3::bigint[]) sought, lateral (
+                   select run_id from failures
+                   where repo_id = $1 and signature = sought and created_at >= $4 and created_at < $5
+                   order by created_at desc limit 200) latest
+               join runs on (runs.repo_id, runs.id) = ($1, run_id) and runs.workflow = $2
+               order by runs.created_at desc limit $6)
+           select id as "id!: RunNumber" from found
+           union select next.id from found, lateral (
+               select id from runs
+               where repo_id = $1 and workflow = $2 and (created_at, id) > (found.created_at, found.id)
+                   and created_at < $5 and case when found.pr is null
+                       then is_baseline and branch = found.branch else pr <> found.pr end
+               order by created_at, id limit 1) next"#,
+        repo.0,
+        workflow,
+        signatures,
+        period.start,
+        period.end,
+        limit as i64,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// The first lines of a test's latest messages since this time, newest first.
+pub async fn messages_of(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    test: Signature,
+    since: Time,
+) -> Result<Vec<Message>> {
+    let query = sqlx::query!(
+        r#"select line as "line!", count as "count!", latest as "latest!", external_id
+           from (select line, count(*), max(created_at) as latest,
+                        (array_agg(run_id order by created_at desc))[1] as run_id
+                 from (select * from failures
+                       where repo_id = $1 and signature = $2 and created_at >= $3 and line is not null
+                       order by created_at desc limit 10000) recent
+                 group by line order by latest desc limit 1000) lines
+           join runs on (runs.repo_id, runs.id) = ($1, run_id) order by latest desc"#,
+        repo.0,
+        test.0,
+        since,
+    );
+    let messages = query.map(|row| Message {
+        message: row.line,
+        count: row.count as usize,
+        last_run: row.external_id.into(),
+        last_seen: row.latest,
+    });
+    Ok(messages.fetch_all(db).await?)
 }
 
 /// One text for each signature among the latest failures: the test's name, or the error's line.

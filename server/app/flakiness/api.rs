@@ -29,5 +29,11 @@ pub async fn machines(
     UpToDate(repo): UpToDate,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<Machine>>> {
-    paging.slice(app.service.machines(&repo, Recency::Exact).await?.value)
+    paging.slice(
+        app.service
+            .machines(&repo, Recency::Exact)
+            .await?
+            .value
+            .machines,
+    )
 }

@@ -1,6 +1,5 @@
 //! The page of flaky tests and configurations.
 
-use super::lists::FLAKY_DAYS;
 use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
@@ -10,6 +9,7 @@ use askama::Template;
 use axum::response::Response;
 use matrixlens_core::model::{Configuration, RepoName};
 use matrixlens_core::render::words;
+use matrixlens_core::report::failure_history::HISTORY_DAYS;
 use matrixlens_core::report::flakiness::flaky::{self, Flaky};
 use std::cmp::Ordering;
 
@@ -30,19 +30,25 @@ pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
         value: flaky,
         is_behind,
     } = app.service.flaky(&repo, Recency::WithoutLongWait).await?;
-    let wasted_s = flaky.iter().map(|row| row.wasted_s).sum();
+    let configurations = flaky::by_configuration(&flaky);
+    let wasted_s = configurations.iter().map(|row| row.wasted_s).sum();
     let tests = table(
         &page.params,
         &repo.name,
         Rows::Tests,
         flaky::by_test(&flaky),
     );
-    let table = table(&page.params, &repo.name, Rows::Configurations, flaky);
+    let table = table(
+        &page.params,
+        &repo.name,
+        Rows::Configurations,
+        configurations,
+    );
     let body = FlakyPage {
         frame: page.frame(Some(&repo)),
         is_behind,
         one_off_tags: &repo.one_off_tags,
-        days: FLAKY_DAYS,
+        days: HISTORY_DAYS,
         wasted_s,
         tests: &tests,
         table: &table,

@@ -1,9 +1,9 @@
 //! The page that compares each machine with the same configurations on other machines.
 
-use super::lists::MACHINE_DAYS;
 use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
+use crate::history::recent::Coverage;
 use crate::http::Result;
 use crate::pages::{Cell, Column, Frame, Page, Params, Table};
 use askama::Template;
@@ -18,7 +18,7 @@ struct MachinesPage<'a> {
     frame: Frame<'a>,
     is_behind: bool,
     one_off_tags: &'a [String],
-    days: u64,
+    coverage: Coverage,
     table: &'a Table,
 }
 
@@ -27,12 +27,12 @@ pub async fn machines(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         .service
         .machines(&repo, Recency::WithoutLongWait)
         .await?;
-    let table = table(&page.params, &repo.name, &value);
+    let table = table(&page.params, &repo.name, &value.machines);
     let body = MachinesPage {
         frame: page.frame(Some(&repo)),
         is_behind,
         one_off_tags: &repo.one_off_tags,
-        days: MACHINE_DAYS,
+        coverage: value.coverage,
         table: &table,
     };
     page.show(body, [&table])
@@ -64,6 +64,7 @@ fn table(params: &Params, repo: &RepoName, machines: &[Machine]) -> Table {
                 .map(|run| Cell::run(repo, run))
                 .unwrap_or_default(),
             Cell::time(Some(machine.last_seen)),
+            Cell::new(machine.fails_only.join("; ")).class("prose"),
         ]
     };
     let columns = [
@@ -74,6 +75,7 @@ fn table(params: &Params, repo: &RepoName, machines: &[Machine]) -> Table {
         Column::number("Would fail elsewhere"),
         Column::text("Last failure in run"),
         Column::text("Last seen (UTC)"),
+        Column::text("Always fails"),
     ];
     Table::new(params, "machines", columns, machines.iter().map(row))
 }

@@ -9,10 +9,14 @@ use crate::flakiness::flakes;
 use crate::planning::plans;
 use crate::repos::Repo;
 use crate::runs::{self, Loaded, dates};
+use crate::tests::{lists, names};
 use crate::usage::rollups;
 use crate::{Service, compute, history, ingest};
+use chrono::NaiveDate;
 use matrixlens_core::model::runs::dating;
-use matrixlens_core::model::{Config, Digest, Document, Flake, RunKey, RunNumber, Time};
+use matrixlens_core::model::{
+    Config, Digest, Document, Flake, Run, RunKey, RunNumber, TestLists, Time,
+};
 use matrixlens_core::report::Matrix;
 use sqlx::PgConnection;
 use std::time::{Duration, Instant};
@@ -51,7 +55,7 @@ impl Service {
         } else {
             compute(|| FailureRows::of(run, jobs, digest))?
         };
-        let default_branch = self.repo(key.repo).await?.default_branch;
+        names::register_failed(&self.pool, key.repo, &matrix).await?;
 
         let mut tx = self.pool.begin().await?;
         let Some(before) = digests::begin_saving(&mut tx, key, version).await? else {
@@ -64,6 +68,8 @@ impl Service {
             totals: matrix.totals(),
             wall_s: matrix.wall_seconds(),
             ignored,
+            is_baseline: run.is_baseline()
+                && !history::is_of_an_old_commit(&mut *tx, key, created_at).await?,
         };
         digests::save(&mut tx, key, digest).await?;
         let describe =
@@ -79,15 +85,7 @@ impl Service {
             redigest_runs_around(&mut tx, key, created_at).await?;
         }
 
-        let day = created_at.date_naive();
-        let other_day = match before.digested_day {
-            None if run.pr.is_some() => {
-                rollups::day_of_the_push_before(&mut *tx, key, created_at).await?
-            }
-            held_by => held_by,
-        };
-        let days = [day, other_day.unwrap_or(day)];
-        rollups::mark_stale(&mut tx, key.repo, &days).await?;
+        mark_days_stale(&mut tx, key, run, before.digested_day).await?;
         digests::raise_version(&mut *tx, key.repo).await?;
         if invalidates_cache(&matrix, flakes) {
             cache_store::invalidate(&mut *tx, key.repo).await?;
@@ -99,7 +97,7 @@ impl Service {
             key,
             matrix: &matrix,
             config: &config,
-            default_branch: &default_branch,
+            is_on_default_branch: before.is_on_default_branch,
             has_news: before.has_news,
             never_seen,
         };
@@ -174,15 +172,34 @@ impl Service {
     }
 }
 
+/// `digested_day` is the day whose roll-up has included the run so far.
+async fn mark_days_stale(
+    tx: &mut PgConnection,
+    key: RunKey,
+    run: &Run,
+    digested_day: Option<NaiveDate>,
+) -> Result<()> {
+    let created_at = run.created_at.unwrap_or_default();
+    let day = created_at.date_naive();
+    let other_day = match digested_day {
+        None if run.pr.is_some() => {
+            rollups::day_of_the_push_before(&mut *tx, key, created_at).await?
+        }
+        held_by => held_by,
+    };
+    rollups::mark_stale(tx, key.repo, &[day, other_day.unwrap_or(day)]).await
+}
+
 /// A run counts only once no job is pending. Otherwise a busy default branch would invalidate the
 /// cache every few seconds.
 fn invalidates_cache(matrix: &Matrix, flakes: usize) -> bool {
     let is_settled = matrix.latest().all(|job| job.status().is_finished());
-    matrix.run.finished || (is_settled && (flakes > 0 || matrix.run.is_baseline()))
+    let has_tests = matrix.latest().any(|job| job.tests.is_some());
+    matrix.run.finished || (is_settled && (flakes > 0 || has_tests || matrix.run.is_baseline()))
 }
 
 /// A late run of a branch can show that the branch moved between two runs of one head. Those runs
-/// then tested different code, so their flakes must be found again.
+/// then tested different code, or the later one is of an old commit, so they are digested again.
 async fn redigest_runs_around(tx: &mut PgConnection, key: RunKey, created_at: Time) -> Result<()> {
     for later in history::repeated_across(&mut *tx, key.repo, created_at).await? {
         digests::mark_stale(&mut *tx, key.repo, Some(later.run)).await?;
@@ -204,12 +221,16 @@ async fn renew_flakes(
     let all: Vec<(RunNumber, &Digest)> = all.chain([(key.run, digest)]).collect();
     let numbers: Vec<RunNumber> = all.iter().map(|(number, _)| *number).collect();
     let codes = history::tested_code(&mut *tx, key.repo, &numbers).await?;
+    let digests: Vec<&Digest> = all.iter().map(|(_, digest)| *digest).collect();
+    let mut test_lists = TestLists::default();
+    lists::read_for_failures(tx, key.repo, &digests, &digests, &mut test_lists).await?;
     let find = |own: RunNumber, digest: &Digest| {
         let code = codes.get(&own);
         let of_same_code = all
             .iter()
             .filter(|(other, _)| *other != own && code.is_some() && codes.get(other) == code);
-        Flake::find(digest, of_same_code.map(|(_, digest)| *digest))
+        let of_same_code: Vec<&Digest> = of_same_code.map(|(_, digest)| *digest).collect();
+        Flake::find(digest, &of_same_code, &test_lists)
     };
     let found = find(key.run, digest);
     flakes::replace(tx, key, created_at, &found).await?;

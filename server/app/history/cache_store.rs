@@ -14,6 +14,7 @@ pub enum CacheKind {
     Flaky,
     Advice,
     Machines,
+    Tests,
     /// What plans are made from.
     Statistics,
 }

@@ -18,7 +18,7 @@ pub struct Change<'a> {
     pub key: RunKey,
     pub matrix: &'a Matrix,
     pub config: &'a Config,
-    pub default_branch: &'a str,
+    pub is_on_default_branch: bool,
     /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
     /// How many of the run's configurations are new.
@@ -60,7 +60,7 @@ impl Change<'_> {
         let (run, repo) = (&self.matrix.run, self.key.repo);
         let began = run.created_at.unwrap_or_default();
         // A run of another branch matters only when it is analysed again for a new default branch.
-        let is_on_it = run.branch.as_deref() == Some(self.default_branch);
+        let is_on_it = self.is_on_default_branch;
         if !run.is_baseline() || !self.has_settled() || (!is_on_it && self.has_news) {
             return Ok(());
         }

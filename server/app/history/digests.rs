@@ -107,6 +107,7 @@ pub struct Before {
     pub digested_day: Option<NaiveDate>,
     /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
+    pub is_on_default_branch: bool,
 }
 
 /// Takes the repository's digest lock. Returns `None` if this version is already digested.
@@ -119,7 +120,9 @@ pub async fn begin_saving(
     let query = sqlx::query_as!(
         Before,
         r#"select digested_day, wants_comment and changed_version > digested_version
-           as "has_news!"
+           as "has_news!",
+               branch is not distinct from (select default_branch from repos where id = $1)
+                   as "is_on_default_branch!"
            from runs where repo_id = $1 and id = $2
             and (digested_version < $3 or (digested_version = $3 and analysis_version < $4))"#,
         key.repo.0,
@@ -152,6 +155,7 @@ pub struct Digested {
     pub totals: Totals,
     pub wall_s: Option<f64>,
     pub ignored: bool,
+    pub is_baseline: bool,
 }
 
 #[derive(PartialEq)]
@@ -173,7 +177,7 @@ pub async fn finish_saving(
             created_at = case when version = $3 then $9 else created_at end,
             earliest_job_at = case when version = $3 and earliest_job_at is not null then $9
                 else earliest_job_at end,
-            failed_machines = $10
+            failed_machines = $10, is_baseline = case when version = $3 then $11 else is_baseline end
          where repo_id = $1 and id = $2 returning stale",
         key.repo.0,
         key.run.0,
@@ -189,6 +193,7 @@ pub async fn finish_saving(
             .iter()
             .map(|machine| machine.0)
             .collect::<Vec<_>>(),
+digested.is_baseline,
     );
     let is_stale = query.fetch_optional(tx).await?.ok_or(Error::Gone)?;
     Ok(if is_stale {

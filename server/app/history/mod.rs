@@ -12,6 +12,7 @@ pub mod digests;
 pub mod find_one_off_tags;
 pub mod gathering;
 pub mod packed;
+pub mod recent;
 pub mod refresh_analyses;
 mod store;
 

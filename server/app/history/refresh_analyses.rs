@@ -6,6 +6,7 @@ use crate::planning::plans;
 use crate::queue::{self, Lane, Outcome, Priority, Task};
 use crate::repos::{Repo, changes};
 use crate::slowdowns::FindSlowCommits;
+use crate::tests::durations;
 use crate::{Result, Service, database};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,7 @@ impl Service {
     /// Works out ahead of time what the next reader would otherwise wait for.
     async fn refresh_analyses(&self, repo: &Repo) -> database::Result<()> {
         self.roll_up(repo).await?;
+        durations::sum_up(&self.pool, repo.id).await?;
         cache_store::invalidate_if_older_than(&self.pool, repo.id, CACHE_LIFETIME).await?;
         if digests::stale(&self.pool, repo.id, None, BACKLOG)
             .await?
@@ -55,6 +57,7 @@ impl Service {
                 queue::add_unless_waiting(&self.pool, &FindSlowCommits { repo: repo.id }).await?;
             }
             self.flaky(repo, Recency::Exact).await?;
+            self.tests(repo, Recency::Exact).await?;
             self.advice(repo, None, None, Recency::Exact).await?;
             for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
                 self.statistics(repo, &workflow, Recency::Exact).await?;

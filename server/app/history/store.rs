@@ -14,7 +14,7 @@ use sqlx::{PgExecutor, Postgres, QueryBuilder};
 use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
-const MAX_OUTCOMES: usize = 250_000;
+pub const MAX_OUTCOMES: usize = 250_000;
 pub const SELECT: &str =
     "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
         info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
@@ -105,6 +105,25 @@ async fn read(db: impl PgExecutor<'_>, mut query: QueryBuilder<Postgres>) -> Res
     Ok(runs)
 }
 
+/// Whether a machine has failed in at least `least` runs since this time.
+pub async fn any_machine_failed(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    since: Time,
+    least: usize,
+) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (
+               select from runs, unnest(failed_machines) machine
+               where repo_id = $1 and failed_machines <> '{}' and created_at >= $2
+               group by machine having count(*) >= $3) as "found!""#,
+        repo.0,
+        since,
+        least as i64
+    );
+    Ok(query.fetch_one(db).await?)
+}
+
 /// When these machines failed in the period's other runs. Counts only the machines that failed in
 /// at least `least` runs.
 pub async fn failures_on_machines(
@@ -129,6 +148,34 @@ pub async fn failures_on_machines(
         least as i64
     );
     Ok(query.fetch_all(db).await?)
+}
+
+/// Whether the branch had moved on from the run's commit before the run began. Such a run says
+/// nothing about the branch as it was then.
+pub async fn is_of_an_old_commit(
+    db: impl PgExecutor<'_>,
+    key: RunKey,
+    created_at: Time,
+) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (
+               select from runs this, lateral (
+                   select created_at, id from runs
+                   where repo_id = $1 and sha = this.sha and id <> $2 and is_baseline
+                       and (branch, workflow) = (this.branch, this.workflow)
+                   order by created_at, id limit 1) first,
+               lateral (
+                   select from runs
+                   where repo_id = $1 and is_baseline and branch = this.branch and workflow = this.workflow
+                       and (created_at, id) > (first.created_at, first.id) and (created_at, id) < ($3, $2)
+                       and sha <> this.sha
+                   limit 1) newer
+               where this.repo_id = $1 and this.id = $2) as "is_old!""#,
+        key.repo.0,
+        key.run.0,
+        created_at,
+    );
+    Ok(query.fetch_one(db).await?)
 }
 
 /// The code that each run tested. Runs that cannot be compared with any other are left out.
@@ -163,7 +210,7 @@ pub async fn tested_code(
     Ok(codes.collect())
 }
 
-/// Pull requests' runs that began soon after this time, and whose head had a run before it.
+/// The runs of pull requests and branches that began soon after this time, and whose head had a run before it.
 pub async fn repeated_across(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -173,7 +220,8 @@ pub async fn repeated_across(
         RunKey,
         r#"select repo_id as "repo!: _", id as "run!: _" from (
                select repo_id, id, sha, workflow from runs
-               where repo_id = $1 and created_at > $2 and pr is not null order by created_at limit 200) later
+               where repo_id = $1 and created_at > $2 and (pr is not null or is_baseline)
+               order by created_at limit 200) later
            where exists (select from runs where repo_id = $1 and sha = later.sha
                              and workflow = later.workflow and created_at <= $2)"#,
         repo.0,

@@ -63,6 +63,22 @@ pub async fn about(
     Ok(query.fetch_all(db).await?)
 }
 
+/// When we asked for the latest issue but `n - 1`, if we have asked for that many.
+pub async fn nth_latest_issue(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    n: i64,
+) -> Result<Option<Time>> {
+    let query = sqlx::query_scalar!(
+        "select begun_at from notices
+         where repo_id = $1 and channel = 'issue' and event = 'opened' and state <> 'refused'
+         order by begun_at desc offset $2 limit 1",
+        repo.0,
+        n - 1,
+    );
+    Ok(query.fetch_optional(db).await?)
+}
+
 impl Write<'_> {
     /// Claims a write that cannot be looked up afterwards. Returns the incidents that were
     /// unclaimed.

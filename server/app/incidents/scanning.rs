@@ -6,15 +6,36 @@ use crate::database::Result;
 use crate::flakiness::flakes;
 use crate::repos::Repo;
 use crate::runs::{self, Filter, Order, Position};
+use crate::tests::lists;
 use crate::{Service, compute, history};
 use chrono::{TimeDelta, Utc};
-use matrixlens_core::model::{PastRun, RunNumber, Time, TimeSpan};
+use matrixlens_core::model::{Digest, PastRun, RunNumber, TestLists, Time, TimeSpan};
+use matrixlens_core::report::flakiness::bad_machines::{BadMachines, MIN_CHANGES};
 use matrixlens_core::report::incidents::{RUNS_REMEMBERED, Streak, StreakGroup, Tracker};
 
 const RUNS_AT_A_TIME: usize = 50;
 const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
 
+/// A machine's failures since a time are judged together with its work of this long before.
+const MACHINES_REMEMBERED: TimeDelta = TimeDelta::days(14);
+const RUNS_READ_FOR_MACHINES: usize = 20_000;
+
 impl Service {
+    /// Runners that live for one job never fail twice, and then no run is read.
+    pub async fn bad_machines(&self, repo: &Repo, since: Time) -> Result<BadMachines> {
+        let since = since - MACHINES_REMEMBERED;
+        let has_candidates = history::any_machine_failed(&self.pool, repo.id, since, MIN_CHANGES);
+        if !has_candidates.await? {
+            return Ok(BadMachines::default());
+        }
+        let lately = Filter {
+            since: Some(since),
+            ..Filter::default()
+        };
+        let runs = history::runs(&self.pool, repo.id, &lately, RUNS_READ_FOR_MACHINES).await?;
+        Ok(compute(|| BadMachines::find(&runs)))
+    }
+
     /// Finds the groups that last at least until `since`. `known` holds the streaks of the stored
     /// incidents that last that long.
     pub async fn groups(
@@ -22,6 +43,7 @@ impl Service {
         repo: &Repo,
         since: Time,
         known: &[&Streak],
+        bad_machines: &BadMachines,
     ) -> Result<Vec<StreakGroup>> {
         let mut workflows = branches::workflows(&self.pool, repo.id, &repo.default_branch).await?;
         let latest = Filter {
@@ -56,7 +78,7 @@ impl Service {
                 };
                 let gone_by = latest.as_ref().filter(is_gone_by);
                 streaks.extend(
-                    self.scan_workflow(repo, &workflow.key, since, &its_own, gone_by)
+                    self.scan_workflow(repo, &workflow.key, since, &its_own, gone_by, bad_machines)
                         .await?,
                 );
             }
@@ -74,6 +96,7 @@ impl Service {
         since: Time,
         known: &[&Streak],
         gone_by: Option<&PastRun>,
+        bad_machines: &BadMachines,
     ) -> Result<Vec<Streak>> {
         let on_the_branch = Filter::baseline(&repo.default_branch, workflow);
         let first_changed = Position {
@@ -90,9 +113,10 @@ impl Service {
             start: start.created_at - FLAKES_REMEMBERED,
             end: Utc::now() + FLAKES_REMEMBERED,
         };
-        let flakes = flakes::of_own_code(&self.pool, repo.id, lately).await?;
+        let flakes = flakes::of_own_code(&self.pool, repo.id, lately, None).await?;
 
-        let mut tracker = Tracker::new(workflow, &flakes);
+        let mut tracker = Tracker::new(workflow, &flakes, bad_machines);
+        let mut test_lists = TestLists::default();
         let mut over = Vec::new();
         let start_moment = start.moment();
         for &streak in known
@@ -122,7 +146,14 @@ impl Service {
             let runs = history::runs(&self.pool, repo.id, &next, RUNS_AT_A_TIME).await?;
             let Some(newest) = runs.first() else { break };
             after = Position::of(newest);
-            compute(|| runs.iter().rev().for_each(|run| tracker.add(run)));
+            let digests: Vec<&Digest> = runs.iter().map(|run| &*run.digest).collect();
+            let mut db = self.pool.acquire().await?;
+            lists::read_for_failures(&mut db, repo.id, &digests, &digests, &mut test_lists).await?;
+            compute(|| {
+                runs.iter()
+                    .rev()
+                    .for_each(|run| tracker.add(run, &test_lists))
+            });
         }
         if let Some(run) = gone_by {
             tracker.retire(run);

@@ -123,7 +123,11 @@ impl Service {
             return Ok(UpdateProgress::Waiting);
         }
         let config = self.config(repo.id).await?;
-        let mut unmatched = incidents::lasting_until(&self.pool, repo.id, mark.stale_since).await?;
+        let bad_machines = self.bad_machines(repo, mark.stale_since).await?;
+        // What a machine did before it was found out has opened incidents, which are withdrawn now.
+        let spoiled_since = bad_machines.start_of_those_at(mark.stale_since);
+        let since = spoiled_since.map_or(mark.stale_since, |start| start.min(mark.stale_since));
+        let mut unmatched = incidents::lasting_until(&self.pool, repo.id, since).await?;
         let is_of_the_branch =
             |one: &TrackedIncident| one.incident.body.branch == repo.default_branch;
         let known: Vec<_> = unmatched
@@ -131,7 +135,7 @@ impl Service {
             .filter(|one| is_of_the_branch(one))
             .flat_map(|one| one.streaks.streaks())
             .collect();
-        let found = self.groups(repo, mark.stale_since, &known).await?;
+        let found = self.groups(repo, since, &known, &bad_machines).await?;
 
         let mut updater = IncidentUpdater {
             service: self,

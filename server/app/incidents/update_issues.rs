@@ -5,7 +5,7 @@ use super::{IssueState, StoredIncident};
 use crate::forge::troubles::{self, Subject};
 use crate::forge::writer::{LEASE, Urgency, Writer};
 use crate::forge::{self, ForgeIssue, ForgeTask, IssueChange, Purpose, unless_missing};
-use crate::queue::{Lane, Outcome, Priority};
+use crate::queue::{Lane, Outcome, Priority, time_until};
 use crate::repos::Repo;
 use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
@@ -19,6 +19,9 @@ use std::time::Duration;
 
 /// The most that our clock and the forge's may differ by.
 const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(10);
+
+/// More issues than this at once help nobody. The rest wait, if their incidents are still open then.
+const ISSUES_AN_HOUR: i64 = 5;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct UpdateIssues {
@@ -55,9 +58,15 @@ impl ForgeTask for UpdateIssues {
             repo: &repo.name,
             page: None,
         };
+        let mut outcome = Outcome::Done;
         for incident in all {
             let mut notifications = notifications::about(pool, repo.id, &[incident.id]).await?;
             notifications.retain(|notification| notification.channel == Channel::Issue);
+            let wants_one = incident.state == IncidentState::Open && notifications.is_empty();
+            if wants_one && let Some(wait) = wait_to_open(service, repo.id).await? {
+                outcome = Outcome::Later(wait);
+                continue;
+            }
             let text = IssueText::of(&incident.shown(), links);
             IssueUpdater {
                 writer: &writer,
@@ -69,8 +78,14 @@ impl ForgeTask for UpdateIssues {
             .keep()
             .await?;
         }
-        Ok(Outcome::Done)
+        Ok(outcome)
     }
+}
+
+/// How long until the hour's allowance has room for another issue. `None` if it has room now.
+async fn wait_to_open(service: &Service, repo: RepoId) -> Result<Option<Duration>> {
+    let opened_at = notifications::nth_latest_issue(&service.pool, repo, ISSUES_AN_HOUR).await?;
+    Ok(opened_at.and_then(|time| time_until(time + TimeDelta::hours(1))))
 }
 
 struct IssueUpdater<'a> {

@@ -2,6 +2,7 @@
 
 use crate::database::Result;
 use crate::runs::jobs;
+use crate::tests;
 use chrono::Utc;
 use matrixlens_core::model::runs::dating;
 use matrixlens_core::model::{
@@ -86,6 +87,7 @@ pub async fn merge(
         run.resumed |= part.run.retries_single_jobs && run.finished && starts_a_job;
         row.note_times(&part.jobs);
         run.merge(part.run);
+        tests::intake::store_passes(tx, repo, &run, &mut part.jobs).await?;
         set.merge_all(part.jobs)?;
     }
     row.next_job = set.next_number();
@@ -219,11 +221,13 @@ async fn update(
     changed_files: Option<&[String]>,
     announce: Announce,
 ) -> Result<()> {
+    // The column of the branch may have followed a renaming, which the run's own fields do not.
     sqlx::query!(
         "update runs set info = $3, changed_files = coalesce($4, changed_files), origin = $5,
                 attempt = $6, finished = $7, is_baseline = $8, is_fork = $9, workflow = $10,
                     event = $11,
-                sha = $12, branch = $13, pr = $14, other_prs = $20, earliest_job_at = $15,
+                sha = $12, pr = $14, other_prs = $20, earliest_job_at = $15,
+                branch = case when info->>'branch' = $13 then branch else $13 end,
                 created_at = coalesce($16, $15, received_at), next_job = $17, job_bytes = $18,
                 wants_comment = wants_comment or $19, details_pruned = false,
                 version = version + 1, changed_version = version + 1, stale = true,

@@ -4,6 +4,7 @@ use super::retention;
 use crate::history::{DigestOutdatedRuns, DigestStaleRuns, digests};
 use crate::queue::{self, Outcome, Priority, Task};
 use crate::sync::{self, CatchUp, SyncRun};
+use crate::tests::PruneTests;
 use crate::{Result, Service, forge, repos};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
@@ -71,6 +72,9 @@ async fn prune_some(service: &Service) -> Result<Outcome> {
     let Service { pool, settings, .. } = service;
     retention::sessions(pool).await?;
     retention::plans(pool).await?;
+    for task in PruneTests::due(pool, settings.keep_tests_days()).await? {
+        queue::add_unless_waiting(pool, &task).await?;
+    }
     for _ in 0..BATCHES_AT_A_TIME {
         let mut found = retention::deliveries(pool, settings.keep_deliveries_days).await?;
         if let Some(days) = settings.keep_details_days {

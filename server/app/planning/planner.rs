@@ -242,7 +242,7 @@ impl Service {
         runs.retain(|run| run.finished || run.digest.has_settled());
         runs.reverse();
         let start = runs.first().map_or(end, |run| run.created_at);
-        let flakes = flakes::during(&self.pool, repo.id, TimeSpan { start, end }, None).await?;
+        let flakes = flakes::during(&self.pool, repo.id, TimeSpan { start, end }).await?;
         Ok(Past { runs, flakes })
     }
 

@@ -80,7 +80,7 @@ struct Row {
 fn by_run(rows: Vec<Row>) -> Result<HashMap<RunId, StoredPlan>> {
     let mut plans: HashMap<RunId, StoredPlan> = HashMap::new();
     for Row { run, body } in rows {
-        plans.entry(run).or_default().join(packed::plan(&body)?);
+        plans.entry(run).or_default().join(packed::unpack(&body)?);
     }
     Ok(plans)
 }

@@ -21,7 +21,13 @@ pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) ->
     locks::names(tx).await?;
     let before = repos::by_forge_id(&mut *tx, seen.id).await?;
     let repo = repos::observe(tx, seen, source).await?;
-    if before.is_some_and(|before| before.default_branch != repo.default_branch) {
+    if let Some(before) = before.filter(|before| before.default_branch != repo.default_branch) {
+        // A name that we only guessed may have been any branch's.
+        if !before.default_branch_is_assumed
+            || default_branch::is_usual_name(&before.default_branch)
+        {
+            branches::rename(tx, repo.id, &before.default_branch, &repo.default_branch).await?;
+        }
         digest_again(tx, repo.id).await?;
     }
     Ok(repo)
@@ -29,6 +35,7 @@ pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) ->
 
 pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -> Result<()> {
     locks::digests(tx, repo).await?;
+    let before = repos::default_branch(&mut *tx, repo).await?;
     repos::set(tx, repo, settings).await?;
     if settings.alert_url.is_some() {
         notifications::forget_refused(&mut *tx, repo).await?;
@@ -36,6 +43,7 @@ pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -
         queue::add(&mut *tx, &SendAlerts { repo }).await?;
     }
     if settings.default_branch.is_some() {
+        follow_usual_renaming(tx, repo, &before).await?;
         digest_again(tx, repo).await?;
     }
     Ok(())
@@ -102,9 +110,24 @@ pub async fn guess_default_branch(pool: &PgPool, repo: RepoId) -> Result<()> {
     }
     let mut tx = pool.begin().await?;
     locks::digests(&mut tx, repo).await?;
+    let old_name = repos::default_branch(&mut *tx, repo).await?;
     branches::set_guess(&mut *tx, repo, guess).await?;
+    follow_usual_renaming(&mut tx, repo, &old_name).await?;
     digest_again(&mut tx, repo).await?;
     Ok(tx.commit().await?)
+}
+
+/// Without the forge's word, only a change between two usual names, such as from `master` to `main`,
+/// is taken for a renaming.
+async fn follow_usual_renaming(tx: &mut PgConnection, repo: RepoId, old_name: &str) -> Result<()> {
+    let new_name = repos::default_branch(&mut *tx, repo).await?;
+    let are_usual = [old_name, &new_name]
+        .into_iter()
+        .all(default_branch::is_usual_name);
+    if are_usual && old_name != new_name {
+        branches::rename(tx, repo, old_name, &new_name).await?;
+    }
+    Ok(())
 }
 
 async fn digest_again(tx: &mut PgConnection, repo: RepoId) -> Result<()> {

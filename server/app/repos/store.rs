@@ -202,6 +202,7 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
     locks::merges(tx, id).await?;
     locks::digests(tx, id).await?;
     locks::rollups(tx, id).await?;
+    locks::tests(tx, id).await?;
     sqlx::query!(
         "with gone as (delete from repos where id = $1 returning name, github_id, admin_public),
               outdated as (delete from kept_private kept using gone
@@ -219,6 +220,10 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
               no_marks as (delete from incident_marks where repo_id = $1),
               no_incidents as (delete from incidents where repo_id = $1),
               no_notices as (delete from notices where repo_id = $1),
+              no_tests as (delete from tests where repo_id = $1),
+              no_test_lists as (delete from test_lists where repo_id = $1),
+              no_test_timings as (delete from test_timings where repo_id = $1),
+              no_test_durations as (delete from test_durations where repo_id = $1),
               no_imports as (delete from imports where repo_id = $1),
               no_plans as (delete from plans where repo_id = $1),
               no_ranges as (delete from commit_ranges where repo_id = $1),
@@ -234,4 +239,9 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
     .execute(tx)
     .await?;
     Ok(())
+}
+
+pub async fn default_branch(db: impl PgExecutor<'_>, repo: RepoId) -> Result<String> {
+    let query = sqlx::query_scalar!("select default_branch from repos where id = $1", repo.0);
+    query.fetch_optional(db).await?.ok_or(Error::Gone)
 }

@@ -10,6 +10,8 @@ use crate::{Service, State, compute, history};
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
+use matrixlens_core::model::TestFailure;
+use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::text::clip;
 use matrixlens_core::model::{
     Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey,
@@ -17,6 +19,7 @@ use matrixlens_core::model::{
 use matrixlens_core::render::{reasons, web_url, words};
 use matrixlens_core::report::compare::{JobPair, deltas};
 use matrixlens_core::report::{Evidence, Matrix, judge};
+use matrixlens_core::report::{FailedJob, Verdict};
 use matrixlens_core::wire::run_path;
 use serde::Deserialize;
 
@@ -29,7 +32,8 @@ struct JobPage<'a> {
     job: &'a Job,
     run: Cell,
     result: Cell,
-    evidence: Option<Evidence>,
+    /// The job's verdict, and the reason for it.
+    verdict: Option<(Verdict, String)>,
     evidence_links: Vec<Cell>,
     /// Each error with its line as a link.
     errors: Vec<(&'a JobError, Cell)>,
@@ -67,7 +71,7 @@ pub async fn job(
         .ok_or_else(HttpError::not_found)?;
     let Counted { job, earlier, .. } = &matrix.jobs[index];
     let this = Counterparts::of(std::slice::from_ref(&matrix.digest.outcomes[index]));
-    let evidence = evidence(service, &repo, key, &matrix, index).await?;
+    let judged = judged(service, &repo, key, &matrix, index).await?;
 
     // Unlike a verdict's history, this includes later runs, which show whether the job has been
     // fixed.
@@ -84,7 +88,7 @@ pub async fn job(
     }
     let before = other.as_ref().and_then(|other| with_targets(other, &this));
 
-    let tests = test_table(params, &repo.name, job);
+    let tests = test_table(params, &repo.name, job, judged.as_ref());
     let steps = step_table(params, job);
     let attempts = attempt_table(params, &repo.name, earlier);
     let history = history_table(params, &repo.name, &past, &this);
@@ -98,9 +102,9 @@ pub async fn job(
         job,
         run: Cell::new(words::run_title(&matrix.run)).to(&links.run),
         result: Cell::result(job),
-        evidence_links: evidence
+        evidence_links: judged
             .iter()
-            .flat_map(|evidence| Cell::of_evidence(&repo.name, evidence))
+            .flat_map(|one| Cell::of_evidence(&repo.name, &one.failed.evidence))
             .collect(),
         errors: job
             .all_errors()
@@ -111,7 +115,7 @@ pub async fn job(
                 )
             })
             .collect(),
-        evidence,
+        verdict: judged.as_ref().map(|one| one.verdict(&one.failed.evidence)),
         source: job.url.as_deref().and_then(web_url),
         tags: job.tags.iter().map(tag_link).collect(),
         base_branch,
@@ -126,14 +130,35 @@ pub async fn job(
     page.show(body, [&tests, &steps, &attempts, &history, &targets])
 }
 
+struct Judged {
+    failed: FailedJob,
+    is_of_a_base_branch: bool,
+}
+
+impl Judged {
+    fn verdict(&self, evidence: &Evidence) -> (Verdict, String) {
+        (
+            evidence.verdict(),
+            reasons::reason(evidence, self.is_of_a_base_branch),
+        )
+    }
+
+    /// `None` if all of the job's failures have the same evidence.
+    fn verdict_of(&self, test: &str) -> Option<(Verdict, String)> {
+        let mut groups = self.failed.verdicts.iter();
+        let own = groups.find(|group| group.signatures.contains(&Signature::of(test)))?;
+        Some(self.verdict(&own.evidence))
+    }
+}
+
 /// Returns `None` for a job that did not fail. In both cases the history is up to date afterwards.
-async fn evidence(
+async fn judged(
     service: &Service,
     repo: &Repo,
     key: RunKey,
     matrix: &Matrix,
     index: usize,
-) -> Result<Option<Evidence>> {
+) -> Result<Option<Judged>> {
     if !matrix.jobs[index].job.broke() {
         service.digest_stale(repo, Some(key)).await?;
         return Ok(None);
@@ -144,7 +169,10 @@ async fn evidence(
     let failed = compute(|| judge(matrix, &history))
         .into_iter()
         .find(|failed| failed.index == index);
-    Ok(failed.map(|failed| failed.evidence))
+    Ok(failed.map(|failed| Judged {
+        failed,
+        is_of_a_base_branch: history.is_of_a_base_branch,
+    }))
 }
 
 /// This configuration's job in another run, if it has targets there.
@@ -155,19 +183,25 @@ fn with_targets<'a>(other: &'a Matrix, this: &Counterparts) -> Option<&'a Job> {
     Some(job)
 }
 
-fn test_table(params: &Params, repo: &RepoName, job: &Job) -> Table {
-    let rows = job.failed_tests().iter().map(|test| {
+fn test_table(params: &Params, repo: &RepoName, job: &Job, judged: Option<&Judged>) -> Table {
+    let with_verdict = |test: &'_ TestFailure| judged.and_then(|one| one.verdict_of(&test.name));
+    let mut tests: Vec<_> = job
+        .failed_tests()
+        .iter()
+        .map(|test| (with_verdict(test), test))
+        .collect();
+    tests.sort_by_key(|(verdict, _)| verdict.as_ref().map(|(verdict, _)| *verdict));
+    let rows = tests.into_iter().map(|(verdict, test)| {
+        let (verdict, reason) = verdict.unzip();
         vec![
             Cell::test(repo, &test.name).class("name"),
             Cell::maybe(test.message.as_ref()).class("prose code"),
+            Cell::maybe(verdict.map(reasons::verdict)),
+            Cell::maybe(reason).class("prose quiet"),
         ]
     });
-    Table::new(
-        params,
-        "tests",
-        [Column::text("Test"), Column::text("Message")],
-        rows,
-    )
+    let columns = ["Test", "Message", "Verdict", "Why"].map(Column::text);
+    Table::new(params, "tests", columns, rows)
 }
 
 fn step_table(params: &Params, job: &Job) -> Table {

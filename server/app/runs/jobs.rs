@@ -4,8 +4,8 @@ use crate::database::Result;
 use futures_util::TryStreamExt;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{
-    Cache, Command, Job, JobError, JobId, NumberedJob, Origin, RepoId, RunKey, Status, Tags, Tests,
-    Time, Timing,
+    Cache, Command, Job, JobError, JobId, NumberedJob, Origin, RepoId, RunKey, Status, Tags,
+    TestListId, Tests, Time, Timing,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgArguments;
@@ -24,6 +24,7 @@ struct Details {
     steps: Vec<Timing>,
     targets: Vec<Timing>,
     tests: Option<Tests>,
+    test_lists: Vec<TestListId>,
     error: Option<JobError>,
     errors: Vec<JobError>,
     failed_step: Option<String>,
@@ -38,6 +39,7 @@ impl Details {
         let details = Self {
             steps: std::mem::take(&mut job.steps),
             targets: std::mem::take(&mut job.targets),
+            test_lists: job.test_lists().to_vec(),
             tests: job.tests.take(),
             error: job.error.take(),
             errors: std::mem::take(&mut job.errors),
@@ -79,6 +81,7 @@ impl From<Row> for Job {
             steps,
             targets,
             tests,
+            test_lists,
             error,
             errors,
             failed_step,
@@ -107,7 +110,10 @@ impl From<Row> for Job {
             }),
             steps,
             targets,
-            tests,
+            tests: tests.map(|tests| Tests {
+                lists: test_lists,
+                ..tests
+            }),
             error,
             errors,
             failed_step,

@@ -4,8 +4,8 @@ use super::jobs;
 use crate::database::{Error, Result};
 use crate::repos::Repo;
 use matrixlens_core::model::{
-    Document, Moment, Origin, PastRun, PullNumber, RepoId, RepoName, Run, RunId, RunKey, RunNumber,
-    Time, Totals,
+    CommitSha, Document, Moment, Origin, PastRun, PullNumber, RepoId, RepoName, Run, RunId, RunKey,
+    RunNumber, Time, Totals,
 };
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder};
@@ -133,6 +133,7 @@ pub enum Order {
 #[derive(Clone, Copy, Default)]
 pub struct Filter<'a> {
     pub branch: Option<&'a str>,
+    pub sha: Option<&'a CommitSha>,
     pub pr: Option<PullNumber>,
     pub other_than_pr: Option<PullNumber>,
     /// The workflow's key.
@@ -168,6 +169,9 @@ impl<'a> Filter<'a> {
         query.push(" and repo_id = ").push_bind(repo);
         if let Some(branch) = self.branch {
             query.push(" and branch = ").push_bind(branch);
+        }
+        if let Some(sha) = self.sha {
+            query.push(" and sha = ").push_bind(sha.as_str());
         }
         if let Some(pr) = self.pr {
             query.push(" and pr = ").push_bind(pr);
@@ -280,6 +284,18 @@ pub async fn list(
         }
     });
     Ok(listed.collect())
+}
+
+/// Counts the matching runs, up to a bound that no history is read to.
+pub async fn count(db: impl PgExecutor<'_>, repo: RepoId, filter: &Filter<'_>) -> Result<usize> {
+    let select = "select count(*) from (select from runs where not ignored";
+    let mut query = filter.query(select, repo, 100_000);
+    let count: i64 = query
+        .push(") matching")
+        .build_query_scalar()
+        .fetch_one(db)
+        .await?;
+    Ok(count as usize)
 }
 
 /// When the latest run began. Periods count back from this time.

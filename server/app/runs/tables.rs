@@ -45,8 +45,8 @@ impl RunTables {
             .partition(|failed| failed.verdict.excuses());
         Self {
             culprits: culprits(params, report),
-            failures: failed_jobs(params, "failures", &open, links),
-            excused: failed_jobs(params, "excused", &excused, links),
+            failures: failed_jobs(params, "failures", report, &open, links),
+            excused: failed_jobs(params, "excused", report, &excused, links),
             slowdowns: slowdowns(params, report),
             holdups: holdups(params, &report.holdups, links),
             targets: targets(params, matrix, target_tag),
@@ -114,13 +114,23 @@ fn culprits(params: &Params, report: &Report) -> Table {
     Table::new(params, "culprits", columns, rows)
 }
 
-fn failed_jobs(params: &Params, id: &str, jobs: &[&FailedJob], links: &JobLinks) -> Table {
+fn failed_jobs(
+    params: &Params,
+    id: &str,
+    report: &Report,
+    jobs: &[&FailedJob],
+    links: &JobLinks,
+) -> Table {
     let rows = jobs.iter().map(|failed| {
         let log = failed.url.as_deref().and_then(web_url);
         vec![
             links.cell(failed.index, &failed.job),
             Cell::new(reasons::verdict(failed.verdict)),
-            Cell::new(reasons::reason(&failed.evidence)).class("prose quiet"),
+            Cell::new(reasons::reason(
+                &failed.evidence,
+                report.is_of_a_base_branch,
+            ))
+            .class("prose quiet"),
             log.map(|url| Cell::new("log").to(url)).unwrap_or_default(),
         ]
     });

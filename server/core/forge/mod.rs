@@ -3,4 +3,5 @@
 pub mod github;
 pub mod trigger;
 
+pub use github::conventions::{base_in_queue, pull_in_queue};
 pub use trigger::Trigger;

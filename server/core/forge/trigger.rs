@@ -10,6 +10,9 @@ pub enum Trigger {
     Schedule,
     /// A comment or another workflow. The run may name the default branch while it tests a change.
     Indirect,
+    /// A bot's work, such as answering an issue or updating dependencies. The run names the default
+    /// branch, but does not test it.
+    Chore,
     Other,
 }
 
@@ -38,13 +41,13 @@ impl Trigger {
             Self::PullRequest => Some("pull_request"),
             Self::MergeQueue => Some("merge_group"),
             Self::Schedule => Some("schedule"),
-            Self::Indirect | Self::Other => None,
+            Self::Indirect | Self::Chore | Self::Other => None,
         }
     }
 
-    /// Whether the run tests someone's change, whichever branch it names.
-    pub fn tests_a_change(self) -> bool {
-        matches!(self, Self::PullRequest | Self::MergeQueue | Self::Indirect)
+    /// Whether the run tests the branch that it names, and not someone's change or nothing at all.
+    pub fn tests_its_branch(self) -> bool {
+        matches!(self, Self::Push | Self::Schedule | Self::Other)
     }
 }
 
@@ -53,18 +56,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_events_of_a_change_count_as_testing_one() {
-        let tests_a_change = |event| Trigger::of(event).tests_a_change();
+    fn neither_a_change_nor_a_bot_s_work_tests_the_branch() {
+        let tests_its_branch = |event| Trigger::of(event).tests_its_branch();
         let changes = [
             "pull_request_target",
             "merge_request_event",
             "merge_group",
             "issue_comment",
         ];
-        assert_eq!(changes.map(tests_a_change), [true; 4]);
+        assert_eq!(changes.map(tests_its_branch), [false; 4]);
+        assert_eq!(["dynamic", "issues"].map(tests_its_branch), [false; 2]);
         assert_eq!(
-            ["push", "schedule", "workflow_dispatch"].map(tests_a_change),
-            [false; 3]
+            ["push", "schedule", "workflow_dispatch"].map(tests_its_branch),
+            [true; 3]
         );
     }
 }

@@ -1,11 +1,11 @@
 //! Readers for the files that a job leaves behind.
 
 pub mod cache;
-pub mod junit;
 pub mod log;
 pub mod matrix;
 pub mod ninja;
 pub mod redact;
+pub mod test_report;
 
 use crate::model::text::built_in;
 use regex::Regex;

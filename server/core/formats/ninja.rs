@@ -76,6 +76,36 @@ fn start_of_this_job(entries: &[Entry]) -> usize {
     0
 }
 
+/// From time to time ninja writes its log anew, in no order. Earlier builds then show only by their
+/// times: before a long pause, several steps agree on when their build began. Copies do not.
+fn end_of_earlier_builds(entries: &[Entry]) -> f64 {
+    let timed = entries
+        .iter()
+        .filter_map(|entry| Some((entry.written_s?, &entry.step)));
+    let mut timed: Vec<(f64, &Step)> = timed.collect();
+    timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let began_s = |(written_s, step): &(f64, &Step)| written_s - f64::from(step.end_ms) / 1000.0;
+    let pause = timed
+        .windows(2)
+        .rposition(|pair| began_s(&pair[1]) - pair[0].0 > PAUSE_BETWEEN_JOBS_S);
+    let Some(earlier) = pause.map(|last| &timed[..=last]) else {
+        return f64::NEG_INFINITY;
+    };
+    // An output's time lies between its step's start and its end.
+    let agree = |pair: &[(f64, &Step)]| {
+        let slack_ms = pair
+            .iter()
+            .map(|(_, step)| step.end_ms.saturating_sub(step.start_ms))
+            .max();
+        let slack_s = 1.0 + f64::from(slack_ms.unwrap_or_default()) / 1000.0;
+        pair[0].1 != pair[1].1 && (began_s(&pair[0]) - began_s(&pair[1])).abs() <= slack_s
+    };
+    match earlier.last() {
+        Some((written_s, _)) if earlier.windows(2).any(agree) => *written_s,
+        _ => f64::NEG_INFINITY,
+    }
+}
+
 /// The slowest build steps, each named after its first output.
 pub fn read(text: &str) -> Result<Vec<Timing>, FormatError> {
     let mut lines = super::lines(text).map(str::trim);
@@ -103,7 +133,11 @@ pub fn read(text: &str) -> Result<Vec<Timing>, FormatError> {
     let entries: Vec<Entry> = lines.filter_map(Entry::read).collect();
     // Ninja appends, so an output's last entry is its current one.
     let mut latest = HashMap::new();
-    for (position, entry) in entries.iter().enumerate().skip(start_of_this_job(&entries)) {
+    let entries = &entries[start_of_this_job(&entries)..];
+    let cut_off_s = end_of_earlier_builds(entries);
+    let is_of_this_job =
+        |(_, entry): &(usize, &Entry)| entry.written_s.is_none_or(|at| at > cut_off_s);
+    for (position, entry) in entries.iter().enumerate().filter(is_of_this_job) {
         latest.insert(entry.output, (position, &entry.step));
     }
     let mut entries: Vec<_> = latest.into_iter().collect();

@@ -17,6 +17,11 @@ pub struct BranchUse {
     pub scheduled_runs: i64,
 }
 
+/// Whether a change of the default branch from one of these names to the other may be a renaming.
+pub fn is_usual_name(branch: &str) -> bool {
+    branch == ASSUMED || USUAL_NAMES.contains(&branch)
+}
+
 /// Guesses the default branch. `None` if the runs don't show it.
 pub fn guess(branches: &[BranchUse]) -> Option<&str> {
     let most = |count: fn(&BranchUse) -> i64| {

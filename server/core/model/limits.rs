@@ -15,6 +15,7 @@ pub const TEXT_BYTES: usize = 4096;
 pub const MESSAGE_BYTES: usize = 64 << 10;
 /// Steps, targets, further errors or failed tests of one job.
 pub const DETAILS_PER_JOB: usize = 10_000;
+pub const PASSES_PER_JOB: usize = 200_000;
 pub const CHANGED_FILES: usize = 200_000;
 pub const ATTEMPT: u64 = 10_000;
 /// Keeps the sum over a full run inside 63 bits.

@@ -20,9 +20,11 @@ mod versions;
 pub use config::preview::ConfigPreview;
 pub use config::{CommentMode, Config, ErrorRule, Project, Style};
 pub use failures::failure::Failure;
-pub use failures::flake::{Flake, PastFlake, passed_in};
+pub use failures::fingerprint::{FailureKind, Fingerprint, Gist};
+pub use failures::flake::{Flake, FlakeIndex, PastFlake, other_tries};
 pub use failures::known_issue::{KnownIssue, KnownIssueMatcher};
-pub use failures::symptom::{Likeness, Symptom};
+pub use failures::presence::{Presence, Sought};
+pub use failures::symptom::Symptom;
 pub use forge_ids::{
     Account, AppId, ArtifactId, CheckRunId, CommentId, ForgeJobId, ForgeRepoId, ForgeRunId,
     InstallationId, IssueNumber,
@@ -30,8 +32,10 @@ pub use forge_ids::{
 pub use history::configuration::{Configuration, ConfigurationId, Configurations};
 pub use history::counterparts::{Counterparts, StableIds};
 pub use history::digest::{
-    Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal,
+    Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, StepSums, StepTotal, Suite,
 };
+pub use history::shards::ShardGroup;
+pub use history::test_lists::{TestId, TestList, TestListId, TestLists};
 pub(crate) use ids::number_id;
 pub use ids::{CommitSha, IncidentId, JobId, KnownIssueId, PullNumber, RunId};
 pub use input_error::InputError;
@@ -41,7 +45,7 @@ pub use repo_name::RepoName;
 pub use rerun::{Asker, Rerun, RerunState, Via};
 pub use runs::attempts::{Counted, count_once};
 pub use runs::commands::Command;
-pub use runs::details::{Cache, ErrorKind, JobError, TestFailure, Tests, Timing};
+pub use runs::details::{Cache, ErrorKind, JobError, PassedTest, TestFailure, Tests, Timing};
 pub use runs::document::{Document, Parsed};
 pub use runs::gates::Gate;
 pub use runs::job::{Job, Origin};

@@ -116,7 +116,7 @@ impl<'a> ProblemList<'a> {
         let whose = if is_in_the_heading {
             String::new()
         } else {
-            format!("{}: ", reasons::whose(problem.verdict))
+            format!("{}: ", reasons::whose(problem.verdict, self.summary))
         };
         let mut parts = vec![format!("{whose}{}.", self.place(problem))];
         parts.extend(story::sentences(problem, self.summary, code, &self.links));
@@ -263,6 +263,11 @@ fn failures(problem: &Problem, links: Links) -> Option<String> {
                 words::some_of(names.chain(unnamed), NAMED_IN_A_LINE.min(tests.len()))
             ));
         }
+    }
+    if let (Some(message), [_, _, ..], Some(last)) =
+        (&problem.message, &tests[..], parts.last_mut())
+    {
+        *last += &format!(": {}", code(message));
     }
     (!parts.is_empty()).then(|| parts.join(" · "))
 }

@@ -1,8 +1,11 @@
 //! Verdicts and their evidence in words.
 
 use super::words;
+use crate::forge::pull_in_queue;
 use crate::model::{IncidentId, PullNumber};
-use crate::report::{Doubt, Evidence, FailedJob, OtherFlakes, Problem, Report, Verdict, Witness};
+use crate::report::{
+    CommitSummary, Doubt, Evidence, FailedJob, OtherFlakes, Problem, Report, Verdict, Witness,
+};
 
 const PULLS_NAMED: usize = 5;
 
@@ -16,8 +19,17 @@ pub fn verdict(verdict: Verdict) -> &'static str {
     }
 }
 
-/// The verdict in the words of a pull request's author.
-pub fn whose(verdict: Verdict) -> &'static str {
+/// The verdict in the words of a pull request's author, or of whoever looks after a base branch.
+pub fn whose(verdict: Verdict, summary: &CommitSummary) -> &'static str {
+    if summary.is_of_a_base_branch() {
+        return match verdict {
+            Verdict::New => "New in this run",
+            Verdict::Unknown => "May be new",
+            Verdict::Known => "Failed before",
+            Verdict::Flaky => "Flaky",
+            Verdict::Infrastructure => "Infrastructure",
+        };
+    }
     match verdict {
         Verdict::New => "From this change",
         Verdict::Unknown => "May be from this change",
@@ -66,8 +78,9 @@ impl Markup for Plain {
 }
 
 /// The reason for one job's verdict, worded to follow "because".
-pub fn reason(evidence: &Evidence) -> String {
+pub fn reason(evidence: &Evidence, is_of_a_base_branch: bool) -> String {
     let reason = ReasonWriter {
+        is_of_a_base_branch,
         subject: Subject::It,
         markup: &Plain,
     }
@@ -81,7 +94,11 @@ pub fn reason(evidence: &Evidence) -> String {
 }
 
 /// The evidence and what to do, in whole sentences. `None` if there is no history.
-pub fn of_problem(problem: &Problem, markup: &dyn Markup) -> Option<String> {
+pub fn of_problem(
+    problem: &Problem,
+    summary: &CommitSummary,
+    markup: &dyn Markup,
+) -> Option<String> {
     if problem.evidence == Evidence::NO_HISTORY {
         return None;
     }
@@ -90,7 +107,12 @@ pub fn of_problem(problem: &Problem, markup: &dyn Markup) -> Option<String> {
         (some, all) if some == all => Subject::They,
         (some, _) => Subject::SomeOfThem(some),
     };
-    let reason = ReasonWriter { subject, markup }.reason(&problem.evidence);
+    let reason = ReasonWriter {
+        subject,
+        markup,
+        is_of_a_base_branch: summary.is_of_a_base_branch(),
+    }
+    .reason(&problem.evidence);
     let what_to_do = match problem.evidence {
         Evidence::Intermittent { .. } | Evidence::ErrorKind | Evidence::Machine { .. } => {
             " A re-run may pass."
@@ -119,6 +141,8 @@ enum Subject {
 struct ReasonWriter<'a> {
     subject: Subject,
     markup: &'a dyn Markup,
+    /// The evidence is from earlier runs of the judged run's own branch.
+    is_of_a_base_branch: bool,
 }
 
 impl ReasonWriter<'_> {
@@ -132,12 +156,24 @@ impl ReasonWriter<'_> {
         }
     }
 
+    fn branch(&self, branch: &str) -> String {
+        match pull_in_queue(branch) {
+            Some(pr) => format!("the merge queue's entry for {}", self.markup.pull(pr)),
+            None => self.markup.name(branch),
+        }
+    }
+
     fn at(&self, branch: &str, witness: &Witness) -> String {
-        format!(
-            "{} at {}",
-            self.markup.name(branch),
-            self.markup.commit(witness)
-        )
+        format!("{} at {}", self.branch(branch), self.markup.commit(witness))
+    }
+
+    /// Like `does`, for what the base does now, or for what the run's own branch did before.
+    fn does_on_base(&self, singular: &str, plural: &str, past: &str) -> String {
+        if self.is_of_a_base_branch {
+            self.does(past, past)
+        } else {
+            self.does(singular, plural)
+        }
     }
 
     /// The reason never begins with a user's text, so the caller may capitalise it.
@@ -148,7 +184,7 @@ impl ReasonWriter<'_> {
                 at,
                 other_flakes,
             } => {
-                let passes = self.does("passes", "pass");
+                let passes = self.does_on_base("passes", "pass", "passed");
                 format!("{passes} on {}", self.at(branch, at)) + &self.caveat(*other_flakes)
             }
             Evidence::DiffersOnBase {
@@ -157,7 +193,10 @@ impl ReasonWriter<'_> {
                 other_flakes,
                 only_here,
             } => {
-                let (fails, at) = (self.does("fails", "fail"), self.at(branch, at));
+                let (fails, at) = (
+                    self.does_on_base("fails", "fail", "failed"),
+                    self.at(branch, at),
+                );
                 if only_here.is_empty() {
                     format!("{fails} differently on {at}") + &self.caveat(*other_flakes)
                 } else {
@@ -170,16 +209,9 @@ impl ReasonWriter<'_> {
                 or_earlier,
                 same_error,
                 ..
-            } => {
-                let (fails, branch) = (self.does("fails", "fail"), self.markup.name(branch));
-                let same = if *same_error {
-                    " with the same error"
-                } else {
-                    ""
-                };
-                let at_least = if *or_earlier { "at least " } else { "" };
-                let since = format!("{at_least}since {}", self.markup.commit(since));
-                format!("{fails} on {branch} too{same}, {since}") + all_we_know(*same_error)
+            } => self.fails_on(branch, since, *or_earlier, *same_error) + all_we_know(*same_error),
+            Evidence::PassesInOtherPulls { pulls } => {
+                format!("{} in {}", self.does("passes", "pass"), self.pulls(pulls))
             }
             Evidence::FixedOnBase {
                 branch,
@@ -200,9 +232,12 @@ impl ReasonWriter<'_> {
             Evidence::SameCommit => {
                 self.does("passed", "passed") + " in another try of this commit"
             }
-            Evidence::Intermittent { times, branch, .. } => {
-                self.came_and_went(*times, branch.as_deref())
-            }
+            Evidence::Intermittent {
+                times,
+                branch,
+                pulls,
+                ..
+            } => self.came_and_went(*times, branch.as_deref(), pulls),
             Evidence::ErrorKind => {
                 "the error is the machine's or the network's, not the code's".to_owned()
             }
@@ -213,6 +248,30 @@ impl ReasonWriter<'_> {
             } => self.machine(machine, *failed, *passed),
             Evidence::None { branch, doubt } => self.no_evidence(branch.as_deref(), doubt.as_ref()),
         }
+    }
+
+    fn fails_on(
+        &self,
+        branch: &str,
+        since: &Witness,
+        or_earlier: bool,
+        same_error: bool,
+    ) -> String {
+        let same = if same_error {
+            " with the same error"
+        } else {
+            ""
+        };
+        let at_least = if or_earlier { "at least " } else { "" };
+        let (branch, since) = (self.branch(branch), self.markup.commit(since));
+        if self.is_of_a_base_branch {
+            let failed = self.does("has failed", "have failed");
+            return format!("{failed} on {branch}{same} {at_least}since {since}");
+        }
+        format!(
+            "{} on {branch} too{same}, {at_least}since {since}",
+            self.does("fails", "fail")
+        )
     }
 
     fn fixed(&self, branch: &str, at: &Witness, fixed_at: &Witness) -> String {
@@ -227,16 +286,20 @@ impl ReasonWriter<'_> {
         )
     }
 
-    fn came_and_went(&self, times: usize, branch: Option<&str>) -> String {
-        let place = branch.map_or("an unchanged commit".to_owned(), |branch| {
-            self.markup.name(branch)
-        });
+    fn came_and_went(&self, times: usize, branch: Option<&str>, pulls: &[PullNumber]) -> String {
+        let in_pulls = format!("in {}", self.pulls(pulls));
+        let place = match (branch.map(|branch| self.markup.name(branch)), pulls) {
+            (None, []) => "on an unchanged commit".to_owned(),
+            (None, _) => in_pulls,
+            (Some(branch), []) => format!("on {branch}"),
+            (Some(branch), _) => format!("on {branch} and {in_pulls}"),
+        };
         let times = if times == 1 {
             "once".to_owned()
         } else {
             format!("{times} times")
         };
-        format!("this error came and went on {place} {times} lately")
+        format!("this error came and went {place} {times} lately")
     }
 
     fn machine(&self, machine: &str, failed: usize, passed: usize) -> String {
@@ -302,7 +365,26 @@ impl ReasonWriter<'_> {
                 "not all the failures have a name, so one of them may be new".to_owned()
             }
             Doubt::MayBeTheChange => {
-                "the error looks like the machine's, but the change may be what causes it"
+                let cause = if self.is_of_a_base_branch {
+                    "the code"
+                } else {
+                    "the change"
+                };
+                format!("the error looks like the machine's, but {cause} may be what causes it")
+            }
+            Doubt::SeenBefore { at, same_message } => {
+                let but = if *same_message {
+                    "too seldom to be called flaky"
+                } else {
+                    "with another message"
+                };
+                format!(
+                    "this has failed elsewhere lately, as at {}, but {but}",
+                    commit(at)
+                )
+            }
+            Doubt::NotInOtherTry => {
+                "another try of this commit failed without this test, but may not have run it"
                     .to_owned()
             }
             Doubt::FailsEveryTry { tries } => {
@@ -322,17 +404,15 @@ impl ReasonWriter<'_> {
         } else {
             ""
         };
-        format!(
-            "{} other pull requests ({}{more})",
-            pulls.len(),
-            named.join(", ")
-        )
+        let count = words::count(pulls.len(), "other pull request");
+        format!("{count} ({}{more})", named.join(", "))
     }
 
     fn caveat(&self, other_flakes: Option<OtherFlakes>) -> String {
         let but = match other_flakes {
             None => return String::new(),
             Some(OtherFlakes::HadOtherErrors) => "never with this error",
+            Some(OtherFlakes::FailedLessOften) => "too seldom to fail this many times",
             Some(OtherFlakes::ThisErrorIsUnknown) => "this failure's error is not known",
         };
         let who = if matches!(self.subject, Subject::It) {
@@ -355,7 +435,7 @@ fn all_we_know(same_error: bool) -> &'static str {
 /// Fills in each failed job's `reason`, for the JSON report.
 pub fn with_reasons(mut report: Report) -> Report {
     for failed in &mut report.failures {
-        failed.reason = reason(&failed.evidence);
+        failed.reason = reason(&failed.evidence, report.is_of_a_base_branch);
     }
     report
 }

@@ -4,6 +4,7 @@ use super::reasons::{self, Markup};
 use super::words::{self, Quote, count};
 use crate::model::Planned;
 use crate::report::{CommitSummary, Evidence, Problem, Report, Selection, Verdict};
+use std::collections::BTreeMap;
 
 /// "1 problem comes from this change, and 1 does not · 21 of 210 jobs failed".
 pub fn headline(summary: &CommitSummary) -> String {
@@ -40,6 +41,9 @@ fn blame(summary: &CommitSummary) -> Option<String> {
     };
     let (new, unknown) = (with(Verdict::New), with(Verdict::Unknown));
     let excused = problems.len() - new - unknown;
+    if summary.is_of_a_base_branch() && has_history(problems) {
+        return Some(news_of_a_branch(new, unknown, excused));
+    }
     let does_not = format!("{excused} {} not", if excused == 1 { "does" } else { "do" });
     let first = match (new, unknown) {
         _ if problems.is_empty() => return None,
@@ -56,6 +60,20 @@ fn blame(summary: &CommitSummary) -> Option<String> {
         (false, true) => format!("{first}, and {does_not}"),
         (false, false) => first,
     })
+}
+
+/// A base branch's run is nobody's change, so its problems are only new or not.
+fn news_of_a_branch(new: usize, unknown: usize, excused: usize) -> String {
+    let all = count(new + unknown + excused, "problem");
+    match (new, unknown, excused) {
+        (0, 0, 1) => format!("{all}, not new"),
+        (0, 0, _) => format!("{all}, none of them new"),
+        (_, 0, 0) => count(new, "new problem"),
+        (0, _, 0) => format!("{all} that may be new"),
+        (0, _, _) => format!("{all}, of which {unknown} may be new"),
+        (_, 0, _) => format!("{all}, {new} of them new"),
+        (_, _, _) => format!("{all}, {new} of them new and {unknown} perhaps"),
+    }
 }
 
 /// Some of a problem's jobs: "cub with ctk=11.1", and "all 15 jobs".
@@ -140,12 +158,45 @@ pub fn sentences(
         }
     }
     if base_without_results(&summary.problems).is_none() {
-        remarks.extend(reasons::of_problem(problem, markup));
+        remarks.extend(reasons::of_problem(problem, summary, markup));
     }
+    remarks.extend(milder_failures(problem, summary));
     if problem.presumed > 0 {
         remarks.push(format!("No log was read for {} of them.", problem.presumed));
     }
     remarks
+}
+
+/// Counts the failures in the problem's jobs that have a milder verdict, and so are not shown.
+fn milder_failures(problem: &Problem, summary: &CommitSummary) -> Option<String> {
+    let groups = summary
+        .jobs_of(problem)
+        .into_iter()
+        .flat_map(|job| &job.verdicts);
+    let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
+    for group in groups.filter(|group| group.verdict != problem.verdict) {
+        *counts.entry(group.verdict).or_default() += group.count;
+    }
+    let part = |(verdict, number): (Verdict, usize)| {
+        let what = match verdict {
+            Verdict::New | Verdict::Unknown => "failure",
+            Verdict::Known | Verdict::Infrastructure => "known failure",
+            Verdict::Flaky => "flaky failure",
+        };
+        let doubt = if verdict.excuses() {
+            ""
+        } else {
+            " of unknown cause"
+        };
+        count(number, what) + doubt
+    };
+    let parts: Vec<String> = counts.into_iter().map(part).collect();
+    let jobs = if problem.jobs.len() == 1 {
+        "job also has"
+    } else {
+        "jobs also have"
+    };
+    (!parts.is_empty()).then(|| format!("The {jobs} {}.", parts.join(" and ")))
 }
 
 /// The base branch, if it has no result for any of several problems. The comment then says so only

@@ -91,6 +91,10 @@ impl<'a> CommitSummary<'a> {
         problems
     }
 
+    pub fn is_of_a_base_branch(&self) -> bool {
+        !self.is_of_a_head && self.reports.iter().all(|report| report.is_of_a_base_branch)
+    }
+
     pub fn clearance(&self) -> Clearance {
         Clearance::of(&self.gaps)
     }

@@ -1,7 +1,9 @@
 //! Small runs for the unit tests of analyses and renderers.
 
 use super::{Base, History, Matrix, Report};
-use crate::model::{Config, Configurations, Document, Job, JobError, PastRun, Run, Status, Time};
+use crate::model::{
+    Config, Configurations, Document, Job, JobError, PastRun, Run, Status, TestFailure, Tests, Time,
+};
 
 pub fn passed(name: &str) -> Job {
     Job {
@@ -21,6 +23,34 @@ pub fn failed(name: &str, line: &str) -> Job {
         status: Some(Status::Failed),
         error: (!line.is_empty()).then_some(error),
         ..passed(name)
+    }
+}
+
+/// A failed job with several errors.
+pub fn failing_with(name: &str, lines: &[&str]) -> Job {
+    let mut job = failed(name, "");
+    job.set_errors(
+        lines
+            .iter()
+            .filter_map(|line| failed(name, line).error)
+            .collect(),
+    );
+    job
+}
+
+/// Each test is its name, or "name: message".
+pub fn failed_tests(name: &str, tests: &[&str]) -> Job {
+    let failure = |test: &&str| match test.split_once(": ") {
+        Some((name, message)) => TestFailure::new(name, Some(message)),
+        None => TestFailure::new(*test, None),
+    };
+    let tests = Tests {
+        failures: tests.iter().map(failure).collect(),
+        ..Tests::default()
+    };
+    Job {
+        tests: Some(tests),
+        ..failed(name, "")
     }
 }
 
@@ -93,6 +123,7 @@ pub fn past(sha: &str, jobs: impl IntoIterator<Item = Job>) -> PastRun {
         id: sha.into(),
         sha: Some(sha.into()),
         is_baseline: true,
+        branch: Some("main".into()),
         digest: matrix(jobs).digest.into(),
         ..PastRun::default()
     }

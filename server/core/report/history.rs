@@ -1,9 +1,9 @@
 //! The history that a run is judged by.
 
-use super::Usual;
+use super::{Doubt, Evidence, Usual};
 use crate::model::{
-    Flake, JobId, KnownIssue, KnownIssueMatcher, Moment, Outcome, PastRun, Rerun, RunId,
-    StoredPlan, Time,
+    FlakeIndex, JobId, KnownIssue, KnownIssueMatcher, Moment, Outcome, PastRun, Rerun, RunId,
+    StoredPlan, TestLists, Time,
 };
 use std::collections::HashSet;
 
@@ -13,6 +13,8 @@ use std::collections::HashSet;
 pub struct History {
     /// The run's own place in time.
     pub began: Moment,
+    /// The run is of the default branch or of another base itself, and not of a change to one.
+    pub is_of_a_base_branch: bool,
     /// The base branch's earlier runs of the same workflow, which tell how long jobs take.
     pub baseline: Vec<PastRun>,
     /// For a pull request's run, the earlier runs of other pull requests. Their durations may
@@ -35,7 +37,13 @@ pub struct History {
     /// The nearest first: the pull requests that this one is stacked on, then the branch below.
     pub bases: Vec<Base>,
     pub same_commit: Vec<PastRun>,
-    pub flakes: Vec<Flake>,
+    pub flakes: FlakeIndex,
+    /// Runs from before those that were read in full: each had one of this run's failures, or came
+    /// next after one that did.
+    pub older_runs: Vec<PastRun>,
+    /// How many runs lie among `older_runs` and were not read.
+    pub runs_not_read: usize,
+    pub test_lists: TestLists,
     /// Pull requests' runs of the same workflow around that time, including this pull request's
     /// earlier pushes.
     pub pulls: Vec<PastRun>,
@@ -52,6 +60,33 @@ pub struct History {
 }
 
 impl History {
+    /// The branch that the run's code comes from in the end.
+    pub fn root_branch(&self) -> &str {
+        self.bases.last().map_or("", |base| &base.branch)
+    }
+
+    /// The runs that a failure's history is read from.
+    pub fn other_runs(&self) -> impl Iterator<Item = &PastRun> + Clone {
+        let on_bases = self.bases.iter();
+        let on_bases = on_bases.flat_map(|base| base.built_on.iter().chain(&base.since));
+        on_bases.chain(&self.pulls).chain(&self.older_runs)
+    }
+
+    /// A later run of the base may have the judged change's own failures.
+    pub(super) fn precedes_the_merge(&self, run: &PastRun) -> bool {
+        run.moment() < self.began || Some(run.created_at) < self.open_until
+    }
+
+    /// The evidence for a job that has no result to compare with.
+    pub(super) fn no_result(&self) -> Evidence {
+        Evidence::None {
+            branch: self.bases.last().map(|base| base.branch.clone()),
+            doubt: self
+                .default_branch_is_unknown
+                .then_some(Doubt::DefaultBranchUnknown),
+        }
+    }
+
     /// Returns a test for whether the judged run's plan left a job out. The job may be of any run.
     pub(super) fn left_out_by_plan(&self) -> impl Fn(&Outcome) -> bool + use<> {
         let jobs = self.plan.iter().flat_map(|plan| &plan.left_out);
@@ -72,6 +107,8 @@ pub struct Base {
     /// The branch's runs of later commits.
     pub since: Vec<PastRun>,
     pub certainty: Certainty,
+    /// The branch is that of the entry ahead in a merge queue.
+    pub is_a_queue_entry: bool,
 }
 
 /// How well we know which commit of a base a run was built on.

@@ -1,9 +1,10 @@
 //! A run as the analyses see it.
 
+use super::tests_in_errors;
 use crate::model::runs::superseding::{Counting, RunResults};
 use crate::model::{
-    Config, Counted, Digest, Document, Job, Origin, Outcome, Run, Status, Target, TestedCode,
-    TimeSpan, Totals, count_once, seconds_between,
+    Config, Counted, Digest, Document, Job, Moment, Origin, Outcome, PastRun, Run, Status, Target,
+    TestedCode, TimeSpan, Totals, count_once, seconds_between,
 };
 use std::collections::BTreeMap;
 
@@ -35,7 +36,9 @@ impl Matrix {
             is_its_failure && job.origin != Origin::Untrusted && config.ignores_job(&job.name)
         });
         let mut jobs = count_once(jobs, config);
-        for Counted { job, .. } in &mut jobs {
+        for Counted { job, earlier, .. } in &mut jobs {
+            earlier.iter_mut().for_each(tests_in_errors::link);
+            tests_in_errors::link(job);
             if run.continued_past(job) {
                 job.allow_failure = Some(true);
             }
@@ -95,6 +98,19 @@ impl Matrix {
             .outcomes
             .retain(|_| counts.next() == Some(&true));
         self.failed_itself = counting.failed_itself;
+    }
+
+    /// The run as later runs will see it, as far as its machines are concerned.
+    pub fn as_past(&self, began: Moment) -> PastRun {
+        PastRun {
+            id: self.run.id.clone(),
+            sha: self.run.sha.clone(),
+            pr: self.run.pr,
+            created_at: began.created_at,
+            arrival: began.arrival,
+            digest: self.digest.clone().into(),
+            ..PastRun::default()
+        }
     }
 
     pub fn outcomes(&self) -> std::slice::Iter<'_, Outcome> {

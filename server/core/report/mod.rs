@@ -8,6 +8,7 @@ pub mod compare;
 mod condition;
 #[cfg(test)]
 pub mod examples;
+pub mod failure_history;
 pub mod flakiness;
 mod history;
 pub mod incidents;
@@ -21,6 +22,8 @@ pub mod regressions;
 mod run_report;
 pub mod speed;
 mod stats;
+pub mod test_results;
+mod tests_in_errors;
 pub mod usage;
 mod verdicts;
 
@@ -40,4 +43,5 @@ pub use speed::slowdowns::{Cause, Slowdown};
 pub use speed::usual::Usual;
 pub use stats::quantile;
 pub use verdicts::evidence::{Doubt, Evidence, OtherFlakes, Verdict, Witness};
-pub use verdicts::{FailedJob, doubtful_machines, judge, without_pass, without_result};
+pub use verdicts::failed_job::{FailedJob, JudgedFailures};
+pub use verdicts::{judge, without_pass, without_result};

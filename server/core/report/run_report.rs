@@ -13,6 +13,9 @@ use std::collections::HashSet;
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Report {
     pub run: Run,
+    /// The run is of a base branch itself, so its verdicts compare it with that branch's earlier runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_a_base_branch: bool,
     pub wall_s: Option<f64>,
     pub totals: Totals,
     pub projects: Vec<Section>,
@@ -70,6 +73,7 @@ impl Report {
         let mut report = Self {
             clearance: Clearance::default(),
             run: matrix.run.clone(),
+            is_of_a_base_branch: history.is_of_a_base_branch,
             wall_s: matrix.wall_seconds(),
             totals: matrix.totals(),
             projects: breakdown::sections(matrix),

@@ -47,9 +47,9 @@ pub fn error_path(repo: &RepoName, line: &str) -> Option<String> {
 }
 
 pub fn test_path(repo: &RepoName, name: &str) -> String {
-    failures_path(repo, Signature::of(name))
+    format!("/r/{repo}/tests/{}", Signature::of(name).in_address())
 }
 
-fn failures_path(repo: &RepoName, signature: Signature) -> String {
+pub fn failures_path(repo: &RepoName, signature: Signature) -> String {
     format!("/r/{repo}/failures?signature={}", signature.in_address())
 }

@@ -282,7 +282,7 @@ async fn findings_are_worked_out_ahead_and_outlast_a_run_that_is_still_going() {
     app.upload(flake(1, "passed")).await;
     app.settle().await;
     app.later().await;
-    assert_eq!((app.count("findings").await, flakes().await), (4, json!(1)));
+    assert_eq!((app.count("findings").await, flakes().await), (5, json!(1)));
 
     app.upload(flake(2, "running")).await;
     assert_eq!(flakes().await, 1);

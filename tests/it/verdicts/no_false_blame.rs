@@ -233,7 +233,7 @@ async fn three_other_pull_requests_that_fail_alike_excuse_a_fourth() {
         [
             "dependency: known, other_pulls",
             "format: new, passes_on_base",
-            "interrupted: new, passes_on_base"
+            "interrupted: unknown, none"
         ]
     );
     assert_eq!(

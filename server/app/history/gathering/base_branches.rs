@@ -4,6 +4,7 @@ use super::Gatherer;
 use crate::database::Result;
 use crate::runs::{self, Filter, Order, Position};
 use crate::{branches, history};
+use matrixlens_core::forge::{base_in_queue, pull_in_queue};
 use matrixlens_core::model::PastRun;
 use matrixlens_core::report::{self, Base, Certainty};
 
@@ -71,6 +72,42 @@ impl Gatherer<'_> {
         Ok(layers)
     }
 
+    pub fn is_on(&self, layer: &StackedBranch) -> bool {
+        self.run.is_baseline() && self.run.branch.as_ref() == Some(&layer.branch)
+    }
+
+    /// An entry of a merge queue is built on the entry ahead of it, unless it is the first.
+    pub async fn entry_ahead(&self) -> Result<Option<Base>> {
+        if !self.run.is_merge_queue() {
+            return Ok(None);
+        }
+        let in_branch = self.run.branch.as_deref().and_then(base_in_queue);
+        let base_shas = in_branch.iter().chain(&self.run.base_sha);
+        for sha in base_shas {
+            let of_that_commit = Filter {
+                sha: Some(sha),
+                workflow: Some(self.run.workflow()),
+                without_forks: true,
+                ..Filter::default()
+            };
+            let mut built_on = self.read(of_that_commit, RUNS_SAMPLED).await?;
+            let is_an_entry =
+                |run: &PastRun| run.branch.as_deref().and_then(pull_in_queue).is_some();
+            // Once the entry has merged, the branch's own run of its commit says the same.
+            built_on.retain(is_an_entry);
+            if let Some(branch) = built_on.first().and_then(|run| run.branch.clone()) {
+                return Ok(Some(Base {
+                    branch,
+                    built_on,
+                    since: Vec::new(),
+                    certainty: Certainty::Commit,
+                    is_a_queue_entry: true,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
     /// The earlier runs of the nearest branch that has any.
     pub async fn baseline(&self, layers: &[StackedBranch]) -> Result<Vec<PastRun>> {
         for StackedBranch { branch, .. } in layers {
@@ -92,8 +129,7 @@ impl Gatherer<'_> {
         branches_between: usize,
         baseline: &[PastRun],
     ) -> Result<Base> {
-        let is_own_branch =
-            self.run.is_baseline() && self.run.branch.as_ref() == Some(&layer.branch);
+        let is_own_branch = self.is_on(layer);
         let BranchPoint { until, certainty } = if is_own_branch {
             BranchPoint {
                 until: self.position,

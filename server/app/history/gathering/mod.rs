@@ -1,11 +1,11 @@
 //! Gathers the history that a run is judged by. It reads no more than the run's failures call for.
 
 mod base_branches;
+mod failure_history;
 mod pull_requests;
 mod unread_logs;
 
 use crate::database::Result;
-use crate::flakiness::flakes;
 use crate::pulls::reports::Depth;
 use crate::pulls::{self};
 use crate::repos::Repo;
@@ -13,10 +13,10 @@ use crate::runs::{self, Filter, Order, Position};
 use crate::{Service, branches, history};
 use chrono::TimeDelta;
 use matrixlens_core::model::{PastRun, Run, RunKey, Time, TimeSpan};
-use matrixlens_core::report::{self, History, Matrix, Usual};
+use matrixlens_core::report::flakiness::bad_machines::doubtful_machines;
+use matrixlens_core::report::{History, Matrix, Usual};
 
 const RUNS_TIMED: usize = 30;
-const FLAKES_REMEMBERED: TimeDelta = TimeDelta::days(30);
 /// How long before and after the run we look at other pull requests and at machines.
 const AROUND: TimeDelta = TimeDelta::days(7);
 /// A machine that failed in fewer runs is never blamed.
@@ -65,6 +65,7 @@ impl Gatherer<'_> {
         let layers = self.layers().await?;
         let mut history = History {
             began: self.position.moment(),
+            is_of_a_base_branch: layers.iter().any(|layer| self.is_on(layer)),
             ..History::default()
         };
         if depth == Depth::Whole {
@@ -76,6 +77,7 @@ impl Gatherer<'_> {
         if !self.matrix.latest().any(|job| job.broke()) {
             return Ok(history);
         }
+        history.bases.extend(self.entry_ahead().await?);
         for (branches_between, layer) in layers.iter().enumerate() {
             let base = self
                 .base(layer, branches_between, &history.baseline)
@@ -83,19 +85,8 @@ impl Gatherer<'_> {
             history.bases.push(base);
         }
         history.same_commit = self.same_code().await?;
-        let broken = self
-            .matrix
-            .outcomes()
-            .filter(|outcome| outcome.broke().is_some());
-        let broken: Vec<_> = broken.map(|outcome| outcome.configuration()).collect();
-        let lately = TimeSpan {
-            start: self.began() - FLAKES_REMEMBERED,
-            end: self.began(),
-        };
-        let flakes = flakes::during(pool, self.repo.id, lately, Some(&broken)).await?;
-        history.flakes = flakes.into_iter().map(|past| past.flake).collect();
+        self.add_failure_history(&mut history).await?;
         if let Some(pr) = self.run.pr {
-            history.pulls = self.pulls().await?;
             history.open_until = pulls::get(pool, self.repo.id, pr).await?.open_until;
         }
         history.known_issues = self.service.matchers(self.repo.id).await?;
@@ -153,9 +144,10 @@ impl Gatherer<'_> {
     }
 
     /// The runs from a machine's earlier failures to its later ones, including the passes between.
+    /// A machine that mostly passed in this run is only looked for in the runs of its failed jobs.
     async fn on_machines(&self) -> Result<Vec<PastRun>> {
-        let machines = report::doubtful_machines(self.matrix);
-        if machines.is_empty() {
+        let doubtful = doubtful_machines(&self.matrix.digest);
+        if doubtful.is_empty() {
             return Ok(Vec::new());
         }
         let around = TimeSpan {
@@ -165,7 +157,7 @@ impl Gatherer<'_> {
         let times = history::failures_on_machines(
             &self.service.pool,
             self.key,
-            &machines,
+            &doubtful,
             around,
             RUNS_FAILED_ON_A_MACHINE,
         )

@@ -8,16 +8,21 @@ use matrixlens_core::model::PastRun;
 use matrixlens_core::report::{self, History, clearance};
 use std::ops::RangeInclusive;
 
-/// We read other pull requests' runs up to about this many jobs, within `PEER_RUNS`.
+/// We read other pull requests' runs up to about this many jobs.
 const JOBS_OF_PEERS: usize = 12_000;
 const PEER_RUNS: RangeInclusive<usize> = 10..=50;
-/// Runs read before and after ours. The larger limit is tried if the smaller finds no pass.
-const PULL_RUNS: [usize; 2] = [3, 40];
+const EARLIER_RUNS: RangeInclusive<usize> = 10..=200;
+/// The larger limit is tried if the smaller finds no pass.
+const LATER_RUNS: [usize; 2] = [3, 40];
 const OWN_EARLIER_RUNS: usize = 3;
 /// For how many of a pull request's runs an earlier failure is remembered.
 const OWN_PUSHES_READ: usize = 10;
 
 impl Gatherer<'_> {
+    fn runs_within(&self, bounds: RangeInclusive<usize>) -> usize {
+        (JOBS_OF_PEERS / self.matrix.jobs.len().max(1)).clamp(*bounds.start(), *bounds.end())
+    }
+
     pub async fn peers(&self) -> Result<Vec<PastRun>> {
         if self.run.pr.is_none() {
             return Ok(Vec::new());
@@ -29,9 +34,7 @@ impl Gatherer<'_> {
             before: Some(self.position),
             ..Filter::default()
         };
-        let count = (JOBS_OF_PEERS / self.matrix.jobs.len().max(1))
-            .clamp(*PEER_RUNS.start(), *PEER_RUNS.end());
-        let mut runs = self.read(earlier, count).await?;
+        let mut runs = self.read(earlier, self.runs_within(PEER_RUNS)).await?;
         // A release branch's pull requests build other code.
         let base = self.repo.base_branch_of(self.run);
         runs.retain(|run| {
@@ -80,7 +83,7 @@ impl Gatherer<'_> {
             ..Filter::default()
         };
         let before = Filter {
-            since: Some(self.began() - AROUND),
+            since: Some(self.start_of_history()),
             before: Some(self.position),
             ..in_pulls
         };
@@ -90,24 +93,20 @@ impl Gatherer<'_> {
             order: Order::OldestFirst,
             ..in_pulls
         };
-        let mut found = Vec::new();
-        for side in [after, before] {
-            let [few, many] = PULL_RUNS;
-            let mut runs = self.read(side, few).await?;
-            if runs.len() == few && report::without_pass(self.matrix, &runs) > 0 {
-                runs = self.read(side, many).await?;
-            }
-            found.extend(runs);
+        let [few, many] = LATER_RUNS;
+        let mut found = self.read(after, few).await?;
+        if found.len() == few && report::without_pass(self.matrix, &found) > 0 {
+            found = self.read(after, many).await?;
         }
-        let mut own = self
-            .read(
-                Filter {
-                    pr: self.run.pr,
-                    ..before
-                },
-                OWN_EARLIER_RUNS,
-            )
-            .await?;
+        found.extend(self.read(before, self.runs_within(EARLIER_RUNS)).await?);
+        let Some(pr) = self.run.pr else {
+            return Ok(found);
+        };
+        let own = Filter {
+            pr: Some(pr),
+            ..before
+        };
+        let mut own = self.read(own, OWN_PUSHES_READ).await?;
         own.retain(|run| found.iter().all(|known| known.id != run.id));
         found.extend(own);
         Ok(found)

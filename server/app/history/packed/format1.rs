@@ -106,26 +106,30 @@ impl From<Outcome> for model::Outcome {
             failure: old.failure.map(|attempt| Box::new(attempt.into())),
             retried: old.retried.into_iter().map(Into::into).collect(),
             passed_earlier: old.passed_earlier,
+            flakes: super::format2::flakes(&old.flaky_tests),
             flaky_tests: old.flaky_tests,
             tests_run: None,
+            test_lists: Vec::new(),
+            shards: None,
+            skipped_name: None,
         }
     }
 }
 
 impl From<FailedAttempt> for model::FailedAttempt {
     fn from(old: FailedAttempt) -> Self {
+        let failures = super::format2::failures(old.error.as_slice(), &old.test_signatures);
         let symptom = model::Symptom {
             version: 1,
-            errors: old.error.into_iter().collect(),
-            tests: old.test_signatures,
             infrastructure: old.infrastructure,
-            ..model::Symptom::lost()
+            ..model::Symptom::with_failures(failures, None)
         };
         Self {
             job: old.job,
             symptom,
             duration_s: old.duration_s,
             tests: old.tests,
+            test_lists: Vec::new(),
             machine: None,
             only_follows: false,
         }

@@ -1,7 +1,9 @@
 //! The outcomes of a digest as release 0.2.0 stored them.
 
 use matrixlens_core::model::failures::signature::Signature;
-use matrixlens_core::model::{self, ConfigurationId, Gate, MachineId, Status};
+use matrixlens_core::model::{
+    self, ConfigurationId, FailureKind, Fingerprint, Gate, Gist, MachineId, Status,
+};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -46,7 +48,7 @@ struct Symptom {
     tests: Vec<Signature>,
     step: Option<Signature>,
     infrastructure: bool,
-    told_twice: Vec<Signature>,
+    _told_twice: Vec<Signature>,
     timed_out: bool,
     guesses: Option<Signature>,
 }
@@ -72,8 +74,12 @@ impl From<Outcome> for model::Outcome {
             failure: old.failure.map(|attempt| Box::new(attempt.into())),
             retried: old.retried.into_iter().map(Into::into).collect(),
             passed_earlier: old.passed_earlier,
+            flakes: flakes(&old.flaky_tests),
             flaky_tests: old.flaky_tests,
             tests_run: None,
+            test_lists: Vec::new(),
+            shards: None,
+            skipped_name: None,
         }
     }
 }
@@ -85,6 +91,7 @@ impl From<FailedAttempt> for model::FailedAttempt {
             symptom: old.symptom.into(),
             duration_s: old.duration_s,
             tests: old.tests,
+            test_lists: Vec::new(),
             machine: old.machine,
             only_follows: old.only_follows,
         }
@@ -93,17 +100,28 @@ impl From<FailedAttempt> for model::FailedAttempt {
 
 impl From<Symptom> for model::Symptom {
     fn from(old: Symptom) -> Self {
+        let guess = old.guesses.map(|guesses| Gist::from_hash(guesses.0));
         Self {
             version: old.version,
-            errors: old.errors,
-            tests: old.tests,
             step: old.step,
             infrastructure: old.infrastructure,
-            told_twice: old.told_twice,
             timed_out: old.timed_out,
-            guesses: old.guesses,
-            abnormal_ends: Vec::new(),
-            is_partial: false,
+            ..Self::with_failures(failures(&old.errors, &old.tests), guess)
         }
     }
+}
+
+pub fn failures(errors: &[Signature], tests: &[Signature]) -> Vec<Fingerprint> {
+    let errors = errors
+        .iter()
+        .map(|error| Fingerprint::new(*error, FailureKind::Error));
+    let tests = tests
+        .iter()
+        .map(|test| Fingerprint::new(*test, FailureKind::Test));
+    errors.chain(tests).collect()
+}
+
+pub fn flakes(names: &[String]) -> Vec<Fingerprint> {
+    let tests: Vec<Signature> = names.iter().map(|name| Signature::of(name)).collect();
+    failures(&[], &tests)
 }

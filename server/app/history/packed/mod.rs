@@ -1,4 +1,4 @@
-//! Digests, roll-ups and plans as bytes, in every format that was released.
+//! Digests, roll-ups, plans and lists of tests as bytes, in every format that was released.
 //!
 //! postcard knows fields by position. To change one of these types, raise `FORMAT`, and keep a copy
 //! of the type as it was for reading, as `format1` does.
@@ -8,7 +8,7 @@ mod format2;
 
 use crate::database::{Error, Result};
 use matrixlens_core::model::history::rollup::Rollup;
-use matrixlens_core::model::{Digest, Outcome, StepTotal, StoredPlan};
+use matrixlens_core::model::{Digest, Outcome, StepTotal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +54,8 @@ pub fn rollup(bytes: &[u8]) -> Result<Rollup> {
     }
 }
 
-pub fn plan(bytes: &[u8]) -> Result<StoredPlan> {
+/// For a type that has not changed since it was first stored.
+pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     current(bytes.strip_prefix(&MARK).unwrap_or(bytes))
 }
 

@@ -23,6 +23,11 @@ pub async fn rollups(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     lock(tx, "rollups", repo).await
 }
 
+/// Tests are numbered one transaction at a time. A merge takes this while it holds its run's row.
+pub async fn tests(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    lock(tx, "tests", repo).await
+}
+
 async fn lock(tx: &mut PgConnection, purpose: &str, repo: RepoId) -> Result<()> {
     sqlx::query("select pg_advisory_xact_lock(hashtext($1), $2)")
         .bind(purpose)

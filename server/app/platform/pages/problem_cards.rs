@@ -154,7 +154,7 @@ impl<'a> Card<'a> {
             Verdict::Known | Verdict::Flaky | Verdict::Infrastructure => "none",
         };
         let verdict = story::has_history(&summary.problems)
-            .then(|| Cell::new(reasons::whose(problem.verdict)).class(tone));
+            .then(|| Cell::new(reasons::whose(problem.verdict, summary)).class(tone));
         Self {
             id,
             problem,

@@ -1,12 +1,37 @@
 //! What GitHub's names for events and branches mean.
 
 use crate::forge::Trigger;
-use crate::model::{PullLink, PullNumber};
+use crate::model::{CommitSha, PullLink, PullNumber};
+
+/// `dynamic` is the event of GitHub's own workflows, such as Dependabot's and that of Pages.
+const CHORES: [&str; 20] = [
+    "branch_protection_rule",
+    "check_run",
+    "check_suite",
+    "delete",
+    "discussion",
+    "discussion_comment",
+    "dynamic",
+    "fork",
+    "gollum",
+    "issues",
+    "label",
+    "member",
+    "milestone",
+    "page_build",
+    "project",
+    "project_card",
+    "project_column",
+    "public",
+    "status",
+    "watch",
+];
 
 /// Reads the events for which a run document has no name of its own.
 pub fn trigger(event: &str) -> Option<Trigger> {
     match event {
         "issue_comment" | "workflow_run" => Some(Trigger::Indirect),
+        _ if CHORES.contains(&event) => Some(Trigger::Chore),
         _ => event
             .starts_with("pull_request")
             .then_some(Trigger::PullRequest),
@@ -31,4 +56,15 @@ pub fn pull_in_branch(trigger: Trigger, branch: &str) -> Option<PullLink> {
         number,
         base_branch,
     })
+}
+
+/// The pull request whose entry in a merge queue this branch holds.
+pub fn pull_in_queue(branch: &str) -> Option<PullNumber> {
+    Some(pull_in_branch(Trigger::MergeQueue, branch)?.number)
+}
+
+/// The commit that a merge queue's entry was built on, which ends the name of its branch.
+pub fn base_in_queue(branch: &str) -> Option<CommitSha> {
+    pull_in_queue(branch)?;
+    Some(branch.rsplit_once('-')?.1.into())
 }

@@ -1,9 +1,10 @@
 //! GitHub's record of a job, and its translation to a run document.
 
 use super::fields::{or_default, storable, time};
+use crate::model::runs::job::NEVER_STARTED;
 use crate::model::{
-    CommitSha, Document, ForgeJobId, ForgeRunId, Job, Origin, RUNNER, RepoName, Run, Status, Tags,
-    Time, Timing, limits, seconds_between, text,
+    CommitSha, Document, ErrorKind, ForgeJobId, ForgeRunId, Job, JobError, Origin, RUNNER,
+    RepoName, Run, Status, Tags, Time, Timing, limits, seconds_between, text,
 };
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +83,17 @@ pub fn ended_as(conclusion: Option<Conclusion>) -> Status {
         Some(Conclusion::TimedOut) => Status::TimedOut,
         Some(Conclusion::Skipped | Conclusion::Neutral) => Status::Skipped,
         Some(Conclusion::Cancelled | Conclusion::ActionRequired) | None => Status::Cancelled,
+    }
+}
+
+/// GitHub fails a job without a runner if billing has stopped, or its environment refuses it.
+fn never_started() -> JobError {
+    JobError {
+        line: Some(format!(
+            "{NEVER_STARTED}, because no runner took it. Its page says why."
+        )),
+        kind: Some(ErrorKind::Infrastructure),
+        ..JobError::default()
     }
 }
 
@@ -173,6 +185,7 @@ impl WorkflowJob {
                 .take(limits::DETAILS_PER_JOB)
                 .collect(),
             failed_step: failed_step.and_then(|step| step.name.clone()),
+            error: (status == Status::Failed && !had_runner).then(never_started),
             ..Job::default()
         })
     }

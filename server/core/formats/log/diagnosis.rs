@@ -23,6 +23,9 @@ const CANCELLED: &str = "The operation was canceled.";
 /// A step this many times as long as an earlier one is the job's real work, and not clean-up.
 const MUCH_LONGER: usize = 100;
 
+/// A runner names a test in several places, each in its own way, so only the first way counts.
+const WAYS_TO_NAME_A_TEST: [Role; 3] = [Role::Test, Role::NumberedTest, Role::TestMention];
+
 /// How much a step's first error explains.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Confidence {
@@ -70,6 +73,7 @@ pub fn of(steps: &[Step], own_rules: &[ErrorRule]) -> Diagnosis {
         if other.confidence != Confidence::Infrastructure || confidence < Confidence::Diagnosis {
             diagnosis.errors.extend(other.diagnosis.errors);
             diagnosis.tests.extend(other.diagnosis.tests);
+            diagnosis.flakes.extend(other.diagnosis.flakes);
             diagnosis.failed_tests += other.diagnosis.failed_tests;
             diagnosis.is_partial |= other.diagnosis.is_partial;
         }
@@ -189,6 +193,7 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<StepDiagnosis<
         excerpt: Some(excerpt(&readings, &choice)),
         kind: Some(choice.kind),
         guess: choice.confidence <= Confidence::Guess,
+        test: None,
     };
     let mut errors = vec![first];
     let mut is_partial = false;
@@ -216,13 +221,12 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<StepDiagnosis<
         0 if choice.kind == ErrorKind::Code => loose_ends::unnamed_tests(&readings),
         named => named as u64,
     };
-    let test = |(name, index): (&String, &usize)| TestFailure {
-        name: shown(name),
-        message: Some(line_at(*index)),
-    };
+    let test =
+        |(name, index): (&String, &usize)| TestFailure::new(shown(name), Some(&line_at(*index)));
     let diagnosis = Diagnosis {
         errors,
         tests: failures.tests.iter().map(test).collect(),
+        flakes: flakes(&readings).iter().take(MAX_TESTS).map(test).collect(),
         failed_tests,
         is_partial,
         step: step.name.as_deref().map(shown),
@@ -245,37 +249,59 @@ struct Failures {
 impl Failures {
     fn of(readings: &[ClassifiedLine]) -> Self {
         let with = |role| (0..readings.len()).filter(move |&index| readings[index].is(role));
-        // A runner names a test in several places, each in its own way, so only one way counts.
-        let ways = [Role::Test, Role::NumberedTest, Role::TestMention];
-        let way = ways.into_iter().find(|&role| with(role).next().is_some());
-        let mut tests = IndexMap::new();
-        let suites = suites::prefixes(readings);
-        for index in way.into_iter().flat_map(with) {
-            let further = if way == Some(Role::NumberedTest) {
-                title_lines(readings, index)
-            } else {
-                0
-            };
-            let title = readings[index + 1..][..further]
-                .iter()
-                .map(|next| next.line.text.trim().to_owned());
-            let name = readings[index]
-                .test_name()
-                .into_iter()
-                .chain(title)
-                .collect::<Vec<_>>()
-                .join(" ");
-            let name = name.trim_end_matches(':');
-            if !name.is_empty() {
-                let suite = suites.get(&index).map_or("", String::as_str);
-                tests.entry(format!("{suite}{name}")).or_insert(index);
-            }
-        }
+        let way = WAYS_TO_NAME_A_TEST
+            .into_iter()
+            .find(|&role| with(role).next().is_some());
+        let tests = name_tests(readings, way.into_iter().flat_map(with));
         let mut lines: Vec<usize> = with(Role::Diagnosis)
             .chain(tests.values().copied())
             .collect();
         lines.sort_unstable();
         Self { tests, lines }
+    }
+}
+
+/// The name of each test that these lines report, with the first line that does.
+fn name_tests(
+    readings: &[ClassifiedLine],
+    indexes: impl Iterator<Item = usize>,
+) -> IndexMap<String, usize> {
+    let mut tests = IndexMap::new();
+    let suites = suites::prefixes(readings);
+    for index in indexes {
+        let is_numbered = readings[index].is(Role::NumberedTest);
+        let further = if is_numbered {
+            title_lines(readings, index)
+        } else {
+            0
+        };
+        let title = readings[index + 1..][..further]
+            .iter()
+            .map(|next| next.line.text.trim().to_owned());
+        let name = readings[index]
+            .test_name()
+            .into_iter()
+            .chain(title)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let name = name.trim_end_matches([':', ' ', '─']);
+        if !name.is_empty() {
+            let suite = suites.get(&index).map_or("", String::as_str);
+            tests.entry(format!("{suite}{name}")).or_insert(index);
+        }
+    }
+    tests
+}
+
+fn flakes(readings: &[ClassifiedLine]) -> IndexMap<String, usize> {
+    let with =
+        |role| (0..readings.len()).filter(move |&index| readings[index].retried_as == Some(role));
+    match WAYS_TO_NAME_A_TEST
+        .into_iter()
+        .find(|&role| with(role).next().is_some())
+    {
+        Some(way) => name_tests(readings, with(way)),
+        None => IndexMap::new(),
     }
 }
 
@@ -356,7 +382,12 @@ fn choose(readings: &[ClassifiedLine], failures: &Failures) -> Option<Choice> {
 /// If the step has diagnoses, only they are candidates.
 fn candidates_in(readings: &[ClassifiedLine], failures: &Failures) -> Vec<Candidate> {
     if failures.lines.is_empty() {
-        ranking::candidates(readings, &(0..readings.len()).collect::<Vec<_>>())
+        let got_over = infrastructure::got_over_before(readings);
+        let may_matter = |&index: &usize| index >= got_over || !readings[index].is(Role::Outage);
+        ranking::candidates(
+            readings,
+            &(0..readings.len()).filter(may_matter).collect::<Vec<_>>(),
+        )
     } else {
         // A tool's later errors mostly follow from its first.
         let mut tools = HashSet::new();

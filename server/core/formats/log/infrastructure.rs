@@ -59,18 +59,31 @@ fn ends_the_step(after: &[ClassifiedLine]) -> bool {
         .iter()
         .filter(|reading| reading.mentions_failure)
         .count();
-    let is_unrelated = |reading: &&ClassifiedLine| {
-        let text = reading.line.bare();
-        !reading.mentions_failure
-            && reading.role.is_none()
-            && !text.starts_with([' ', '\t'])
-            && text.contains(char::is_alphabetic)
-            && !ABOUT_THE_NETWORK.is_match(text)
-    };
     let went_on = after
         .iter()
         .any(|reading| reading.is_progress || reading.is(Role::Error) || reading.counts_failures);
-    !went_on && 2 * after.iter().filter(is_unrelated).count() < failure_lines.max(1)
+    !went_on && 2 * after.iter().filter(|one| is_unrelated(one)).count() < failure_lines.max(1)
+}
+
+/// Whether the line neither is a failure nor explains an outage.
+fn is_unrelated(reading: &ClassifiedLine) -> bool {
+    let text = reading.line.bare();
+    !reading.mentions_failure
+        && reading.role.is_none()
+        && !text.starts_with([' ', '\t'])
+        && text.contains(char::is_alphabetic)
+        && !ABOUT_THE_NETWORK.is_match(text)
+}
+
+/// The step got over the outages before this position, because it then made progress or ended on
+/// another subject.
+pub fn got_over_before(readings: &[ClassifiedLine]) -> usize {
+    let progress = readings.iter().rposition(|reading| reading.is_progress);
+    let last = readings
+        .iter()
+        .rposition(|reading| !reading.is(Role::Wrapper));
+    let other_subject = last.filter(|&last| is_unrelated(&readings[last]));
+    progress.max(other_subject).unwrap_or_default()
 }
 
 fn code_failed_before(readings: &[ClassifiedLine], index: usize) -> bool {

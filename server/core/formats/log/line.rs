@@ -1,7 +1,7 @@
 //! One line of a log, without what CI systems and wrapping tools put around it.
 
+use super::prefixes;
 use super::rules::{self, Role};
-use crate::formats::plain_line;
 use crate::model::Time;
 use crate::model::failures::crash::is_abnormal_end;
 use crate::model::text::built_in;
@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 /// The rest of a longer line is ignored.
 const SCANNED_BYTES: usize = 4096;
 
-/// `gh run view --log` puts the job and the step before the time.
+/// `gh run view --log` puts the job and the step before the time, and GitLab the stream after it.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(r"^(?:[^\t]*\t[^\t]*\t)?\u{feff}?\[?(\d{4}-\d\d-\d\dT[\d:.]+Z)\]? ?")
+    built_in(r"^(?:[^\t]*\t[^\t]*\t)?\u{feff}?\[?(\d{4}-\d\d-\d\dT[\d:.]+Z)\]? ?(?:\d\d[OE][+ ]?)?")
 });
 static RED: LazyLock<Regex> =
     LazyLock::new(|| built_in(r"\[(?:[0-9]+;)*(?:31|91|41)(?:;[0-9]+)*m"));
@@ -47,7 +47,7 @@ impl Line {
         let raw = String::from_utf8_lossy(&bytes[..bytes.len().min(SCANNED_BYTES)]);
         let stamp = TIMESTAMP.find(&raw).map_or("", |found| found.as_str());
         let raw = &raw[stamp.len()..];
-        let plain = plain_line(raw);
+        let plain = prefixes::unwrap(raw);
         let annotated = plain.strip_prefix("##[error]");
         let text = annotated.unwrap_or(&plain).trim_end();
         let uncoloured = SPELLED_COLOUR.replace_all(text, "");
@@ -58,10 +58,7 @@ impl Line {
         if bare.trim_start().is_empty() {
             return None;
         }
-        let time = stamp
-            .rsplit('\t')
-            .next()
-            .map(|time| time.trim_matches(['\u{feff}', '[', ']', ' ']));
+        let time = || TIMESTAMP.captures(stamp)?[1].parse().ok();
         Some(Self {
             bare: (bare.len() != text.len()).then(|| bare.to_owned()),
             text: text.to_owned(),
@@ -69,7 +66,7 @@ impl Line {
             is_annotated: annotated.is_some(),
             is_cyan: raw.contains("[36;1m"),
             // Only the time at which a step ends is used.
-            time: annotated.and(time).and_then(|time| time.parse().ok()),
+            time: annotated.and_then(|_| time()),
         })
     }
 

@@ -8,8 +8,10 @@ mod diagnosis;
 mod infrastructure;
 mod line;
 mod loose_ends;
+mod prefixes;
 pub mod ranking;
 mod reading;
+mod retries;
 mod rules;
 mod skim;
 mod steps;
@@ -30,6 +32,8 @@ pub struct Diagnosis {
     /// The most important error comes first.
     pub errors: Vec<JobError>,
     pub tests: Vec<TestFailure>,
+    /// The tests that failed, and passed when their runner tried them again.
+    pub flakes: Vec<TestFailure>,
     /// Exceeds the length of `tests` if the log leaves some tests unnamed.
     pub failed_tests: u64,
     /// The log may hold failures that we have not read, or ends before it could show them all.
@@ -43,6 +47,12 @@ impl Diagnosis {
         job.set_errors(self.errors);
         job.failed_step = job.failed_step.take().or(self.step);
         job.partial |= self.is_partial;
+        // Some reports, such as ctest's, give only a test's last try.
+        if job.flaky_tests().is_empty() && !self.flakes.is_empty() {
+            let tests = job.tests.get_or_insert_with(Tests::default);
+            tests.flaky = self.flakes.len() as u64;
+            tests.flakes = self.flakes;
+        }
         if job.failed_tests().is_empty() && self.failed_tests > 0 {
             let tests = job.tests.get_or_insert_with(Tests::default);
             tests.failed = tests.failed.max(self.failed_tests);
@@ -56,10 +66,11 @@ pub fn read(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Diagnosis> {
     Ok(scan(log, own_rules)?.finish_in_job())
 }
 
-/// Whether a test runner says with this line that a test has failed.
-pub fn names_a_failed_test(line: &str) -> bool {
+/// The test that a test runner reports as failed with this line.
+pub fn failed_test_in(line: &str) -> Option<String> {
     use rules::Role::{Test, TestMention};
-    rules::first_match(line).is_some_and(|rule| matches!(rule.role, Test | TestMention))
+    let rule = rules::first_match(line).filter(|rule| matches!(rule.role, Test | TestMention))?;
+    rule.test_name(line).filter(|name| !name.is_empty())
 }
 
 fn scan(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Scanner<'_>> {

@@ -1,6 +1,7 @@
 //! A step's lines, each with what the rules and the lines around it say that it is.
 
 use super::line::Line;
+use super::retries;
 use super::rules::{self, Match, Role};
 use crate::model::failures::signature::normalise;
 use crate::model::text::built_in;
@@ -56,6 +57,8 @@ pub struct ClassifiedLine<'a> {
     pub line: &'a Line,
     pub role: Option<Role>,
     pub rule: Option<Match>,
+    /// The role that the line would have, if it reports a failed test that then passed.
+    pub retried_as: Option<Role>,
     /// The line shows the job making progress.
     pub is_progress: bool,
     /// The line has a word such as "error" or "failed", and no rule calls it harmless.
@@ -82,6 +85,11 @@ pub fn read(lines: &[Line]) -> Vec<ClassifiedLine<'_>> {
             _ if is_finding && PLACE_OF_A_FINDING.is_match(next) => *role = Some(Role::Diagnosis),
             _ => {}
         }
+    }
+    for index in retries::find(&readings) {
+        let reading = &mut readings[index];
+        reading.retried_as = reading.role.replace(Role::Harmless);
+        reading.mentions_failure = false;
     }
     blame_fatal_warnings(&mut readings);
     readings
@@ -130,6 +138,7 @@ impl<'a> ClassifiedLine<'a> {
             line,
             role,
             rule,
+            retried_as: None,
             is_progress: role == Some(Role::Pass) || (!mentions_failure && PROGRESS.is_match(text)),
             mentions_failure,
             counts_failures: mentions_failure && COUNTS_FAILURES.is_match(text),
@@ -142,7 +151,8 @@ impl<'a> ClassifiedLine<'a> {
 
     /// Whether the line names a failed test of this tool.
     pub fn is_test_of(&self, tool: &str) -> bool {
-        self.is(Role::Test) && self.rule.is_some_and(|rule| rule.tool() == tool)
+        self.retried_as.or(self.role) == Some(Role::Test)
+            && self.rule.is_some_and(|rule| rule.tool() == tool)
     }
 
     pub fn test_name(&self) -> Option<String> {

@@ -129,6 +129,7 @@ const RULES: &[Rule] = &[
     rule("ESLint, stylelint", Diagnosis, r"^\s+\d+:\d+ +(?:error|✖) +\S"),
     rule("linters",        Diagnosis, r"^\S+\.pyi?:\d+:\d+: [A-Z]+\d+\b|^\S+\.rb:\d+:\d+: [CWEF]: |^\S+\.md: ?\d+\S* (?:error )?MD\d+|\^-*\^? SC\d+"),
     rule("formatters",     Diagnosis, r"^[Ww]ould reformat:? \S|^\[warn\] \S+\.\w+$|^Diff in \S+\.\w+|^ERROR: \S+ Imports are incorrectly sorted"),
+    rule(".NET",           Diagnosis, r"^The active test run was aborted\. Reason: "),
     rule("git",            Diagnosis, r"^CONFLICT \("),
     rule("time limit",     Diagnosis, r"has timed out after \d+ minutes|exceeded the maximum (?:execution time|time limit)|\breturning 124\b|^No output has been received in the last|^Too long with no output|execution took longer than \w+ seconds"),
 

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use std::sync::LazyLock;
 
 /// Nearly every diagnosis contains one of these.
-const WORDS: [&str; 31] = [
+const WORDS: [&str; 32] = [
     "rror",
     "ERROR",
     "FAIL",
@@ -36,6 +36,7 @@ const WORDS: [&str; 31] = [
     "GPU",
     "CONFLICT",
     "Sanitizer",
+    "was aborted",
     "Segmentation",
     "core dumped",
     "/deps/",

@@ -305,7 +305,7 @@ impl Config {
                 line,
                 excerpt: error.excerpt.clone(),
                 kind: Some(rule.kind),
-                guess: false,
+                ..JobError::default()
             })
         };
         let in_lines = job

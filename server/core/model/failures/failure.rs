@@ -3,7 +3,7 @@
 use super::crash::{is_abnormal_end, without_process_id};
 use super::signature::{Signature, normalise};
 use crate::model::text::built_in;
-use crate::model::{ErrorKind, Job, Status, TestFailure};
+use crate::model::{ErrorKind, Fingerprint, Job, Status, TestFailure};
 use regex::Regex;
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -23,6 +23,10 @@ pub struct Failure<'a> {
     pub line: Option<&'a str>,
     /// `None` for an error.
     pub test: Option<&'a str>,
+    /// The file that holds the test.
+    pub file: Option<&'a str>,
+    /// For an error, the failed test that its line reports. The two are one failure.
+    pub reports: Option<&'a str>,
     /// The lines around the error, or the test's whole message.
     pub excerpt: Option<&'a str>,
     pub step: Option<&'a str>,
@@ -43,6 +47,7 @@ impl<'a> Failure<'a> {
             let is_guess = error.guess || line.is_some_and(|line| MISREAD.is_match(line));
             Self {
                 excerpt: error.excerpt.as_deref(),
+                reports: error.test.as_deref(),
                 kind: if is_guess {
                     ErrorKind::Code
                 } else {
@@ -52,24 +57,68 @@ impl<'a> Failure<'a> {
                 ..Self::of_line(line, step)
             }
         });
-        let first_line = |test: &'a TestFailure| test.message.as_deref()?.lines().next();
-        let tests = job.failed_tests().iter().map(|test| Self {
-            line: first_line(test),
-            test: Some(&test.name),
-            excerpt: test.message.as_deref(),
-            step,
-            normalised: Some(Cow::Borrowed(&test.name)),
-            kind: ErrorKind::Code,
-            is_guess: false,
-            is_abnormal_end: first_line(test).is_some_and(is_abnormal_end),
-        });
+        let tests = job.failed_tests().iter();
+        let tests = tests.map(|test| Self::of_test(test, step));
         let mut failures: Vec<Self> = errors.chain(tests).collect();
         if failures.iter().any(Self::is_identified) {
             Self::add_unexplained_end(&mut failures, job);
         }
         let mut seen = HashSet::new();
-        failures.retain(|failure| seen.insert((failure.test, failure.signature(), failure.kind)));
+        failures.retain(|failure| {
+            let test = failure.test.or(failure.reports);
+            seen.insert((test, failure.signature(), failure.kind))
+        });
         failures
+    }
+
+    /// The failures of a job that failed, and the tests that their runner retried in any job.
+    pub fn with_flakes(job: &'a Job) -> Vec<Self> {
+        let mut failures = if job.status().is_failure() {
+            Self::all_of(job)
+        } else {
+            Vec::new()
+        };
+        failures.extend(
+            job.flaky_tests()
+                .iter()
+                .map(|test| Self::of_test(test, None)),
+        );
+        failures
+    }
+
+    /// The failures that say something, each with the signature of its fingerprint. A test shares
+    /// that with the log's lines about it.
+    pub fn with_signatures(job: &'a Job) -> Vec<(Signature, Self)> {
+        let with_signature = |failure: Self| {
+            let own = failure.signature()?;
+            let signature = match failure.reports {
+                Some(test) => Signature::of(test),
+                None if failure.is_guess => Fingerprint::UNIDENTIFIED,
+                None => own,
+            };
+            Some((signature, failure))
+        };
+        Self::all_of(job)
+            .into_iter()
+            .filter_map(with_signature)
+            .collect()
+    }
+
+    pub(super) fn of_test(test: &'a TestFailure, step: Option<&'a str>) -> Self {
+        let message = test.message.as_deref();
+        let line = message.and_then(|text| text.lines().find(|line| !line.trim().is_empty()));
+        Self {
+            line,
+            test: Some(&test.name),
+            file: test.file.as_deref(),
+            reports: None,
+            excerpt: message,
+            step,
+            normalised: Some(Cow::Borrowed(&test.name)),
+            kind: ErrorKind::Code,
+            is_guess: false,
+            is_abnormal_end: line.is_some_and(is_abnormal_end),
+        }
     }
 
     fn of_line(line: Option<&'a str>, step: Option<&'a str>) -> Self {
@@ -81,6 +130,8 @@ impl<'a> Failure<'a> {
         Self {
             line,
             test: None,
+            file: None,
+            reports: None,
             excerpt: None,
             step,
             normalised: normalised.map(Cow::Owned),
@@ -121,17 +172,25 @@ impl<'a> Failure<'a> {
         ))
     }
 
-    /// Whether one of the two is a failed test, and the other is the log's line about it.
-    pub fn is_also_reported_by(&self, other: &Failure) -> bool {
-        let (name, message, line) = match (self.test, other.test) {
-            (Some(name), None) => (name, self.line, other.line),
-            (None, Some(name)) => (name, other.line, self.line),
-            _ => return false,
+    /// What a line says after the name of this failed test. A line without the name is kept whole.
+    pub fn without_name<'t>(&self, line: &'t str) -> &'t str {
+        let name = self.test.or(self.reports).unwrap_or_default();
+        let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
+        let (function, _) = name.split_once(['[', '(']).unwrap_or((name, ""));
+        let last_word = function
+            .rsplit(|c| !is_in_a_name(c))
+            .find(|word| !word.is_empty());
+        let after = |part: &str| {
+            let mut places = line
+                .match_indices(part)
+                .map(|(at, _)| &line[at + part.len()..]);
+            places.find(|rest| !rest.starts_with(is_in_a_name))
         };
-        let last_part = name.rsplit(['.', ':', '/']).next();
-        let own_name = last_part.filter(|last| last.len() >= 4).unwrap_or(name);
-        let line = line.unwrap_or_default();
-        line.contains(own_name) || message.is_some_and(|message| message.trim() == line.trim())
+        let rest = last_word.and_then(|word| after(name).or_else(|| after(word)));
+        // A line number or the test's parameters may follow the name directly.
+        rest.map_or(line, |rest| {
+            rest.trim_start_matches(|c: char| !c.is_whitespace())
+        })
     }
 
     pub fn signature(&self) -> Option<Signature> {

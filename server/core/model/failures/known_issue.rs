@@ -1,7 +1,7 @@
 //! Failures that a maintainer has marked as known.
 
 use crate::model::config::pattern::NamePattern;
-use crate::model::{Failure, InputError, Job, KnownIssueId, Symptom, Time, limits};
+use crate::model::{Failure, InputError, KnownIssueId, Time, limits};
 use serde::Serialize;
 
 /// Words that occur in all sorts of failures.
@@ -86,106 +86,16 @@ impl KnownIssueMatcher {
         text.to_lowercase().contains(&self.text)
     }
 
-    fn matches(&self, failure: &Failure) -> bool {
-        failure
-            .test
-            .into_iter()
-            .chain(failure.line)
-            .any(|text| self.is_in(text))
-    }
-
-    /// If known issues cover every failure of the job, returns the position of the first that
-    /// matches.
-    pub fn account_for<'a>(
-        all: impl IntoIterator<Item = &'a Self>,
-        job: &Job,
-        symptom: &Symptom,
-    ) -> Option<usize> {
-        if symptom.is_partial {
-            return None;
-        }
-        let for_the_job: Vec<_> = all
-            .into_iter()
-            .enumerate()
-            .filter(|(_, one)| one.is_for_job(&job.name))
-            .collect();
-        if for_the_job.is_empty() {
-            return None;
-        }
-        let mut failures = Failure::all_of(job);
-        // Ignore a guessed error if the job also has a diagnosis or a failed test.
-        failures.retain(|failure| {
-            failure.normalised.is_some() && !(failure.is_guess && symptom.is_known())
-        });
-        let match_of = |failure: &Failure| for_the_job.iter().find(|(_, one)| one.matches(failure));
-        let (matched, rest): (Vec<_>, Vec<_>) = failures
-            .iter()
-            .partition(|failure| match_of(failure).is_some());
-        let is_a_duplicate = |failure: &&Failure| {
-            let is_reported_twice = failure
-                .signature()
-                .is_some_and(|own| symptom.told_twice.contains(&own));
-            is_reported_twice
-                && matched
-                    .iter()
-                    .any(|other| failure.is_also_reported_by(other))
-        };
-        if !rest.iter().all(is_a_duplicate) {
-            return None;
-        }
-        match_of(matched.first()?).map(|(position, _)| *position)
+    /// Whether this matches the failure's test or its line.
+    pub fn matches(&self, failure: &Failure) -> bool {
+        let mut texts = failure.test.into_iter().chain(failure.line);
+        texts.any(|text| self.is_in(text))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{JobError, TestFailure, Tests};
-
-    fn excuses(texts: &[&str], errors: &[&str], tests: &[&str], failed: u64) -> bool {
-        let error = |line: &&str| JobError {
-            line: Some(line.to_string()),
-            ..JobError::default()
-        };
-        let test = |name: &&str| TestFailure {
-            name: name.to_string(),
-            message: None,
-        };
-        let job = Job {
-            errors: errors.iter().map(error).collect(),
-            tests: Some(Tests {
-                failed,
-                failures: tests.iter().map(test).collect(),
-                ..Tests::default()
-            }),
-            ..Job::default()
-        };
-        let all: Vec<_> = texts
-            .iter()
-            .map(|text| KnownIssueMatcher::new(text, None).unwrap())
-            .collect();
-        KnownIssueMatcher::account_for(&all, &job, &Symptom::of(&job)).is_some()
-    }
-
-    #[test]
-    fn every_failure_of_a_job_must_be_matched() {
-        let (lane, warp) = ("a.h:1: error: no LANE here", "a.h:2: error: no warp here");
-        assert!(excuses(&["no lane"], &[lane, "exit code 1"], &[], 0));
-        assert!(!excuses(&["no lane"], &[lane, warp], &[], 0));
-        assert!(excuses(&["no lane", "no warp"], &[lane, warp], &[], 0));
-        assert!(!excuses(&["no lane"], &[], &[], 0));
-        assert!(!excuses(&["Sort.Pairs"], &[], &["Sort.Pairs"], 2));
-    }
-
-    #[test]
-    fn a_test_that_the_log_tells_too_is_one_failure() {
-        let lines = ["FAILED test_pairs - boom", "FAILED test_triples - bang"];
-        let tests = ["suite.test_pairs", "suite.test_triples"];
-        assert!(excuses(&["suite.test_pairs"], &lines[..1], &tests[..1], 1));
-        assert!(excuses(&["pairs - boom"], &lines[..1], &tests[..1], 1));
-        assert!(!excuses(&["suite.test_pairs"], &lines, &tests, 2));
-    }
-
     #[test]
     fn what_any_failure_may_hold_is_refused() {
         for text in [

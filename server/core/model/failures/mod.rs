@@ -2,7 +2,9 @@
 
 pub mod crash;
 pub mod failure;
+pub mod fingerprint;
 pub mod flake;
 pub mod known_issue;
+pub mod presence;
 pub mod signature;
 pub mod symptom;

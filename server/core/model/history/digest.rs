@@ -2,10 +2,14 @@
 //! These types are stored by position, so a change needs a new format in the app's
 //! `history/packed/`.
 
+use super::shards::{self, ShardGroup};
+use crate::model::failures::signature::Signature;
+use crate::model::failures::symptom::test_fingerprints;
 use crate::model::runs::gates::{self, Gate, RunProblems};
 use crate::model::{
-    Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Job, PullNumber, RUNNER,
-    Run, RunId, Status, Symptom, Tags, TestFailure, Time, seconds_between, text,
+    Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Fingerprint, Job,
+    PullNumber, RUNNER, Run, RunId, SIGNATURE_VERSION, Status, Symptom, Tags, TestFailure,
+    TestListId, Time, seconds_between, text,
 };
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -88,9 +92,16 @@ pub struct Outcome {
     /// Earlier attempts of the same code that failed.
     pub retried: Vec<FailedAttempt>,
     pub passed_earlier: bool,
+    /// The tests that passed on their runner's own retry, and the names of the first few.
+    pub flakes: Vec<Fingerprint>,
     pub flaky_tests: Vec<String>,
     /// How many tests passed or failed, if a test report has told us.
     pub tests_run: Option<u32>,
+    /// The tests that the latest attempt ran, if it named those that passed.
+    pub test_lists: Vec<TestListId>,
+    pub shards: Option<ShardGroup>,
+    /// The name of a skipped job, which may stand for a whole matrix.
+    pub skipped_name: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,9 +111,17 @@ pub struct FailedAttempt {
     pub duration_s: f32,
     /// The names of the first few failed tests.
     pub tests: Vec<String>,
+    pub test_lists: Vec<TestListId>,
     pub machine: Option<MachineId>,
     /// The job is a gate, and only passes on another job's failure.
     pub only_follows: bool,
+}
+
+/// The jobs over which a failure has one history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Suite {
+    Job(ConfigurationId),
+    Shards(ShardGroup),
 }
 
 /// A hash of a machine's name.
@@ -120,12 +139,29 @@ impl MachineId {
 }
 
 impl FailedAttempt {
+    /// Stands in for an attempt of which only this failure is known.
+    pub fn with_only(failure: Fingerprint) -> Self {
+        Self {
+            job: String::new(),
+            symptom: Symptom {
+                version: SIGNATURE_VERSION,
+                ..Symptom::with_failures(vec![failure], None)
+            },
+            duration_s: 0.0,
+            tests: Vec::new(),
+            test_lists: Vec::new(),
+            machine: None,
+            only_follows: false,
+        }
+    }
+
     fn of(job: &Job, gate: Option<Gate>, problems: &RunProblems) -> Option<Self> {
         job.status().is_failure().then(|| Self {
             job: job.name.clone(),
             symptom: Symptom::of(job),
             duration_s: job.duration().unwrap_or_default() as f32,
             tests: first_names(job.failed_tests()),
+            test_lists: job.test_lists().to_vec(),
             machine: MachineId::of(job),
             only_follows: gate.is_some_and(|gate| problems.are_passed_on_by(job, gate)),
         })
@@ -163,6 +199,13 @@ impl Outcome {
 
     pub(crate) fn named(&self) -> ConfigurationId {
         self.family.with_name(self.key_hash)
+    }
+
+    /// Equal for the shards of one job, and for jobs that cannot be told apart, in any run of one
+    /// workflow.
+    pub fn suite(&self) -> Suite {
+        self.shards
+            .map_or(Suite::Job(self.configuration()), Suite::Shards)
     }
 
     /// The ids that may identify the job in a later run: by its tags if they suffice, and by name.
@@ -214,16 +257,8 @@ impl Outcome {
 
 impl Digest {
     pub fn of(run: &Run, jobs: &[Counted], config: &Config) -> Self {
-        let family_of = |tags: &Tags| ConfigurationId::of_family(run.workflow(), tags, config);
-        let families: Vec<_> = jobs
-            .iter()
-            .map(|counted| family_of(&counted.identity))
-            .collect();
-        let untagged = family_of(&Tags::default());
-        let mut family_sizes: HashMap<ConfigurationId, usize> = HashMap::new();
-        for family in &families {
-            *family_sizes.entry(*family).or_default() += 1;
-        }
+        let families = Families::of(run, jobs, config);
+        let shard_groups = shards::find(jobs, config);
         let first_starts = first_start_of_each_attempt(jobs);
 
         let gates = gates::find(jobs);
@@ -231,7 +266,7 @@ impl Digest {
         let mut runners = IndexSet::new();
         let mut steps = StepSums::default();
         let mut outcomes = Vec::with_capacity(jobs.len());
-        for ((counted, family), gate) in jobs.iter().zip(families).zip(gates) {
+        for ((counted, &family), gate) in jobs.iter().zip(&families.of_jobs).zip(gates) {
             let Counted {
                 job,
                 earlier,
@@ -255,7 +290,7 @@ impl Digest {
                 gate,
                 machine: MachineId::of(job),
                 key_hash: text::fingerprint([job.key()]) as i32,
-                needs_name: family == untagged || family_sizes[&family] > 1,
+                needs_name: families.needs_name(family),
                 status: job.status(),
                 allowed_to_fail: job.allow_failure == Some(true),
                 runner: job
@@ -271,12 +306,12 @@ impl Digest {
                 failure: failed_attempt(job).map(Box::new),
                 retried: tries.clone().filter_map(failed_attempt).collect(),
                 passed_earlier: tries.clone().any(Job::passed),
-                flaky_tests: job
-                    .tests
-                    .as_ref()
-                    .map(|tests| first_names(&tests.flakes))
-                    .unwrap_or_default(),
+                flakes: test_fingerprints(job.flaky_tests(), &[]),
+                flaky_tests: first_names(job.flaky_tests()),
                 tests_run: tests_run(job),
+                test_lists: job.test_lists().to_vec(),
+                shards: shard_groups[outcomes.len()],
+                skipped_name: (job.status() == Status::Skipped).then(|| job.name.as_str().into()),
             });
         }
         Self {
@@ -301,6 +336,27 @@ impl Digest {
         !self.outcomes.is_empty() && self.outcomes.iter().all(has_ended)
     }
 
+    /// The distinct errors and tests of the jobs that broke.
+    pub fn signatures(&self) -> IndexSet<Signature> {
+        let attempts = self.outcomes.iter().filter_map(Outcome::broke);
+        attempts
+            .flat_map(|attempt| attempt.symptom.signatures())
+            .collect()
+    }
+
+    /// The tests that failed in any attempt, or that their runner retried.
+    pub fn failed_tests(&self) -> impl Iterator<Item = &Fingerprint> {
+        let attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
+        let failures = attempts.flat_map(|attempt| &attempt.symptom.failures);
+        let flakes = self.outcomes.iter().flat_map(|outcome| &outcome.flakes);
+        failures.filter(|failure| failure.is_test()).chain(flakes)
+    }
+
+    pub fn has_mostly_failed(&self) -> bool {
+        let results = self.outcomes.iter().filter(|one| one.status.is_result());
+        2 * results.clone().filter(|one| !one.passed()).count() > results.count()
+    }
+
     pub fn has_failed_attempts(&self) -> bool {
         let mut attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
         attempts.next().is_some()
@@ -310,6 +366,33 @@ impl Digest {
         self.runners
             .get(outcome.runner? as usize)
             .map(String::as_str)
+    }
+}
+
+/// The families of a run's jobs.
+struct Families {
+    of_jobs: Vec<ConfigurationId>,
+    sizes: HashMap<ConfigurationId, usize>,
+    untagged: ConfigurationId,
+}
+
+impl Families {
+    fn of(run: &Run, jobs: &[Counted], config: &Config) -> Self {
+        let family_of = |tags: &Tags| ConfigurationId::of_family(run.workflow(), tags, config);
+        let of_jobs: Vec<_> = jobs.iter().map(|one| family_of(&one.identity)).collect();
+        let mut sizes = HashMap::new();
+        for family in &of_jobs {
+            *sizes.entry(*family).or_default() += 1;
+        }
+        Self {
+            of_jobs,
+            sizes,
+            untagged: family_of(&Tags::default()),
+        }
+    }
+
+    fn needs_name(&self, family: ConfigurationId) -> bool {
+        family == self.untagged || self.sizes[&family] > 1
     }
 }
 
@@ -362,7 +445,9 @@ pub struct PastRun {
 }
 
 /// Orders runs, even those that began in the same second.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Moment {
     pub created_at: Time,
     pub arrival: i64,
@@ -376,6 +461,11 @@ impl PastRun {
     /// Whether the run is a baseline of this branch.
     pub fn is_on(&self, branch: &str) -> bool {
         self.is_baseline && self.branch.as_deref() == Some(branch)
+    }
+
+    /// Equal for all pushes of a pull request, and for all runs of a branch's commit.
+    pub fn change(&self) -> impl Eq + std::hash::Hash {
+        self.pr.ok_or(self.sha.as_deref().unwrap_or(&self.id))
     }
 
     pub fn moment(&self) -> Moment {

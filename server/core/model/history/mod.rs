@@ -5,4 +5,6 @@ pub mod counterparts;
 pub mod digest;
 pub mod pruned_details;
 pub mod rollup;
+pub mod shards;
 pub mod spending;
+pub mod test_lists;

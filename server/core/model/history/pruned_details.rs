@@ -45,6 +45,7 @@ impl Outcome {
                 Some(kept) => {
                     attempt.symptom = kept.symptom.clone();
                     attempt.tests = kept.tests.clone();
+                    attempt.test_lists = kept.test_lists.clone();
                     // Without its error, a short last job would be mistaken for a gate.
                     attempt.only_follows &= kept.only_follows || self.gate == Some(Gate::Declared);
                 }
@@ -53,12 +54,13 @@ impl Outcome {
                 None => {}
             }
         }
-        self.tests_run = self
-            .tests_run
-            .or(before.and_then(|before| before.tests_run));
-        if let Some(before) = before
-            && self.flaky_tests.is_empty()
-        {
+        let Some(before) = before else { return };
+        self.tests_run = self.tests_run.or(before.tests_run);
+        if self.test_lists.is_empty() {
+            self.test_lists = before.test_lists.clone();
+        }
+        if self.flakes.is_empty() {
+            self.flakes = before.flakes.clone();
             self.flaky_tests = before.flaky_tests.clone();
         }
     }
@@ -94,7 +96,7 @@ mod tests {
 
         let errors: Vec<_> = now.outcomes[0]
             .failed_attempts()
-            .map(|attempt| attempt.symptom.errors.clone())
+            .map(|attempt| attempt.symptom.signatures().collect::<Vec<_>>())
             .collect();
         assert_eq!(
             errors,

@@ -1,8 +1,9 @@
 //! What a job tells beyond its result: cache counts, timings, tests and errors.
 
 use super::lenient;
-use crate::model::{Time, TimeSpan};
+use crate::model::{TestListId, Time, TimeSpan};
 use serde::{Deserialize, Deserializer, Serialize};
+use std::collections::HashSet;
 use utoipa::ToSchema;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -86,6 +87,15 @@ pub struct Tests {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub flakes: Vec<TestFailure>,
+    /// The tests that passed. The server keeps them in the tests' history, and not with the job.
+    #[serde(
+        deserialize_with = "lenient::passes",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub passes: Vec<PassedTest>,
+    /// The stored lists of the tests that ran. Each of the job's commands may add one.
+    #[serde(skip)]
+    pub lists: Vec<TestListId>,
 }
 
 impl Tests {
@@ -100,20 +110,61 @@ impl Tests {
         }
         self.failures.extend(more.failures);
         self.flakes.extend(more.flakes);
+        self.passes.extend(more.passes);
+        self.lists.extend(more.lists);
+    }
+
+    /// A document may name its passed tests without counting them.
+    pub(crate) fn count_named_passes(&mut self) {
+        if self.passed > 0 || self.passes.is_empty() {
+            return;
+        }
+        let mut flakes: HashSet<&str> = self.flakes.iter().map(|test| &*test.name).collect();
+        self.flaky = self.flaky.max(flakes.len() as u64);
+        for test in &self.passes {
+            flakes.remove(&*test.name);
+        }
+        self.passed = (self.passes.len() + flakes.len()) as u64;
+        self.failed = self.failed.max(self.failures.len() as u64);
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "Option::is_none")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(expecting = "an object with name and message")]
 pub struct TestFailure {
     #[serde(deserialize_with = "lenient::name")]
     pub name: String,
-    #[serde(
-        default,
-        deserialize_with = "lenient::message",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(deserialize_with = "lenient::message")]
     pub message: Option<String>,
+    /// The file that holds the test.
+    #[serde(deserialize_with = "lenient::text")]
+    pub file: Option<String>,
+    #[serde(deserialize_with = "lenient::seconds")]
+    pub duration_s: Option<f64>,
+}
+
+impl TestFailure {
+    pub fn new(name: impl Into<String>, message: Option<&str>) -> Self {
+        Self {
+            name: name.into(),
+            message: message.map(str::to_owned),
+            ..Self::default()
+        }
+    }
+}
+
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "Option::is_none")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(expecting = "an object with a name")]
+pub struct PassedTest {
+    #[serde(deserialize_with = "lenient::name")]
+    pub name: String,
+    /// The file that holds the test.
+    #[serde(deserialize_with = "lenient::text")]
+    pub file: Option<String>,
+    #[serde(deserialize_with = "lenient::seconds")]
+    pub duration_s: Option<f64>,
 }
 
 #[serde_with::apply(
@@ -132,6 +183,10 @@ pub struct JobError {
     pub kind: Option<ErrorKind>,
     /// The line is only our best guess at what went wrong, and excuses nothing.
     pub guess: bool,
+    /// The job's failed test that the line reports.
+    #[serde_with(skip_apply)]
+    #[serde(skip)]
+    pub test: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]

@@ -1,10 +1,13 @@
 use super::lenient;
 use crate::model::{
-    Cache, Command, JobError, JobId, Status, Tags, TestFailure, Tests, Time, TimeSpan, Timing,
-    seconds_between,
+    Cache, Command, JobError, JobId, Status, Tags, TestFailure, TestListId, Tests, Time, TimeSpan,
+    Timing, seconds_between,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+/// The error of a job that no runner took begins like this. GitHub's own notes do too.
+pub const NEVER_STARTED: &str = "The job was not started";
 
 /// One attempt of one job, or the part of it that a document gives.
 #[serde_with::apply(
@@ -141,7 +144,12 @@ impl Job {
             .tests
             .iter()
             .flat_map(|tests| tests.failures.iter().chain(&tests.flakes));
-        let tests = tests.flat_map(|test| [&test.name].into_iter().chain(&test.message));
+        let tests = tests.flat_map(|test| {
+            [&test.name]
+                .into_iter()
+                .chain(&test.message)
+                .chain(&test.file)
+        });
         let texts = own
             .chain(errors)
             .chain(timings)
@@ -170,6 +178,20 @@ impl Job {
 
     pub fn first_error(&self) -> Option<&JobError> {
         self.all_errors().next()
+    }
+
+    /// Whether the job failed because no runner took it.
+    pub fn never_started(&self) -> bool {
+        let line = self.first_error().and_then(|error| error.line.as_deref());
+        line.is_some_and(|line| line.starts_with(NEVER_STARTED))
+    }
+
+    pub fn flaky_tests(&self) -> &[TestFailure] {
+        self.tests.as_ref().map_or(&[], |tests| &tests.flakes)
+    }
+
+    pub fn test_lists(&self) -> &[TestListId] {
+        self.tests.as_ref().map_or(&[], |tests| &tests.lists)
     }
 
     pub fn failed_tests(&self) -> &[TestFailure] {

@@ -1,7 +1,7 @@
 //! Readers for the fields of a run document, as people write them. Each error says what the field
 //! takes.
 
-use crate::model::{PullNumber, Time, limits, text};
+use crate::model::{PassedTest, PullNumber, Time, limits, text};
 use chrono::{DateTime, Datelike, FixedOffset, SubsecRound};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -169,6 +169,10 @@ pub fn details<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
     list::<D, T, { limits::DETAILS_PER_JOB }>(input).map(Option::unwrap_or_default)
+}
+
+pub fn passes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PassedTest>, D::Error> {
+    list::<D, _, { limits::PASSES_PER_JOB }>(input).map(Option::unwrap_or_default)
 }
 
 /// Stops reading at the first item too many.

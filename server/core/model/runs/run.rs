@@ -157,14 +157,14 @@ impl Run {
 
     /// Whether the run's results show the state of its branch itself.
     pub fn is_baseline(&self) -> bool {
-        let tests_a_change = self.trigger().is_some_and(Trigger::tests_a_change);
+        let tests_its_branch = self.trigger().is_none_or(Trigger::tests_its_branch);
         let own_commit = match self.origin {
             // Job events alone don't say whether the branch is a fork's.
             Origin::Forge => self.fork == Some(false) && (self.pr.is_none() || self.is_push()),
             Origin::Upload => self.fork != Some(true) && self.pr.is_none(),
             Origin::Untrusted => false,
         };
-        own_commit && !tests_a_change && self.branch.is_some()
+        own_commit && tests_its_branch && self.branch.is_some()
     }
 
     /// Fills in what a reader of the stored run should not have to assume.

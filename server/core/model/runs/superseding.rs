@@ -59,19 +59,23 @@ pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
         let later = (0..position).filter(|&later| !runs[later].is_independent_of(run));
         let later: Vec<&Extent> = later.map(|later| &extents[later]).collect();
         let is_covered = later.iter().any(|later| later.covers(own));
-        let is_history = runs_of == RunsOf::Branch
-            && later
-                .iter()
-                .filter(|later| later.is_complete_compared_to(own))
-                .count()
-                >= RUNS_UNTIL_GONE;
+        let is_history = |lacks_it: &dyn Fn(&Extent) -> bool| {
+            let without_it = later.iter().filter(|later| lacks_it(later));
+            runs_of == RunsOf::Branch && without_it.take(RUNS_UNTIL_GONE).count() == RUNS_UNTIL_GONE
+        };
+        let is_past = is_history(&|later| later.is_complete_compared_to(own));
+        let has_left = |outcome: &Outcome| match &outcome.failure {
+            Some(failure) => is_history(&|later| later.has_dropped(&failure.job, own)),
+            // A pass hides nothing, so it need not wait for a skipped matrix to come back.
+            None => is_past || (outcome.passed() && is_history(&|later| later.is_whole(own))),
+        };
         let counts = |(outcome, identities): (&Outcome, &Identities)| {
             let is_latest = identities
                 .iter()
                 .flatten()
                 .all(|identity| claims[identity].is_held_by(position));
             let may_be_red = outcome.status.is_failure() || !outcome.status.is_finished();
-            is_latest && !is_history && (may_be_red || !is_covered)
+            is_latest && !has_left(outcome) && (may_be_red || !is_covered)
         };
         Counting {
             jobs: run
@@ -81,7 +85,7 @@ pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
                 .map(counts)
                 .collect(),
             failed_itself: run.failed_itself
-                && !is_history
+                && !is_past
                 && !later.iter().any(|later| later.repeats(own)),
         }
     };
@@ -200,7 +204,7 @@ pub struct Extent {
     is_complete: bool,
     results: usize,
     /// A skipped matrix appears as one job, whose name differs from those of the matrix's jobs.
-    skipped: HashSet<ConfigurationId>,
+    skipped: HashSet<Box<str>>,
 }
 
 impl Extent {
@@ -214,16 +218,27 @@ impl Extent {
         Self {
             is_complete: run.finished && cut_short == 0,
             results: with(Status::is_result).count(),
-            skipped: with(|status| status == Status::Skipped)
-                .map(Outcome::named)
+            skipped: run
+                .outcomes
+                .iter()
+                .filter_map(|outcome| outcome.skipped_name.clone())
                 .collect(),
         }
     }
 
+    fn is_whole(&self, earlier: &Extent) -> bool {
+        self.is_complete && self.results > 0 && 2 * self.results >= earlier.results
+    }
+
     /// Whether this run left out nothing that `earlier` ran, as far as we can see.
-    pub fn is_complete_compared_to(&self, earlier: &Extent) -> bool {
-        let is_of_its_size = self.results > 0 && 2 * self.results >= earlier.results;
-        self.is_complete && is_of_its_size && self.skipped.is_subset(&earlier.skipped)
+    fn is_complete_compared_to(&self, earlier: &Extent) -> bool {
+        self.is_whole(earlier) && self.skipped.is_subset(&earlier.skipped)
+    }
+
+    /// Whether a job that `earlier` had, and that this run lacks, was removed and not just skipped.
+    pub fn has_dropped(&self, job: &str, earlier: &Extent) -> bool {
+        let mut newly_skipped = self.skipped.difference(&earlier.skipped);
+        self.is_whole(earlier) && !newly_skipped.any(|skipped| may_stand_for(skipped, job))
     }
 
     fn covers(&self, earlier: &Extent) -> bool {
@@ -234,6 +249,16 @@ impl Extent {
     fn repeats(&self, earlier: &Extent) -> bool {
         let newly_skipped = self.skipped.difference(&earlier.skipped).count();
         self.covers(earlier) || (self.is_complete && self.results > earlier.results + newly_skipped)
+    }
+}
+
+/// A skipped matrix has the name of its jobs, without their values or with expressions for them.
+fn may_stand_for(skipped: &str, job: &str) -> bool {
+    match skipped.split_once("${{") {
+        Some((start, _)) => job.starts_with(start),
+        None => job
+            .strip_prefix(skipped)
+            .is_some_and(|rest| rest.starts_with([' ', '(', ':', '['])),
     }
 }
 
@@ -298,15 +323,16 @@ mod tests {
     fn a_job_leaves_a_branch_s_matrix_only_after_whole_runs_without_it() {
         let after = |later: &str, times: usize| {
             counting(
-                &[vec![later; times], vec!["a:failed b:passed"]].concat(),
+                &[vec![later; times], vec!["a(1):failed b:passed"]].concat(),
                 RunsOf::Branch,
             )
         };
-        assert_eq!(after("b:passed", 2), "b:passed a:failed");
+        assert_eq!(after("b:passed", 2), "b:passed a(1):failed");
         assert_eq!(after("b:passed", 3), "b:passed");
         assert_eq!(
-            after("b:passed matrix:skipped", 9),
-            "b:passed matrix:skipped a:failed"
+            after("b:passed a:skipped", 9),
+            "a:skipped b:passed a(1):failed"
         );
+        assert_eq!(after("b:passed docs:skipped", 3), "b:passed docs:skipped");
     }
 }

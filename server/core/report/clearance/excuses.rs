@@ -2,8 +2,8 @@
 //! nothing more.
 
 use super::GapReason;
-use crate::formats::log::names_a_failed_test;
-use crate::model::{Counterparts, Job, Outcome, Symptom};
+use crate::forge::pull_in_queue;
+use crate::model::{Counterparts, Outcome};
 use crate::report::{Evidence, FailedJob, History, Matrix};
 use std::collections::HashSet;
 
@@ -24,34 +24,25 @@ pub(super) fn gap<'a>(
 ) -> Option<GapReason> {
     let outcome = &matrix.digest.outcomes[failed.index];
     let symptom = &outcome.failure.as_ref()?.symptom;
-    let job = &matrix.jobs[failed.index].job;
-    match &failed.evidence {
-        _ if failed.passed_on_this_code => None,
-        _ if !failed.verdict.excuses() => Some(GapReason::NotExcused),
-        Evidence::OtherPulls { .. } if matrix.run.is_merge_queue() => Some(GapReason::FailsInQueue),
+    if failed.passed_on_this_code {
+        return None;
+    }
+    let is_in_queue = matrix.run.is_merge_queue();
+    let gap = |evidence: &Evidence| match evidence {
+        _ if !evidence.verdict().excuses() => Some(GapReason::NotExcused),
+        Evidence::OtherPulls { .. } if is_in_queue => Some(GapReason::FailsInQueue),
+        Evidence::FailsOnBase { branch, .. } if pull_in_queue(branch).is_some() => {
+            Some(GapReason::FailsInQueue)
+        }
         Evidence::ErrorKind | Evidence::Machine { .. } => Some(GapReason::Outage),
         _ if symptom.infrastructure => Some(GapReason::Outage),
         Evidence::KnownIssue { .. } => None,
         _ if !symptom.is_known() => Some(GapReason::NoErrorToCompare),
         Evidence::FailsOnBase { .. } => None,
-        _ if only_tests_failed(job, symptom) && !stopped_early(outcome, earlier()) => None,
+        _ if symptom.has_run_its_tests() && !stopped_early(outcome, earlier()) => None,
         _ => Some(GapReason::StoppedEarly),
-    }
-}
-
-fn only_tests_failed(job: &Job, symptom: &Symptom) -> bool {
-    // An upload may give a test runner's failure line as its error, with no list of tests.
-    let mut lines = job
-        .all_errors()
-        .filter_map(|error| error.line.as_deref())
-        .peekable();
-    let names_tests =
-        !symptom.tests.is_empty() || (lines.peek().is_some() && lines.all(names_a_failed_test));
-    let crashed_outside_a_test = symptom
-        .abnormal_ends
-        .iter()
-        .any(|end| symptom.errors.contains(end));
-    names_tests && !crashed_outside_a_test
+    };
+    failed.all_evidence().filter_map(gap).min()
 }
 
 /// Many test runners stop at the first failure, and so does a job with several steps.

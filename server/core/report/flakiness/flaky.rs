@@ -1,9 +1,10 @@
 //! Which configurations and tests flake most.
 
+use crate::model::failures::signature::Signature;
 use crate::model::history::rollup::Rollup;
 use crate::model::{ConfigurationId, Configurations, PastFlake, RunId, Tags, Time};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// A configuration that flakes, or, with `test`, one of its tests.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -67,17 +68,30 @@ pub fn by_test(rows: &[Flaky]) -> Vec<Flaky> {
     tests.into_values().collect()
 }
 
-/// Ranks flakes by the time that they wasted. `flakes` must be newest first.
+/// Sums each configuration's flakes in one row.
+pub fn by_configuration(rows: &[Flaky]) -> Vec<Flaky> {
+    let with_sum: HashSet<&String> = rows
+        .iter()
+        .filter(|row| row.test.is_none())
+        .map(|row| &row.configuration)
+        .collect();
+    let is_the_sum = |row: &&Flaky| row.test.is_none() || !with_sum.contains(&row.configuration);
+    rows.iter().filter(is_the_sum).cloned().collect()
+}
+
+/// Ranks flakes by the time that they wasted. Each test has a row, and so has each configuration,
+/// unless one test is all that flakes in it. `flakes` must be newest first.
 pub fn rank(
     flakes: &[PastFlake],
     same_period: &Rollup,
     configurations: &Configurations,
+    test_names: &HashMap<Signature, String>,
 ) -> Vec<Flaky> {
     let mut runs: HashMap<ConfigurationId, u64> = HashMap::new();
     for cell in &same_period.cells {
         *runs.entry(cell.configuration).or_default() += cell.sums.passed + cell.sums.failed;
     }
-    let mut found: BTreeMap<(ConfigurationId, Option<&String>), Flaky> = BTreeMap::new();
+    let mut found: BTreeMap<ConfigurationId, BTreeMap<Option<&String>, Flaky>> = BTreeMap::new();
     for PastFlake {
         run,
         created_at,
@@ -87,34 +101,38 @@ pub fn rank(
         let Some(configuration) = configurations.get(&flake.configuration) else {
             continue;
         };
-        let tests: Vec<_> = if flake.tests.is_empty() {
-            vec![None]
-        } else {
-            flake.tests.iter().map(Some).collect()
-        };
-        for test in &tests {
-            let row = found
-                .entry((flake.configuration, *test))
-                .or_insert_with(|| Flaky {
-                    workflow: configuration.workflow.clone(),
-                    tags: configuration.tags.clone(),
-                    name: configuration.name.clone(),
-                    test: test.cloned(),
-                    flakes: 0,
-                    runs: runs.get(&flake.configuration).copied().unwrap_or(1),
-                    rate: 0.0,
-                    wasted_s: 0.0,
-                    configuration: flake.configuration.in_address(),
-                    last_run: run.clone(),
-                    last_seen: *created_at,
-                });
+        // The tests share the job's time, so that their rows add up to the configuration's.
+        let share_s = flake.wasted_s / flake.tests.len() as f64;
+        let tests = flake.tests.iter().filter_map(|test| test_names.get(test));
+        let tests = tests.map(|name| (Some(name), share_s));
+        for (test, wasted_s) in tests.chain([(None, flake.wasted_s)]) {
+            let rows = found.entry(flake.configuration).or_default();
+            let row = rows.entry(test).or_insert_with(|| Flaky {
+                workflow: configuration.workflow.clone(),
+                tags: configuration.tags.clone(),
+                name: configuration.name.clone(),
+                test: test.cloned(),
+                flakes: 0,
+                runs: runs.get(&flake.configuration).copied().unwrap_or(1),
+                rate: 0.0,
+                wasted_s: 0.0,
+                configuration: flake.configuration.in_address(),
+                last_run: run.clone(),
+                last_seen: *created_at,
+            });
             row.flakes += 1;
             row.rate = rate(row.flakes, row.runs);
-            // The tests share the job's time, so that the rows add up to the time that was lost.
-            row.wasted_s += flake.wasted_s / tests.len() as f64;
+            row.wasted_s += wasted_s;
         }
     }
-    let mut rows: Vec<Flaky> = found.into_values().collect();
+    let mut rows = Vec::new();
+    for of_a_configuration in found.into_values() {
+        let mut own: Vec<Flaky> = of_a_configuration.into_values().collect();
+        if matches!(&own[..], [sum, test] if sum.flakes == test.flakes) {
+            own.remove(0);
+        }
+        rows.append(&mut own);
+    }
     rows.sort_by(|a, b| {
         b.wasted_s
             .total_cmp(&a.wasted_s)
@@ -126,16 +144,16 @@ pub fn rank(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Flake, Symptom};
+    use crate::model::Flake;
     use crate::report::examples::{configurations, passed};
 
     #[test]
-    fn the_tests_of_one_flake_share_its_wasted_time() {
+    fn a_configuration_ranks_first_and_its_tests_share_its_wasted_time() {
         let known = configurations([passed("a")]);
         let flake = Flake {
             configuration: *known.keys().next().unwrap(),
-            symptom: Symptom::of_test("x"),
-            tests: vec!["x".into(), "y".into()],
+            errors: Vec::new(),
+            tests: ["x", "y"].map(Signature::of).into(),
             wasted_s: 100.0,
         };
         let flakes = [PastFlake {
@@ -143,10 +161,13 @@ mod tests {
             created_at: Time::default(),
             flake,
         }];
-        let wasted: Vec<f64> = rank(&flakes, &Rollup::default(), &known)
+        let names = ["x", "y"]
+            .map(|name| (Signature::of(name), name.to_owned()))
+            .into();
+        let wasted: Vec<f64> = rank(&flakes, &Rollup::default(), &known, &names)
             .iter()
             .map(|row| row.wasted_s)
             .collect();
-        assert_eq!(wasted, [50.0, 50.0]);
+        assert_eq!(wasted, [100.0, 50.0, 50.0]);
     }
 }

@@ -1,9 +1,10 @@
 //! Compares each machine's failures with those of the same configurations on other machines.
 
+use super::bad_machines::BadMachines;
 use crate::model::{ConfigurationId, MachineId, PastRun, RunId, Time};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{DiscreteCDF, Poisson};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// A pull request that is pushed five times is one change.
 const MIN_CHANGES: usize = 3;
@@ -23,6 +24,8 @@ pub struct Machine {
     /// How many would have failed on other machines. `None` if none ran the same configurations.
     pub expected: Option<f64>,
     pub suspect: bool,
+    /// The jobs that fail on this machine every time, though it passes others.
+    pub fails_only: Vec<String>,
     /// The latest run with a failure on this machine.
     pub last_failed_run: Option<RunId>,
     #[schema(value_type = String, format = DateTime)]
@@ -138,6 +141,7 @@ impl<'a> Attempts<'a> {
             places.entry(place).or_default().push(attempt);
         }
         let everywhere = Everywhere::of(&self.attempts);
+        let bad_machines = BadMachines::find(self.runs);
         let describe = |(place, attempts): (&Place, &Vec<&Attempt>)| {
             let (name, runners) = match place {
                 Place::Machine(id) => (names[id].as_str(), None),
@@ -151,19 +155,24 @@ impl<'a> Attempts<'a> {
                 .filter(|attempt| attempt.has_failed)
                 .map(|attempt| &self.runs[attempt.run])
                 .collect();
-            let changes: HashSet<_> = failures
-                .iter()
-                .map(|run| run.pr.ok_or(run.sha.as_deref().unwrap_or(&run.id)))
-                .collect();
+            let changes: HashSet<_> = failures.iter().map(|run| run.change()).collect();
             let compared = everywhere.compare(attempts);
+            let periods = match place {
+                Place::Machine(id) => bad_machines.periods(*id),
+                Place::Label(_) => &[],
+            };
+            // The first period is of the whole machine if there is such a one.
+            let jobs = periods.iter().map_while(|period| period.only_job.clone());
             Machine {
+                fails_only: jobs.collect::<BTreeSet<_>>().into_iter().collect(),
                 name: name.to_owned(),
                 runners,
                 jobs: attempts.len(),
                 failed: failures.len(),
                 expected: compared.as_ref().map(|compared| compared.expected),
-                suspect: changes.len() >= MIN_CHANGES
-                    && compared.is_some_and(|compared| compared.stands_out_among(places.len())),
+                suspect: !periods.is_empty()
+                    || (changes.len() >= MIN_CHANGES
+                        && compared.is_some_and(|one| one.stands_out_among(places.len()))),
                 last_failed_run: failures.first().map(|run| run.id.clone()),
                 last_seen: self.runs[attempts[0].run].created_at,
             }

@@ -1,5 +1,6 @@
 //! Failures that come and go, and machines that fail too often.
 
+pub mod bad_machines;
 pub mod flaky;
-pub mod intermittent;
 pub mod machines;
+pub mod survey;

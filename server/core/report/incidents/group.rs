@@ -1,81 +1,90 @@
 //! Groups failure streaks into incidents.
 
 use super::streak::{BranchRun, End, Streak};
-use crate::model::Moment;
 use crate::model::failures::signature::Signature;
+use crate::model::text::fingerprint;
+use crate::model::{ConfigurationId, Gist, Moment};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::{HashMap, HashSet};
+
+/// One commit seldom breaks more unrelated things than this.
+const MAX_CAUSES_AT_ONCE: usize = 3;
 
 /// The streaks that make up one incident, in the order of their first runs. The list is never
 /// empty.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct StreakGroup(Vec<Streak>);
 
-impl StreakGroup {
-    /// Groups streaks that overlap in time and share an error or a test. A streak with no known
-    /// error joins whatever broke at the same commit. Returns the oldest group first.
-    pub fn find(mut streaks: Vec<Streak>) -> Vec<Self> {
-        streaks.sort_by_key(|streak| streak.first_bad.at);
-        // A flaky test that shares a job with a real error must not pull its other failures into
-        // the incident.
-        streaks.retain(|streak| {
-            streak.is_long_enough() || (streak.runs_needed <= 2 && !streak.signatures.is_empty())
-        });
-        let (without_errors, with_errors): (Vec<_>, Vec<_>) = streaks
-            .into_iter()
-            .partition(|streak| streak.signatures.is_empty());
-        let mut found = Self::by_error(with_errors);
-        found.retain(|group| group.0.iter().any(Streak::is_long_enough));
-        // Try the largest group first.
-        found.sort_by_key(|group| std::cmp::Reverse(group.0.len()));
-        for streak in without_errors {
-            match found.iter_mut().find(|group| group.began_with(&streak)) {
-                Some(group) => group.0.push(streak),
-                None => found.push(Self(vec![streak])),
-            }
+/// A group that is being put together.
+struct Gathered {
+    streaks: Vec<Streak>,
+    /// When the last streak ended. `None` while one is open.
+    until: Option<Moment>,
+}
+
+/// What makes two streaks that overlap in time part of one incident.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Link {
+    Failure(Signature),
+    /// They began at one commit, and their failures say the same.
+    Cause(CommitKey, Gist),
+    /// They began in one run of one job.
+    Start(Moment, Option<ConfigurationId>),
+}
+
+/// A hash of a commit, or of a run that names none.
+type CommitKey = i64;
+
+fn commit_of(run: &BranchRun) -> CommitKey {
+    fingerprint([run.sha.as_deref().unwrap_or(&run.run)])
+}
+
+fn links_of(streak: &Streak) -> Vec<Link> {
+    let mut links: Vec<Link> = streak
+        .signatures
+        .iter()
+        .copied()
+        .map(Link::Failure)
+        .collect();
+    // A flake that happens to begin with a real failure is no part of it.
+    if streak.is_long_enough() {
+        let commit = commit_of(&streak.first_bad);
+        links.extend(
+            streak
+                .causes
+                .iter()
+                .map(|cause| Link::Cause(commit, *cause)),
+        );
+        links.push(Link::Start(
+            streak.first_bad.at,
+            streak.identities.last().copied(),
+        ));
+    }
+    links
+}
+
+impl Gathered {
+    fn of(streak: Streak) -> Self {
+        Self {
+            until: streak.end.as_ref().map(|end| end.at.at),
+            streaks: vec![streak],
         }
-        found
-            .iter_mut()
-            .for_each(|group| group.0.sort_by_key(|streak| streak.first_bad.at));
-        found.sort_by_key(|group| group.first_bad().at);
-        found
     }
 
-    fn by_error(streaks: Vec<Streak>) -> Vec<Self> {
-        let mut groups: Vec<Vec<Streak>> = Vec::new();
-        let mut latest_with: HashMap<Signature, usize> = HashMap::new();
-        for streak in streaks {
-            let is_going_on = |group: &usize| {
-                groups[*group]
-                    .iter()
-                    .rev()
-                    .any(|other| other.lasts_beyond(streak.first_bad.at))
-            };
-            let with_its_errors: IndexSet<usize> = streak
-                .signatures
-                .iter()
-                .filter_map(|one| latest_with.get(one).copied())
-                .collect();
-            let earliest = with_its_errors.into_iter().filter(is_going_on).min();
-            let group = earliest.unwrap_or_else(|| {
-                groups.push(Vec::new());
-                groups.len() - 1
-            });
-            for signature in &streak.signatures {
-                // A job that has the errors of two groups does not merge them.
-                let is_taken = |other: &usize| {
-                    groups[*other]
-                        .iter()
-                        .rev()
-                        .any(|one| one.lasts_beyond(streak.first_bad.at))
-                };
-                if !latest_with.get(signature).is_some_and(is_taken) {
-                    latest_with.insert(*signature, group);
-                }
-            }
-            groups[group].push(streak);
-        }
-        groups.into_iter().map(Self).collect()
+    fn absorb(&mut self, mut other: Self) {
+        self.until = self
+            .until
+            .zip(other.until)
+            .map(|(ours, theirs)| ours.max(theirs));
+        self.streaks.append(&mut other.streaks);
+    }
+
+    fn first_bad(&self) -> &BranchRun {
+        &self.streaks[0].first_bad
+    }
+
+    fn lasts_beyond(&self, moment: Moment) -> bool {
+        self.until.is_none_or(|until| until > moment)
     }
 
     /// Whether the group began at one of the commits at which the streak may have begun.
@@ -88,6 +97,90 @@ impl StreakGroup {
         let is_among_them = is_after_its_pass && first.at <= streak.first_bad.at;
         first.has_the_commit_of(&streak.first_bad)
             || (is_among_them && self.lasts_beyond(streak.first_bad.at))
+    }
+}
+
+/// `streaks` must be in the order of their first runs.
+fn gather_by_links(streaks: Vec<Streak>) -> Vec<Gathered> {
+    let mut groups: Vec<Gathered> = Vec::new();
+    let mut latest_with: HashMap<Link, usize> = HashMap::new();
+    for streak in streaks {
+        let (links, began) = (links_of(&streak), streak.first_bad.at);
+        let going_on = |link: &Link| {
+            let group = *latest_with.get(link)?;
+            groups[group].lasts_beyond(began).then_some(group)
+        };
+        let linked: Vec<Option<usize>> = links.iter().map(going_on).collect();
+        let group = linked
+            .iter()
+            .flatten()
+            .min()
+            .copied()
+            .unwrap_or(groups.len());
+        // A job that has the errors of two groups does not merge them.
+        let free = links
+            .into_iter()
+            .zip(linked)
+            .filter(|(_, group)| group.is_none());
+        latest_with.extend(free.map(|(link, _)| (link, group)));
+        match groups.get_mut(group) {
+            Some(group) => group.absorb(Gathered::of(streak)),
+            None => groups.push(Gathered::of(streak)),
+        }
+    }
+    groups
+}
+
+/// Many failures that begin at one commit have one cause, whatever each of them says.
+fn merge_crowds(groups: Vec<Gathered>) -> Vec<Gathered> {
+    let mut by_commit: IndexMap<CommitKey, Vec<Gathered>> = IndexMap::new();
+    for group in groups {
+        by_commit
+            .entry(commit_of(group.first_bad()))
+            .or_default()
+            .push(group);
+    }
+    for groups in by_commit
+        .values_mut()
+        .filter(|all| all.len() > MAX_CAUSES_AT_ONCE)
+    {
+        for other in groups.split_off(1) {
+            groups[0].absorb(other);
+        }
+    }
+    by_commit.into_values().flatten().collect()
+}
+
+impl StreakGroup {
+    /// Groups the streaks that have one cause. A streak with no known error joins whatever broke
+    /// at the same commit. Returns the oldest group first.
+    pub fn find(mut streaks: Vec<Streak>) -> Vec<Self> {
+        streaks.sort_by_key(|streak| streak.first_bad.at);
+        // A flaky test that shares a job with a real error must not pull its other failures into
+        // the incident.
+        streaks.retain(|streak| {
+            streak.is_long_enough() || (streak.runs_needed <= 2 && !streak.signatures.is_empty())
+        });
+        let (without_errors, with_errors): (Vec<_>, Vec<_>) = streaks
+            .into_iter()
+            .partition(|streak| streak.signatures.is_empty());
+        let mut found = gather_by_links(with_errors);
+        found.retain(|group| group.streaks.iter().any(Streak::is_long_enough));
+        let mut found = merge_crowds(found);
+        // Try the largest group first.
+        found.sort_by_key(|group| std::cmp::Reverse(group.streaks.len()));
+        for streak in without_errors {
+            match found.iter_mut().find(|group| group.began_with(&streak)) {
+                Some(group) => group.absorb(Gathered::of(streak)),
+                None => found.push(Gathered::of(streak)),
+            }
+        }
+        let mut found: Vec<Self> = found.into_iter().map(|group| Self(group.streaks)).collect();
+        for group in &mut found {
+            group.0.sort_by_key(|streak| streak.first_bad.at);
+        }
+        found.sort_by_key(|group| group.first_bad().at);
+        found
     }
 
     fn lasts_beyond(&self, moment: Moment) -> bool {

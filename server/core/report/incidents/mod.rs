@@ -3,15 +3,17 @@
 
 mod group;
 mod incident;
+mod past;
 mod streak;
 mod suspects;
 #[cfg(test)]
 mod tests;
-mod threshold;
+mod track;
 mod tracker;
 
 pub use group::StreakGroup;
 pub use incident::{Description, Incident, IncidentState, link_verdicts};
+pub use past::RUNS_REMEMBERED;
 pub use streak::{Ending, Streak};
 pub use suspects::{Clue, Clues, Suspect};
-pub use tracker::{RUNS_REMEMBERED, Tracker};
+pub use tracker::Tracker;

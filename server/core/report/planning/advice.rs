@@ -179,7 +179,7 @@ fn listed(statistics: &Statistics, is_listed: impl Fn(usize) -> bool) -> Vec<Adv
 enum Need<'a> {
     Error {
         run: usize,
-        errors: &'a [Signature],
+        errors: Vec<Signature>,
     },
     TagValue(&'a str, &'a str),
     TestsOfProject(usize),
@@ -215,7 +215,7 @@ fn offers_to_meet_all<'a>(
         for outcome in &judged.catches {
             let job = known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome));
             if let Some((job, failure)) = job.zip(outcome.broke()) {
-                let errors = &failure.symptom.errors;
+                let errors = failure.symptom.signatures().collect();
                 needs_of[job].insert(Need::Error { run, errors });
             }
         }

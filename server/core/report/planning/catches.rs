@@ -1,9 +1,11 @@
 //! Which failures a job gets credit for.
 
+use crate::model::failures::signature::Signature;
 use crate::model::{
-    ConfigurationId, Likeness, Outcome, PastFlake, PastRun, RunId, StableIds, Symptom,
+    ConfigurationId, FailedAttempt, Fingerprint, Outcome, PastFlake, PastRun, Presence, RunId,
+    StableIds, TestLists,
 };
-use crate::report::flakiness::intermittent;
+use crate::report::flakiness::survey::{Records, Survey};
 use std::collections::{HashMap, HashSet};
 
 pub struct JudgedRun<'a> {
@@ -26,11 +28,16 @@ pub fn judge<'a>(
     flakes: &[PastFlake],
     default_branch: &'a str,
 ) -> Vec<JudgedRun<'a>> {
-    let on_default = runs.iter().filter(|run| run.is_on(default_branch));
-    let intermittent = intermittent::find(on_default);
-    let flakes = Flakes::of(flakes.iter().chain(&intermittent));
+    let records = Records {
+        runs,
+        flakes,
+        lists: &TestLists::default(),
+        default_branch,
+    };
+    let flakes = Survey::of(records, |_| true).flakes();
+    let flakes = Flakes::of(&flakes);
     let ids = StableIds::of(runs);
-    let mut broken: HashMap<&str, HashMap<ConfigurationId, &Symptom>> = HashMap::new();
+    let mut broken: HashMap<&str, HashMap<ConfigurationId, &FailedAttempt>> = HashMap::new();
     let mut judged = Vec::new();
     for run in runs {
         let own_branch = run.branch.as_deref().filter(|branch| run.is_on(branch));
@@ -41,12 +48,15 @@ pub fn judge<'a>(
             let Some(failure) = outcome.broke() else {
                 return false;
             };
-            let is_inherited = on_base
-                .and_then(|broken| broken.get(&ids.get(outcome)))
-                .is_some_and(|theirs| failure.symptom.compare(theirs) != Likeness::Different);
-            !failure.symptom.infrastructure
-                && !is_inherited
-                && !flakes.include(run, outcome, &failure.symptom)
+            let theirs = on_base.and_then(|broken| broken.get(&ids.get(outcome)));
+            let mut on_base = theirs
+                .into_iter()
+                .flat_map(|theirs| failure.presences_in(theirs));
+            let is_real = |one: &Fingerprint| {
+                let is_inherited = on_base.next().is_some_and(|there| there < Presence::Hidden);
+                !is_inherited && !flakes.include(run, outcome, one.signature)
+            };
+            !failure.symptom.infrastructure && failure.symptom.failures.iter().any(is_real)
         };
         let mut catches: Vec<_> = run.outcomes().filter(is_a_catch).collect();
         catches.retain(|outcome| outcome.gate.is_none());
@@ -56,7 +66,7 @@ pub fn judge<'a>(
         let broken = broken.entry(branch).or_default();
         for outcome in &run.digest.outcomes {
             if let Some(failure) = outcome.broke() {
-                broken.insert(ids.get(outcome), &failure.symptom);
+                broken.insert(ids.get(outcome), failure);
             } else if outcome.passed() && !broken.is_empty() {
                 broken.remove(&ids.get(outcome));
             }
@@ -67,20 +77,22 @@ pub fn judge<'a>(
 
 /// A flake with a known error applies to every run. A flake without one applies only to its own
 /// run.
-struct Flakes<'a>(HashSet<(ConfigurationId, &'a Symptom, Option<&'a RunId>)>);
+struct Flakes<'a>(HashSet<(ConfigurationId, Signature, Option<&'a RunId>)>);
 
 impl<'a> Flakes<'a> {
-    fn of(flakes: impl Iterator<Item = &'a PastFlake>) -> Self {
-        let entry = |PastFlake { run, flake, .. }: &'a PastFlake| {
-            let only_in = (!flake.symptom.is_known()).then_some(run);
-            (flake.configuration, &flake.symptom, only_in)
+    fn of(flakes: &'a [PastFlake]) -> Self {
+        let entries = |PastFlake { run, flake, .. }: &'a PastFlake| {
+            flake.signatures().map(move |signature| {
+                let only_in = (signature == Fingerprint::UNIDENTIFIED).then_some(run);
+                (flake.configuration, signature, only_in)
+            })
         };
-        Self(flakes.map(entry).collect())
+        Self(flakes.iter().flat_map(entries).collect())
     }
 
-    fn include(&self, run: &PastRun, outcome: &Outcome, symptom: &Symptom) -> bool {
+    fn include(&self, run: &PastRun, outcome: &Outcome, failure: Signature) -> bool {
         outcome.identities().any(|id| {
-            self.0.contains(&(id, symptom, None)) || self.0.contains(&(id, symptom, Some(&run.id)))
+            self.0.contains(&(id, failure, None)) || self.0.contains(&(id, failure, Some(&run.id)))
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Problems: the failed jobs, grouped by how they failed. The comment, the pages and `show` all
 //! print these.
 
+mod causes;
 pub mod culprits;
 pub mod selections;
 
@@ -43,6 +44,9 @@ pub struct Problem {
     pub tests: Vec<TestFailure>,
     /// How many more distinct errors and failed tests the jobs have.
     pub more_failures: usize,
+    /// The message that the jobs' different tests share, if that is what makes them one problem.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     pub step: Option<String>,
     pub timed_out: bool,
     /// How many of the jobs have an unread log, and are grouped here because similar jobs failed
@@ -139,31 +143,33 @@ struct Member<'a> {
     job: &'a Job,
     failures: Vec<Failure<'a>>,
     culprit: Option<usize>,
+    /// What the job has in common with others whose errors or tests are different.
+    cause: Option<Signature>,
 }
 
 impl<'a> Member<'a> {
-    fn of(failed: &'a FailedJob, job: &'a Job, culprit: Option<usize>) -> Self {
-        let mut failures = Failure::all_of(job);
-        failures.retain(|failure| failure.normalised.is_some());
-        // Failures that the base also has are not part of this problem.
-        if let Evidence::DiffersOnBase { only_here, .. } = &failed.evidence {
-            let is_only_here =
-                |failure: &Failure| failure.name().is_some_and(|name| only_here.contains(&name));
-            if failures.iter().any(is_only_here) {
-                failures.retain(is_only_here);
-            }
-        }
+    fn of(
+        failed: &'a FailedJob,
+        job: &'a Job,
+        culprit: Option<usize>,
+        is_wanted: impl Fn(Signature) -> bool,
+    ) -> Self {
+        let own = Failure::with_signatures(job).into_iter();
+        let own = own.filter(|(signature, _)| is_wanted(*signature));
+        let mut failures: Vec<Failure> = own.map(|(_, failure)| failure).collect();
         failures.sort_by_key(|failure| failure.is_guess);
         Self {
             failed,
             job,
             failures,
             culprit,
+            cause: None,
         }
     }
 
     fn group_key(&self) -> GroupKey<'a> {
-        match self.failures.first().and_then(Failure::signature) {
+        let main = self.failures.first().and_then(Failure::signature);
+        match self.cause.or(main) {
             Some(signature) => GroupKey::Signature(signature),
             None => GroupKey::Place {
                 culprit: self.culprit,
@@ -233,16 +239,13 @@ pub(crate) fn of_jobs(
 ) -> Problem {
     let mut members = Vec::new();
     for failed in failed_jobs {
-        let mut member = Member::of(failed, &matrix.jobs[failed.index].job, None);
-        let is_wanted = |failure: &Failure| {
-            failure
-                .signature()
-                .is_some_and(|one| signatures.contains(&one))
-        };
-        if member.failures.iter().any(is_wanted) {
-            member.failures.retain(is_wanted);
-        }
-        members.push(member);
+        let job = &matrix.jobs[failed.index].job;
+        let member = Member::of(failed, job, None, |one| signatures.contains(&one));
+        members.push(if member.failures.is_empty() {
+            Member::of(failed, job, None, |_| true)
+        } else {
+            member
+        });
     }
     let mut problem = describe(matrix, 0, Verdict::Unknown, &members);
     if members.len() > 1 {
@@ -266,9 +269,12 @@ fn group<'a>(
             failed,
             &matrix.jobs[failed.index].job,
             culprit_of.get(&failed.index).copied(),
+            // The failures that have a milder verdict are not part of this problem.
+            |signature| failed.is_due_to(signature),
         )
     };
-    let members: Vec<Member> = failed_jobs.iter().map(member).collect();
+    let mut members: Vec<Member> = failed_jobs.iter().map(member).collect();
+    causes::find_shared(matrix, &mut members);
 
     // Only some logs of a broad failure are read. If those agree, the unread jobs join their group.
     let mut keys_read: HashMap<(Verdict, Option<usize>), IndexSet<GroupKey>> = HashMap::new();
@@ -308,6 +314,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
             excerpt: lead.excerpt.map(str::to_owned),
             kind: Some(lead.kind),
             guess: lead.is_guess,
+            test: None,
         });
 
     let failures = || members.iter().flat_map(|member| &member.failures);
@@ -327,10 +334,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
     } else {
         tests.len().saturating_sub(TESTS_NAMED)
     };
-    let test = |(name, message): (&str, Option<&str>)| TestFailure {
-        name: name.to_owned(),
-        message: message.map(str::to_owned),
-    };
+    let test = |(name, message): (&str, Option<&str>)| TestFailure::new(name, message);
     let without_error = members.iter().filter(|member| member.failures.is_empty());
     Problem {
         key: format!("{key:016x}"),
@@ -343,6 +347,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
         error,
         tests: tests.into_iter().take(TESTS_NAMED).map(test).collect(),
         more_failures,
+        message: shown.and_then(causes::shared_message),
         step: shown.and_then(|member| member.job.failed_step.clone()),
         timed_out: shown.is_some()
             && members

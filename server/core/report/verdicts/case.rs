@@ -1,157 +1,134 @@
-//! One failed job that is being judged.
+//! One failed job that is being judged, and one of its failures.
 
-use super::past_results::PastResult;
 use crate::model::failures::signature::Signature;
-use crate::model::{FailedAttempt, Failure, Flake, Job, Likeness, Moment, Outcome, Symptom};
-use crate::report::{Evidence, History, Matrix, OtherFlakes};
-use std::collections::{HashMap, HashSet};
-
-const FAILURES_NAMED: usize = 3;
+use crate::model::{
+    FailedAttempt, Failure, Fingerprint, Job, Outcome, Presence, Sought, Suite, Symptom,
+};
+use crate::report::failure_history::JobResult;
+use crate::report::{Evidence, History, Matrix};
+use std::collections::HashMap;
 
 pub struct Case<'a> {
     pub matrix: &'a Matrix,
-    pub began: Moment,
+    pub history: &'a History,
     pub index: usize,
     pub job: &'a Job,
     pub outcome: &'a Outcome,
-    pub failure: &'a FailedAttempt,
+    pub attempt: &'a FailedAttempt,
     pub symptom: &'a Symptom,
-    /// The earlier flakes of the job's configuration.
-    pub flakes: Vec<&'a Flake>,
     pub log_unread: bool,
+    /// The job's errors and tests, each with the signature of its fingerprint.
+    pub failures: Vec<(Signature, Failure<'a>)>,
+    copies: &'a Copies,
 }
 
 impl<'a> Case<'a> {
     /// Each job that failed and was not allowed to.
-    pub fn all(matrix: &'a Matrix, history: &'a History) -> Vec<Self> {
-        let mut flakes: HashMap<_, Vec<&Flake>> = HashMap::new();
-        for flake in &history.flakes {
-            flakes.entry(flake.configuration).or_default().push(flake);
-        }
-        let case = |(index, (job, outcome)): (usize, (&'a Job, &'a Outcome))| {
-            if outcome.allowed_to_fail {
-                return None;
-            }
-            let failure = outcome.failure.as_deref()?;
-            Some(Self {
+    pub fn all(
+        matrix: &'a Matrix,
+        history: &'a History,
+        copies: &'a Copies,
+    ) -> impl Iterator<Item = Self> {
+        let case = move |(index, (job, outcome)): (usize, (&'a Job, &'a Outcome))| {
+            let attempt = outcome.failure.as_deref()?;
+            let is_unread = |id| history.unread_logs.contains(id);
+            (!outcome.allowed_to_fail).then(|| Self {
                 matrix,
-                began: history.began,
+                history,
                 index,
                 job,
                 outcome,
-                failure,
-                symptom: &failure.symptom,
-                flakes: flakes
-                    .get(&outcome.configuration())
-                    .cloned()
-                    .unwrap_or_default(),
-                log_unread: job
-                    .id
-                    .as_ref()
-                    .is_some_and(|id| history.unread_logs.contains(id)),
+                attempt,
+                symptom: &attempt.symptom,
+                log_unread: job.id.as_ref().is_some_and(is_unread),
+                failures: Failure::with_signatures(job),
+                copies,
             })
         };
-        matrix
-            .latest()
-            .zip(&matrix.digest.outcomes)
-            .enumerate()
-            .filter_map(case)
-            .collect()
+        let jobs = matrix.latest().zip(matrix.outcomes()).enumerate();
+        jobs.filter_map(case)
     }
 
-    /// Returns `None` if the other job did not fail.
-    pub fn likeness(&self, other: &Outcome) -> Option<Likeness> {
-        Some(self.symptom.compare(&other.failure.as_ref()?.symptom))
-    }
-
-    /// The other tries of this commit that failed alike.
-    pub fn tries(&self, same_commit: &[PastResult<'a>]) -> Vec<&'a FailedAttempt> {
-        let elsewhere = same_commit
-            .iter()
-            .flat_map(|result| result.outcomes.iter().copied());
-        let tries = self
-            .outcome
-            .retried
-            .iter()
-            .chain(elsewhere.flat_map(Outcome::failed_attempts));
-        tries
-            .filter(|other| self.symptom.compare(&other.symptom).is_alike())
-            .collect()
-    }
-
-    /// Those of the given errors and tests that have never flaked on an unchanged commit.
-    pub fn never_flaky(&self, mut signatures: Vec<Signature>) -> Vec<Signature> {
-        for flake in &self.flakes {
-            if signatures.is_empty() {
-                break;
-            }
-            if self.shares_a_failure_with(&flake.symptom) {
-                let missing: HashSet<_> = self
-                    .symptom
-                    .missing_from(&flake.symptom)
-                    .into_iter()
-                    .collect();
-                signatures.retain(|signature| missing.contains(signature));
-            }
+    pub fn seek(&self, failure: &'a Fingerprint) -> Sought<'a> {
+        Sought {
+            failure,
+            seen_in: self.attempt,
+            lists: &self.history.test_lists,
         }
-        signatures
     }
 
-    pub fn shares_a_failure_with(&self, other: &Symptom) -> bool {
-        let is_shared = |signature: Signature| {
-            [&self.symptom.errors, &self.symptom.tests]
-                .iter()
-                .any(|ours| ours.binary_search(&signature).is_ok())
+    /// The failure's lines, and the name and the file of its test.
+    pub fn texts_of(&self, wanted: &Fingerprint) -> Vec<&'a str> {
+        let own = self
+            .failures
+            .iter()
+            .filter(|(signature, _)| *signature == wanted.signature);
+        let texts = own.flat_map(|(_, failure)| [failure.line, failure.test, failure.file]);
+        texts.flatten().collect()
+    }
+
+    /// The evidence for each failure that a maintainer has marked as known.
+    pub fn known_issues(&self) -> HashMap<Signature, Evidence> {
+        let mut found = HashMap::new();
+        for (known, matcher) in self.history.known_issues.iter().rev() {
+            if !matcher.is_for_job(&self.job.name) {
+                continue;
+            }
+            let matched = self.failures.iter().filter(|(_, one)| matcher.matches(one));
+            let mut signatures: Vec<Signature> = matched.map(|(signature, _)| *signature).collect();
+            // A guess adds nothing to an error that the job does name.
+            if !signatures.is_empty() && self.symptom.is_known() {
+                signatures.push(Fingerprint::UNIDENTIFIED);
+            }
+            let (id, issue) = (known.id, known.issue.clone());
+            let evidence = Evidence::KnownIssue { id, issue };
+            found.extend(signatures.into_iter().map(|one| (one, evidence.clone())));
+        }
+        found
+    }
+
+    /// What the latest attempts of a result show about a failure. A test runs in one shard, so
+    /// jobs that share a failure are compared one by one, if the other run has them.
+    pub fn presence(&self, sought: &Sought, result: &JobResult) -> Presence {
+        let suite_and_failure = (self.outcome.suite(), sought.failure.signature);
+        let copies = self.copies.get(&suite_and_failure).copied().unwrap_or(1);
+        if copies == 1 || result.outcomes.len() == 1 {
+            return sought.in_latest(&result.outcomes);
+        }
+        let mut same = result.outcomes.clone();
+        same.retain(|other| other.key_hash == self.outcome.key_hash);
+        let compared = if same.is_empty() {
+            &result.outcomes
+        } else {
+            &same
         };
-        // A guessed error cannot be matched one failure at a time.
-        self.symptom.guesses.is_none()
-            && self.symptom.version == other.version
-            && other.signatures().any(is_shared)
-    }
-
-    /// Returns evidence if each of the job's failures has flaked on an unchanged commit.
-    pub fn earlier_flakes(&self) -> Option<Evidence> {
-        if !self.symptom.is_known()
-            || !self
-                .never_flaky(self.symptom.signatures().collect())
-                .is_empty()
-        {
-            return None;
-        }
-        let times = self
-            .flakes
-            .iter()
-            .filter(|flake| self.shares_a_failure_with(&flake.symptom))
-            .count();
-        Some(Evidence::Intermittent {
-            times,
-            branch: None,
-            runs: Vec::new(),
-        })
-    }
-
-    pub fn other_flakes(&self) -> Option<OtherFlakes> {
-        match (self.flakes.is_empty(), self.symptom.is_known()) {
-            (true, _) => None,
-            (false, true) => Some(OtherFlakes::HadOtherErrors),
-            (false, false) => Some(OtherFlakes::ThisErrorIsUnknown),
+        let has_it = |other: &&&Outcome| sought.in_latest(&[**other]).is_alike();
+        match compared.iter().filter(has_it).count() {
+            // More jobs have it here than there, and we cannot tell which of them are new.
+            there if there > 0 && there < copies.min(compared.len()) => Presence::Unclear,
+            _ => sought.in_latest(compared),
         }
     }
+}
 
-    /// The names of the first few of these failures. Tests are preferred, because their names are
-    /// shorter than errors.
-    pub fn names_of(&self, signatures: &[Signature]) -> Vec<String> {
-        let wanted: HashSet<&Signature> = signatures.iter().collect();
-        let mut failures = Failure::all_of(self.job);
-        failures.retain(|failure| {
-            failure
-                .signature()
-                .is_some_and(|signature| wanted.contains(&signature))
-        });
-        if failures.iter().any(|failure| failure.test.is_some()) {
-            failures.retain(|failure| failure.test.is_some());
+/// How many of each suite's jobs have each failure.
+pub type Copies = HashMap<(Suite, Signature), usize>;
+
+pub fn count_copies(matrix: &Matrix) -> Copies {
+    let mut copies = Copies::new();
+    for outcome in matrix.outcomes() {
+        for failure in outcome.broke().iter().flat_map(|one| &one.symptom.failures) {
+            *copies
+                .entry((outcome.suite(), failure.signature))
+                .or_default() += 1;
         }
-        let names = failures.iter().filter_map(Failure::name);
-        names.take(FAILURES_NAMED).collect()
     }
+    copies
+}
+
+pub fn jobs_with<'a>(outcomes: impl Iterator<Item = &'a Outcome>, failure: Signature) -> usize {
+    let attempts = outcomes.filter_map(|outcome| outcome.failed_attempts().last());
+    attempts
+        .filter(|one| one.symptom.get(failure).is_some())
+        .count()
 }

@@ -47,6 +47,8 @@ pub enum Evidence {
         at: Witness,
         other_flakes: Option<OtherFlakes>,
     },
+    /// The job has no result on the base, and these pull requests don't have the failure.
+    PassesInOtherPulls { pulls: Vec<PullNumber> },
     /// The base fails too, but in another way.
     DiffersOnBase {
         branch: String,
@@ -79,25 +81,28 @@ pub enum Evidence {
         pulls: Vec<PullNumber>,
         same_error: bool,
     },
-    /// A maintainer has marked each of the job's failures as known.
+    /// A maintainer has marked the failure as known.
     KnownIssue {
         id: KnownIssueId,
         /// The address at which the failure is tracked.
         issue: String,
     },
-    /// The job passed in another try of the same head on the same base.
+    /// The job or the test passed in another try of the same head on the same base.
     SameCommit,
     /// This failure has come and gone.
     Intermittent {
         times: usize,
-        /// The branch on which it did so. Null means that it was on an unchanged commit.
+        /// The branch on which it did so.
         branch: Option<String>,
+        /// The pull requests in which it did so. With neither, it was on an unchanged commit.
+        #[serde(default)]
+        pulls: Vec<PullNumber>,
         /// The latest few runs with the failure.
         runs: Vec<Witness>,
     },
     /// The error is an infrastructure error.
     ErrorKind,
-    /// The machine fails most jobs that it is given.
+    /// The machine fails most jobs that it is given, or this job every time.
     Machine {
         machine: String,
         failed: usize,
@@ -135,6 +140,10 @@ pub enum Doubt {
     FailuresUnnamed,
     /// The error is an infrastructure error, but it follows the change or comes with failed tests.
     MayBeTheChange,
+    /// The failure has been seen elsewhere, but too seldom to be flaky or with another message.
+    SeenBefore { at: Witness, same_message: bool },
+    /// Another try of the same code failed without this test, and may not have run it.
+    NotInOtherTry,
     /// The error is flaky or an infrastructure error, but no try passed.
     FailsEveryTry { tries: usize },
 }
@@ -145,6 +154,7 @@ pub enum Doubt {
 pub enum OtherFlakes {
     HadOtherErrors,
     ThisErrorIsUnknown,
+    FailedLessOften,
 }
 
 impl Evidence {
@@ -154,7 +164,7 @@ impl Evidence {
         doubt: None,
     };
 
-    pub(super) fn doubt(branch: Option<&str>, doubt: Doubt) -> Self {
+    pub(crate) fn doubt(branch: Option<&str>, doubt: Doubt) -> Self {
         Self::None {
             branch: branch.map(str::to_owned),
             doubt: Some(doubt),
@@ -164,6 +174,7 @@ impl Evidence {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::PassesOnBase { .. } => "passes_on_base",
+            Self::PassesInOtherPulls { .. } => "passes_in_other_pulls",
             Self::DiffersOnBase { .. } => "differs_on_base",
             Self::FailsOnBase { .. } => "fails_on_base",
             Self::FixedOnBase { .. } => "fixed_on_base",
@@ -189,11 +200,13 @@ impl Evidence {
                     Some(
                         Doubt::BaseFailsToo { at }
                         | Doubt::MayBeStale { at }
+                        | Doubt::SeenBefore { at, .. }
                         | Doubt::BaseFailsSince { at },
                     ),
                 ..
             } => vec![at],
             Self::OtherPulls { .. }
+            | Self::PassesInOtherPulls { .. }
             | Self::SameCommit
             | Self::KnownIssue { .. }
             | Self::ErrorKind
@@ -230,7 +243,9 @@ impl Evidence {
 
     pub fn verdict(&self) -> Verdict {
         match self {
-            Self::PassesOnBase { .. } | Self::DiffersOnBase { .. } => Verdict::New,
+            Self::PassesOnBase { .. }
+            | Self::DiffersOnBase { .. }
+            | Self::PassesInOtherPulls { .. } => Verdict::New,
             Self::FailsOnBase { .. }
             | Self::FixedOnBase { .. }
             | Self::OtherPulls { .. }

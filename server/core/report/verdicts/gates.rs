@@ -6,7 +6,7 @@ use crate::model::{Gate, Status};
 
 /// A real gate cannot pass while another job is broken, and has no error in its log.
 pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
-    if !case.failure.only_follows {
+    if !case.attempt.only_follows {
         return is_a_gate_over_skipped_jobs(case, on_base);
     }
     if case.outcome.gate == Some(Gate::Declared) {
@@ -26,7 +26,7 @@ pub fn only_follows(case: &Case, on_base: Option<OnBase>) -> bool {
             .filter(|outcome| outcome.broke().is_some());
         let broken_in_both =
             broken_there.filter(|outcome| broken_here.contains(&outcome.configuration()));
-        result.passed() && broken_in_both.count() >= broken_here.len().max(1)
+        !result.has_failed() && broken_in_both.count() >= broken_here.len().max(1)
     });
     !passed_despite_them && !case.log_unread
 }
@@ -37,8 +37,7 @@ fn is_a_gate_over_skipped_jobs(case: &Case, on_base: Option<OnBase>) -> bool {
     let is_one_there =
         latest.is_some_and(|seen| seen.outcomes.iter().all(|job| job.gate.is_some()));
     let is_short = case.job.is_short_enough_for_a_gate();
-    if !is_one_there || !is_short || case.job.gate == Some(false) || !case.symptom.tests.is_empty()
-    {
+    if !is_one_there || !is_short || case.job.gate == Some(false) || case.symptom.has_tests() {
         return false;
     }
     let outcomes = &case.matrix.digest.outcomes;

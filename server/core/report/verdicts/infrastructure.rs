@@ -1,11 +1,13 @@
 //! Whether an infrastructure error struck by chance, or follows the change.
 
+use super::base::OnBase;
 use super::case::Case;
 use crate::model::failures::signature::Signature;
 use crate::model::text::built_in;
 use crate::model::{FailedAttempt, RUNNER};
 use crate::report::condition::{Subject, explain};
-use crate::report::{Condition, Matrix};
+use crate::report::failure_history::JobResult;
+use crate::report::{Condition, Doubt, Evidence, Matrix};
 use regex::Regex;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
@@ -15,6 +17,8 @@ const MACHINE_TAGS: [&str; 4] = [RUNNER, "os", "arch", "gpu"];
 /// Two jobs often share a tag by chance.
 const MIN_JOBS_OF_A_PATTERN: usize = 3;
 const MAX_ERRORS_EXPLAINED: usize = 4;
+/// An error that can come by chance no longer excuses a job that has failed this many tries.
+const MAX_TRIES_BY_CHANCE: usize = 3;
 
 /// A change can use up memory or disk. It seldom breaks a network.
 static EXHAUSTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,6 +30,10 @@ static EXHAUSTION: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Incidence {
     ByChance,
+    /// The error can come by chance, but it came in every one of many tries.
+    Lasting {
+        tries: usize,
+    },
     Doubtful,
     /// The error recurs on another try, so it is judged like any other error.
     WithTheChange,
@@ -37,14 +45,14 @@ pub struct Spread(HashSet<usize>);
 impl Spread {
     pub fn of(matrix: &Matrix) -> Self {
         let outcomes = &matrix.digest.outcomes;
-        let mut by_error: BTreeMap<&[Signature], Vec<usize>> = BTreeMap::new();
+        let mut by_error: BTreeMap<Vec<Signature>, Vec<usize>> = BTreeMap::new();
         for (index, outcome) in outcomes.iter().enumerate() {
             if let Some(failure) = outcome
                 .broke()
                 .filter(|failure| failure.symptom.infrastructure)
             {
                 by_error
-                    .entry(&failure.symptom.errors)
+                    .entry(failure.symptom.signatures().collect())
                     .or_default()
                     .push(index);
             }
@@ -68,10 +76,19 @@ impl Spread {
         )
     }
 
-    /// `tries` are the other tries of this commit that failed in the same way.
-    pub fn incidence(&self, case: &Case, tries: &[&FailedAttempt]) -> Incidence {
+    /// `tries` are the other failed tries of this code. `None` unless the job's errors are
+    /// infrastructure errors.
+    pub fn incidence(&self, case: &Case, tries: &[&FailedAttempt]) -> Option<Incidence> {
+        if !case.symptom.infrastructure {
+            return None;
+        }
+        if case.job.never_started() {
+            return Some(Incidence::ByChance);
+        }
+        let mut tries = tries.to_vec();
+        tries.retain(|other| case.attempt.fails_like(other));
         let on_another_machine = |other: &&FailedAttempt| {
-            other.machine.is_none() || other.machine != case.failure.machine
+            other.machine.is_none() || other.machine != case.attempt.machine
         };
         let repeats = tries.iter().any(on_another_machine);
         let has_pattern = self.0.contains(&case.index);
@@ -80,14 +97,45 @@ impl Spread {
             .all_errors()
             .filter_map(|error| error.line.as_deref());
         let is_exhaustion = lines.any(|line| EXHAUSTION.is_match(line));
-        if repeats && (is_exhaustion || has_pattern) {
+        Some(if repeats && (is_exhaustion || has_pattern) {
             Incidence::WithTheChange
-        } else if (is_exhaustion && has_pattern) || !case.symptom.tests.is_empty() {
+        } else if (is_exhaustion && has_pattern) || case.symptom.has_tests() {
             Incidence::Doubtful
+        } else if tries.len() + 1 >= MAX_TRIES_BY_CHANCE {
+            let tries = tries.len() + 1;
+            Incidence::Lasting { tries }
         } else {
             Incidence::ByChance
-        }
+        })
     }
+}
+
+/// An outage that outlasts every try hits other runs too. If other runs pass meanwhile, it is not
+/// an outage. `results` are the job's results in other runs, oldest first.
+pub fn lasting_outage(
+    case: &Case,
+    results: &[&JobResult],
+    on_base: Option<OnBase>,
+    tries: usize,
+) -> Evidence {
+    let on_base_since = on_base.into_iter().flat_map(|base| base.since);
+    let elsewhere = results.iter().copied().chain(on_base_since);
+    let elsewhere =
+        elsewhere.filter(|one| one.run.pr.is_none() || one.run.pr != case.matrix.run.pr);
+    let (meanwhile, before): (Vec<_>, Vec<_>) =
+        elsewhere.partition(|one| one.run.moment() > case.history.began);
+    let just_before = before.into_iter().max_by_key(|one| one.run.moment());
+    let around = meanwhile.iter().copied().chain(just_before);
+    let mut failures = around
+        .flat_map(|one| &one.outcomes)
+        .filter_map(|one| one.broke());
+    if failures.any(|other| case.attempt.has_the_error_of(other)) {
+        return Evidence::ErrorKind;
+    }
+    let blame = || on_base?.without_excuse(case, &case.seek(case.symptom.failures.first()?));
+    let others_pass = meanwhile.iter().any(|one| !one.has_failed());
+    let evidence = if others_pass { blame() } else { None };
+    evidence.unwrap_or(Evidence::doubt(None, Doubt::FailsEveryTry { tries }))
 }
 
 /// The jobs of the sorted `group` that are selected, without any passing job, by a condition on

@@ -1,33 +1,26 @@
 //! The results that a run's failed jobs had in other runs.
 
-use crate::model::{Counterparts, Outcome, PastRun};
+use crate::model::{Counterparts, Outcome, PastRun, ShardGroup};
 use crate::report::Matrix;
+use crate::report::failure_history::JobResult;
+use std::collections::HashMap;
 
 /// Of jobs that cannot be told apart, only this many are compared with history.
 const MAX_TWINS: usize = 100;
 /// With fewer tags, as for `build (linux)`, two workflows' jobs may be alike by chance.
 const DISTINCTIVE_TAGS: usize = 3;
 
-/// A job's result in one other run. It has several outcomes only if jobs cannot be told apart.
-#[derive(Clone)]
-pub struct PastResult<'a> {
-    pub run: &'a PastRun,
-    pub outcomes: Vec<&'a Outcome>,
-}
-
-impl PastResult<'_> {
-    pub fn passed(&self) -> bool {
-        self.outcomes.iter().any(|outcome| outcome.passed())
-    }
-}
-
 /// For each failed job of a run, its results in the order of the other runs.
-pub struct PastResults<'a>(Vec<Vec<PastResult<'a>>>);
+pub struct PastResults<'a> {
+    /// The position of each job's results. The failed shards of one job share theirs.
+    slots: Vec<usize>,
+    results: Vec<Vec<JobResult<'a>>>,
+}
 
 impl<'a> PastResults<'a> {
     /// Looks in those of `runs` that are of the same workflow.
-    pub fn of(matrix: &Matrix, runs: &'a [PastRun]) -> Self {
-        let own = runs.iter().filter(|run| is_same_workflow(matrix, run));
+    pub fn of(matrix: &Matrix, runs: impl IntoIterator<Item = &'a PastRun>) -> Self {
+        let own = runs.into_iter().filter(|run| is_same_workflow(matrix, run));
         Self::collect(matrix, own, &Counterparts::of(&matrix.digest.outcomes))
     }
 
@@ -41,9 +34,11 @@ impl<'a> PastResults<'a> {
         let alike: Vec<&PastRun> = others
             .filter(|run| shares_most_jobs(outcomes, run, &counterparts))
             .collect();
-        for ((past_results, ours), job) in found.0.iter_mut().zip(outcomes).zip(matrix.latest()) {
+        for ((past_results, ours), job) in
+            found.results.iter_mut().zip(outcomes).zip(matrix.latest())
+        {
             past_results.retain(
-                |PastResult {
+                |JobResult {
                      run,
                      outcomes: theirs,
                  }| {
@@ -52,7 +47,7 @@ impl<'a> PastResults<'a> {
                         >= DISTINCTIVE_TAGS
                         || alike.iter().any(|other| std::ptr::eq(*other, *run));
                     (is_surely_it && runners.is_none_or(|(ours, theirs)| ours == theirs))
-                        || has_same_error(ours, theirs[0])
+                        || theirs.iter().any(|theirs| has_same_error(ours, theirs))
                 },
             );
         }
@@ -65,26 +60,55 @@ impl<'a> PastResults<'a> {
         counterparts: &Counterparts,
     ) -> Self {
         let ours = &matrix.digest.outcomes;
-        let mut found: Vec<Vec<PastResult>> = vec![Vec::new(); ours.len()];
+        let mut by_shards: HashMap<ShardGroup, usize> = HashMap::new();
+        let mut slot = |(index, outcome): (usize, &Outcome)| {
+            // Without an error to compare, another shard's failure says nothing about this one's.
+            let symptom = outcome.broke().map(|attempt| &attempt.symptom);
+            let can_be_sought = symptom.is_some_and(|one| one.is_known() && !one.infrastructure);
+            match outcome.shards {
+                Some(shards) if can_be_sought => *by_shards.entry(shards).or_insert(index),
+                _ => index,
+            }
+        };
+        let slots: Vec<usize> = ours.iter().enumerate().map(&mut slot).collect();
+        let mut results: Vec<Vec<JobResult>> = vec![Vec::new(); ours.len()];
         for run in runs {
-            for theirs in run.outcomes().filter(|theirs| theirs.status.is_result()) {
+            for theirs in run.outcomes() {
                 let twins = counterparts.find(theirs).iter().take(MAX_TWINS);
-                for &index in twins.filter(|&&index| is_usable_evidence(theirs, &ours[index])) {
-                    match found[index].last_mut() {
-                        Some(last) if std::ptr::eq(last.run, run) => last.outcomes.push(theirs),
-                        _ => found[index].push(PastResult {
-                            run,
-                            outcomes: vec![theirs],
-                        }),
-                    }
+                let of_shards = theirs.shards.and_then(|shards| by_shards.get(&shards));
+                let wanted = twins.map(|&index| &slots[index]).chain(of_shards);
+                for &slot in wanted.filter(|&&slot| ours[slot].failure.is_some()) {
+                    add(&mut results[slot], run, theirs);
                 }
             }
         }
-        Self(found)
+        for (results, ours) in results.iter_mut().zip(ours) {
+            let is_usable = |theirs: &&Outcome| is_usable_evidence(theirs, ours);
+            results.retain(|result| result.outcomes.iter().any(is_usable));
+        }
+        Self { slots, results }
     }
 
-    pub fn of_job(&self, index: usize) -> &[PastResult<'a>] {
-        &self.0[index]
+    pub fn of_job(&self, index: usize) -> &[JobResult<'a>] {
+        &self.results[self.slots[index]]
+    }
+}
+
+fn add<'a>(results: &mut Vec<JobResult<'a>>, run: &'a PastRun, outcome: &'a Outcome) {
+    match results.last_mut() {
+        Some(last) if std::ptr::eq(last.run, run) => {
+            if !last
+                .outcomes
+                .last()
+                .is_some_and(|known| std::ptr::eq(*known, outcome))
+            {
+                last.outcomes.push(outcome);
+            }
+        }
+        _ => results.push(JobResult {
+            run,
+            outcomes: vec![outcome],
+        }),
     }
 }
 
@@ -94,19 +118,16 @@ fn is_same_workflow(matrix: &Matrix, run: &PastRun) -> bool {
 
 /// Ignore gate failures. Ignore infrastructure failures too, unless this job has the same error.
 fn is_usable_evidence(theirs: &Outcome, ours: &Outcome) -> bool {
-    let is_usable = match &theirs.failure {
-        None => true,
+    match &theirs.failure {
+        None => theirs.passed(),
         Some(failure) if failure.only_follows => false,
         Some(failure) => !failure.symptom.infrastructure || has_same_error(ours, theirs),
-    };
-    ours.failure.is_some() && is_usable
+    }
 }
 
 fn has_same_error(ours: &Outcome, theirs: &Outcome) -> bool {
     let failures = ours.failure.as_ref().zip(theirs.failure.as_ref());
-    failures.is_some_and(|(ours, theirs)| {
-        ours.symptom.compare(&theirs.symptom) == crate::model::Likeness::Same
-    })
+    failures.is_some_and(|(ours, theirs)| ours.has_the_error_of(theirs))
 }
 
 /// Whether the runs share more than one job, and at least half of the smaller run's jobs.
@@ -132,7 +153,12 @@ pub fn without_result(matrix: &Matrix, runs: &[PastRun]) -> usize {
 pub fn without_pass(matrix: &Matrix, runs: &[PastRun]) -> usize {
     let past_results = PastResults::of(matrix, runs);
     broken(matrix)
-        .filter(|&index| !past_results.of_job(index).iter().any(PastResult::passed))
+        .filter(|&index| {
+            !past_results
+                .of_job(index)
+                .iter()
+                .any(|one| !one.has_failed())
+        })
         .count()
 }
 

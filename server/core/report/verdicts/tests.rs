@@ -1,6 +1,6 @@
 use super::*;
-use crate::model::{ErrorKind, Job, PastRun, Tests};
-use crate::report::examples::{failed, history, matrix, passed, past};
+use crate::model::{ErrorKind, Job, PastRun};
+use crate::report::examples::{failed, failed_tests, history, matrix, passed, past};
 
 fn evidence_for(job: Job, baseline: Vec<PastRun>) -> Evidence {
     judge(&matrix([job]), &history(baseline)).remove(0).evidence
@@ -14,22 +14,17 @@ fn base(results: &str, line: &str) -> Vec<PastRun> {
         } else {
             passed("a")
         };
-        past(&format!("c{number}"), [job])
+        PastRun {
+            arrival: number as i64 - 1000,
+            ..past(&format!("c{number}"), [job])
+        }
     };
     results.char_indices().rev().map(run).collect()
 }
 
 fn with_tests(job: Job, names: &[&str]) -> Job {
-    let failure = |name: &&str| TestFailure {
-        name: (*name).to_owned(),
-        message: None,
-    };
-    let tests = Tests {
-        failures: names.iter().map(failure).collect(),
-        ..Tests::default()
-    };
     Job {
-        tests: Some(tests),
+        tests: failed_tests("a", names).tests,
         ..job
     }
 }
