@@ -12,6 +12,7 @@ mod reading;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+mod test_results;
 mod writing;
 
 use support::{Mode, Setup};
@@ -59,6 +60,9 @@ async fn main() {
     }
     if wanted("neighbours") {
         neighbours::measure().await;
+    }
+    if wanted("tests") {
+        test_results::measure().await;
     }
     if wanted("day") {
         day::measure().await;

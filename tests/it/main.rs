@@ -5,6 +5,7 @@ mod busy_repository;
 mod client;
 mod conformance;
 mod dashboard;
+mod failure_history;
 mod forge;
 mod ingest;
 mod merging;

@@ -2,10 +2,9 @@
 //! page to find.
 
 use super::builders::{fail, job, run};
+use super::suite;
 use chrono::TimeDelta;
-use matrixlens_core::model::{
-    Cache, Document, ErrorKind, Job, PullNumber, Status, TestFailure, Tests, Time, Timing,
-};
+use matrixlens_core::model::{Cache, Document, ErrorKind, Job, PullNumber, Status, Time, Timing};
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -184,7 +183,7 @@ fn jobs(random: &mut ChaCha8Rng, day: i64, at: Time, fault: Option<&Fault>) -> V
                 let mut build = build(random, &conditions, project, compiler, std);
                 break_if_due(random, &mut build, &conditions.faults, project.name);
                 if std == "20" && ["gcc-14", "clang-19"].contains(&compiler) {
-                    jobs.extend(tests(random, &build, project.name, compiler));
+                    jobs.extend(tests(random, &build, project.name, compiler, day));
                 }
                 jobs.push(build);
             }
@@ -280,7 +279,13 @@ fn break_if_due(random: &mut ChaCha8Rng, build: &mut Job, faults: &[&Fault], pro
 }
 
 /// The test job that follows a build, with its first attempt too if that flaked.
-fn tests(random: &mut ChaCha8Rng, build: &Job, project: &str, compiler: &str) -> Vec<Job> {
+fn tests(
+    random: &mut ChaCha8Rng,
+    build: &Job,
+    project: &str,
+    compiler: &str,
+    day: i64,
+) -> Vec<Job> {
     let tags = [
         ("project", project),
         ("compiler", compiler),
@@ -302,8 +307,10 @@ fn tests(random: &mut ChaCha8Rng, build: &Job, project: &str, compiler: &str) ->
         )
     };
     let mut first = attempt(build.completed_at);
+    first.tests = Some(suite::passed(project, day));
     let retry = Job {
         attempt: Some(2),
+        tests: first.tests.clone(),
         ..attempt(first.completed_at.map(|end| end + TimeDelta::minutes(10)))
     };
     if !build.passed() {
@@ -314,11 +321,7 @@ fn tests(random: &mut ChaCha8Rng, build: &Job, project: &str, compiler: &str) ->
             ..Job::default()
         }];
     }
-    let (chance, test) = if project == "algorithms" {
-        (0.09, "Sort.ConcurrentStreams")
-    } else {
-        (0.015, "Pool.ReleasesUnderPressure")
-    };
+    let (test, chance) = suite::flaky_test(project);
     if !random.random_bool(chance) {
         return vec![first];
     }
@@ -328,17 +331,6 @@ fn tests(random: &mut ChaCha8Rng, build: &Job, project: &str, compiler: &str) ->
         None,
         ErrorKind::Code,
     );
-    let failures = vec![TestFailure {
-        file: None,
-        duration_s: None,
-        name: test.to_owned(),
-        message: Some("timed out waiting for the second stream".into()),
-    }];
-    first.tests = Some(Tests {
-        passed: 411,
-        failed: 1,
-        failures,
-        ..Tests::default()
-    });
+    first.tests = Some(suite::failed(project, day, test));
     vec![first, retry]
 }

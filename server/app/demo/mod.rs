@@ -5,5 +5,6 @@ mod builders;
 mod cases;
 mod examples;
 mod generated;
+mod suite;
 
 pub use examples::{load, note};

@@ -169,13 +169,11 @@ pub fn sentences(
 
 /// Counts the failures in the problem's jobs that have a milder verdict, and so are not shown.
 fn milder_failures(problem: &Problem, summary: &CommitSummary) -> Option<String> {
-    let groups = summary
-        .jobs_of(problem)
-        .into_iter()
-        .flat_map(|job| &job.verdicts);
     let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
-    for group in groups.filter(|group| group.verdict != problem.verdict) {
-        *counts.entry(group.verdict).or_default() += group.count;
+    for job in summary.jobs_of(problem) {
+        for group in job.verdicts.iter().filter(|one| one.verdict != job.verdict) {
+            *counts.entry(group.verdict).or_default() += group.count;
+        }
     }
     let part = |(verdict, number): (Verdict, usize)| {
         let what = match verdict {

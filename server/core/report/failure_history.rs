@@ -16,12 +16,16 @@ const EPISODES_OF_A_FLAKE: usize = 3;
 const BRIEF_EPISODES_OF_A_FLAKE: usize = 2;
 /// If this many authors have a failure with no pass between them, something outside is broken.
 const CHANGES_OF_AN_OUTBREAK: usize = 3;
+/// When more tests than this fail together in a change, the cause is the change or an outage.
+const MAX_TESTS_BY_CHANCE: usize = 20;
 /// Passes that are added to a history, so that a short one does not give a high rate.
 const ASSUMED_PASSES: usize = 10;
 /// We don't explain by chance what is less likely than this.
 pub const PLAUSIBLE: f64 = 0.05;
 /// A flaky failure is broken once its streak on the base is less likely than this.
 const IMPLAUSIBLE_STREAK: f64 = 0.005;
+/// An episode with this many of the base's results was a real breakage.
+const RESULTS_OF_A_BREAKAGE: usize = 4;
 const RUNS_UNTIL_BROKEN: RangeInclusive<usize> = 3..=8;
 
 /// The most severe comes first.
@@ -73,6 +77,8 @@ pub struct Observation<'a> {
     pub passed_on_a_retry: bool,
     /// Another try of the same code did not have the failure, and the code was not a fork's.
     pub is_flake: bool,
+    /// The job had too many failures for each of them to be a test's own.
+    pub is_mass_failure: bool,
 }
 
 impl<'a> JobResult<'a> {
@@ -89,8 +95,10 @@ impl<'a> JobResult<'a> {
         let retried = sought.in_retried(&self.outcomes);
         let presence = retried.map_or(latest, |retried| retried.min(latest));
         let flaked = |outcome: &&Outcome| flakes.has(self.run, outcome, sought.failure.signature);
+        let mut attempts = self.outcomes.iter().flat_map(|one| one.failed_attempts());
         Observation {
             run: self.run,
+            is_mass_failure: attempts.any(|one| one.symptom.failures.len() > MAX_TESTS_BY_CHANCE),
             presence,
             passed_on_a_retry: presence.is_present() && latest.is_gone(),
             is_flake: presence.is_present() && self.outcomes.iter().any(flaked),
@@ -104,6 +112,15 @@ struct Episode {
     base_results: usize,
     /// The changes that had the failure for the first time.
     new_changes: usize,
+    /// All results since it began, including the passes of changes that lag behind the base.
+    results: usize,
+    failures: usize,
+}
+
+impl Episode {
+    fn is_a_breakage(&self) -> bool {
+        self.base_results >= RESULTS_OF_A_BREAKAGE
+    }
 }
 
 #[derive(Default)]
@@ -137,6 +154,10 @@ impl FailureHistory {
         self.flakes += usize::from(seen.is_flake);
         let Some(source) = source else { return };
         if seen.presence.is_present() {
+            if let (Source::Change(change), true) = (source, seen.is_mass_failure) {
+                // Only a change's first failure counts towards flakiness, so this one will not.
+                self.changes.insert(change);
+            }
             self.add_failure(source);
         }
         if seen.presence.is_gone() || seen.passed_on_a_retry {
@@ -151,6 +172,8 @@ impl FailureHistory {
         if self.is_in_an_episode {
             episode = self.episodes.pop().unwrap_or_default();
         }
+        episode.results += 1;
+        episode.failures += 1;
         match source {
             Source::Base => {
                 self.base_streak += 1;
@@ -176,23 +199,42 @@ impl FailureHistory {
             self.base_passes += count;
         }
         self.is_in_an_episode &= self.base_streak > 0;
+        if let (Some(episode), true) = (self.episodes.last_mut(), self.is_in_an_episode) {
+            episode.results += count;
+        }
     }
 
-    pub fn rate(&self) -> f64 {
-        self.failures.max(1) as f64 / (self.results + ASSUMED_PASSES) as f64
+    /// The failures and the results that show how often the failure comes by chance. They leave out
+    /// breakages, and an episode that the base still has.
+    fn by_chance(&self) -> (usize, usize) {
+        let (past, current) = self.episodes.split_at(self.episodes_over());
+        let left_out = past.iter().filter(|one| one.is_a_breakage()).chain(current);
+        left_out.fold((self.failures, self.results), |(failures, results), one| {
+            (failures - one.failures, results - one.results)
+        })
     }
 
-    /// How likely the failure is to come back in this many further tries in a row.
+    fn episodes_over(&self) -> usize {
+        self.episodes.len() - usize::from(self.base_streak > 0)
+    }
+
+    /// How likely the failure is to come back by chance in this many further tries in a row.
     pub fn chance_of_repeats(&self, repeats: usize) -> f64 {
-        self.rate().powf(repeats as f64)
+        let (failures, results) = self.by_chance();
+        rate(failures, results).powf(repeats as f64)
     }
 
-    /// The episodes that are over for the base. Many changes can bring the same error, so only a
-    /// test's episodes count without the base.
+    /// The same for any reason outside the change, such as a breakage that it lags behind.
+    pub fn chance_of_innocent_repeats(&self, repeats: usize) -> f64 {
+        rate(self.failures, self.results).powf(repeats as f64)
+    }
+
+    /// The episodes that are over for the base. Many changes can bring the same error, and can
+    /// inherit a breakage, so only the episodes of a test that was never broken count without the base.
     fn past_episodes(&self) -> Vec<Episode> {
-        let over = self.episodes.len() - usize::from(self.base_streak > 0);
-        let counts_changes = self.is_of_a_test && !self.comes_only_with_changes();
-        let mut episodes = self.episodes[..over].to_vec();
+        let was_broken = self.episodes.iter().any(Episode::is_a_breakage);
+        let counts_changes = self.is_of_a_test && !was_broken && !self.comes_only_with_changes();
+        let mut episodes = self.episodes[..self.episodes_over()].to_vec();
         episodes.retain(|one| one.base_results > 0 || (counts_changes && one.new_changes > 0));
         // A failure that one change had, and then the base, was merged with that change.
         if let [first, second, ..] = episodes[..]
@@ -211,8 +253,8 @@ impl FailureHistory {
     /// Whether the base, which never had the failure, would have had it by now if it came by chance.
     fn comes_only_with_changes(&self) -> bool {
         let in_changes = self.results - self.base_passes;
-        let rate = self.failures as f64 / (in_changes + ASSUMED_PASSES) as f64;
-        !self.was_on_base() && (1.0 - rate).powf(self.base_passes as f64) < PLAUSIBLE
+        let chance_of_a_pass = 1.0 - rate(self.failures, in_changes);
+        !self.was_on_base() && chance_of_a_pass.powf(self.base_passes as f64) < PLAUSIBLE
     }
 
     /// How often the failure has come and gone.
@@ -251,11 +293,11 @@ impl FailureHistory {
         if !self.is_flaky() {
             return 1;
         }
-        let earlier = self.failures - self.base_streak;
-        if earlier == 0 {
+        let (failures, results) = self.by_chance();
+        if failures == 0 {
             return *RUNS_UNTIL_BROKEN.start();
         }
-        let rate = (earlier + 1) as f64 / (self.results - self.base_streak + 2) as f64;
+        let rate = (failures + 1) as f64 / (results + 2) as f64;
         let runs = (IMPLAUSIBLE_STREAK.ln() / rate.ln()).ceil() as usize;
         runs.clamp(*RUNS_UNTIL_BROKEN.start(), *RUNS_UNTIL_BROKEN.end())
     }
@@ -271,6 +313,10 @@ impl FailureHistory {
             FailureState::Healthy
         }
     }
+}
+
+fn rate(failures: usize, results: usize) -> f64 {
+    failures.max(1) as f64 / (results + ASSUMED_PASSES) as f64
 }
 
 #[cfg(test)]
@@ -315,6 +361,8 @@ mod tests {
     fn a_real_breakage_is_one_episode_however_many_changes_meet_it() {
         // Change 1 is merged, others inherit its failure or lag behind it, and it is reverted.
         assert!(!history("P1.F2.3.4P.", true).is_flaky());
+        let mended = history("P1.2.F3F4F5F6P7.8.", true);
+        assert!(!mended.is_flaky() && mended.chance_of_repeats(1) < 0.25);
     }
 
     #[test]

@@ -77,6 +77,7 @@ async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
         "?green=hide",
         "/trends?split=compiler",
         "/flaky",
+        "/tests",
         "/slow",
         "/advice",
         "/costs",

@@ -83,6 +83,7 @@ async fn a_private_repository_looks_like_one_that_does_not_exist() {
         "/badge.svg",
         "/trends",
         "/flaky",
+        "/tests",
         "/slow",
         "/advice",
         "/costs",
@@ -96,6 +97,7 @@ async fn a_private_repository_looks_like_one_that_does_not_exist() {
         "/config",
         "/regressions",
         "/flaky",
+        "/tests",
         "/advice",
         "/costs",
     ];

@@ -134,7 +134,10 @@ async fn kata_s_jobs_that_fail_now_and_then_blame_nobody_and_are_listed_as_flaky
     println!("{flaky} jobs in the flaky list");
     assert!(flaky >= 5);
     let incidents = print_incidents(&app).await;
-    has(&app.text("/r/acme/widgets").await, &["7 failed"]);
+    has(
+        &app.text("/r/acme/widgets").await,
+        &["7 of 155 jobs failed at", "Red now (7)"],
+    );
     assert!((5..=30).contains(&incidents.len()));
 }
 

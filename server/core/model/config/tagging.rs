@@ -47,7 +47,8 @@ pub fn tag(jobs: &mut [&mut Job], config: &Config) -> Vec<Tags> {
     identities
 }
 
-/// Drops an inferred tag that only repeats an explicit one under another name.
+/// Drops an inferred tag that only repeats an explicit one under another name, and the family of
+/// a system that an explicit tag overrules.
 fn without_repeats(explicit: &[&Tags], inferred: &[Tags]) -> Vec<Tags> {
     let mut only_repeats: HashMap<&str, bool> = HashMap::new();
     for (explicit, inferred) in explicit
@@ -63,7 +64,12 @@ fn without_repeats(explicit: &[&Tags], inferred: &[Tags]) -> Vec<Tags> {
         }
     }
     let kept = |(explicit, inferred): (&&Tags, &Tags)| {
-        inferred.only(|name| !explicit.describe_the_job() || only_repeats.get(name) != Some(&true))
+        let is_repeat =
+            |name: &str| explicit.describe_the_job() && only_repeats.get(name) == Some(&true);
+        let is_os_overruled = explicit
+            .get("os")
+            .is_some_and(|os| inferred.get("os") != Some(os));
+        inferred.only(|name| !(is_repeat(name) || (is_os_overruled && name == infer::OS_FAMILY)))
     };
     explicit.iter().zip(inferred).map(kept).collect()
 }

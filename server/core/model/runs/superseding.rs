@@ -65,7 +65,11 @@ pub fn what_counts(runs: &[RunResults], runs_of: RunsOf) -> Vec<Counting> {
         };
         let is_past = is_history(&|later| later.is_complete_compared_to(own));
         let has_left = |outcome: &Outcome| match &outcome.failure {
-            Some(failure) => is_history(&|later| later.has_dropped(&failure.job, own)),
+            Some(failure) => {
+                let has_expanded = |later: &&Extent| later.has_expanded(&failure.job, own);
+                is_history(&|later| later.has_dropped(&failure.job, own))
+                    || (runs_of == RunsOf::Branch && later.iter().any(has_expanded))
+            }
             // A pass hides nothing, so it need not wait for a skipped matrix to come back.
             None => is_past || (outcome.passed() && is_history(&|later| later.is_whole(own))),
         };
@@ -205,6 +209,8 @@ pub struct Extent {
     results: usize,
     /// A skipped matrix appears as one job, whose name differs from those of the matrix's jobs.
     skipped: HashSet<Box<str>>,
+    /// The callers of the failed jobs, as in `caller / job`.
+    failed_callers: HashSet<Box<str>>,
 }
 
 impl Extent {
@@ -223,6 +229,13 @@ impl Extent {
                 .iter()
                 .filter_map(|outcome| outcome.skipped_name.clone())
                 .collect(),
+            failed_callers: run
+                .outcomes
+                .iter()
+                .filter_map(|outcome| {
+                    Some(outcome.failure.as_ref()?.job.rsplit_once(" / ")?.0.into())
+                })
+                .collect(),
         }
     }
 
@@ -239,6 +252,11 @@ impl Extent {
     pub fn has_dropped(&self, job: &str, earlier: &Extent) -> bool {
         let mut newly_skipped = self.skipped.difference(&earlier.skipped);
         self.is_whole(earlier) && !newly_skipped.any(|skipped| may_stand_for(skipped, job))
+    }
+
+    /// A called workflow that cannot start appears as one failed job, which its own jobs replace.
+    fn has_expanded(&self, job: &str, earlier: &Extent) -> bool {
+        self.failed_callers.contains(job) && self.has_dropped(job, earlier)
     }
 
     fn covers(&self, earlier: &Extent) -> bool {

@@ -1,17 +1,27 @@
 //! The terms that a condition can be made of, each with the jobs that it selects and its cost in
 //! the search.
 
-use crate::model::text::natural_order;
+use crate::model::text::{built_in, natural_order};
 use crate::model::{PROJECT, RUNNER, Tags};
 use crate::report::{Range, Term};
 use fixedbitset::FixedBitSet;
+use regex::Regex;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 /// A tag that has more values with one prefix holds ids, not versions.
 const MAX_VERSIONS: usize = 64;
 const MAX_TERMS: usize = 400;
 /// What a range costs beyond a single value. All costs are in nats.
 const RANGE_COST: f64 = 1.2;
+
+/// Numbers, and perhaps a short suffix, as in `90a`, `3.13t`, `13-rc1` or `3.14-dev`. In a name such
+/// as `linux_x64_clang`, the number is no version.
+static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(
+        r"(?i)^\d+(?:[._;,-]\d+)*(?:[a-z]\d?|[.-]?(?:x|rc|dev|alpha|beta|pre|preview)\.?\d*)?$",
+    )
+});
 
 /// A set of positions among `size` jobs.
 pub fn job_set(size: usize, members: impl IntoIterator<Item = usize>) -> FixedBitSet {
@@ -141,8 +151,9 @@ fn ranges<'a>(
 ) -> Vec<Values<'a>> {
     let mut stems: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for value in values {
-        if let Some(digit) = value.find(|c: char| c.is_ascii_digit()) {
-            stems.entry(&value[..digit]).or_default().push(value);
+        let first_digit = value.find(|c: char| c.is_ascii_digit());
+        if let Some(start) = first_digit.filter(|&start| VERSION.is_match(&value[start..])) {
+            stems.entry(&value[..start]).or_default().push(value);
         }
     }
     stems.retain(|_, versions| (2..=MAX_VERSIONS).contains(&versions.len()));
@@ -183,5 +194,21 @@ fn family(value: &str, stem: &str) -> Option<String> {
             Some(format!("{}xx", &value[..value.len() - 2]))
         }
         None => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    fn has_ranges(values: &[&str]) -> bool {
+        !super::ranges(values.iter().copied(), |_| true).is_empty()
+    }
+
+    #[test]
+    fn only_versions_make_ranges() {
+        assert!(has_ranges(&["gcc-9", "gcc-10.2"]));
+        assert!(has_ranges(&["90a", "100"]));
+        assert!(has_ranges(&["3.13t", "3.14-dev"]));
+        assert!(!has_ranges(&["linux_x64_bazel", "linux_x64_clang_asan"]));
+        assert!(!has_ranges(&["k8s-tests", "k8s-upgrade"]));
     }
 }

@@ -21,8 +21,8 @@ const PROBLEMS_EXPLAINED: usize = 12;
 const MAX_SELECTIONS: usize = 3;
 const TESTS_NAMED: usize = 20;
 
-/// Jobs that fail in the same way and have the same verdict. A problem with no jobs is a run that
-/// failed outside its jobs.
+/// Jobs that fail in the same way and have the same verdict. A `new` problem may also hold a few
+/// `unknown` jobs with its cause. A problem with no jobs is a run that failed outside its jobs.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ReportProblem)]
 pub struct Problem {
@@ -297,7 +297,23 @@ fn group<'a>(
         };
         groups.entry((verdict, group_key)).or_default().push(member);
     }
+    join_undecided_to_their_cause(&mut groups);
     groups
+}
+
+/// A cause that is new in most of its jobs is one problem, though some jobs' own history is unclear.
+fn join_undecided_to_their_cause(groups: &mut IndexMap<(Verdict, GroupKey), Vec<Member>>) {
+    let is_undecided = |(verdict, _): &&(Verdict, GroupKey)| *verdict == Verdict::Unknown;
+    let undecided: Vec<_> = groups.keys().filter(is_undecided).copied().collect();
+    for key in undecided {
+        let (few, new) = (&groups[&key], (Verdict::New, key.1));
+        let has_a_cause = few.iter().all(|member| member.cause.is_some());
+        if has_a_cause && groups.get(&new).is_some_and(|most| most.len() > few.len()) {
+            let few = std::mem::take(&mut groups[&key]);
+            groups[&new].extend(few);
+        }
+    }
+    groups.retain(|_, members| !members.is_empty());
 }
 
 /// Describes a problem, leaving its conditions and evidence empty.

@@ -31,7 +31,7 @@ const RUNS_UNTIL_RETIRED: usize = 20;
 pub struct Regression {
     pub when: Condition,
     pub ranges: Ranges,
-    /// The job's name, if there is one job and its tags don't distinguish it.
+    /// The job's name, if the finding is of one job.
     pub job: Option<String>,
     pub cause: Cause,
     pub ratio: f64,
@@ -185,13 +185,10 @@ impl Grouping<'_> {
         for one in alone.into_iter().take(MAX_SINGLES) {
             let configuration = all[one.series].configuration;
             let when = Condition::exactly(&configuration.tags);
-            let selected = all
-                .iter()
-                .filter(|other| when.selects(&other.configuration.tags));
-            let needs_name = when.0.is_empty() || selected.count() > 1;
+
             regressions.extend(self.regression(&[one]).map(|regression| Regression {
                 when,
-                job: needs_name.then(|| configuration.label()),
+                job: Some(configuration.label()),
                 ..regression
             }));
         }

@@ -39,7 +39,7 @@ pub enum Cause {
 pub struct Slowdown {
     pub when: Condition,
     pub ranges: Ranges,
-    /// The job's name, if there is one job and its tags don't distinguish it.
+    /// The job's name, if the finding is of one job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
     pub cause: Cause,
@@ -134,8 +134,6 @@ fn group(cause: Cause, jobs: &[Timed]) -> Vec<Slowdown> {
         ));
     }
 
-    // A job that stands out alone is described by its tags, and also by its name if the tags select
-    // other jobs.
     let is_alone = |job: &&Timed| {
         job.stands_out && !found.iter().any(|group| group.when.selects(&job.job.tags))
     };
@@ -144,11 +142,10 @@ fn group(cause: Cause, jobs: &[Timed]) -> Vec<Slowdown> {
     alone.sort_by(|a, b| change_s(b).total_cmp(&change_s(a)));
     for job in alone.into_iter().take(MAX_SINGLES) {
         let when = Condition::exactly(&job.job.tags);
-        let selected = jobs.iter().filter(|other| when.selects(&other.job.tags));
-        let needs_name = when.0.is_empty() || selected.count() > 1;
+
         found.extend(
             measure(cause, when, Ranges::default(), &[job]).map(|slowdown| Slowdown {
-                job: needs_name.then(|| job.job.name.clone()),
+                job: Some(job.job.name.clone()),
                 ..slowdown
             }),
         );

@@ -207,7 +207,7 @@ impl<'a> Chance<'a> {
             });
         }
         let any_message = self.history_of(&self.others, Presence::is_present);
-        if any_message.chance_of_repeats(tries - 1) < IMPLAUSIBLE {
+        if any_message.chance_of_innocent_repeats(tries - 1) < IMPLAUSIBLE {
             return None;
         }
         if self.is_flaky() {

@@ -7,4 +7,4 @@ mod one_name;
 mod together;
 
 pub use one_name::tags as from_one_name;
-pub use together::tags as from_all_names;
+pub use together::{OS_FAMILY, tags as from_all_names};

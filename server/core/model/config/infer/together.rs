@@ -7,7 +7,7 @@ use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-const OS_FAMILY: &str = "os_family";
+pub const OS_FAMILY: &str = "os_family";
 
 /// Ruby's and CMake's versions look similar, but usually lie outside this range.
 static PYTHON_VERSION: LazyLock<Regex> =
@@ -22,6 +22,16 @@ static SPACED: LazyLock<Regex> = LazyLock::new(|| {
         r"(?xi) (?: 🐍 | \bpython ) \x20 (?<python> [23]\.\d+t? ) \b
         | \b (?<compiler> (?: gcc | clang | msvc | nvhpc | icc | xcode ) \x20 \d+ (?:\.\d+)* ) \b
         | \b (?<os> (?: ubuntu | macos | windows | debian | fedora | centos ) \x20 \d+ (?:\.\d+)* ) \b",
+    )
+});
+
+/// The systems, also inside a name such as `cross_linux_to_win64`. Each group is one system.
+static SYSTEM: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(
+        r"(?xi) (?: ^ | [^a-z] )
+        (?: ( linux | ubuntu | debian | fedora | centos | alpine )
+          | ( windows | win(?:32|64) | mingw | msvc )
+          | ( macos | osx | darwin ) )",
     )
 });
 
@@ -49,6 +59,7 @@ pub fn tags(names: &[&str]) -> Vec<Tags> {
         }
     }
     jobs.iter_mut().for_each(Named::read_further_spellings);
+    jobs.iter_mut().for_each(Named::remove_ambiguous_system);
     add_os_families(&mut jobs);
     jobs.into_iter().map(|job| job.tags).collect()
 }
@@ -107,6 +118,23 @@ impl<'a> Named<'a> {
             {
                 self.remove(one.tag);
             }
+        }
+    }
+
+    fn names_several_systems(&self) -> bool {
+        let system = |groups: regex::Captures| groups.iter().skip(1).position(|one| one.is_some());
+        let systems: BTreeSet<_> = SYSTEM.captures_iter(self.name).map(system).collect();
+        systems.len() > 1
+    }
+
+    /// A value of the matrix stands, but `linux_to_windows` belongs to neither system alone.
+    fn remove_ambiguous_system(&mut self) {
+        let is_a_value = self
+            .tags
+            .get("os")
+            .is_some_and(|os| self.values.contains(&os));
+        if !is_a_value && self.names_several_systems() {
+            self.remove("os");
         }
     }
 
@@ -242,6 +270,9 @@ fn meaning_of(column: &[&str], group: &[Named]) -> Option<&'static str> {
 /// Adds `os_family` only if a family has several members, since otherwise `os` says the same.
 fn add_os_families(jobs: &mut [Named]) {
     let family_of = |job: &Named| {
+        if job.names_several_systems() {
+            return None;
+        }
         let only_on_windows = job
             .tags
             .get("compiler")
@@ -307,6 +338,14 @@ mod tests {
             last(&["t (macos-14)", "t (windows-latest)", "t (windows-2022)"]),
             "os=windows-2022 os_family=windows project=t"
         );
+    }
+
+    #[test]
+    fn a_job_that_names_two_systems_is_of_neither_family() {
+        let with = |name| last(&["t (linux)", "t (macos-13)", "t (macos-14)", name]);
+        assert_eq!(with("linux_x64"), "os=linux os_family=linux");
+        assert_eq!(with("linux_cross_windows"), "");
+        assert_eq!(with("t (linux, win64)"), "axis2=win64 os=linux project=t");
     }
 
     #[test]
