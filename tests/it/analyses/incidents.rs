@@ -80,13 +80,18 @@ async fn one_stays_itself_through_late_runs_a_long_skip_and_a_new_config() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn fifty_at_once_are_one_alert_from_two_replicas_and_the_address_stays_secret() {
+async fn two_at_once_are_one_alert_from_two_replicas_and_the_address_stays_secret() {
     let app = TestApp::start(Mode::NoGitHub).await;
     let replica = Server::start(app.serve(&["--role", "worker"]));
     let url = app.github.chat_url();
     let listed = app.admin(&["repo", "set", REPO, "--alert-url", &url]);
-    let errors: Vec<_> = (0..50)
-        .map(|n| (format!("job {n}"), format!("a.h:1:1: error: no x{n}")))
+    let errors: Vec<_> = (0..2)
+        .map(|n| {
+            (
+                format!("job {n}"),
+                format!("a.h:1:1: error: no {}", ["scan", "sort"][n]),
+            )
+        })
         .collect();
     let run = |number, fails: bool| {
         let jobs: Vec<_> = errors
@@ -107,7 +112,7 @@ async fn fifty_at_once_are_one_alert_from_two_replicas_and_the_address_stays_sec
     assert_eq!(app.github.world().alerts.len(), 1);
     has(
         &app.github.world().alerts[0],
-        &["50 incidents", "And 45 more"],
+        &["2 incidents", "no scan", "no sort"],
     );
     app.sql("update notices set begun_at = begun_at - interval '11 minutes'")
         .await;

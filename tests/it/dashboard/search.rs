@@ -77,18 +77,16 @@ async fn failures_are_found_by_text_test_branch_and_pull_request() {
     // The report's links lead to each one's page.
     let report = app.text(&format!("{R}/runs/2/report?format=md")).await;
     let mut pages = String::new();
-    for link in report.split("/failures?").skip(1) {
+    let links = report.split("/r/acme/widgets").skip(1);
+    for link in links.filter(|link| link.starts_with("/failures?") || link.starts_with("/tests/")) {
         pages += &app
-            .text(&format!(
-                "/r/{REPO}/failures?{}",
-                link.split(')').next().unwrap()
-            ))
+            .text(&format!("/r/{REPO}{}", link.split(')').next().unwrap()))
             .await;
     }
     has(
         &pages,
         &[
-            "Test <code>Sort.Pairs",
+            "<h1>Sort.Pairs",
             "os=mac",
             "lane_id",
             "2026-03-01 00:01",

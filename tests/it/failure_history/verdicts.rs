@@ -83,7 +83,7 @@ async fn changes_that_break_a_whole_suite_do_not_make_its_tests_flaky() {
 async fn a_job_that_main_never_runs_is_judged_by_other_pull_requests() {
     let project = Project::start().await;
     let lint = with_error("lint", "a.py:1:1: error: unused import");
-    project.pull(1, &[lint.clone()]).await;
+    project.pull(1, &[lint]).await;
     assert_eq!(project.last_verdicts().await, ["lint: unknown, none"]);
     for pr in [2, 3] {
         project.pull(pr, &[passed("lint")]).await;
