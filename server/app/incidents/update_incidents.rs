@@ -37,15 +37,13 @@ impl Task for UpdateIncidents {
     }
 
     async fn run(&self, service: &Service) -> crate::Result<Outcome> {
-        Ok(
-            match service
-                .update_incidents(&service.repo(self.repo).await?)
-                .await?
-            {
-                UpdateProgress::UpToDate => Outcome::Done,
-                UpdateProgress::Waiting => Outcome::Later(Duration::from_secs(2)),
-            },
-        )
+        let repo = service.repo(self.repo).await?;
+        // Runs are digested newest first, and a gap among them would blame the wrong commit.
+        service.digest_stale(&repo, None).await?;
+        Ok(match service.update_incidents(&repo).await? {
+            UpdateProgress::UpToDate => Outcome::Done,
+            UpdateProgress::Waiting => Outcome::Later(Duration::from_secs(2)),
+        })
     }
 }
 

@@ -135,10 +135,15 @@ pub fn read(text: &str) -> Result<Vec<Timing>, FormatError> {
     let mut latest = HashMap::new();
     let entries = &entries[start_of_this_job(&entries)..];
     let cut_off_s = end_of_earlier_builds(entries);
-    let is_of_this_job =
-        |(_, entry): &(usize, &Entry)| entry.written_s.is_none_or(|at| at > cut_off_s);
-    for (position, entry) in entries.iter().enumerate().filter(is_of_this_job) {
-        latest.insert(entry.output, (position, &entry.step));
+    let is_later = |entry: &Entry| entry.written_s.is_none_or(|at| at > cut_off_s);
+    // Writing ninja's own file again is no build.
+    let has_later_build = entries
+        .iter()
+        .any(|entry| is_later(entry) && entry.output != "build.ninja");
+    for (position, entry) in entries.iter().enumerate() {
+        if is_later(entry) || !has_later_build {
+            latest.insert(entry.output, (position, &entry.step));
+        }
     }
     let mut entries: Vec<_> = latest.into_iter().collect();
     entries.sort_by_key(|(_, (position, _))| *position);

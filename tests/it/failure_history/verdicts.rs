@@ -107,7 +107,7 @@ async fn a_nightly_is_not_spoken_of_as_a_change() {
         .upload(with(nightly, json!({"event": "schedule"})))
         .await;
     let markdown = project.last_markdown().await;
-    has(&markdown, &["New on", "c1"]);
+    has(&markdown, &["1 new problem", "It passed on main at"]);
     assert!(!markdown.contains("this change"), "{markdown}");
 }
 

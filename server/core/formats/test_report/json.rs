@@ -25,6 +25,10 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default().trim()
 }
 
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| seconds(text(value)))
+}
+
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -32,7 +36,7 @@ fn items(value: &Value) -> &[Value] {
 fn ctrf_case(test: &Value) -> Case {
     let tries = items(&test["retryAttempts"]);
     let was_retried =
-        test["flaky"] == true || test["retries"].as_u64() > Some(0) || !tries.is_empty();
+        test["flaky"] == true || number(&test["retries"]) > Some(0.0) || !tries.is_empty();
     let ending = match text(&test["status"]).to_ascii_lowercase().as_str() {
         "passed" if was_retried => Ending::Flaky,
         "passed" => Ending::Passed,
@@ -47,9 +51,7 @@ fn ctrf_case(test: &Value) -> Case {
     let suites: Vec<&str> = suites.filter(|suite| !suite.is_empty()).collect();
     let case = Case {
         file: text(&test["filePath"]).to_owned(),
-        duration_s: test["duration"]
-            .as_f64()
-            .map(|milliseconds| milliseconds / 1000.0),
+        duration_s: number(&test["duration"]).map(|milliseconds| milliseconds / 1000.0),
         ..Case::new(qualified(&suites.join(" > "), text(&test["name"])), ending)
     };
     let results = [test].into_iter().chain(tries);
@@ -67,7 +69,7 @@ fn googletest_cases(suite: &Value) -> impl Iterator<Item = Case> {
         };
         let case = Case {
             file: text(&test["file"]).to_owned(),
-            duration_s: seconds(text(&test["time"])),
+            duration_s: number(&test["time"]),
             ..Case::new(qualified(text(&suite["name"]), text(&test["name"])), ending)
         };
         case.saying(failures.iter().map(|failure| text(&failure["failure"])))

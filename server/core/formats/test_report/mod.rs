@@ -14,19 +14,29 @@ pub(super) use go::Event as GoEvent;
 
 use super::FormatError;
 use crate::model::Tests;
-use crate::model::text::{clip, decode};
+use crate::model::text::{built_in, clip, decode};
 use case::Case;
+use regex::Regex;
+use std::sync::LazyLock;
+
+static START: LazyLock<Regex> = LazyLock::new(|| built_in(r"(?m)^[ \t]*[<{]"));
 
 /// Adds the file's tests to `tests`, or nothing if it cannot be read.
 pub fn read(file: &[u8], tests: &mut Tests) -> Result<(), FormatError> {
     let text = decode(file);
-    let cases = match text.trim_start().chars().next() {
-        None => return Err(FormatError("the file is empty".into())),
-        Some('<') => read_xml(file)?,
-        Some(_) if go::is_its_output(&text) => go::read(&text)?,
-        Some('{') => json::read(&text)?,
-        // A wrapper script may have printed something before the report.
-        Some(_) => read_xml(file)?,
+    if text.trim().is_empty() {
+        return Err(FormatError("the file is empty".into()));
+    }
+    // A wrapper script may have printed something before the report.
+    let report = START
+        .find(&text)
+        .map_or("", |start| text[start.start()..].trim_start());
+    let cases = if !text.trim_start().starts_with('<') && go::is_its_output(&text) {
+        go::read(&text)?
+    } else if report.starts_with('{') {
+        json::read(report)?
+    } else {
+        read_xml(file)?
     };
     cases.into_iter().for_each(|case| case.add_to(tests));
     Ok(())

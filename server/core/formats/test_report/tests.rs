@@ -226,6 +226,10 @@ fn googletest_and_ctrf_are_told_apart_by_their_fields() {
         outline(ctrf),
         "cart.spec.ts > cart.adds | pays: late |  | 0"
     );
+    assert_eq!(outline(&format!("Running 2 tests\n{ctrf}")), outline(ctrf));
+    let as_text =
+        r#"{"results": {"tests": [{"name": "a", "status": "passed", "duration": "250"}]}}"#;
+    assert_eq!(tests(as_text).unwrap().passes[0].duration_s, Some(0.25));
     assert!(tests("{}").unwrap_err().0.contains("CTRF"));
 }
 
