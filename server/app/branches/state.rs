@@ -82,8 +82,7 @@ impl Service {
                     }
                 }
             }
-            let jobs: usize = runs.iter().map(|run| run.digest.outcomes.len()).sum();
-            if (runs.len() < limit && jobs < history::MAX_OUTCOMES)
+            if !history::is_cut_short(&runs, limit)
                 || streaks
                     .iter()
                     .flatten()

@@ -94,12 +94,7 @@ fn pull(day: i64, at: Time) -> Document {
             None,
             ErrorKind::Code,
         );
-        let failures = vec![TestFailure {
-            file: None,
-            duration_s: None,
-            name: KNOWN_TEST.to_owned(),
-            message: Some("expected 'ı', got 'i'".to_owned()),
-        }];
+        let failures = vec![TestFailure::new(KNOWN_TEST, Some("expected 'ı', got 'i'"))];
         last.tests = Some(Tests {
             passed: 211,
             failed: 1,

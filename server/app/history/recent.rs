@@ -74,9 +74,7 @@ impl Service {
             ..Filter::default()
         };
         let runs = history::runs(&self.pool, repo.id, &lately, MAX_RUNS).await?;
-        let jobs: usize = runs.iter().map(|run| run.digest.outcomes.len()).sum();
-        let is_cut = runs.len() == MAX_RUNS || jobs >= history::MAX_OUTCOMES;
-        let cut_at = if is_cut {
+        let cut_at = if history::is_cut_short(&runs, MAX_RUNS) {
             runs.last().map(|run| run.created_at)
         } else {
             None

@@ -14,7 +14,7 @@ use sqlx::{PgExecutor, Postgres, QueryBuilder};
 use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
-pub const MAX_OUTCOMES: usize = 250_000;
+const MAX_OUTCOMES: usize = 250_000;
 pub const SELECT: &str =
     "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
         info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
@@ -103,6 +103,12 @@ async fn read(db: impl PgExecutor<'_>, mut query: QueryBuilder<Postgres>) -> Res
         runs.push(run);
     }
     Ok(runs)
+}
+
+/// Whether reading stopped at `limit` runs or at the bound on jobs, so that more runs may match.
+pub fn is_cut_short(runs: &[PastRun], limit: usize) -> bool {
+    let jobs: usize = runs.iter().map(|run| run.digest.outcomes.len()).sum();
+    runs.len() >= limit || jobs >= MAX_OUTCOMES
 }
 
 /// Whether a machine has failed in at least `least` runs since this time.

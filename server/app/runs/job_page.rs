@@ -10,16 +10,14 @@ use crate::{Service, State, compute, history};
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use matrixlens_core::model::TestFailure;
 use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::text::clip;
 use matrixlens_core::model::{
-    Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey,
+    Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey, TestFailure,
 };
 use matrixlens_core::render::{reasons, web_url, words};
 use matrixlens_core::report::compare::{JobPair, deltas};
-use matrixlens_core::report::{Evidence, Matrix, judge};
-use matrixlens_core::report::{FailedJob, Verdict};
+use matrixlens_core::report::{Evidence, FailedJob, Matrix, Verdict, judge};
 use matrixlens_core::wire::run_path;
 use serde::Deserialize;
 

@@ -60,6 +60,15 @@ pub fn rate_cell(failures: usize, results: usize) -> Cell {
     })
 }
 
+/// Empty for none, so that a table without flakes does not show the column.
+pub fn flakes_cell(flakes: usize) -> Cell {
+    if flakes > 0 {
+        Cell::count(flakes)
+    } else {
+        Cell::default()
+    }
+}
+
 /// Most tests take less than the second to which a job's duration is rounded.
 pub fn duration_cell(seconds: Option<f64>) -> Cell {
     Cell::figure(seconds, |seconds| match seconds {
@@ -130,11 +139,7 @@ fn table(params: &Params, repo: &RepoName, tests: &[TestSummary]) -> Table {
             state_cell(test.state),
             rate_cell(test.failures, test.results),
             Cell::count(test.failures),
-            if test.flakes > 0 {
-                Cell::count(test.flakes)
-            } else {
-                Cell::default()
-            },
+            flakes_cell(test.flakes),
             Cell::count(test.results),
             duration_cell(test.duration_s),
             match &test.last_failed_run {

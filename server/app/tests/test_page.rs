@@ -1,6 +1,6 @@
 //! One test's page.
 
-use super::list_page::{duration_cell, rate_cell, state_cell};
+use super::list_page::{duration_cell, flakes_cell, rate_cell, state_cell};
 use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::recent::Coverage;
@@ -185,11 +185,7 @@ fn counts_table(
             label.class("name"),
             rate_cell(counts.failures, counts.results),
             Cell::count(counts.failures),
-            if counts.flakes > 0 {
-                Cell::count(counts.flakes)
-            } else {
-                Cell::default()
-            },
+            flakes_cell(counts.flakes),
             Cell::count(counts.results),
             duration_cell(duration_s),
         ]

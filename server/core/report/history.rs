@@ -107,8 +107,6 @@ pub struct Base {
     /// The branch's runs of later commits.
     pub since: Vec<PastRun>,
     pub certainty: Certainty,
-    /// The branch is that of the entry ahead in a merge queue.
-    pub is_a_queue_entry: bool,
 }
 
 /// How well we know which commit of a base a run was built on.

@@ -101,7 +101,6 @@ impl Gatherer<'_> {
                     built_on,
                     since: Vec::new(),
                     certainty: Certainty::Commit,
-                    is_a_queue_entry: true,
                 }));
             }
         }

@@ -223,10 +223,11 @@ fn of_step<'a>(step: &'a Step, own_rules: &[ErrorRule]) -> Option<StepDiagnosis<
     };
     let test =
         |(name, index): (&String, &usize)| TestFailure::new(shown(name), Some(&line_at(*index)));
+    let flakes = name_tests(&readings, |line| line.retried_as);
     let diagnosis = Diagnosis {
         errors,
         tests: failures.tests.iter().map(test).collect(),
-        flakes: flakes(&readings).iter().take(MAX_TESTS).map(test).collect(),
+        flakes: flakes.iter().take(MAX_TESTS).map(test).collect(),
         failed_tests,
         is_partial,
         step: step.name.as_deref().map(shown),
@@ -249,10 +250,7 @@ struct Failures {
 impl Failures {
     fn of(readings: &[ClassifiedLine]) -> Self {
         let with = |role| (0..readings.len()).filter(move |&index| readings[index].is(role));
-        let way = WAYS_TO_NAME_A_TEST
-            .into_iter()
-            .find(|&role| with(role).next().is_some());
-        let tests = name_tests(readings, way.into_iter().flat_map(with));
+        let tests = name_tests(readings, |line| line.role);
         let mut lines: Vec<usize> = with(Role::Diagnosis)
             .chain(tests.values().copied())
             .collect();
@@ -261,14 +259,20 @@ impl Failures {
     }
 }
 
-/// The name of each test that these lines report, with the first line that does.
+/// The name of each test that the lines report in these roles, with the first line that does.
 fn name_tests(
     readings: &[ClassifiedLine],
-    indexes: impl Iterator<Item = usize>,
+    role_of: fn(&ClassifiedLine) -> Option<Role>,
 ) -> IndexMap<String, usize> {
+    let with =
+        |role| (0..readings.len()).filter(move |&index| role_of(&readings[index]) == Some(role));
+    let mut ways = WAYS_TO_NAME_A_TEST.into_iter();
+    let Some(way) = ways.find(|&role| with(role).next().is_some()) else {
+        return IndexMap::new();
+    };
     let mut tests = IndexMap::new();
     let suites = suites::prefixes(readings);
-    for index in indexes {
+    for index in with(way) {
         let is_numbered = readings[index].is(Role::NumberedTest);
         let further = if is_numbered {
             title_lines(readings, index)
@@ -291,18 +295,6 @@ fn name_tests(
         }
     }
     tests
-}
-
-fn flakes(readings: &[ClassifiedLine]) -> IndexMap<String, usize> {
-    let with =
-        |role| (0..readings.len()).filter(move |&index| readings[index].retried_as == Some(role));
-    match WAYS_TO_NAME_A_TEST
-        .into_iter()
-        .find(|&role| with(role).next().is_some())
-    {
-        Some(way) => name_tests(readings, with(way)),
-        None => IndexMap::new(),
-    }
 }
 
 /// The line that matters most.

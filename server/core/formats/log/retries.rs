@@ -153,3 +153,39 @@ fn playwright_title(text: &str) -> &str {
     let title = title.split(" (retry #").next().unwrap_or_default();
     title.trim_end_matches([' ', '─'])
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::formats::log::tests::{diagnose, step};
+
+    #[test]
+    fn a_test_that_its_runner_retried_and_that_passed_is_no_failure() {
+        for (output, stayed_failed) in [
+            (
+                "> Task :app:test\nNetTest > connects() FAILED\nNetTest > connects() PASSED\n\
+                 SortTest > sorts() FAILED\nBUILD FAILED in 9s",
+                "sorts",
+            ),
+            (
+                "=== FAIL: net TestConnect (0.10s)\n--- FAIL: TestConnect (0.10s)\n\
+                 === FAIL: sort TestSort (0.00s)\n--- FAIL: TestSort (0.00s)\n\
+                 === FAIL: sort TestSort (re-run 1) (0.00s)\nDONE 2 runs, 5 tests, 3 failures in 1.2s",
+                "TestSort",
+            ),
+            (
+                "  1) [chromium] › net.spec.ts:3:5 › connects ───\n    Error: late\n\
+                 \x20 2) [chromium] › sort.spec.ts:8:5 › sorts ───\n    Error: 3 is not 4\n\
+                 \x20 1 failed\n    [chromium] › sort.spec.ts:8:5 › sorts ───\n\
+                 \x20 1 flaky\n    [chromium] › net.spec.ts:3:5 › connects ───\n  4 passed (9.1s)",
+                "sorts",
+            ),
+        ] {
+            let found = diagnose(&step("test", output));
+            let names: Vec<&str> = found.tests.iter().map(|test| &*test.name).collect();
+            assert!(
+                matches!(names[..], [name] if name.contains(stayed_failed)),
+                "{names:?}"
+            );
+        }
+    }
+}

@@ -2,7 +2,7 @@ use super::*;
 use crate::model::ErrorKind::{Code, Infrastructure};
 use crate::model::{Config, Failure};
 
-fn diagnose(log: &str) -> Diagnosis {
+pub(super) fn diagnose(log: &str) -> Diagnosis {
     read(log.as_bytes(), &[]).unwrap()
 }
 
@@ -11,7 +11,7 @@ fn first(log: &str) -> JobError {
 }
 
 /// A step as GitHub prints one that fails.
-fn step(command: &str, output: &str) -> String {
+pub(super) fn step(command: &str, output: &str) -> String {
     format!(
         "##[group]Run {command}\n\x1b[36;1m{command}\x1b[0m\nshell: /bin/bash\n##[endgroup]\n{output}\n\
          ##[error]Process completed with exit code 1.\n"
@@ -494,37 +494,6 @@ fn nothing_is_lost_behind_a_diagnosis() {
         .collect();
     let many = diagnose(&many);
     assert_eq!((many.failed_tests, many.tests.len()), (1500, 1000));
-}
-
-#[test]
-fn a_test_that_its_runner_retried_and_that_passed_is_no_failure() {
-    for (output, stayed_failed) in [
-        (
-            "> Task :app:test\nNetTest > connects() FAILED\nNetTest > connects() PASSED\n\
-             SortTest > sorts() FAILED\nBUILD FAILED in 9s",
-            "sorts",
-        ),
-        (
-            "=== FAIL: net TestConnect (0.10s)\n--- FAIL: TestConnect (0.10s)\n\
-             === FAIL: sort TestSort (0.00s)\n--- FAIL: TestSort (0.00s)\n\
-             === FAIL: sort TestSort (re-run 1) (0.00s)\nDONE 2 runs, 5 tests, 3 failures in 1.2s",
-            "TestSort",
-        ),
-        (
-            "  1) [chromium] › net.spec.ts:3:5 › connects ───\n    Error: late\n\
-             \x20 2) [chromium] › sort.spec.ts:8:5 › sorts ───\n    Error: 3 is not 4\n\
-             \x20 1 failed\n    [chromium] › sort.spec.ts:8:5 › sorts ───\n\
-             \x20 1 flaky\n    [chromium] › net.spec.ts:3:5 › connects ───\n  4 passed (9.1s)",
-            "sorts",
-        ),
-    ] {
-        let found = diagnose(&step("test", output));
-        let names: Vec<&str> = found.tests.iter().map(|test| &*test.name).collect();
-        assert!(
-            matches!(names[..], [name] if name.contains(stayed_failed)),
-            "{names:?}"
-        );
-    }
 }
 
 #[test]

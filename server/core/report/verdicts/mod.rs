@@ -18,6 +18,7 @@ pub use past_results::{without_pass, without_result};
 use super::failure_history::JobResult;
 use super::flakiness::bad_machines::BadMachines;
 use super::{Doubt, Evidence, FailedJob, History, Matrix, Verdict};
+use crate::forge::pull_in_queue;
 use crate::model::failures::signature::Signature;
 use crate::model::{FailedAttempt, Fingerprint, Outcome, PastRun, Presence, Sought, other_tries};
 use base::{Bases, OnBase};
@@ -245,7 +246,9 @@ impl<'a> Judge<'a> {
 fn on_nearest_base(case: &Case, sought: &Sought, bases: &[OnBase]) -> Option<Evidence> {
     let nearest = bases.first()?;
     let evidence = nearest.same_failure(case, sought)?;
-    let below = bases.iter().find(|one| !one.base.is_a_queue_entry);
+    let below = bases
+        .iter()
+        .find(|one| pull_in_queue(&one.base.branch).is_none());
     let inherited = below.and_then(|below| below.same_failure(case, sought));
     Some(inherited.unwrap_or(evidence))
 }
