@@ -1,7 +1,7 @@
 //! Incidents follow a failure, and not a job's colour.
 
 use super::{Project, passed, with, with_error, with_tests};
-use crate::support::{Mode, TestApp, has, scenario::Run, scenario::stamp};
+use crate::support::{Mode, REPO, TestApp, has, scenario::Run, scenario::stamp};
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 
@@ -117,6 +117,34 @@ async fn a_machine_that_always_fails_one_job_is_the_suspect() {
         ["shark"]
     );
     assert!(project.app.items("flaky").await.is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_alert_counts_the_incidents_that_it_has_no_room_for() {
+    let project = Project::start().await;
+    // Each commit breaks one more job.
+    for commit in 0..=7 {
+        let job = |(job, name): (usize, &str)| {
+            if job < commit {
+                with_error(name, &format!("{name}.h:1:1: error: no {name}"))
+            } else {
+                passed(name)
+            }
+        };
+        let names = ["a", "b", "c", "d", "e", "f", "g"].into_iter();
+        project
+            .main(&names.enumerate().map(job).collect::<Vec<_>>())
+            .await;
+    }
+    let app = &project.app;
+    app.hurry().await;
+    app.admin(&["repo", "set", REPO, "--alert-url", &app.github.chat_url()]);
+    app.hurry().await;
+    assert_eq!(app.github.world().alerts.len(), 1);
+    has(
+        &app.github.world().alerts[0],
+        &["7 incidents", "And 2 more"],
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
