@@ -25,6 +25,9 @@ pub struct JobFlags {
     /// The job's failure does not fail the run
     #[arg(long)]
     allow_failure: bool,
+    /// The name of a job that this one waits for. Repeat it for each
+    #[arg(long, value_name = "NAME")]
+    needs: Vec<String>,
     /// How long the job took, for a CI system that sends no webhook
     #[arg(long, value_name = "SECONDS")]
     pub duration: Option<f64>,
@@ -182,6 +185,7 @@ impl JobFlags {
             runner_name: given(self.machine.clone()).or(own_machine),
             status: reported.map(|reported| reported.status),
             allow_failure: is_allowed.then_some(true),
+            needs: Some(self.needs.clone()).filter(|names| !names.is_empty()),
             queued_at: self.queued_at,
             started_at,
             completed_at: self.completed_at.or(ends_now.then(Utc::now)),

@@ -4,7 +4,7 @@ use crate::database::Result;
 use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::text::{clip, fingerprint};
 use matrixlens_core::model::{
-    Counted, Digest, ErrorKind, Failure, Job, PullNumber, RepoId, Run, RunKey, RunNumber,
+    Counted, Digest, ErrorKind, Failure, Job, PullNumber, RepoId, Run, RunId, RunKey, RunNumber,
     SIGNATURE_VERSION, Time, TimeSpan,
 };
 use matrixlens_core::report::test_results::history::Message;
@@ -185,6 +185,25 @@ pub async fn messages_of(
         last_seen: row.latest,
     });
     Ok(messages.fetch_all(db).await?)
+}
+
+/// One failure of a job's latest failed attempt in a run: an error's line, or else a test's name.
+pub async fn text_of_job(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    run: &RunId,
+    job: &str,
+) -> Result<Option<String>> {
+    let query = sqlx::query_scalar!(
+        "select coalesce(test, line) from failures
+         where repo_id = $1 and job = $3 and signature is not null
+           and run_id = (select id from runs where repo_id = $1 and external_id = $2)
+         order by attempt desc, test nulls first, line limit 1",
+        repo.0,
+        run.as_str(),
+        job,
+    );
+    Ok(query.fetch_optional(db).await?.flatten())
 }
 
 /// One text for each signature among the latest failures: the test's name, or the error's line.

@@ -6,13 +6,12 @@ use super::{
 };
 use crate::database::Result;
 use crate::publishing::RecheckPulls;
-use crate::pulls::reports::Depth;
 use crate::queue::{self, Lane, Outcome, Priority, Task};
 use crate::repos::Repo;
 use crate::{Service, branches, compute, incidents, runs, sync};
 use matrixlens_core::model::{Config, IncidentId, RepoId};
 use matrixlens_core::report::incidents::{Description, IncidentState, StreakGroup, link_verdicts};
-use matrixlens_core::report::{Evidence, FailedJob, History, Matrix, Report, Verdict, judge};
+use matrixlens_core::report::{Evidence, FailedJob, History, Matrix, Report, Verdict};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -283,11 +282,7 @@ impl IncidentUpdater<'_> {
         let Some(key) = runs::find(&service.pool, repo.id, &group.widest().0.run).await? else {
             return Ok(Explanation::Given);
         };
-        let matrix = service.matrix(key, config).await?;
-        let history = service
-            .history(repo, key, &matrix, Depth::OnlyProblems)
-            .await?;
-        let judged = compute(|| judge(&matrix, &history));
+        let (matrix, judged) = service.verdicts(repo, key, config).await?;
         let failed = group.failed_in(&matrix, &judged);
         // There are no failed jobs while the run's jobs are running again.
         if !failed.is_empty() {

@@ -10,6 +10,7 @@ use askama::Template;
 use axum::response::Response;
 use matrixlens_core::model::{Budget, RepoName};
 use matrixlens_core::render::{exclude_block, words};
+use matrixlens_core::report::planning::Miss;
 use matrixlens_core::report::planning::advice::{
     Advice, AdvisedJob, BUDGETS_OF_THE_CURVE, CurvePoint,
 };
@@ -65,13 +66,12 @@ pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<
             Recency::WithoutLongWait,
         )
         .await?;
-    let rows = advice.trial.missed.iter().map(|miss| {
-        vec![
-            Cell::run(&repo.name, &miss.run),
-            Cell::new(&miss.job).class("name"),
-        ]
-    });
-    let missed = Table::new(params, "missed", ["Run", "Job"].map(Column::text), rows).showing(10);
+    let rows = advice
+        .trial
+        .missed
+        .iter()
+        .map(|miss| miss_cells(&repo.name, miss));
+    let missed = Table::new(params, "missed", MISS_COLUMNS.map(Column::text), rows).showing(10);
     let curve = curve_table(params, &advice.curve);
     let keep = job_table(params, "keep", &advice.keep);
     let drop = job_table(params, "drop", &advice.drop);
@@ -140,15 +140,27 @@ fn job_table(params: &Params, id: &str, jobs: &[AdvisedJob]) -> Table {
             Cell::new(&job.name).class("name"),
             Cell::maybe(job.workflow.as_ref()),
             Cell::new(job.tags.spelled()).class("prose quiet"),
+            Cell::new(job.needs.join(", ")).class("prose quiet"),
             Cell::duration(job.duration_s),
             Cell::count(job.failures),
         ]
     };
-    let texts = ["Configuration", "Workflow", "Tags"].map(Column::text);
+    let texts = ["Configuration", "Workflow", "Tags", "Needs"].map(Column::text);
     let columns = texts
         .into_iter()
         .chain(["Takes", "Real failures"].map(Column::number));
     Table::new(params, id, columns, jobs.iter().map(row))
+}
+
+const MISS_COLUMNS: [&str; 4] = ["Job", "Error", "Run", "When (UTC)"];
+
+fn miss_cells(repo: &RepoName, miss: &Miss) -> Vec<Cell> {
+    vec![
+        Cell::new(&miss.job).class("name"),
+        Cell::maybe(miss.error.as_ref()).class("prose code"),
+        Cell::run(repo, &miss.run),
+        Cell::time(Some(miss.created_at)),
+    ]
 }
 
 fn escape_table<'a>(
@@ -158,18 +170,19 @@ fn escape_table<'a>(
 ) -> Table {
     let row = |escape: &Escape| {
         let pulls: Vec<String> = escape.pulls.iter().map(|pr| format!("#{pr}")).collect();
-        vec![
-            Cell::new(&escape.job).class("name"),
+        let more = vec![
             Cell::new(match escape.found_in {
                 FoundIn::SameRun => "the rest of its own run",
                 FoundIn::LaterRun => "a later run of the pull request",
                 FoundIn::DefaultBranch => "the default branch",
             }),
-            Cell::run(repo, &escape.run),
             Cell::new(pulls.join(", ")),
-            Cell::time(Some(escape.created_at)),
-        ]
+        ];
+        [miss_cells(repo, &escape.miss), more].concat()
     };
-    let columns = ["Job", "Caught by", "Run", "Left out for", "When (UTC)"].map(Column::text);
+    let columns = MISS_COLUMNS
+        .into_iter()
+        .chain(["Caught by", "Left out for"])
+        .map(Column::text);
     Table::new(params, "escapes", columns, escapes.map(row)).showing(10)
 }

@@ -9,7 +9,7 @@ use crate::history::{self};
 use crate::repos::Repo;
 use crate::runs::{self, Filter};
 use crate::sync::workflows;
-use crate::{Service, compute, pulls};
+use crate::{Service, compute, failures, pulls};
 use chrono::Days;
 use matrixlens_core::model::{
     Budget, Config, PastFlake, PastRun, Plan, PlanRequest, RunId, Status, StoredPlan, TimeSpan,
@@ -78,10 +78,11 @@ impl Service {
             .statistics(repo, &workflow, Recency::WithoutLongWait)
             .await?;
         let config = self.config(repo.id).await?;
+        let excused = self.excused_jobs(repo, &earlier, &config).await?;
         let planning = Planning {
             request: &request,
             statistics: &statistics,
-            earlier: &earlier,
+            failed_before: &excused.owed(&earlier),
             config: &config,
         };
         let Decision { plan, kept } = compute(|| planning.decide());
@@ -159,13 +160,8 @@ impl Service {
         recency: Recency,
     ) -> Result<Cached<Advice>> {
         let Some(workflow) = self.workflow_key(repo, workflow).await? else {
-            let value = Advice {
-                reason: Some(
-                    "too few failures to advise: no run of this workflow has reached us".into(),
-                ),
-                ..Advice::default()
-            };
-            return Ok(Cached::current(value));
+            let reason = "too few failures to advise: no run of this workflow has reached us";
+            return Ok(Cached::current(Advice::none(reason)));
         };
         let work = self.compute_advice(repo, &workflow, budget);
         // Cache only the budgets that the page offers, since a caller can ask for any number.
@@ -203,18 +199,23 @@ impl Service {
         };
         let counted: Vec<&PastRun> = past.runs.iter().filter(|run| counts(run)).collect();
         let known_jobs = self.known_jobs(repo, &counted, &config).await?;
-        let advice = compute(|| {
+        let mut advice = compute(|| {
             let mut judged = past.judged(repo);
             judged.retain(|judged| counts(judged.run));
             advice::advise(&judged, known_jobs, budget, &config)
         });
         // Free the memory first, since the score reads a history of its own.
         drop(past);
-        Ok(Advice {
-            workflow: Some(workflow.to_owned()).filter(|name| !name.is_empty()),
-            plans: self.score(repo, &plans).await?,
-            ..advice
-        })
+        advice.workflow = Some(workflow.to_owned()).filter(|name| !name.is_empty());
+        advice.plans = self.score(repo, &plans).await?;
+        let escapes = advice.plans.iter_mut().flat_map(|score| &mut score.missed);
+        let missed = escapes
+            .map(|escape| &mut escape.miss)
+            .chain(&mut advice.trial.missed);
+        for miss in missed.collect::<Vec<_>>() {
+            miss.error = failures::text_of_job(&self.pool, repo.id, &miss.run, &miss.job).await?;
+        }
+        Ok(advice)
     }
 
     async fn score(

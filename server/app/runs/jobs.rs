@@ -31,6 +31,7 @@ struct Details {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     partial: bool,
     commands: Vec<Command>,
+    needs: Option<Vec<String>>,
 }
 
 impl Details {
@@ -46,6 +47,7 @@ impl Details {
             failed_step: job.failed_step.take(),
             partial: job.partial,
             commands: std::mem::take(&mut job.commands),
+            needs: job.needs.take(),
         };
         (details != Self::default()).then_some(Json(details))
     }
@@ -87,6 +89,7 @@ impl From<Row> for Job {
             failed_step,
             partial,
             commands,
+            needs,
         } = row.details.map(|json| json.0).unwrap_or_default();
         let cache = row.cache_hits.zip(row.cache_misses);
         Job {
@@ -119,6 +122,7 @@ impl From<Row> for Job {
             failed_step,
             partial,
             commands,
+            needs,
             origin: row.origin,
         }
     }

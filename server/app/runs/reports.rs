@@ -8,8 +8,9 @@ use crate::pulls::reports::Depth;
 use crate::pulls::{self};
 use crate::repos::Repo;
 use crate::{Service, compute, reruns, runs, sync};
-use matrixlens_core::model::{Config, Origin, Run, RunId, RunKey, Status, Target};
-use matrixlens_core::report::{Matrix, Report};
+use matrixlens_core::model::{Config, Origin, PastRun, Run, RunId, RunKey, Status, Target};
+use matrixlens_core::report::clearance::{ExcusedJobs, may_owe_results};
+use matrixlens_core::report::{FailedJob, Matrix, Report, judge};
 use std::time::Duration;
 
 const RUNS_TO_COMPARE_WITH: usize = 20;
@@ -79,6 +80,11 @@ impl Service {
         let mut history = self.history(repo, key, &matrix, depth).await?;
         let (run, totals) = (&matrix.run, matrix.totals());
         history.plan = plans::of_run(&self.pool, repo.id, &run.id).await?;
+        if history.plan.is_some() && may_owe_results(&matrix, &history.earlier_pushes) {
+            history.excused_before = self
+                .excused_jobs(repo, &history.earlier_pushes, config)
+                .await?;
+        }
         if totals.has_jobs_to_run_again() || run.attempt() > 1 {
             history.reruns = reruns::of_run(&self.pool, key).await?;
         }
@@ -99,6 +105,44 @@ impl Service {
             .await?;
         self.name_absent_jobs(repo, &mut report, config).await?;
         Ok(Analysed { matrix, report })
+    }
+
+    /// Judges as many of a pull request's earlier runs as it takes to tell which jobs must run again.
+    pub async fn excused_jobs(
+        &self,
+        repo: &Repo,
+        earlier: &[PastRun],
+        config: &Config,
+    ) -> Result<ExcusedJobs> {
+        let mut excused = ExcusedJobs::default();
+        while let Some(run) = excused.wanted_run(earlier) {
+            let Some(key) = runs::find(&self.pool, repo.id, &run.id).await? else {
+                excused.add(run, []);
+                continue;
+            };
+            let (matrix, mut failed) = self.verdicts(repo, key, config).await?;
+            failed.retain(|job| job.verdict.excuses());
+            excused.add(
+                run,
+                failed.iter().map(|job| &matrix.digest.outcomes[job.index]),
+            );
+        }
+        Ok(excused)
+    }
+
+    /// A run's failed jobs with their verdicts, without the rest of its report.
+    pub async fn verdicts(
+        &self,
+        repo: &Repo,
+        key: RunKey,
+        config: &Config,
+    ) -> Result<(Matrix, Vec<FailedJob>)> {
+        let matrix = self.matrix(key, config).await?;
+        let history = self
+            .history(repo, key, &matrix, Depth::OnlyProblems)
+            .await?;
+        let failed = compute(|| judge(&matrix, &history));
+        Ok((matrix, failed))
     }
 
     async fn name_absent_jobs(

@@ -40,21 +40,30 @@ pub fn read(text: &str) -> Result<Vec<Entry>, String> {
 
 fn job(json: &str) -> Result<MatrixEntry, String> {
     if let Ok(name) = serde_json::from_str::<String>(json) {
-        let (name, tags) = (Some(name), Tags::default());
-        return Ok(MatrixEntry { name, tags });
+        return Ok(MatrixEntry {
+            name: Some(name),
+            ..MatrixEntry::default()
+        });
     }
     let fields: Fields = serde_json::from_str(json).map_err(|_| "takes an object or a name")?;
     let is_an_object = |value: &&RawValue| value.get().starts_with('{');
     // The entry already has the API's form.
-    if fields.get("tags").is_some_and(is_an_object) || fields.keys().eq(["name"]) {
+    let is_only_a_name =
+        fields.contains_key("name") && fields.keys().all(|key| key == "name" || key == "needs");
+    if fields.get("tags").is_some_and(is_an_object) || is_only_a_name {
         return serde_json::from_str(json).map_err(|error| error.to_string());
     }
-    let tags: Tags = serde_json::from_str(json).map_err(|error| error.to_string())?;
-    if tags.is_empty() {
+    if fields.is_empty() {
         return Err("needs a name or tags".to_owned());
     }
-    let name = tags.get("name").map(str::to_owned);
-    Ok(MatrixEntry { name, tags })
+    let tags: Tags = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    // Any other value under this key is a coordinate of the matrix.
+    let needs = fields.get("needs");
+    Ok(MatrixEntry {
+        name: tags.get("name").map(str::to_owned),
+        tags: Some(tags),
+        needs: needs.and_then(|names| serde_json::from_str(names.get()).ok()),
+    })
 }
 
 fn object<'a>(value: &'a RawValue, what: &str) -> Result<Fields<'a>, String> {
@@ -188,6 +197,16 @@ mod tests {
             entries(r#"{"include": [{"os": "a"}, {"os": "b"}]}"#).len(),
             2
         );
+    }
+
+    #[test]
+    fn an_empty_value_is_a_job_and_a_list_of_needs_is_read() {
+        assert_eq!(entries(r#"{"flags": ["", "-O2"]}"#).len(), 2);
+        let jobs =
+            r#"[{"name": "a", "needs": "b"}, {"os": "x", "needs": ["b"]}, {"needs": "gpu"}]"#;
+        let needs = read(jobs).unwrap().into_iter().map(|entry| entry.job.needs);
+        let b = Some(vec!["b".to_owned()]);
+        assert!(needs.eq([b.clone(), b, None]));
     }
 
     #[test]

@@ -75,7 +75,28 @@ fn entries<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<MatrixEntry>, D::E
 pub struct MatrixEntry {
     #[serde(deserialize_with = "lenient::text")]
     pub name: Option<String>,
-    pub tags: Tags,
+    /// May be empty, for an entry whose values are all empty.
+    #[serde(
+        deserialize_with = "given_tags",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub tags: Option<Tags>,
+    /// The names of the jobs that it waits for. Default: as in history.
+    #[serde(
+        deserialize_with = "lenient::job_names",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub needs: Option<Vec<String>>,
+}
+
+fn given_tags<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tags>, D::Error> {
+    Tags::deserialize(input).map(Some)
+}
+
+impl MatrixEntry {
+    pub fn tags(&self) -> Tags {
+        self.tags.clone().unwrap_or_default()
+    }
 }
 
 impl PlanRequest {
@@ -84,7 +105,7 @@ impl PlanRequest {
         if request.jobs.is_empty() {
             return Err(InputError::new("jobs", "takes at least one job"));
         }
-        let is_blank = |job: &MatrixEntry| job.name.is_none() && job.tags.is_empty();
+        let is_blank = |job: &MatrixEntry| job.name.is_none() && job.tags.is_none();
         match request.jobs.iter().position(is_blank) {
             Some(blank) => Err(InputError::new(
                 format!("jobs[{blank}]"),
@@ -97,7 +118,8 @@ impl PlanRequest {
     /// Tells a run's matrices apart.
     pub fn matrix_hash(&self) -> i64 {
         let words = self.jobs.iter().flat_map(|job| {
-            let tags = job.tags.iter().flat_map(|(name, value)| [name, value]);
+            let tags = job.tags.iter().flat_map(Tags::iter);
+            let tags = tags.flat_map(|(name, value)| [name, value]);
             job.name.as_deref().into_iter().chain(tags)
         });
         text::fingerprint(words)
@@ -109,6 +131,12 @@ pub struct Plan {
     /// Positions in `jobs`. Never empty.
     pub run: Vec<usize>,
     pub skip: Vec<usize>,
+    /// The share of the whole matrix's runner time that the chosen jobs usually take.
+    #[serde(default)]
+    pub cost_share: f64,
+    /// The jobs that must run cost more than the budget.
+    #[serde(default)]
+    pub over_budget: bool,
     pub reason: String,
 }
 
@@ -117,6 +145,8 @@ impl Plan {
         Self {
             run: (0..jobs).collect(),
             skip: Vec::new(),
+            cost_share: 1.0,
+            over_budget: false,
             reason: format!("The whole matrix runs: {why}."),
         }
     }

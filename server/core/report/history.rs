@@ -1,5 +1,6 @@
 //! The history that a run is judged by.
 
+use super::clearance::ExcusedJobs;
 use super::{Doubt, Evidence, Usual};
 use crate::model::{
     FlakeIndex, JobId, KnownIssue, KnownIssueMatcher, Moment, Outcome, PastRun, Rerun, RunId,
@@ -22,6 +23,8 @@ pub struct History {
     pub peers: Vec<PastRun>,
     /// The pull request's own earlier runs of the workflow, as far as clearance needs them.
     pub earlier_pushes: Vec<PastRun>,
+    /// Filled if a plan has left out a job that failed in one of `earlier_pushes`.
+    pub excused_before: ExcusedJobs,
     /// The earlier pushes that changed a file which the pull request no longer changes.
     pub narrowed_since: HashSet<RunId>,
     /// The plan that chose the run's jobs.

@@ -19,7 +19,12 @@ struct Tally {
     caught: usize,
     /// For each failing run, how many of its jobs failed.
     failing: Vec<usize>,
+    plans: usize,
+    over_budget: usize,
 }
+
+/// IREE's gate, which fails whenever a job is cancelled.
+const GATE: &str = "pkgci_summary / summary";
 
 impl Tally {
     fn for_budgets(budgets: &[f64]) -> Vec<Self> {
@@ -30,7 +35,8 @@ impl Tally {
         budgets.iter().map(blank).collect()
     }
 
-    async fn plan(&mut self, app: &TestApp, run: &Value) {
+    /// Returns the names of the chosen jobs.
+    async fn plan(&mut self, app: &TestApp, run: &Value) -> Vec<String> {
         let jobs = run["jobs"].as_array().unwrap();
         let entries: Vec<Value> = jobs
             .iter()
@@ -40,12 +46,17 @@ impl Tally {
         let (_, plan) = app.send(Method::POST, "plan", request).await;
         let chosen: Vec<usize> = serde_json::from_value(plan["run"].clone()).unwrap();
         let chosen = || chosen.iter().map(|&position| &jobs[position]);
-        let has_failed = |job: &&Value| job["status"] == "failed";
+        let has_failed = |job: &&Value| job["status"] == "failed" && job["name"] != GATE;
         self.spent_s += chosen().map(seconds).sum::<f64>();
         self.whole_s += jobs.iter().map(seconds).sum::<f64>();
         self.caught += usize::from(chosen().any(|job| has_failed(&job)));
         let failed = jobs.iter().filter(has_failed).count();
         self.failing.extend((failed > 0).then_some(failed));
+        self.plans += 1;
+        self.over_budget += usize::from(plan["over_budget"] == true);
+        chosen()
+            .map(|job| job["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn cost(&self) -> f64 {
@@ -63,13 +74,15 @@ impl Tally {
 
     fn print(&self) {
         println!(
-            "| {} | {:.3} | {} of {} ({:.0}%) | {:.0}% |",
+            "| {} | {:.3} | {} of {} ({:.0}%) | {:.0}% | {} of {} |",
             self.budget,
             self.cost(),
             self.caught,
             self.failing.len(),
             100.0 * self.catch_rate(),
-            100.0 * self.random_catch_rate()
+            100.0 * self.random_catch_rate(),
+            self.over_budget,
+            self.plans
         );
     }
 }
@@ -96,7 +109,8 @@ async fn on_bitcoin_a_fifth_of_the_time_catches_most_failures_and_few_runs_are_c
         let is_for_a_pull = run["pr"].is_number();
         if is_for_a_pull && position >= 200 {
             for tally in &mut tallies {
-                tally.plan(&app, &run).await;
+                let chosen = tally.plan(&app, &run).await;
+                assert!(has_the_cross_build_it_needs(&chosen), "{chosen:?}");
             }
         }
         app.upload(run.clone()).await;
@@ -120,10 +134,69 @@ async fn on_bitcoin_a_fifth_of_the_time_catches_most_failures_and_few_runs_are_c
     ] {
         println!("advice, {field}: {}", advice[field]);
     }
+    for job in ["keep", "drop"]
+        .iter()
+        .flat_map(|list| advice[list].as_array().unwrap())
+    {
+        println!("advice, {} needs {}", job["name"], job["needs"]);
+    }
     assert!(tallies[1].cost() <= 0.23 && tallies[1].catch_rate() >= 0.7);
     assert!(100 * slower <= 3 * pulls && 100 * faster <= 3 * pulls);
+    let kept = advice["keep"].as_array().unwrap().iter();
+    let kept: Vec<String> = kept
+        .map(|job| job["name"].as_str().unwrap().to_owned())
+        .collect();
+    assert!(has_the_cross_build_it_needs(&kept), "{kept:?}");
     assert!(advice["saved_share"].as_f64() >= Some(0.2));
     assert!(advice["catch_rate"].as_f64() > advice["random_catch_rate"].as_f64());
+}
+
+fn has_the_cross_build_it_needs(jobs: &[String]) -> bool {
+    let has = |start: &str| jobs.iter().any(|job| job.starts_with(start));
+    !has("Windows, test cross-built") || has("Linux->Windows cross")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs ../shared"]
+async fn on_iree_no_plan_has_a_test_without_the_build() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    let mut tally = Tally {
+        budget: 0.3,
+        ..Tally::default()
+    };
+    let runs = history("iree")
+        .into_iter()
+        .filter(|run| run["workflow"] == "PkgCI");
+    for (position, run) in runs.enumerate() {
+        // Of a few runs, the history has only the jobs that were run again.
+        let has_a_build = run["jobs"].to_string().contains("Build Packages");
+        if run["pr"].is_number() && position >= 100 && has_a_build {
+            let chosen = tally.plan(&app, &run).await;
+            let has = |text: &str| chosen.iter().any(|job| job.contains(text));
+            assert!(!has("Test") || has("Build Packages"), "{chosen:?}");
+        }
+        app.upload(run).await;
+    }
+    tally.print();
+    assert!(tally.cost() <= 0.33 && tally.catch_rate() >= 0.7);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs ../shared"]
+async fn on_ozone_plans_run_no_job_again_for_its_flakes_and_say_when_they_exceed_the_budget() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    let mut tally = Tally {
+        budget: 0.2,
+        ..Tally::default()
+    };
+    for (position, run) in history("ozone").into_iter().enumerate() {
+        if run["pr"].is_number() && position >= 100 {
+            tally.plan(&app, &run).await;
+        }
+        app.upload(run).await;
+    }
+    tally.print();
+    assert!(tally.cost() <= 0.4 && tally.over_budget > 0);
 }
 
 /// A third of the runs have a fault, in the jobs that share one to three tags of a random job. Half

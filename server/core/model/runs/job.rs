@@ -39,6 +39,9 @@ pub struct Job {
     /// The job only sums up others. Default: recognised, or matched by `[jobs] gates`.
     #[serde(deserialize_with = "lenient::flag")]
     pub gate: Option<bool>,
+    /// The names of the jobs that it waits for. Default: learned from when jobs start.
+    #[serde(deserialize_with = "lenient::job_names")]
+    pub needs: Option<Vec<String>>,
     #[serde(deserialize_with = "lenient::text")]
     pub url: Option<String>,
     #[serde(default)]
@@ -154,6 +157,7 @@ impl Job {
             .chain(errors)
             .chain(timings)
             .chain(tests)
+            .chain(self.needs.iter().flatten())
             .chain(self.commands.iter().map(|command| &command.id))
             .map(String::as_str)
             .chain(self.id.as_deref());

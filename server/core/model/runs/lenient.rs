@@ -159,10 +159,30 @@ pub fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Erro
 }
 
 pub fn paths<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    texts::<D, { limits::CHANGED_FILES }>(input)
+}
+
+/// A workflow file may give one name in place of a list.
+pub fn job_names<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    let raw = <&RawValue>::deserialize(input)?;
+    let names = if raw.get().starts_with('[') {
+        texts::<_, { limits::DETAILS_PER_JOB }>(raw)
+    } else {
+        text(raw).map(|name| name.map(|name| vec![name]))
+    };
+    names.map_err(|_| {
+        let most = limits::DETAILS_PER_JOB;
+        D::Error::custom(format!("takes the names of up to {most} jobs"))
+    })
+}
+
+fn texts<'de, D: Deserializer<'de>, const MOST: usize>(
+    input: D,
+) -> Result<Option<Vec<String>>, D::Error> {
     #[derive(serde::Deserialize)]
-    struct Path(#[serde(deserialize_with = "text")] Option<String>);
-    let paths = list::<D, Path, { limits::CHANGED_FILES }>(input)?;
-    Ok(paths.map(|paths| paths.into_iter().filter_map(|path| path.0).collect()))
+    struct Text(#[serde(deserialize_with = "text")] Option<String>);
+    let texts = list::<D, Text, MOST>(input)?;
+    Ok(texts.map(|texts| texts.into_iter().filter_map(|text| text.0).collect()))
 }
 
 pub fn details<'de, D: Deserializer<'de>, T: Deserialize<'de>>(

@@ -170,6 +170,7 @@ impl Job {
         take(&mut self.id, part.id, Prefer::Stored);
         take(&mut self.allow_failure, part.allow_failure, Prefer::Given);
         take(&mut self.gate, part.gate, Prefer::Given);
+        take(&mut self.needs, part.needs, Prefer::Given);
         take(&mut self.cache, part.cache, unless_late);
 
         // The job's own reading of its log is better than our reading of the forge's copy.

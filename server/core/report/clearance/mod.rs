@@ -11,7 +11,7 @@ mod run;
 mod tests;
 mod usual_jobs;
 
-pub use failed_before::may_owe_results;
+pub use failed_before::{ExcusedJobs, may_owe_results};
 pub use gap::{Gap, GapReason};
 pub use head::{RunCounts, keep_what_counts, of_deleted_runs, of_shared_head};
 pub(super) use run::gaps_of;

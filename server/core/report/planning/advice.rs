@@ -5,11 +5,12 @@ use super::choice::{self, Candidate};
 use super::cover::{Cover, Gain, Offer};
 use super::exclusions::{self, Exclusions};
 use super::known_jobs::KnownJob;
+use super::needs::TOO_MANY_NEEDS;
 use super::score::Score;
 use super::trial::{Trial, TrialResult};
 use super::{JudgedRun, KnownJobs, Statistics};
 use crate::model::failures::signature::Signature;
-use crate::model::{Budget, Config, Configuration, RUNNER, Tags};
+use crate::model::{Budget, Config, Configuration, RUNNER, Tags, Time};
 use crate::report::stats::median;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ use utoipa::ToSchema;
 
 /// The share of the runs with a real failure that the advice is chosen on.
 const OLDER_SHARE: f64 = 0.7;
+const NEEDS_NAMED: usize = 10;
 const MIN_FAILING_RUNS: usize = 10;
 pub const BUDGETS_OF_THE_CURVE: [f64; 8] = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8];
 /// Advice that saves less than this is useless, so `FALLBACK_BUDGET` is applied.
@@ -38,12 +40,24 @@ pub struct Advice {
     /// The same trial for other budgets.
     pub curve: Vec<CurvePoint>,
     pub configurations: usize,
+    pub period: Option<Period>,
     pub older_runs: usize,
     pub newer_runs: usize,
     /// Why there is no advice.
     pub reason: Option<String>,
     /// The results of the workflow's plans, if it has had any.
     pub plans: Option<Score>,
+}
+
+/// When the runs began that the advice is drawn from.
+#[serde_with::apply(Time => #[schema(value_type = String, format = DateTime)])]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = AdvicePeriod)]
+pub struct Period {
+    pub from: Time,
+    /// The first of the runs that the advice was tried on.
+    pub newer_from: Time,
+    pub to: Time,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -56,6 +70,8 @@ pub struct AdvisedJob {
     pub duration_s: Option<f64>,
     /// The number of runs in which the job had a real failure.
     pub failures: usize,
+    /// The first few jobs that it waits for.
+    pub needs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -86,32 +102,32 @@ pub fn advise(
              whole matrix with a real failure, and there are {}",
             failing.len()
         );
-        return Advice {
-            reason: Some(reason),
-            ..Advice::default()
-        };
+        return Advice::none(reason);
     }
     let (older, newer) =
         runs.split_at(failing[(failing.len() as f64 * OLDER_SHARE) as usize - 1] + 1);
     let all_statistics = Statistics::of(runs, &known_jobs);
     let mut statistics = Statistics::of(older, &known_jobs);
-    // Durations may come from the newer runs too, since only their failures are held back.
+    // Durations and needs may come from the newer runs too, since only their failures are held back.
     for (older, whole) in statistics.jobs.iter_mut().zip(&all_statistics.jobs) {
         older.seconds = whole.seconds;
+        older.needs.clone_from(&whole.needs);
     }
     let candidates = candidates(&statistics);
-    let offers = choice::offers(&candidates, &statistics);
+    let Some(offers) = choice::offers(&candidates, &statistics) else {
+        return Advice::none(TOO_MANY_NEEDS);
+    };
     let tests = choice::tests_by_project(&candidates);
     let within = |share: f64| {
         let mut cover = Cover::empty(&offers);
         tests.values().for_each(|tests| cover.take_one_of(tests));
-        cover.fill(0..offers.len(), share);
+        cover.fill(share);
         cover.take_one_of(&(0..offers.len()).collect::<Vec<_>>());
         cover
     };
     let complete_offers = offers_to_meet_all(older, &known_jobs, &offers, tests.values(), config);
     let mut complete = Cover::empty(&complete_offers);
-    complete.fill(0..offers.len(), 1.0);
+    complete.fill(1.0);
     complete.prune();
     let saves_little = 1.0 - complete.share_spent() < MIN_SAVING;
     let budget = budget.or(saves_little.then_some(FALLBACK_BUDGET));
@@ -129,9 +145,29 @@ pub fn advise(
             .map(|budget| CurvePoint::of(budget, &within(budget), &trial))
             .into(),
         configurations: jobs.len(),
+        period: Period::of(older, newer),
         older_runs: older.len(),
         newer_runs: newer.len(),
         ..Advice::default()
+    }
+}
+
+impl Advice {
+    pub fn none(reason: impl Into<String>) -> Self {
+        Self {
+            reason: Some(reason.into()),
+            ..Self::default()
+        }
+    }
+}
+
+impl Period {
+    fn of(older: &[JudgedRun], newer: &[JudgedRun]) -> Option<Self> {
+        Some(Self {
+            from: older.first()?.run.created_at,
+            newer_from: newer.first()?.run.created_at,
+            to: newer.last()?.run.created_at,
+        })
     }
 }
 
@@ -151,6 +187,7 @@ impl CurvePoint {
 fn candidates(statistics: &Statistics) -> Vec<Candidate<'_>> {
     let jobs = statistics.jobs.iter();
     jobs.map(|known| Candidate {
+        entry: None,
         tags: known.job.tags.clone(),
         known: vec![known],
         relevance: 1.0,
@@ -163,12 +200,16 @@ fn listed(statistics: &Statistics, is_listed: impl Fn(usize) -> bool) -> Vec<Adv
     jobs.filter(|(position, _)| is_listed(*position))
         .map(|(_, known)| {
             let Configuration { workflow, tags, .. } = known.job.configuration.clone();
+            let needs = known.needs.iter().flatten().take(NEEDS_NAMED);
             AdvisedJob {
                 workflow,
                 tags,
                 name: known.job.name.clone(),
                 duration_s: known.seconds.map(f64::round),
                 failures: known.caught.len(),
+                needs: needs
+                    .map(|&at| statistics.jobs[at].job.name.clone())
+                    .collect(),
             }
         })
         .collect()
@@ -176,7 +217,7 @@ fn listed(statistics: &Statistics, is_listed: impl Fn(usize) -> bool) -> Vec<Adv
 
 /// What advice without a budget must cover.
 #[derive(PartialEq, Eq, Hash)]
-enum Need<'a> {
+enum Goal<'a> {
     Error {
         run: usize,
         errors: Vec<Signature>,
@@ -195,28 +236,28 @@ fn offers_to_meet_all<'a>(
     tests_by_project: impl Iterator<Item = &'a Vec<usize>>,
     config: &Config,
 ) -> Vec<Offer> {
-    let mut needs_of: Vec<IndexSet<Need>> = Vec::new();
+    let mut goals_of: Vec<IndexSet<Goal>> = Vec::new();
     for (position, job) in known_jobs.jobs.values().enumerate() {
         let tags = job.configuration.tags.iter();
-        let mut needs: IndexSet<_> = tags
-            .map(|(tag, value)| Need::TagValue(tag, value))
+        let mut goals: IndexSet<_> = tags
+            .map(|(tag, value)| Goal::TagValue(tag, value))
             .collect();
-        if needs.is_empty() {
-            needs.insert(Need::Job(position));
+        if goals.is_empty() {
+            goals.insert(Goal::Job(position));
         }
-        needs_of.push(needs);
+        goals_of.push(goals);
     }
     for (project, tests) in tests_by_project.enumerate() {
         for &job in tests {
-            needs_of[job].insert(Need::TestsOfProject(project));
+            goals_of[job].insert(Goal::TestsOfProject(project));
         }
     }
     for (run, judged) in older.iter().enumerate() {
         for outcome in &judged.catches {
-            let job = known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome));
+            let job = known_jobs.position_of(outcome);
             if let Some((job, failure)) = job.zip(outcome.broke()) {
                 let errors = failure.symptom.signatures().collect();
-                needs_of[job].insert(Need::Error { run, errors });
+                goals_of[job].insert(Goal::Error { run, errors });
             }
         }
     }
@@ -224,15 +265,16 @@ fn offers_to_meet_all<'a>(
     let usual_price = median(config.prices.values().map(|price| price.0)).unwrap_or(1.0);
     let mut numbers = IndexSet::new();
     let mut offers = Vec::new();
-    for ((job, needs), offer) in known_jobs.jobs.values().zip(needs_of).zip(in_seconds) {
+    for ((job, goals), offer) in known_jobs.jobs.values().zip(goals_of).zip(in_seconds) {
         let price = config.price_of_a_minute(job.tags.get(RUNNER));
-        let gain = |need| Gain {
-            need: numbers.insert_full(need).0,
+        let gain = |goal| Gain {
+            goal: numbers.insert_full(goal).0,
             worth: 1.0,
         };
         offers.push(Offer {
             cost: (offer.cost * price.unwrap_or(usual_price)).max(1e-9),
-            gains: needs.into_iter().map(gain).collect(),
+            gains: goals.into_iter().map(gain).collect(),
+            needs: offer.needs.clone(),
         });
     }
     offers

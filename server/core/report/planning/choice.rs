@@ -1,9 +1,9 @@
 //! The value of running each job: the chance that it catches a failure which no other job does.
 
-use super::Statistics;
 use super::cover::{Gain, Offer};
 use super::statistics::JobStatistics;
-use crate::model::{PROJECT, Tags};
+use super::{Statistics, needs};
+use crate::model::{MatrixEntry, PROJECT, Tags};
 use crate::report::stats::median;
 use indexmap::{IndexMap, IndexSet};
 
@@ -17,6 +17,8 @@ const TRIES_OF_A_KNOWN_JOB: f64 = 20.0;
 
 /// A job to run or to leave out.
 pub(super) struct Candidate<'a> {
+    /// `None` for advice, whose candidates come from history.
+    pub entry: Option<&'a MatrixEntry>,
     pub tags: Tags,
     /// One entry of a matrix may start several jobs, such as a build and its test.
     pub known: Vec<&'a JobStatistics>,
@@ -27,6 +29,14 @@ pub(super) struct Candidate<'a> {
 impl Candidate<'_> {
     pub fn tries(&self) -> f64 {
         self.known.iter().map(|job| job.tries).fold(0.0, f64::max)
+    }
+
+    pub fn given_needs(&self) -> Option<&[String]> {
+        self.entry?.needs.as_deref()
+    }
+
+    pub fn is_gate(&self) -> bool {
+        self.known.iter().any(|known| known.job.is_gate)
     }
 
     fn seconds(&self) -> Option<f64> {
@@ -59,8 +69,9 @@ fn risks<'a>(position: usize, tags: &'a Tags) -> impl Iterator<Item = Risk<'a>> 
     projects.flat_map(of_project).chain([Risk::Job(position)])
 }
 
-/// Makes an offer for each candidate, with its cost in seconds.
-pub(super) fn offers(candidates: &[Candidate], statistics: &Statistics) -> Vec<Offer> {
+/// Makes an offer for each candidate, with its cost in seconds. `None` if they need too many others.
+pub(super) fn offers(candidates: &[Candidate], statistics: &Statistics) -> Option<Vec<Offer>> {
+    let needs = needs::of_candidates(candidates, &statistics.jobs)?;
     let mut all_risks = IndexSet::new();
     let mut risks_of = Vec::new();
     for (position, candidate) in candidates.iter().enumerate() {
@@ -71,7 +82,7 @@ pub(super) fn offers(candidates: &[Candidate], statistics: &Statistics) -> Vec<O
     // A job that was never timed must not look free.
     let usual_s = median(candidates.iter().filter_map(Candidate::seconds)).unwrap_or(1.0);
 
-    let offer = |(candidate, risks): (&Candidate, Vec<usize>)| {
+    let offer = |((candidate, risks), needs): ((&Candidate, Vec<usize>), _)| {
         let mut worths: IndexMap<usize, f64> = IndexMap::new();
         for job in &candidate.known {
             for &failure in &job.caught {
@@ -83,16 +94,24 @@ pub(super) fn offers(candidates: &[Candidate], statistics: &Statistics) -> Vec<O
         for risk in risks {
             worths.insert(statistics.failures.len() + risk, worth_of_a_risk * doubt);
         }
-        let gain = |(need, worth)| Gain {
-            need,
+        let gain = |(goal, worth)| Gain {
+            goal,
             worth: worth * candidate.relevance,
         };
         Offer {
             cost: candidate.seconds().unwrap_or(usual_s).max(0.001),
             gains: worths.into_iter().map(gain).collect(),
+            needs,
         }
     };
-    candidates.iter().zip(risks_of).map(offer).collect()
+    Some(
+        candidates
+            .iter()
+            .zip(risks_of)
+            .zip(needs)
+            .map(offer)
+            .collect(),
+    )
 }
 
 /// For each project, the candidates that run its tests, or all of its candidates if none is known

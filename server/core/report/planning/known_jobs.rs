@@ -1,9 +1,12 @@
 //! The names and tags of a workflow's jobs. Digests hold only hashes, so a few runs are read in
 //! full.
 
-use super::JudgedRun;
+use super::needs::{JobsByName, MAX_NEEDS};
+use super::{JudgedRun, start_order};
 use crate::model::text::{built_in, natural_order};
-use crate::model::{Config, Configuration, ConfigurationId, Job, PastRun, RunId, StableIds, Tags};
+use crate::model::{
+    Config, Configuration, ConfigurationId, Job, Outcome, PastRun, RunId, StableIds, Tags,
+};
 use crate::report::Matrix;
 use indexmap::IndexMap;
 use regex::Regex;
@@ -16,6 +19,7 @@ const MAX_RUNS_READ: usize = 20;
 /// A current job is listed in at least this share of the `LATEST_RUNS`.
 const MIN_SHARE_LISTED: f64 = 0.2;
 const LATEST_RUNS: usize = 30;
+const RUNS_FOR_NEEDS: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KnownJob {
@@ -29,6 +33,9 @@ pub struct KnownJob {
     pub identities_across_workflows: Vec<ConfigurationId>,
     pub is_test: bool,
     pub is_gate: bool,
+    /// The names that the job gave itself, if it did.
+    #[serde(skip)]
+    pub needs: Option<Vec<String>>,
     /// Only advice uses this.
     #[serde(skip)]
     pub configuration: Configuration,
@@ -82,10 +89,37 @@ impl KnownJobs {
                 identities_across_workflows: outcome.identities_across_workflows().collect(),
                 is_test: runs_tests(job),
                 is_gate: outcome.gate.is_some(),
+                needs: job.needs.clone(),
                 configuration: outcome.describe(&matrix.run, job, config),
             };
             self.jobs.entry(self.ids.get(outcome)).or_insert_with(known);
         }
+    }
+
+    pub(super) fn position_of(&self, outcome: &Outcome) -> Option<usize> {
+        self.jobs.get_index_of(&self.ids.get(outcome))
+    }
+
+    /// For each job, those that it waits for: as it said itself, or else as `runs` show.
+    pub(super) fn needs(&self, runs: &[JudgedRun]) -> Vec<Option<Vec<usize>>> {
+        let latest = runs.iter().rev().take(RUNS_FOR_NEEDS).map(|one| one.run);
+        let mut needs = start_order::learn(latest, self.jobs.len(), |one| self.position_of(one));
+        let mut by_name = JobsByName::default();
+        for (position, job) in self.jobs.values().enumerate() {
+            by_name.add(&job.name, position);
+        }
+        // One pair past the limit is enough to show that there are too many.
+        let mut room = MAX_NEEDS + 1;
+        for (job, needs) in self.jobs.values().zip(&mut needs) {
+            if job.is_gate {
+                *needs = Some(Vec::new());
+            } else if let Some(names) = &job.needs {
+                let given: Vec<usize> = by_name.find(names).take(room).collect();
+                room -= given.len();
+                *needs = Some(given);
+            }
+        }
+        needs
     }
 
     /// Removes gates, jobs that never ran, and jobs that have left the matrix.

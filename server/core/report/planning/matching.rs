@@ -21,7 +21,7 @@ pub(super) fn find(
     config: &Config,
 ) -> Vec<Vec<usize>> {
     let identifying = |tags: &Tags| tags.only(|name| config.identifies(name));
-    let tags: Vec<Tags> = entries.iter().map(|one| identifying(&one.tags)).collect();
+    let tags: Vec<Tags> = entries.iter().map(|one| identifying(&one.tags())).collect();
     let name = |entry: usize| entries[entry].name.as_deref();
     let mut search = Search {
         known,
@@ -52,7 +52,7 @@ pub(super) fn find(
             |entry| Some((name(entry)?, of_entry(entry)?)),
             |job| Some((&*job.job.name, of_job(job)?)),
         );
-        let is_nameless = |&entry: &usize| name(entry) == entries[entry].tags.get("name");
+        let is_nameless = |&entry: &usize| name(entry) == entries[entry].tags().get("name");
         search.by(members.into_iter().filter(is_nameless), of_entry, of_job);
     }
     search.by(all().filter(|&entry| tags[entry].is_empty()), name, |job| {
@@ -64,11 +64,18 @@ pub(super) fn find(
     search.by(
         all(),
         |entry| {
-            Some(sorted_values(
-                entries[entry].tags.iter().map(|(_, value)| value),
-            ))
+            let tags = entries[entry].tags.as_ref()?;
+            Some(sorted_values(tags.iter().map(|(_, value)| value)))
         },
         |job| bare_name(job).then(|| values_in(&job.job.name))?,
+    );
+    // An entry whose values are all empty is named like its siblings, without the parentheses.
+    let sibling = search.found.iter().flatten().next();
+    let stem = sibling.and_then(|&job| known[job].job.name.split_once(" ("));
+    search.by(
+        all().filter(|&entry| name(entry).is_none() && tags[entry].is_empty()),
+        |_| Some(stem?.0),
+        |job| Some(&*job.job.name),
     );
     search.found
 }
@@ -95,6 +102,7 @@ fn sorted_values<'a>(values: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut values: Vec<&str> = values
         .flat_map(|value| value.split(','))
         .map(str::trim)
+        .filter(|value| !value.is_empty())
         .collect();
     values.sort_unstable();
     values
@@ -181,6 +189,13 @@ mod tests {
             matched(jobs, entries),
             ["build + test", "asan", "more", "lint", "ci (c, 17)"]
         );
+    }
+
+    #[test]
+    fn an_entry_with_empty_values_is_found_by_the_name_of_its_siblings() {
+        let jobs = r#"[{"name": "lint"}, {"name": "build"}, {"name": "build (-O2)"}]"#;
+        let entries = r#"[{"tags": {"flags": ""}}, {"tags": {"flags": "-O2"}}]"#;
+        assert_eq!(matched(jobs, entries), ["build", "build (-O2)"]);
     }
 
     #[test]

@@ -8,11 +8,14 @@ mod cover;
 pub mod exclusions;
 mod known_jobs;
 mod matching;
+mod needs;
 pub mod plan;
 pub mod score;
+mod start_order;
 mod statistics;
 mod trial;
 
 pub use catches::{JudgedRun, judge};
 pub use known_jobs::KnownJobs;
 pub use statistics::Statistics;
+pub use trial::Miss;

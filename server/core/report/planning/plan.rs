@@ -2,14 +2,15 @@
 
 use super::choice::{self, Candidate};
 use super::cover::{Cover, Offer};
+use super::needs::TOO_MANY_NEEDS;
 use super::{Statistics, matching};
 use crate::forge::Trigger;
 use crate::model::{
-    Config, ConfigurationId, Job, LeftOut, MatrixEntry, PROJECT, PastRun, Plan, PlanRequest,
+    Config, ConfigurationId, Job, LeftOut, MatrixEntry, Outcome, PROJECT, Plan, PlanRequest,
     StoredPlan, Tags, count_once,
 };
 use crate::report::changes::Reach;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 const MIN_RUNS: usize = 10;
 const MIN_FAILING_RUNS: usize = 5;
@@ -20,8 +21,8 @@ const RELEVANCE_IN_DOUBT: f64 = 0.25;
 pub struct Planning<'a> {
     pub request: &'a PlanRequest,
     pub statistics: &'a Statistics,
-    /// The pull request's earlier runs of the workflow, newest first.
-    pub earlier: &'a [PastRun],
+    /// The jobs that failed on an earlier push, and hold the merge until they have run again.
+    pub failed_before: &'a [&'a Outcome],
     pub config: &'a Config,
 }
 
@@ -52,7 +53,7 @@ pub fn needs_everything(request: &PlanRequest, default_branch: &str) -> Option<&
     }
 }
 
-impl Planning<'_> {
+impl<'a> Planning<'a> {
     pub fn decide(&self) -> Decision {
         let Self {
             request,
@@ -81,22 +82,24 @@ impl Planning<'_> {
             return Decision::whole(request, &why);
         }
         let reached = self.weigh_by_change(&mut candidates);
-        let offers = choice::offers(&candidates, statistics);
+        let Some(offers) = choice::offers(&candidates, statistics) else {
+            return Decision::whole(request, TOO_MANY_NEEDS);
+        };
         let mut cover = Cover::empty(&offers);
 
         let always: Vec<usize> = all
             .clone()
             .filter(|&at| self.is_always_kept(&request.jobs[at], &candidates[at]))
             .collect();
-        for &position in always.iter().chain(&never_seen) {
+        let failed_before = self.among_failed_before(&candidates);
+        for &position in always.iter().chain(&never_seen).chain(&failed_before) {
             cover.take(position);
         }
-        let failed_before = self.try_failures_again(&candidates, &mut cover);
         let tests = choice::tests_by_project(&candidates);
         for project in &reached {
             cover.take_one_of(&tests[project.as_str()]);
         }
-        cover.fill(all.clone(), self.budget());
+        cover.fill(self.budget());
         // However small the budget, run one job that has caught a failure before.
         let has_caught = |&at: &usize| {
             candidates[at]
@@ -108,25 +111,34 @@ impl Planning<'_> {
         if reached.is_empty() {
             cover.take_one_of(&catchers);
         }
-        cover.take_one_of(&all.collect::<Vec<_>>());
+        cover.take_one_of(&all.clone().collect::<Vec<_>>());
 
+        let needed = all.filter(|&at| cover.is_needed(at)).count();
         let grounds = [
-            (failed_before, "failed on an earlier push"),
+            (failed_before.len(), "failed on an earlier push"),
             (never_seen.len(), "never ran before"),
             (always.len(), "must always run"),
+            (needed, "must run before others"),
         ];
-        let reason = self.reason(&cover, &grounds, &reached);
-        decision(&cover, &candidates, &offers, reason)
+        let (run, skip) = (0..candidates.len()).partition(|&position| cover.has(position));
+        let plan = Plan {
+            run,
+            skip,
+            cost_share: cover.share_spent(),
+            over_budget: cover.exceeds(self.budget()),
+            reason: self.reason(&cover, &grounds, &reached),
+        };
+        decision(plan, &candidates, &offers)
     }
 
     fn budget(&self) -> f64 {
         self.request.budget.unwrap_or_default().0
     }
 
-    fn candidates(&self) -> Vec<Candidate<'_>> {
+    fn candidates(&self) -> Vec<Candidate<'a>> {
         let entries = &self.request.jobs;
         let matches = matching::find(entries, &self.statistics.jobs, self.config);
-        let candidate = |(entry, matches): (&MatrixEntry, Vec<usize>)| {
+        let candidate = |(entry, matches): (&'a MatrixEntry, Vec<usize>)| {
             let known: Vec<_> = matches
                 .iter()
                 .map(|&at| &self.statistics.jobs[at])
@@ -135,8 +147,9 @@ impl Planning<'_> {
                 Some(first) => first.job.tags.clone(),
                 None => self.tags_of_a_new_job(entry),
             };
-            tags.underlay(&entry.tags);
+            tags.underlay(&entry.tags());
             Candidate {
+                entry: Some(entry),
                 tags,
                 known,
                 relevance: 1.0,
@@ -148,7 +161,7 @@ impl Planning<'_> {
     fn tags_of_a_new_job(&self, entry: &MatrixEntry) -> Tags {
         let job = Job {
             name: entry.name.clone().unwrap_or_default(),
-            tags: entry.tags.clone(),
+            tags: entry.tags(),
             ..Job::default()
         };
         let counted = count_once(vec![job], self.config).pop();
@@ -185,31 +198,23 @@ impl Planning<'_> {
         };
         // Branch protection may require a gate.
         let mut known = candidate.known.iter().map(|known| &known.job);
-        is_selected(name, &entry.tags)
+        candidate.is_gate()
+            || is_selected(name, &entry.tags())
             || is_selected(name, &candidate.tags)
-            || known.any(|job| job.is_gate || is_selected(&job.name, &job.tags))
+            || known.any(|job| is_selected(&job.name, &job.tags))
     }
 
-    /// Takes every job whose latest result in the pull request is a failure, because the merge is
-    /// held until those have run again. Returns their number.
-    fn try_failures_again(&self, candidates: &[Candidate], cover: &mut Cover) -> usize {
-        let mut positions: HashMap<ConfigurationId, usize> = HashMap::new();
-        for (position, candidate) in candidates.iter().enumerate() {
-            let ids = candidate.known.iter().flat_map(|one| &one.job.identities);
-            positions.extend(ids.map(|id| (*id, position)));
-        }
-        let mut has_a_later_result = HashSet::new();
-        let mut failed = HashSet::new();
-        for outcome in self.earlier.iter().flat_map(|run| &run.digest.outcomes) {
-            let Some(id) = outcome.identities().find(|id| positions.contains_key(id)) else {
-                continue;
-            };
-            let is_latest = outcome.status.is_result() && has_a_later_result.insert(id);
-            if is_latest && outcome.broke().is_some() && failed.insert(positions[&id]) {
-                cover.take(positions[&id]);
-            }
-        }
-        failed.len()
+    fn among_failed_before(&self, candidates: &[Candidate]) -> Vec<usize> {
+        let failed = self.failed_before.iter().flat_map(|job| job.identities());
+        let failed: HashSet<ConfigurationId> = failed.collect();
+        let has_failed = |&at: &usize| {
+            let mut ids = candidates[at]
+                .known
+                .iter()
+                .flat_map(|one| &one.job.identities);
+            ids.any(|id| failed.contains(id))
+        };
+        (0..candidates.len()).filter(has_failed).collect()
     }
 
     fn reason(&self, cover: &Cover, grounds: &[(usize, &str)], reached: &[String]) -> String {
@@ -221,6 +226,10 @@ impl Planning<'_> {
             100.0 * cover.share_spent(),
             self.statistics.runs
         );
+        if cover.exceeds(self.budget()) {
+            let percent = 100.0 * self.budget();
+            reason += &format!(" The jobs that must run exceed the budget of {percent:.0}%.");
+        }
         for (count, ground) in grounds.iter().filter(|(count, _)| *count > 0) {
             reason += &format!(" {count} of them {ground}.");
         }
@@ -232,9 +241,7 @@ impl Planning<'_> {
     }
 }
 
-fn decision(cover: &Cover, candidates: &[Candidate], offers: &[Offer], reason: String) -> Decision {
-    let (run, skip): (Vec<usize>, Vec<usize>) =
-        (0..candidates.len()).partition(|&position| cover.has(position));
+fn decision(plan: Plan, candidates: &[Candidate], offers: &[Offer]) -> Decision {
     let left_out = |&position: &usize| {
         let known = candidates[position].known.iter();
         let is_timed = known.clone().any(|known| known.seconds.is_some());
@@ -251,9 +258,9 @@ fn decision(cover: &Cover, candidates: &[Candidate], offers: &[Offer], reason: S
     };
     Decision {
         kept: StoredPlan {
-            chosen: run.len(),
-            left_out: skip.iter().map(left_out).collect(),
+            chosen: plan.run.len(),
+            left_out: plan.skip.iter().map(left_out).collect(),
         },
-        plan: Plan { run, skip, reason },
+        plan,
     }
 }

@@ -1,7 +1,7 @@
 //! The results of a workflow's plans: what they saved, and what they missed.
 
-use super::JudgedRun;
-use crate::model::{ConfigurationId, Outcome, PastRun, PullNumber, RunId, StoredPlan, Time};
+use super::{JudgedRun, Miss};
+use crate::model::{ConfigurationId, Outcome, PastRun, PullNumber, RunId, StoredPlan};
 use chrono::TimeDelta;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -27,14 +27,12 @@ pub struct Score {
 /// A run in which only jobs that a plan had left out failed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Escape {
-    pub run: RunId,
-    pub job: String,
+    #[serde(flatten)]
+    pub miss: Miss,
     pub found_in: FoundIn,
     /// The pull requests whose plan left the job out, the latest first. On the default branch, it
     /// may be that none of them is the cause.
     pub pulls: Vec<PullNumber>,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -78,7 +76,7 @@ pub fn keep(runs: &[JudgedRun], plans: &HashMap<RunId, StoredPlan>, default_bran
             latest.shift_remove(&run.pr);
             latest.insert(run.pr, PastPlan { run, left_out });
         }
-        let Some(failure) = catches.first().and_then(|outcome| outcome.broke()) else {
+        let Some(miss) = catches.first().and_then(|outcome| Miss::of(run, outcome)) else {
             continue;
         };
         let (found_in, earlier): (_, Vec<&PastPlan>) = match (own, run.pr) {
@@ -103,11 +101,9 @@ pub fn keep(runs: &[JudgedRun], plans: &HashMap<RunId, StoredPlan>, default_bran
             continue;
         }
         score.missed.push(Escape {
-            run: run.id.clone(),
-            job: failure.job.clone(),
+            miss,
             found_in,
             pulls: blind.iter().filter_map(|plan| plan.run.pr).collect(),
-            created_at: run.created_at,
         });
     }
     score.missed.reverse();

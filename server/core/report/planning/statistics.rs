@@ -23,6 +23,10 @@ pub struct Statistics {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct JobStatistics {
     pub job: KnownJob,
+    /// The job's index among the workflow's `jobs`.
+    pub position: usize,
+    /// The indexes of the jobs that it waits for, if we know.
+    pub needs: Option<Vec<usize>>,
     pub seconds: Option<f64>,
     /// The number of runs in which the job had a result, weighted like the failures.
     pub tries: f64,
@@ -52,15 +56,18 @@ impl Durations {
 impl Statistics {
     /// `runs` must be oldest first. The jobs keep the order of `known_jobs`.
     pub fn of(runs: &[JudgedRun], known_jobs: &KnownJobs) -> Self {
-        let blank = |job: &KnownJob| JobStatistics {
+        let blank = |(position, (job, needs)): (usize, (&KnownJob, _))| JobStatistics {
             job: job.clone(),
+            position,
+            needs,
             seconds: None,
             tries: 0.0,
             caught: Vec::new(),
             runs_ago: None,
         };
+        let with_needs = known_jobs.jobs.values().zip(known_jobs.needs(runs));
         let mut statistics = Self {
-            jobs: known_jobs.jobs.values().map(blank).collect(),
+            jobs: with_needs.enumerate().map(blank).collect(),
             ..Self::default()
         };
         let mut durations: Vec<Durations> = Vec::new();
@@ -69,7 +76,7 @@ impl Statistics {
         let with_results = runs.iter().filter(|run| run.results().next().is_some());
         for (runs_ago, JudgedRun { run, catches }) in with_results.rev().enumerate() {
             let weight = 0.5_f64.powf(runs_ago as f64 / HALF_LIFE_RUNS);
-            let index_of = |outcome| known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome));
+            let index_of = |outcome| known_jobs.position_of(outcome);
             for outcome in &run.digest.outcomes {
                 let Some(index) = index_of(outcome) else {
                     continue;

@@ -1,7 +1,7 @@
 //! What a smaller matrix would have caught and saved, in runs that it was not chosen on.
 
 use super::{JudgedRun, KnownJobs};
-use crate::model::{Config, Outcome, RunId};
+use crate::model::{Config, Outcome, PastRun, RunId, Time};
 use crate::report::stats::median;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -29,13 +29,29 @@ pub struct TrialResult {
 pub struct Miss {
     pub run: RunId,
     pub job: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    /// The job's error or failed test, if one is known.
+    pub error: Option<String>,
+}
+
+impl Miss {
+    /// The error is added from the stored failures.
+    pub(super) fn of(run: &PastRun, outcome: &Outcome) -> Option<Self> {
+        Some(Self {
+            run: run.id.clone(),
+            job: outcome.broke()?.job.clone(),
+            created_at: run.created_at,
+            error: None,
+        })
+    }
 }
 
 /// The newer runs, each with the results of the known jobs.
 pub(super) struct Trial<'a>(Vec<TrialRun<'a>>);
 
 struct TrialRun<'a> {
-    id: &'a RunId,
+    run: &'a PastRun,
     results: Vec<JobResult<'a>>,
     catches: Vec<JobResult<'a>>,
 }
@@ -58,13 +74,13 @@ impl<'a> Trial<'a> {
         let trial_run = |judged: &'a JudgedRun| {
             let result = |outcome: &'a Outcome| {
                 Some(JobResult {
-                    job: known_jobs.jobs.get_index_of(&known_jobs.ids.get(outcome))?,
+                    job: known_jobs.position_of(outcome)?,
                     outcome,
                     price_of_a_minute: config.price_of_a_minute(judged.run.digest.runner(outcome)),
                 })
             };
             TrialRun {
-                id: &judged.run.id,
+                run: judged.run,
                 results: judged.results().filter_map(result).collect(),
                 catches: judged.catches.iter().copied().filter_map(result).collect(),
             }
@@ -95,10 +111,7 @@ impl<'a> Trial<'a> {
             if run.catches.iter().any(|result| is_kept(result.job)) {
                 return None;
             }
-            Some(Miss {
-                run: run.id.clone(),
-                job: run.catches.first()?.outcome.broke()?.job.clone(),
-            })
+            Miss::of(run.run, run.catches.first()?.outcome)
         };
         let missed: Vec<Miss> = failing.iter().filter_map(miss).collect();
         let caught = failing.len() - missed.len();
