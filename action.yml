@@ -31,6 +31,9 @@ inputs:
     description: The build's log
   ninja-log:
     description: A .ninja_log
+  quarantine:
+    description: Let this step decide the job. It passes if the only failures are quarantined tests, and fails for any other
+    default: "false"
   budget:
     description: For plan, the share of the runner time to spend. Default, 0.2
   changed-files:

@@ -11,6 +11,7 @@ const { env } = process;
 const input = (name) => (env[`INPUT_${name.toUpperCase()}`] ?? "").trim();
 const command = input("command") || "report";
 const isStrict = input("strict").toLowerCase() === "true";
+const decidesTheJob = command === "report" && input("quarantine").toLowerCase() === "true";
 
 const FLAGS = {
   report: { tags: "tag", name: "name", status: "status", cache: "cache", tests: "tests", junit: "junit", log: "log", "ninja-log": "ninja-log" },
@@ -22,6 +23,7 @@ const CA_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca
 function flags() {
   const args = Object.entries(FLAGS[command] ?? {}).flatMap(([name, flag]) =>
     input(name).split(/\r?\n/).filter(Boolean).map((line) => `--${flag}=${line}`));
+  if (decidesTheJob) args.push("--quarantine");
   return isStrict && command in FLAGS ? [...args, "--strict"] : args;
 }
 
@@ -49,10 +51,10 @@ async function main() {
     stdio: ["pipe", "inherit", "inherit"],
     env: { ...env, ...certificates(folder), MATRIXLENS_URL: input("url"), MATRIXLENS_TOKEN: input("token"), MATRIXLENS_JOB_ID: input("job-id") },
   });
-  if (status !== 0) throw new Error(`${command} failed`);
   if (fs.existsSync(report)) {
     await uploadArtifact(`matrixlens-${input("job-id") || 0}-${path.extname(folder).slice(1)}`, report);
   }
+  if (status !== 0) throw new Error(decidesTheJob ? "the job has failed" : `${command} failed`);
 }
 
 /** With no plan, everything runs. What is no matrix fails here, since no job could follow it. */
@@ -64,8 +66,10 @@ function outputWholeMatrix(why) {
 
 function giveUp(error) {
   const why = error.message.replace(/\s+/g, " ");
-  console.log(`::${isStrict ? "error" : "warning"}::matrixlens: ${why}`);
-  if (isStrict) process.exitCode = 1;
+  // Without the client, nothing shows whether the tests before this step have passed.
+  const isFatal = isStrict || decidesTheJob;
+  console.log(`::${isFatal ? "error" : "warning"}::matrixlens: ${why}`);
+  if (isFatal) process.exitCode = 1;
   else if (command === "plan") outputWholeMatrix(why);
 }
 

@@ -54,3 +54,9 @@ pub fn given(value: Option<String>) -> Option<String> {
 pub fn variable(name: &str) -> Option<String> {
     given(std::env::var(name).ok())
 }
+
+/// What tells whether a file has been written since.
+pub fn size_and_time(file: &Path) -> Option<(u64, std::time::SystemTime)> {
+    let metadata = file.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}

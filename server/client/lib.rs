@@ -11,11 +11,13 @@ mod exec;
 mod io;
 mod job_flags;
 mod plan;
+mod quarantine;
 mod report;
 pub mod run_flags;
 mod show;
 mod strictness;
 mod summarize;
+mod test_files;
 mod upload;
 
 pub use crate::admin::{DirectAccess, LocalServer};

@@ -4,15 +4,17 @@ use crate::ci::CiEnvironment;
 use crate::connection::{Client, Connection};
 use crate::io::{self, print};
 use crate::job_flags::JobFlags;
+use crate::quarantine::{Question, Reports};
 use crate::run_flags::RunFlags;
 use crate::strictness::Strictness;
+use crate::test_files::{self, EarlierFiles};
 use anyhow::{Context, Result};
 use matrixlens_core::formats::redact::Redactor;
-use matrixlens_core::formats::{cache, log, ninja, test_report};
+use matrixlens_core::formats::{cache, log, ninja};
 use matrixlens_core::model::failures::crash::is_abnormal_end;
 use matrixlens_core::model::text::{self, fingerprint};
 use matrixlens_core::model::{
-    Command, Config, Document, Failure, Job, JobError, Run, Tests, limits,
+    Command, Config, Document, Failure, Job, JobError, Run, Status, limits,
 };
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -32,7 +34,11 @@ pub struct Args {
     /// Test reports: JUnit XML, CTest's Test.xml, TRX, NUnit, xUnit.net, GoogleTest's JSON, CTRF or
     /// the output of `go test -json`
     #[arg(long, visible_alias = "junit", value_name = "GLOB", num_args = 1..)]
-    tests: Vec<String>,
+    pub(super) tests: Vec<String>,
+    /// Exit with 0 if the only failures are quarantined tests. `report` otherwise exits with 1 for a
+    /// failure
+    #[arg(long)]
+    pub(super) quarantine: bool,
     /// The job's log, from which the error is taken
     #[arg(long, value_name = "FILE")]
     pub(super) log: Option<PathBuf>,
@@ -59,29 +65,51 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let environment = CiEnvironment::read();
     let mut job = args.job.resolve(&environment, args.strictness)?;
-    args.add_files(&mut job)?;
-    // At GitHub, and without `--status`, the result is the whole job's and no command's.
-    if let Some(reported) = args.job.status {
-        add_exit_code(&mut job, reported.exit_code.unwrap_or_default());
-        if reported.status.is_finished() && !environment.is_github {
-            // Without a job id, a second report must count as a retry and replace the first.
-            let is_one_execution = job.id.is_some();
-            let words = if is_one_execution {
-                args.redacted_command_line()
-            } else {
-                String::new()
-            };
-            name_command(&mut job, &words);
-        }
+    let reports = args.add_reports(&mut job, &EarlierFiles::default())?;
+    let exit_code = args.job.status.and_then(|reported| reported.exit_code);
+    if args.quarantine && exit_code.is_none() && shows_a_hidden_failure(&job, &reports) {
+        job.status = Some(Status::Failed);
     }
-    let json = args.document(args.run.resolve(&environment)?, job)?;
+    args.add_log(&mut job)?;
+    add_exit_code(&mut job, exit_code.unwrap_or_default());
+    let run = args.run.resolve(&environment)?;
+    args.ask_quarantine(&run, &mut job, &reports, exit_code)
+        .await?;
+    let is_let_pass = job.quarantined;
+    let has_failed = job.is_red_in_ci() || job.status() == Status::Cancelled;
+    // At GitHub, and without `--status`, the result is the whole job's and no command's.
+    if let Some(reported) = args.job.status
+        && reported.status.is_finished()
+        && !environment.is_github
+    {
+        // Without a job id, a second report must count as a retry and replace the first.
+        let is_one_execution = job.id.is_some();
+        let words = if is_one_execution {
+            args.redacted_command_line()
+        } else {
+            String::new()
+        };
+        name_command(&mut job, &words);
+    }
+    let json = args.document(run, job)?;
     match &args.output {
-        Some(path) => write(path, &json),
+        Some(path) => write(path, &json)?,
+        // Quarantine hides nothing that the server has not been told of.
+        None if is_let_pass => print(&args.send(json).await?)?,
         None => args
             .strictness
             .allow(args.send(json).await)?
-            .map_or(Ok(()), |url| print(&url)),
+            .map_or(Ok(()), |url| print(&url))?,
     }
+    anyhow::ensure!(!(args.quarantine && has_failed), "the job has failed");
+    Ok(())
+}
+
+/// A step that may fail leaves its job's status as it was, so only the reports show the failure.
+fn shows_a_hidden_failure(job: &Job, reports: &Reports) -> bool {
+    let has_failed_tests = job.tests.as_ref().is_some_and(|tests| tests.failed > 0);
+    matches!(job.status(), Status::Passed | Status::Running)
+        && (has_failed_tests || reports.doubtful.is_some())
 }
 
 /// Marks the job's result as that of one command, which no other command of the job replaces.
@@ -124,7 +152,7 @@ impl Args {
             .map_or(Ok(Config::default()), io::read_config)
     }
 
-    pub(super) fn add_files(&self, job: &mut Job) -> Result<()> {
+    pub(super) fn add_reports(&self, job: &mut Job, earlier: &EarlierFiles) -> Result<Reports> {
         let strictness = self.strictness;
         job.cache = strictness
             .read(self.cache.as_deref(), |file| {
@@ -136,7 +164,11 @@ impl Args {
                 ninja::read(&text::decode(file))
             })?
             .unwrap_or_default();
-        add_tests(job, &self.tests, strictness)?;
+        test_files::add_tests(job, &self.tests, earlier, strictness)
+    }
+
+    pub(super) fn add_log(&self, job: &mut Job) -> Result<()> {
+        let strictness = self.strictness;
         // A log that ends well has no error, whatever it printed on the way.
         if let Some(path) = self.log.as_deref()
             && !job.passed()
@@ -149,6 +181,33 @@ impl Args {
             let diagnosis = strictness.allow(io::open(path).and_then(scan))?;
             diagnosis.unwrap_or_default().add_to(job);
         }
+        Ok(())
+    }
+
+    /// With `--quarantine`, lets the job pass if the server says that it may.
+    pub(super) async fn ask_quarantine(
+        &self,
+        run: &Run,
+        job: &mut Job,
+        reports: &Reports,
+        exit_code: Option<i64>,
+    ) -> Result<()> {
+        if !self.quarantine || !job.status().is_failure() {
+            return Ok(());
+        }
+        let mut asked = job.clone();
+        asked
+            .tests
+            .iter_mut()
+            .for_each(|tests| tests.passes.clear());
+        let question = Question {
+            connection: &self.connection,
+            repo: &run.repo,
+            document: self.document(run.clone(), asked)?,
+            reports,
+            exit_code,
+        };
+        question.settle(job).await;
         Ok(())
     }
 
@@ -211,40 +270,6 @@ fn fit(mut json: Value) -> Result<String> {
         passes.take();
     }
     Ok(serde_json::to_string(&json)?)
-}
-
-fn add_tests(job: &mut Job, patterns: &[String], strictness: Strictness) -> Result<()> {
-    let mut files = std::collections::BTreeSet::new();
-    for pattern in patterns {
-        let matching: Vec<PathBuf> = if Path::new(pattern).is_file() {
-            vec![pattern.into()]
-        } else {
-            glob::glob(pattern)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|path| path.is_file())
-                .collect()
-        };
-        strictness.allow(
-            matching
-                .first()
-                .with_context(|| format!("no file matches {pattern}")),
-        )?;
-        files.extend(matching);
-    }
-    let mut tests = Tests::default();
-    let mut any = false;
-    for file in files {
-        let is_read = strictness
-            .read(Some(&file), |report| test_report::read(report, &mut tests))?
-            .is_some();
-        any |= is_read;
-        // A runner that crashes leaves its report cut off.
-        job.partial |= !is_read && !job.passed();
-    }
-    job.tests = any.then_some(tests);
-    Ok(())
 }
 
 /// The fields of a job that are read from what it printed or wrote, with all that they hold.

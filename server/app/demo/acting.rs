@@ -5,8 +5,8 @@ use crate::database::Result;
 use crate::{known_issues, reruns, runs};
 use chrono::TimeDelta;
 use matrixlens_core::model::{
-    Asker, Document, ErrorKind, Job, KnownIssue, KnownIssueId, PullNumber, RepoId, Rerun,
-    RerunState, TestFailure, Tests, Time, Via,
+    Asker, Document, ErrorKind, Job, KnownIssue, MarkKind, PullNumber, RepoId, Rerun, RerunState,
+    TestFailure, Tests, Time, Via,
 };
 use sqlx::PgConnection;
 use std::ops::Range;
@@ -172,13 +172,13 @@ fn matrix(day: i64, at: Time, shift: usize) -> Vec<Job> {
 /// What maintainers and the config would have done.
 pub async fn add_records(tx: &mut PgConnection, repo: RepoId, now: Time) -> Result<()> {
     let known = KnownIssue {
-        id: KnownIssueId::default(),
+        kind: MarkKind::Test,
         text: KNOWN_TEST.to_owned(),
         jobs: Some("*msvc*".to_owned()),
-        issue: "https://example.com/issues/412".to_owned(),
-        until: None,
+        issue: Some("https://example.com/issues/412".to_owned()),
         created_by: "the demo".to_owned(),
         created_at: now,
+        ..KnownIssue::default()
     };
     known_issues::add(&mut *tx, repo, &known).await?;
     if let Some(key) = runs::find(&mut *tx, repo, &RETRIED_RUN.into()).await? {

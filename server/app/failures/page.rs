@@ -4,16 +4,16 @@ use super::filter::FailureFilter;
 use super::search::{self, FailurePosition, FoundFailure, Match};
 use crate::State;
 use crate::access::extractors::UpToDate;
+use crate::access::maintainer::Maintainer;
 use crate::history::configurations;
 use crate::http::Result;
-use crate::known_issues::page::MarkForm;
 use crate::pages::{Cell, Column, Frame, JobLinks, Page, Params, Table};
 use askama::Template;
 use axum::extract::Query;
 use axum::response::Response;
 use matrixlens_core::model::{ConfigurationId, Configurations, RepoName, Time};
 use matrixlens_core::report::occurrences::{Occurrence, Occurrences, Source};
-use matrixlens_core::wire::{pull_path, run_path};
+use matrixlens_core::wire::{mark_path, pull_path, run_path};
 
 /// If there are more matches, the figures cover only the latest this many.
 const SUMMED_UP: usize = 1000;
@@ -25,12 +25,12 @@ struct FailuresPage<'a> {
     frame: Frame<'a>,
     /// The one test or error that the page is about.
     subject: Option<Subject<'a>>,
-    is_filtered: bool,
     occurrences: &'a Occurrences,
     is_all: bool,
     first_seen: Option<Time>,
     tables: &'a Tables,
-    form: MarkForm<'a>,
+    /// Where a maintainer marks these failures as known.
+    mark: Option<String>,
 }
 
 struct Subject<'a> {
@@ -50,16 +50,11 @@ impl<'a> Subject<'a> {
         }))
     }
 
-    /// The error without its file and line, which the next commit may move.
-    fn lasting_part(&self) -> &'a str {
-        let after_its_place = self.text.split_once(": ").filter(|(place, _)| {
-            place.contains('.') && place.ends_with(|c: char| c.is_ascii_digit() || c == ')')
-        });
-        let text = match after_its_place {
-            Some((_, rest)) if self.kind == "Error" => rest,
-            _ => self.text,
-        };
-        text.trim_end_matches('…')
+    fn field(&self) -> (&'static str, &'a str) {
+        (
+            if self.kind == "Test" { "test" } else { "error" },
+            self.text,
+        )
     }
 }
 
@@ -117,14 +112,13 @@ pub async fn failures(
     };
     let to_mark = subject
         .as_ref()
-        .map(Subject::lasting_part)
-        .or(wanted.text)
-        .unwrap_or_default();
+        .map(Subject::field)
+        .or(wanted.text.map(|text| ("match", text)));
+    let to_mark = Maintainer::form_token(&app, &page, &repo).and(to_mark);
     let body = FailuresPage {
         frame: page.frame(Some(&repo)),
-        form: MarkForm::of(&app, &page, &repo, to_mark),
+        mark: to_mark.map(|field| mark_path(&repo.name, &[field])),
         subject,
-        is_filtered: is_about_one || wanted.text.is_some(),
         occurrences: &occurrences,
         is_all: found.is_all,
         first_seen,

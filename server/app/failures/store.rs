@@ -31,6 +31,8 @@ struct Row<'a> {
     normalised: Option<String>,
     branch: Option<&'a str>,
     pr: Option<PullNumber>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    let_pass_s: Option<f64>,
 }
 
 /// A run's failures, ready to be stored.
@@ -58,7 +60,13 @@ impl FailureRows {
         let mut rows = Self::default();
         for (job, configuration) in attempts {
             for failure in Failure::with_flakes(job).into_iter().take(share) {
+                let is_let_pass = job.quarantined
+                    && job
+                        .failed_tests()
+                        .iter()
+                        .any(|test| Some(&*test.name) == failure.test);
                 let row = Row {
+                    let_pass_s: is_let_pass.then(|| job.seconds_spent()),
                     created_at: run.created_at.unwrap_or_default(),
                     branch,
                     pr: run.pr,
@@ -90,7 +98,7 @@ pub async fn replace(tx: &mut PgConnection, key: RunKey, rows: &FailureRows) -> 
                            except select unnest($3::bigint[]))))
          insert into failures
          select $1, $2, given.id, created_at, configuration, signature, signature_version, attempt,
-                infrastructure, job, step, test, line, normalised, branch, pr
+                infrastructure, job, step, test, line, normalised, branch, pr, let_pass_s
          from unnest($3, $4::text[]) given (id, fields), json_populate_record(null::failures,
              fields::json)
          on conflict do nothing",

@@ -39,7 +39,7 @@ impl Change<'_> {
         }
         publishing::queue_for_run(tx, repo, run).await?;
         if run.finished
-            && self.matrix.totals().failed > 0
+            && self.matrix.totals().red_in_ci() > 0
             && self.config.retry.allows_one_after(run.attempt())
         {
             queue::add(&mut *tx, &AutoRetry { run: self.key }).await?;

@@ -1,166 +1,185 @@
-//! The known issues, and the forms that add and remove one.
+//! The list of known issues and of tests in quarantine.
 
-use super::marking::{CountedIssue, NewKnownIssue};
+use super::matches::CountedIssue;
+use crate::State;
 use crate::access::extractors::{Readable, UpToDate};
 use crate::access::maintainer::Maintainer;
-use crate::access::session::{GuardedForm, check_form, form_token};
+use crate::access::session::GuardedForm;
+use crate::history::cache::Recency;
 use crate::http::Result;
 use crate::pages::{Cell, Column, Frame, Page, Params, Table};
 use crate::repos::Repo;
-use crate::{State, database};
 use askama::Template;
 use axum::Form;
 use axum::extract::Path;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
-use matrixlens_core::model::{KnownIssueId, RepoName};
+use matrixlens_core::model::{KnownIssue, KnownIssueId, Left, MarkKind, RepoName};
+use matrixlens_core::render::words;
+use matrixlens_core::report::test_results::list::Recovery;
 use matrixlens_core::wire::encoded;
 use serde::Deserialize;
+use std::collections::HashMap;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Fields {
-    csrf: String,
-    #[serde(rename = "match")]
-    text: String,
-    jobs: String,
-    issue: String,
-    until: String,
-}
-
-#[derive(Template)]
-#[template(path = "known_issues/mark_known.html")]
-pub struct MarkForm<'a> {
-    repo: &'a RepoName,
-    /// `None` for a reader who is not a maintainer.
-    fields: Option<Fields>,
-}
-
-// The template escapes everything that it prints.
-impl askama::filters::HtmlSafe for MarkForm<'_> {}
-
-impl<'a> MarkForm<'a> {
-    pub fn of(app: &State, page: &Page, repo: &'a Repo, text: &str) -> Self {
-        let may_mark = Maintainer::may_be(app, &page.viewer, repo);
-        let csrf = if may_mark { page.csrf.clone() } else { None };
-        Self {
-            repo: &repo.name,
-            fields: csrf.map(|csrf| Fields {
-                csrf,
-                text: text.to_owned(),
-                ..Fields::default()
-            }),
-        }
-    }
-}
+/// The page counts the matches of this many entries. Its CSV has them all.
+const MAX_ROWS: usize = 500;
+const COLUMNS: [&str; 8] = [
+    "Failure",
+    "Why",
+    "Since (UTC)",
+    "Ends",
+    "Matches",
+    "Last matched (UTC)",
+    "Runs saved",
+    "Hours saved",
+];
 
 #[derive(Template)]
 #[template(path = "known_issues/known.html")]
 struct KnownPage<'a> {
     frame: Frame<'a>,
     repo: &'a RepoName,
-    issues: Vec<CountedIssue>,
-    form: MarkForm<'a>,
-    refusal: Option<String>,
+    is_automatic: bool,
+    count: usize,
+    rows: Vec<Row>,
+    /// `None` for a reader who is not a maintainer.
+    csrf: Option<&'a str>,
+}
+
+struct Row {
+    id: KnownIssueId,
+    /// What kind of entry it is, and in which jobs it counts.
+    scope: String,
+    has_ended: bool,
+    /// One for each of `COLUMNS`.
+    cells: Vec<Cell>,
+}
+
+impl Row {
+    fn of(repo: &RepoName, one: &CountedIssue, recovery: Option<Recovery>) -> Self {
+        let known = &one.known;
+        let kind = match known.kind {
+            MarkKind::Test if one.has_ended => "Test",
+            MarkKind::Test => "Test in quarantine",
+            MarkKind::Error => "Error",
+            MarkKind::Text => "Text",
+        };
+        Self {
+            id: known.id,
+            scope: known.jobs.as_ref().map_or(kind.to_owned(), |jobs| {
+                format!("{kind}, in jobs named {jobs}")
+            }),
+            has_ended: one.has_ended,
+            cells: vec![
+                failure_cell(repo, known),
+                why(known).class("brief-prose"),
+                Cell::time(Some(known.created_at)),
+                Cell::new(end(one, recovery)).class("brief-prose"),
+                Cell::count(one.matches),
+                Cell::time(one.last_matched_at),
+                one.saved
+                    .map_or_else(Cell::default, |saved| Cell::count(saved.runs)),
+                Cell::figure(one.saved.map(|saved| saved.hours), |hours| {
+                    format!("{hours:.1}")
+                }),
+            ],
+        }
+    }
+}
+
+pub(super) fn failure_cell(repo: &RepoName, known: &KnownIssue) -> Cell {
+    match known.kind {
+        MarkKind::Test => Cell::test(repo, &known.text),
+        MarkKind::Error => Cell::error(repo, &known.text),
+        MarkKind::Text => {
+            Cell::new(&known.text).to(format!("/r/{repo}/failures?q={}", encoded(&known.text)))
+        }
+    }
+}
+
+fn why(known: &KnownIssue) -> Cell {
+    match &known.automatic {
+        Some(record) => Cell::new(format!(
+            "Flaky: it failed in {} of {}",
+            record.failures,
+            words::count(record.results, "result")
+        )),
+        None => {
+            let issue = known.issue.as_deref().unwrap_or_default();
+            Cell::new(format!("Marked by {}: {issue}", known.created_by)).to(issue)
+        }
+    }
+}
+
+fn end(one: &CountedIssue, recovery: Option<Recovery>) -> String {
+    let when = one
+        .known
+        .until
+        .map(|time| time.format("%F %R UTC").to_string());
+    let why = match one.known.left() {
+        Some(Left::Recovered) => ": it has recovered",
+        Some(Left::Quiet) => ": it no longer fails",
+        Some(Left::Broken) => ": it is broken",
+        Some(Left::TurnedOff) => ": the config turned quarantine off",
+        Some(Left::Removed) | None => "",
+    };
+    match (when, recovery) {
+        (Some(when), _) if one.has_ended => format!("Ended {when}{why}"),
+        (Some(when), _) => when,
+        (None, Some(Recovery { passes, needed })) if one.known.automatic.is_some() => {
+            format!("After {needed} passes in a row. It has {passes}")
+        }
+        (None, _) => "When it is removed".to_owned(),
+    }
 }
 
 /// This table is only for the download, since the page's rows hold forms.
-fn csv_table(params: &Params, issues: &[CountedIssue]) -> Table {
-    let row = |one: &CountedIssue| {
-        vec![
-            Cell::new(&one.known.text),
-            Cell::maybe(one.known.jobs.as_ref()),
-            Cell::new(&one.known.issue),
-            Cell::count(one.matches),
-            Cell::time(one.last_matched_at),
-            Cell::time(one.known.until),
-            Cell::new(&one.known.created_by),
-        ]
-    };
-    let columns = [
-        "Text",
-        "Jobs",
-        "Issue",
-        "Matches",
-        "Last matched (UTC)",
-        "Ends (UTC)",
-        "Marked by",
-    ];
-    Table::new(
-        params,
-        "known",
-        columns.map(Column::text),
-        issues.iter().map(row),
-    )
-}
-
-async fn show(
-    app: &State,
-    page: &Page,
-    repo: &Repo,
-    form: MarkForm<'_>,
-    refusal: Option<String>,
-) -> Result<Response> {
-    let issues = app.service.known_issues(repo.id).await?;
-    let table = csv_table(&page.params, &issues);
-    page.show(
-        KnownPage {
-            frame: page.frame(Some(repo)),
-            repo: &repo.name,
-            issues,
-            form,
-            refusal,
-        },
-        [&table],
-    )
+fn csv_table(params: &Params, rows: &[Row]) -> Table {
+    let columns = COLUMNS.into_iter().chain(["Kind"]).map(Column::text);
+    let cells = |row: &Row| [&row.cells[..], &[Cell::new(&row.scope)]].concat();
+    Table::new(params, "known", columns, rows.iter().map(cells))
 }
 
 pub async fn known(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
-    show(
-        &app,
-        &page,
-        &repo,
-        MarkForm::of(&app, &page, &repo, ""),
-        None,
-    )
-    .await
-}
-
-fn to_the_list(repo: &Repo) -> Response {
-    Redirect::to(&format!("/r/{}/known", repo.name)).into_response()
-}
-
-pub async fn mark(
-    app: State,
-    page: Page,
-    UpToDate(repo): UpToDate,
-    headers: HeaderMap,
-    Form(fields): Form<Fields>,
-) -> Result<Response> {
-    check_form(&fields.csrf, form_token(&headers))?;
-    let maintainer = Maintainer::require(&app, &page.viewer, &headers, &repo).await?;
-    let new = NewKnownIssue {
-        text: fields.text.clone(),
-        jobs: Some(fields.jobs.clone()),
-        issue: fields.issue.clone(),
-        until: Some(fields.until.clone()),
-    };
-    match app.service.mark_known(repo.id, &new, maintainer.name).await {
-        Ok(_) => Ok(to_the_list(&repo)),
-        // Show the form again, so that nothing that was typed is lost.
-        Err(database::Error::Input(error)) => {
-            let form = MarkForm {
-                repo: &repo.name,
-                fields: Some(fields),
-            };
-            Ok((
-                StatusCode::UNPROCESSABLE_ENTITY,
-                show(&app, &page, &repo, form, Some(error.to_string())).await?,
-            )
-                .into_response())
-        }
-        Err(error) => Err(error.into()),
+    let service = &app.service;
+    let tests = service
+        .tests(&repo, Recency::WithoutLongWait)
+        .await?
+        .value
+        .tests;
+    let recoveries: HashMap<_, _> = tests
+        .into_iter()
+        .filter_map(|test| Some((test.name, test.recovery?)))
+        .collect();
+    let mut all = service.known_issues(repo.id).await?;
+    let count = all.len();
+    let now = chrono::Utc::now();
+    all.sort_by_key(|known| known.has_ended(now));
+    if page.params.get("csv").is_none() {
+        all.truncate(MAX_ROWS);
     }
+    let row =
+        |one: &CountedIssue| Row::of(&repo.name, one, recoveries.get(&one.known.text).copied());
+    let rows: Vec<Row> = service
+        .count_matches(repo.id, all)
+        .await?
+        .iter()
+        .map(row)
+        .collect();
+    let table = csv_table(&page.params, &rows);
+    let body = KnownPage {
+        frame: page.frame(Some(&repo)),
+        repo: &repo.name,
+        is_automatic: service.config(repo.id).await?.quarantine.flaky,
+        count,
+        rows,
+        csrf: Maintainer::form_token(&app, &page, &repo),
+    };
+    page.show(body, [&table])
+}
+
+pub(super) fn to_the_list(repo: &Repo) -> Response {
+    Redirect::to(&format!("/r/{}/known", repo.name)).into_response()
 }
 
 #[derive(Deserialize)]

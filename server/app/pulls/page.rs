@@ -3,6 +3,7 @@
 use super::commit_runs::CommitResults;
 use super::reports::{CommitReports, Depth, RunReport};
 use crate::access::extractors::UpToDate;
+use crate::access::maintainer::Maintainer;
 use crate::http::{HttpError, Result};
 use crate::pages::{
     Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting, ProblemCards,
@@ -110,6 +111,7 @@ pub async fn pull(
     }
     let head = head.map(CommitReports::summary);
     let runs = tables::runs(params, &listed);
+    let may_mark = Maintainer::form_token(&app, &page, &repo).is_some();
     let body = PullPage {
         frame: page.frame(Some(&repo)),
         number,
@@ -120,7 +122,7 @@ pub async fn pull(
         comment,
         problems: head
             .as_ref()
-            .map(|summary| ProblemCards::of(params, summary, &links)),
+            .map(|summary| ProblemCards::of(params, summary, &links, may_mark)),
         pushes: &pushes,
         pages: other_pages(params, first, all.len()),
         runs: &runs,

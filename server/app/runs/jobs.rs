@@ -30,6 +30,8 @@ struct Details {
     failed_step: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     partial: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    quarantined: bool,
     commands: Vec<Command>,
     needs: Option<Vec<String>>,
 }
@@ -46,6 +48,7 @@ impl Details {
             errors: std::mem::take(&mut job.errors),
             failed_step: job.failed_step.take(),
             partial: job.partial,
+            quarantined: job.quarantined,
             commands: std::mem::take(&mut job.commands),
             needs: job.needs.take(),
         };
@@ -88,6 +91,7 @@ impl From<Row> for Job {
             errors,
             failed_step,
             partial,
+            quarantined,
             commands,
             needs,
         } = row.details.map(|json| json.0).unwrap_or_default();
@@ -121,6 +125,7 @@ impl From<Row> for Job {
             errors,
             failed_step,
             partial,
+            quarantined,
             commands,
             needs,
             origin: row.origin,

@@ -78,13 +78,14 @@ pub async fn run(
             && !is_about_to_run
             && app.service.calls_forge_for(&repo)
             && Maintainer::may_be(&app, &page.viewer, &repo);
+        let may_mark = Maintainer::form_token(&app, &page, &repo).is_some();
         let body = RunPage {
             offers_rerun,
             reruns: &reruns,
             frame: page.frame(Some(&repo)),
             report: &report,
             path: &links.run,
-            problems: ProblemCards::of(params, &summary, &by_run),
+            problems: ProblemCards::of(params, &summary, &by_run, may_mark),
             live_version: is_live.then_some(version),
             source: report.run.url.as_deref().and_then(web_url),
             compare: base.map(|base| compare_path(&repo.name, &base, &report.run.id)),

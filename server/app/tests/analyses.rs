@@ -37,7 +37,30 @@ impl AllTests {
 }
 
 impl Service {
+    /// Whoever finds the list up to date also moves its flaky tests into quarantine, or out of it.
     pub async fn tests(&self, repo: &Repo, recency: Recency) -> Result<Cached<AllTests>> {
+        let mut all = self.surveyed_tests(repo, recency).await?;
+        if !all.is_behind {
+            let is_on = self.config(repo.id).await?.quarantine.flaky;
+            self.move_tests(repo.id, is_on.then_some(&all.value.tests))
+                .await?;
+        }
+        self.annotate(repo, &mut all.value.tests).await?;
+        Ok(all)
+    }
+
+    /// Adds what is not in the tests' history, and so is not cached with it.
+    async fn annotate(&self, repo: &Repo, tests: &mut [TestSummary]) -> Result<()> {
+        let known = self.known_issues_in_force(repo.id).await?;
+        compute(|| {
+            for test in tests {
+                test.quarantined = known.quarantines(&test.name);
+            }
+        });
+        Ok(())
+    }
+
+    async fn surveyed_tests(&self, repo: &Repo, recency: Recency) -> Result<Cached<AllTests>> {
         self.cached(repo, CacheKind::Tests.into(), recency, async {
             let recent = self.with_all_lists(repo).await?;
             let durations = self.durations(repo, &recent, None).await?;
@@ -67,8 +90,10 @@ impl Service {
         let since = recent.coverage.cut_at.unwrap_or(recent.period.start);
         let messages = failures::messages_of(&self.pool, repo.id, test.signature, since).await?;
         let records = recent.records(repo);
-        let history =
+        let mut history =
             compute(|| TestHistory::of(records, test, &configurations, durations, messages));
+        self.annotate(repo, std::slice::from_mut(&mut history.summary))
+            .await?;
         Ok(Some((history, recent.coverage)))
     }
 

@@ -137,6 +137,7 @@ fn table(params: &Params, repo: &RepoName, tests: &[TestSummary]) -> Table {
         vec![
             name_cell(repo, test),
             state_cell(test.state),
+            Cell::maybe(test.quarantined.then_some("yes")),
             rate_cell(test.failures, test.results),
             Cell::count(test.failures),
             flakes_cell(test.flakes),
@@ -151,6 +152,7 @@ fn table(params: &Params, repo: &RepoName, tests: &[TestSummary]) -> Table {
     let columns = [
         sort.by("name", Column::text("Test")),
         sort.by("state", Column::text("State")),
+        sort.by("quarantined", Column::text("In quarantine")),
         sort.by("rate", Column::number("Failure rate")),
         sort.by("failures", Column::number("Failures")),
         sort.by("flakes", Column::number("Passed on a retry")),
@@ -169,6 +171,7 @@ fn longest_first(a: &TestSummary, b: &TestSummary) -> Ordering {
 fn worst_first(key: &str, a: &TestSummary, b: &TestSummary) -> Ordering {
     match key {
         "name" => a.name.cmp(&b.name),
+        "quarantined" => b.quarantined.cmp(&a.quarantined),
         "rate" => b.rate.total_cmp(&a.rate),
         "failures" => b.failures.cmp(&a.failures),
         "flakes" => b.flakes.cmp(&a.flakes),

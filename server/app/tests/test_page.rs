@@ -3,6 +3,7 @@
 use super::list_page::{duration_cell, flakes_cell, rate_cell, state_cell};
 use crate::State;
 use crate::access::extractors::UpToDate;
+use crate::access::maintainer::Maintainer;
 use crate::history::recent::Coverage;
 use crate::http::{HttpError, Result};
 use crate::pages::{Cell, Column, Frame, Page, Params, Table};
@@ -16,7 +17,7 @@ use matrixlens_core::render::words;
 use matrixlens_core::report::Ranges;
 use matrixlens_core::report::test_results::history::{Counts, DayResults, TestHistory};
 use matrixlens_core::report::test_results::list::TestSummary;
-use matrixlens_core::wire::{failures_path, pull_path, run_path};
+use matrixlens_core::wire::{failures_path, mark_path, pull_path, run_path};
 use serde::Deserialize;
 
 /// A day with a failure gets at least this share of its bar, in percent, so that it can be seen.
@@ -35,6 +36,8 @@ struct TestPage<'a> {
     duration: Cell,
     condition: Option<String>,
     all_failures: String,
+    /// Where a maintainer puts the test in quarantine.
+    mark: Option<String>,
     strip: Option<Strip>,
     messages: &'a Table,
     branches: &'a Table,
@@ -126,7 +129,9 @@ pub async fn test(
     let days = days.map(|one| (Cell::new(one.day.to_string()), one.counts, one.duration_s));
     let days = counts_table(params, "days", "Day", days).showing(7);
     let in_words = |when| words::condition(when, &Ranges::default(), words::unquoted);
+    let may_mark = !test.quarantined && Maintainer::form_token(&app, &page, &repo).is_some();
     let body = TestPage {
+        mark: may_mark.then(|| mark_path(&repo.name, &[("test", &test.name)])),
         frame: page.frame(Some(&repo)),
         test,
         coverage,

@@ -4,15 +4,17 @@ mod caches;
 mod process;
 
 use crate::ci::CiEnvironment;
+use crate::io::size_and_time;
 use crate::report;
+use crate::test_files::EarlierFiles;
 use anyhow::{Context, Result};
 use chrono::Utc;
 use matrixlens_core::formats::log::Scanner;
-use matrixlens_core::model::{Cache, Status};
+use matrixlens_core::model::{Cache, Job, Run, Status};
 use process::Ended;
 use std::ffi::OsString;
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+
+use std::time::Duration;
 
 /// The longest that a server which does not answer holds the build up.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -42,6 +44,11 @@ pub async fn run(
     let mut scanner = Scanner::new(&config.errors, None);
     let counts = caches::Counts::now().await;
     let ninja_log_before = report.ninja_log.as_deref().and_then(size_and_time);
+    let earlier_reports = EarlierFiles::find(if report.quarantine {
+        &report.tests
+    } else {
+        &[]
+    });
     let given_status = report.job.status.replace(Status::Running.into());
     if report.job.duration.is_none() {
         report.job.started_at.get_or_insert_with(Utc::now);
@@ -71,9 +78,19 @@ pub async fn run(
         exit_code: ended.code,
         cache,
         scanner,
+        earlier_reports,
     };
-    match conclude(&report, &environment, build).await {
-        Ok(()) => ended.code,
+    let mut code = ended.code;
+    let concluding = async {
+        let (run, job) = describe(&report, &environment, build).await?;
+        if job.quarantined {
+            code = 0;
+        }
+        conclude(&report, report.document(run, job)?).await
+    };
+    match concluding.await {
+        Ok(()) => code,
+        // Quarantine hides nothing that the server has not been told of.
         Err(error) => report_error(&error, &report, &ended),
     }
 }
@@ -84,6 +101,7 @@ struct Build<'a> {
     exit_code: i32,
     cache: Option<Cache>,
     scanner: Scanner<'a>,
+    earlier_reports: EarlierFiles,
 }
 
 /// Tells this command from the job's others. Where a retry of the job gets no id of its own, as in
@@ -96,11 +114,6 @@ fn identity(report: &report::Args, environment: &CiEnvironment) -> String {
     let workspace = std::env::var_os("WORKSPACE").unwrap_or_default();
     let within = folder.strip_prefix(workspace).unwrap_or(&folder);
     format!("{} {}", within.display(), report.redacted_command_line())
-}
-
-fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
-    let metadata = file.metadata().ok()?;
-    Some((metadata.len(), metadata.modified().ok()?))
 }
 
 fn report_error(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 {
@@ -129,20 +142,28 @@ async fn announce(report: &report::Args, environment: &CiEnvironment, identity: 
     }
 }
 
-async fn conclude(
+async fn describe(
     report: &report::Args,
     environment: &CiEnvironment,
     build: Build<'_>,
-) -> Result<()> {
+) -> Result<(Run, Job)> {
     let mut job = report.job.resolve(environment, report.strictness)?;
     job.cache = build.cache;
-    report.add_files(&mut job)?;
+    let reports = report.add_reports(&mut job, &build.earlier_reports)?;
+    report.add_log(&mut job)?;
     if report.log.is_none() && job.status().is_failure() {
         build.scanner.finish_in_job().add_to(&mut job);
     }
     report::add_exit_code(&mut job, build.exit_code.into());
+    let run = report.run.resolve(environment)?;
+    report
+        .ask_quarantine(&run, &mut job, &reports, Some(build.exit_code.into()))
+        .await?;
     report::name_command(&mut job, &build.identity);
-    let json = report.document(report.run.resolve(environment)?, job)?;
+    Ok((run, job))
+}
+
+async fn conclude(report: &report::Args, json: String) -> Result<()> {
     if let Some(path) = &report.output {
         return report::write(path, &json);
     }

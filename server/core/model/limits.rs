@@ -30,6 +30,8 @@ pub const PLAN_BYTES: usize = 16 << 20;
 pub const JOBS_PER_PLAN: usize = 20_000;
 
 /// For each repository.
-pub const KNOWN_ISSUES: usize = 200;
+pub const KNOWN_ISSUES: usize = 1000;
+/// The flaky tests that may be in quarantine by themselves, in each repository.
+pub const QUARANTINED_TESTS: usize = 5000;
 /// The longest text of a known issue or a search. Stored lines are no longer than this.
 pub const SEARCH_TEXT_BYTES: usize = 2000;

@@ -22,7 +22,9 @@ pub use config::{CommentMode, Config, ErrorRule, Project, Style};
 pub use failures::failure::Failure;
 pub use failures::fingerprint::{FailureKind, Fingerprint, Gist};
 pub use failures::flake::{Flake, FlakeIndex, PastFlake, other_tries};
-pub use failures::known_issue::{KnownIssue, KnownIssueMatcher};
+pub use failures::known_issue::{
+    Automatic, KnownIssue, KnownIssueMatcher, KnownIssues, Left, MarkKind,
+};
 pub use failures::presence::{Presence, Sought};
 pub use failures::symptom::Symptom;
 pub use forge_ids::{

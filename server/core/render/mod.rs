@@ -11,6 +11,7 @@ mod inert;
 mod links;
 mod markdown;
 mod problems;
+mod quarantine;
 pub mod reasons;
 pub mod reruns;
 mod speed;

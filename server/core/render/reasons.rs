@@ -229,6 +229,7 @@ impl ReasonWriter<'_> {
                 "a maintainer has marked this as {}",
                 self.markup.known_issue(issue)
             ),
+            Evidence::Quarantined { .. } => "the test is flaky, and in quarantine".to_owned(),
             Evidence::SameCommit => {
                 self.does("passed", "passed") + " in another try of this commit"
             }

@@ -247,7 +247,8 @@ pub fn plans(summary: &CommitSummary, quote: Quote) -> Vec<String> {
 
 /// Warnings about what the counts alone would hide.
 pub fn caveats(summary: &CommitSummary, quote: Quote) -> Vec<String> {
-    let mut caveats = plans(summary, quote);
+    let mut caveats = super::quarantine::sentences(summary, quote);
+    caveats.extend(plans(summary, quote));
     if let Some(branch) = base_without_results(&summary.problems) {
         caveats.push(format!(
             "None of these jobs has a result on {} to compare with.",

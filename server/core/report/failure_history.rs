@@ -136,6 +136,8 @@ pub struct FailureHistory {
     /// How many of the base's latest results have it.
     base_streak: usize,
     base_passes: usize,
+    /// The results since the latest one with the failure.
+    pub passes_in_a_row: usize,
     changes: HashSet<i64>,
     /// The changes that have had it since the last result without it.
     outbreak: HashSet<i64>,
@@ -168,6 +170,7 @@ impl FailureHistory {
     pub fn add_failure(&mut self, source: Source) {
         self.results += 1;
         self.failures += 1;
+        self.passes_in_a_row = 0;
         let mut episode = Episode::default();
         if self.is_in_an_episode {
             episode = self.episodes.pop().unwrap_or_default();
@@ -193,6 +196,7 @@ impl FailureHistory {
             return;
         }
         self.results += count;
+        self.passes_in_a_row += count;
         self.outbreak.clear();
         if source == Source::Base {
             self.base_streak = 0;
@@ -227,6 +231,15 @@ impl FailureHistory {
     /// The same for any reason outside the change, such as a breakage that it lags behind.
     pub fn chance_of_innocent_repeats(&self, repeats: usize) -> f64 {
         rate(self.failures, self.results).powf(repeats as f64)
+    }
+
+    /// How likely a result was to pass, before the passes that have come since the last failure.
+    fn old_chance_of_a_pass(&self) -> f64 {
+        let (failures, results) = self.by_chance();
+        1.0 - rate(
+            failures,
+            results.saturating_sub(self.passes_in_a_row).max(failures),
+        )
     }
 
     /// The episodes that are over for the base. Many changes can bring the same error, and can
@@ -313,6 +326,13 @@ impl FailureHistory {
             FailureState::Healthy
         }
     }
+}
+
+/// How many passes in a row, in each of the jobs that have had a failure, make its old rate
+/// implausible.
+pub fn passes_to_recover<'a>(in_each_job: impl Iterator<Item = &'a FailureHistory>) -> usize {
+    let log_chance: f64 = in_each_job.map(|job| job.old_chance_of_a_pass().ln()).sum();
+    (PLAUSIBLE.ln() / log_chance).ceil() as usize
 }
 
 fn rate(failures: usize, results: usize) -> f64 {

@@ -3,8 +3,8 @@
 use super::clearance::ExcusedJobs;
 use super::{Doubt, Evidence, Usual};
 use crate::model::{
-    FlakeIndex, JobId, KnownIssue, KnownIssueMatcher, Moment, Outcome, PastRun, Rerun, RunId,
-    StoredPlan, TestLists, Time,
+    FlakeIndex, JobId, KnownIssues, Moment, Outcome, PastRun, Rerun, RunId, StoredPlan, TestLists,
+    Time,
 };
 use std::collections::HashSet;
 
@@ -54,8 +54,7 @@ pub struct History {
     pub on_machines: Vec<PastRun>,
     /// The failed jobs that may have a log which we have not read in full.
     pub unread_logs: HashSet<JobId>,
-    /// The known issues that have not expired.
-    pub known_issues: Vec<(KnownIssue, KnownIssueMatcher)>,
+    pub known_issues: KnownIssues,
     /// Until when the run's pull request was open, if we know.
     pub open_until: Option<Time>,
     /// Nobody has named the default branch, and the branch that we assume has no runs.

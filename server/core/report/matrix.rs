@@ -44,7 +44,7 @@ impl Matrix {
             }
         }
         let job_failed =
-            ignored_job_failed || jobs.iter().any(|counted| counted.job.status().is_failure());
+            ignored_job_failed || jobs.iter().any(|counted| counted.job.is_red_in_ci());
         let mut digest = Digest::of(&run, &jobs, config);
         if end_gates_like_the_rest(&mut jobs, &digest) {
             digest = Digest::of(&run, &jobs, config);

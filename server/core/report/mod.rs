@@ -18,6 +18,7 @@ pub mod one_off_tags;
 pub mod planning;
 mod problems;
 pub mod pushes;
+pub mod quarantine;
 pub mod regressions;
 mod run_report;
 pub mod speed;

@@ -125,7 +125,7 @@ impl Report {
         let is_by_chance =
             |problem: &Problem| matches!(problem.verdict, Verdict::Flaky | Verdict::Infrastructure);
         let was_cancelled = self.run.conclusion == Some(Status::Cancelled);
-        self.run.finished
+        self.may_be_run_again()
             && !was_cancelled
             && !self.problems.is_empty()
             && self.problems.iter().all(is_by_chance)

@@ -9,7 +9,7 @@ pub use admin::{
     RepoSummary, Role, Token, TokenId, Trouble,
 };
 pub use paths::{
-    badge_path, compare_path, encoded, error_path, failures_path, incident_path, pull_path,
-    run_path, test_path,
+    badge_path, compare_path, encoded, error_path, failures_path, incident_path, mark_path,
+    pull_path, run_path, test_path,
 };
-pub use runs::{Missing, Paged, RunSummary, Stored};
+pub use runs::{Missing, Paged, QuarantineAnswer, RunSummary, Stored};

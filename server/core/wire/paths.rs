@@ -50,6 +50,15 @@ pub fn test_path(repo: &RepoName, name: &str) -> String {
     format!("/r/{repo}/tests/{}", Signature::of(name).in_address())
 }
 
+/// Shows what marking the failures would match. `query` names them.
+pub fn mark_path(repo: &RepoName, query: &[(&str, &str)]) -> String {
+    let pairs: Vec<String> = query
+        .iter()
+        .map(|(name, value)| format!("{name}={}", encoded(value)))
+        .collect();
+    format!("/r/{repo}/known/new?{}", pairs.join("&"))
+}
+
 pub fn failures_path(repo: &RepoName, signature: Signature) -> String {
     format!("/r/{repo}/failures?signature={}", signature.in_address())
 }

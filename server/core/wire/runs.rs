@@ -34,3 +34,23 @@ pub struct Missing {
     /// GitHub's ids, newest first.
     pub runs: Vec<RunId>,
 }
+
+/// Whether quarantine lets a failed job pass.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct QuarantineAnswer {
+    pub passes: bool,
+    /// The quarantined tests that failed, if it does.
+    pub tests: Vec<String>,
+    /// Why it does not.
+    pub reason: Option<String>,
+}
+
+impl QuarantineAnswer {
+    pub fn no(reason: String) -> Self {
+        Self {
+            passes: false,
+            tests: Vec::new(),
+            reason: Some(reason),
+        }
+    }
+}

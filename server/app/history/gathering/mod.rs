@@ -89,7 +89,7 @@ impl Gatherer<'_> {
         if let Some(pr) = self.run.pr {
             history.open_until = pulls::get(pool, self.repo.id, pr).await?.open_until;
         }
-        history.known_issues = self.service.matchers(self.repo.id).await?;
+        history.known_issues = self.service.known_issues_in_force(self.repo.id).await?;
         history.on_machines = self.on_machines().await?;
         history.unread_logs = self.unread_logs().await?;
         history.default_branch_is_unknown = self.run.base_branch.is_none()

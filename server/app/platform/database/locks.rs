@@ -28,6 +28,11 @@ pub async fn tests(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     lock(tx, "tests", repo).await
 }
 
+/// Keeps a failure from being marked twice.
+pub async fn known_issues(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    lock(tx, "known issues", repo).await
+}
+
 async fn lock(tx: &mut PgConnection, purpose: &str, repo: RepoId) -> Result<()> {
     sqlx::query("select pg_advisory_xact_lock(hashtext($1), $2)")
         .bind(purpose)

@@ -193,6 +193,9 @@ impl Cell {
                 .and_then(web_url)
                 .map(|url| Self::new("The known issue").to(url)),
         );
+        if let Evidence::Quarantined { .. } = evidence {
+            links.push(Self::new("Tests in quarantine").to(format!("/r/{repo}/known")));
+        }
         if let Evidence::Machine { .. } = evidence {
             links.push(Self::new("Machines").to(format!("/r/{repo}/machines")));
         }

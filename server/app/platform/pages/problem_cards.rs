@@ -5,7 +5,7 @@ use askama::Template;
 use matrixlens_core::model::{RepoName, Run, RunId, TestFailure};
 use matrixlens_core::render::{gaps, reasons, reruns, story, web_url, words};
 use matrixlens_core::report::{CommitSummary, Problem, Verdict};
-use matrixlens_core::wire::{error_path, test_path};
+use matrixlens_core::wire::{error_path, mark_path, test_path};
 use std::collections::{HashMap, HashSet};
 
 const CARDS_A_PAGE: usize = 50;
@@ -44,7 +44,12 @@ struct Card<'a> {
 }
 
 impl<'a> ProblemCards<'a> {
-    pub fn of(params: &Params, summary: &'a CommitSummary, links: &LinksByRun) -> Self {
+    pub fn of(
+        params: &Params,
+        summary: &'a CommitSummary,
+        links: &LinksByRun,
+        may_mark: bool,
+    ) -> Self {
         let all = summary.problems.len();
         let first: usize = params
             .get("problems")
@@ -61,12 +66,16 @@ impl<'a> ProblemCards<'a> {
             } else {
                 reasons::verdict(problem.verdict)
             };
-            cards.push(Card::of(
+            let mut card = Card::of(
                 format!("problem-{}{suffix}", problem.key),
                 problem,
                 summary,
                 links,
-            ));
+            );
+            if may_mark {
+                card.links.extend(mark_link(summary, problem));
+            }
+            cards.push(card);
         }
         let page = |label: &str, first: usize| {
             Cell::new(label).to(params.with("problems", &first.to_string()).link("broke"))
@@ -170,6 +179,17 @@ impl<'a> Card<'a> {
     fn error_line(&self) -> Option<&str> {
         self.problem.error.as_ref()?.line.as_deref()
     }
+}
+
+fn mark_link(summary: &CommitSummary, problem: &Problem) -> Option<Cell> {
+    let repo = &summary.reports.first()?.run.repo;
+    let query = [
+        ("run", problem.runs.first()?.run.as_str()),
+        ("problem", &problem.key),
+    ];
+    let says_how = problem.error.is_some() || !problem.tests.is_empty();
+    (says_how && problem.evidence.issue().is_none())
+        .then(|| Cell::new("Mark as known").to(mark_path(repo, &query)))
 }
 
 fn evidence_links(repo: &RepoName, problem: &Problem) -> Vec<Cell> {

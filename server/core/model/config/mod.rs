@@ -21,6 +21,7 @@ pub struct Config {
     pub retry: Retry,
     pub check: Check,
     pub plan: PlanRules,
+    pub quarantine: Quarantine,
     pub(crate) jobs: Jobs,
     workflows: Workflows,
     pub(crate) history: History,
@@ -80,6 +81,12 @@ impl TryFrom<i64> for Retries {
 #[serde(default, deny_unknown_fields)]
 pub struct Check {
     pub blocking: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quarantine {
+    pub flaky: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -22,6 +22,7 @@ pub struct Counted {
 pub fn count_once(jobs: Vec<Job>, config: &Config) -> Vec<Counted> {
     let mut jobs = adopt_by_runner_name(jobs);
     jobs.retain(|job| job.origin != Origin::Untrusted && !config.ignores_job(&job.name));
+    jobs.iter_mut().for_each(Job::count_quarantined_failures);
     jobs.sort_unstable_by(|a, b| (a.attempt(), a.key(), &a.id).cmp(&(b.attempt(), b.key(), &b.id)));
 
     let mut counted: Vec<Counted> = Vec::with_capacity(jobs.len());
@@ -133,7 +134,7 @@ impl Counted {
     fn continue_with(&mut self, mut job: Job) {
         // "Re-run failed jobs" lists the other jobs again, with their old times.
         let carried_over = execution(&job).is_some() && execution(&job) == execution(&self.job);
-        let has_same_result = job.status().is_failure() == self.job.status().is_failure();
+        let has_same_result = job.is_red_in_ci() == self.job.is_red_in_ci();
         if carried_over && has_same_result && job.origin == Origin::Forge {
             return;
         }

@@ -67,6 +67,9 @@ pub struct Job {
     pub failed_step: Option<String>,
     /// The job may have more failures than its errors and tests name, so nothing excuses it.
     pub partial: bool,
+    /// Its tests failed, and quarantine let it pass. It counts as failed, so that they keep their
+    /// history.
+    pub quarantined: bool,
     /// The commands whose results these are, where a job may report more than once.
     pub commands: Vec<Command>,
     #[serde(skip)]
@@ -93,6 +96,24 @@ impl Job {
     /// Whether the job failed and was not allowed to.
     pub fn broke(&self) -> bool {
         self.status().is_failure() && self.allow_failure != Some(true)
+    }
+
+    /// Whether the CI system, too, shows the job as failed.
+    pub fn is_red_in_ci(&self) -> bool {
+        self.status().is_failure() && !self.quarantined
+    }
+
+    /// Turns the CI system's view of a job that quarantine let pass into ours.
+    pub(crate) fn count_quarantined_failures(&mut self) {
+        if !self.quarantined {
+            return;
+        }
+        // If the job failed all the same, something else failed after those tests.
+        self.partial |= self.status().is_failure();
+        self.quarantined = self.passed() && !self.failed_tests().is_empty();
+        if self.quarantined {
+            self.status = Some(Status::Failed);
+        }
     }
 
     /// `None` unless the job passed or failed.

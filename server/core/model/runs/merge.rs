@@ -181,6 +181,7 @@ impl Job {
         take_list(&mut self.targets, part.targets, unless_late);
         take_list(&mut self.commands, part.commands, unless_late);
         self.partial |= part.partial;
+        self.quarantined |= part.quarantined;
         let if_authoritative = Prefer::given_if(!is_late && is_authoritative);
         take_list(&mut self.steps, part.steps, if_authoritative);
         take(&mut self.failed_step, part.failed_step, if_authoritative);

@@ -149,6 +149,7 @@ impl Run {
         is_the_forges_word
             && self.conclusion == Some(Status::Passed)
             && job.status() == Status::Failed
+            && !job.quarantined
     }
 
     pub fn is_merge_queue(&self) -> bool {

@@ -14,6 +14,9 @@ pub struct Totals {
     pub skipped: u64,
     pub pending: u64,
     pub allowed_failures: u64,
+    /// The failed jobs that quarantine let pass.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub quarantined: u64,
     /// Runs that failed though none of their jobs did, as with an invalid workflow file.
     #[serde(skip_serializing_if = "is_zero")]
     pub failed_runs: u64,
@@ -52,6 +55,7 @@ impl Totals {
 
     pub fn add(&mut self, job: &Job) {
         self.count_result(job.status(), job.allow_failure == Some(true));
+        self.quarantined += u64::from(job.quarantined && job.broke());
         if let Some(seconds) = job.duration() {
             self.timed += 1;
             // Round to what we store, or ten times 0.1 would be rounded down to zero seconds.
@@ -73,6 +77,7 @@ impl Totals {
         self.skipped += other.skipped;
         self.pending += other.pending;
         self.allowed_failures += other.allowed_failures;
+        self.quarantined += other.quarantined;
         self.failed_runs += other.failed_runs;
     }
 
@@ -105,8 +110,13 @@ impl Totals {
         self.failed + self.failed_runs > 0
     }
 
+    /// The failed jobs that the CI system, too, shows as failed.
+    pub fn red_in_ci(&self) -> u64 {
+        self.failed.saturating_sub(self.quarantined)
+    }
+
     pub fn has_jobs_to_run_again(&self) -> bool {
-        self.is_red() || self.cancelled > 0
+        self.red_in_ci() + self.failed_runs + self.cancelled > 0
     }
 
     /// Jobs that passed or failed.

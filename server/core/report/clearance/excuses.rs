@@ -36,7 +36,9 @@ pub(super) fn gap<'a>(
         }
         Evidence::ErrorKind | Evidence::Machine { .. } => Some(GapReason::Outage),
         _ if symptom.infrastructure => Some(GapReason::Outage),
-        Evidence::KnownIssue { .. } => None,
+        Evidence::KnownIssue {
+            quarantined: false, ..
+        } => None,
         _ if !symptom.is_known() => Some(GapReason::NoErrorToCompare),
         Evidence::FailsOnBase { .. } => None,
         _ if symptom.has_run_its_tests() && !stopped_early(outcome, earlier()) => None,

@@ -154,7 +154,7 @@ impl Inspection<'_> {
 
     /// The jobs that were skipped beside a failure, and might have run without that failure.
     fn of_jobs_held_back(&self) -> Option<Gap> {
-        if self.report.totals.failed == 0 || self.report.totals.skipped == 0 {
+        if self.report.totals.red_in_ci() == 0 || self.report.totals.skipped == 0 {
             return None;
         }
         let always_skipped = self.usual.always_skipped();
@@ -169,7 +169,7 @@ impl Inspection<'_> {
         if run.is_vouched_for() || run.origin == Origin::Forge {
             return None;
         }
-        let has_failed = self.report.totals.failed > 0;
+        let has_failed = self.report.totals.red_in_ci() > 0;
         // After a failure, one earlier run is enough to show which jobs the failure may have held
         // back.
         let least_runs = if has_failed || run.resumed { 1 } else { 2 };

@@ -3,7 +3,7 @@
 use super::durations::{Durations, Slower};
 use crate::model::failures::signature::Signature;
 use crate::model::{Fingerprint, Outcome, PastRun, RunId, TestId, TestListId, TestLists, Time};
-use crate::report::failure_history::FailureState;
+use crate::report::failure_history::{FailureState, passes_to_recover};
 use crate::report::flakiness::survey::{Records, Survey, SurveyedFailure};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -45,6 +45,42 @@ pub struct TestSummary {
     pub last_failed: Option<Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_failed_run: Option<RunId>,
+    /// Present if the test has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
+    pub quarantined: bool,
+}
+
+/// How far a test has come since its last failure.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Recovery {
+    /// How often the job that failed last has passed it since.
+    pub passes: usize,
+    /// After this many passes, its old failure rate is implausible.
+    pub needed: usize,
+}
+
+impl Recovery {
+    fn of(failures: &[&SurveyedFailure]) -> Option<Self> {
+        let last_seen = |one: &&&SurveyedFailure| {
+            (
+                one.appearances.last().map(|seen| seen.run.moment()),
+                Reverse(one.history.passes_in_a_row),
+            )
+        };
+        Some(Self {
+            passes: failures
+                .iter()
+                .max_by_key(last_seen)?
+                .history
+                .passes_in_a_row,
+            needed: passes_to_recover(failures.iter().map(|one| &one.history)),
+        })
+    }
+
+    pub fn is_complete(self) -> bool {
+        self.passes >= self.needed
+    }
 }
 
 impl TestSummary {
@@ -76,6 +112,8 @@ impl TestSummary {
             slower: durations.and_then(Durations::slower),
             last_failed: latest.map(|run| run.created_at),
             last_failed_run: latest.map(|run| run.id.clone()),
+            recovery: Recovery::of(failures),
+            quarantined: false,
         }
     }
 }

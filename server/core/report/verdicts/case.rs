@@ -2,7 +2,8 @@
 
 use crate::model::failures::signature::Signature;
 use crate::model::{
-    FailedAttempt, Failure, Fingerprint, Job, Outcome, Presence, Sought, Suite, Symptom,
+    FailedAttempt, Failure, FailureKind, Fingerprint, Job, KnownIssue, Outcome, Presence, Sought,
+    Suite, Symptom,
 };
 use crate::report::failure_history::JobResult;
 use crate::report::{Evidence, History, Matrix};
@@ -70,21 +71,26 @@ impl<'a> Case<'a> {
     /// The evidence for each failure that a maintainer has marked as known.
     pub fn known_issues(&self) -> HashMap<Signature, Evidence> {
         let mut found = HashMap::new();
-        for (known, matcher) in self.history.known_issues.iter().rev() {
-            if !matcher.is_for_job(&self.job.name) {
-                continue;
-            }
+        for matcher in self.history.known_issues.of_job(&self.job.name).rev() {
             let matched = self.failures.iter().filter(|(_, one)| matcher.matches(one));
             let mut signatures: Vec<Signature> = matched.map(|(signature, _)| *signature).collect();
             // A guess adds nothing to an error that the job does name.
             if !signatures.is_empty() && self.symptom.is_known() {
                 signatures.push(Fingerprint::UNIDENTIFIED);
             }
-            let (id, issue) = (known.id, known.issue.clone());
-            let evidence = Evidence::KnownIssue { id, issue };
+            let evidence = Evidence::marked_as(&matcher.known);
             found.extend(signatures.into_iter().map(|one| (one, evidence.clone())));
         }
         found
+    }
+
+    /// A test that entered by itself did so for its failures, so its crash is not covered.
+    pub fn quarantine_of(&self, failure: &Fingerprint) -> Option<&'a KnownIssue> {
+        let entry = self
+            .history
+            .known_issues
+            .quarantine_of(failure.signature, &self.job.name);
+        entry.filter(|entry| failure.kind == FailureKind::Test || entry.issue.is_some())
     }
 
     /// What the latest attempts of a result show about a failure. A test runs in one shard, so

@@ -4,7 +4,9 @@
 use super::case::Case;
 use super::own_fault::may_be_the_authors_own;
 use crate::model::{FailedAttempt, PastRun, Presence, PullNumber, Sought};
-use crate::report::failure_history::{FailureHistory, JobResult, Observation, PLAUSIBLE, Source};
+use crate::report::failure_history::{
+    FailureHistory, FailureState, JobResult, Observation, PLAUSIBLE, Source,
+};
 use crate::report::{Doubt, Evidence, OtherFlakes, Verdict, Witness};
 use std::collections::{BTreeSet, HashSet};
 
@@ -14,6 +16,8 @@ const IMPLAUSIBLE: f64 = 0.001;
 const TIMES_OF_DOUBT: usize = 2;
 /// With no result on the base, this many other pull requests must lack the failure.
 const PULLS_THAT_PASS: usize = 2;
+/// A maintainer may know of flakes that this job's history lacks.
+const LEAST_RATE_IN_QUARANTINE: f64 = 0.1;
 const RUNS_NAMED: usize = 5;
 
 /// What other runs show about one failure of the judged job.
@@ -122,6 +126,15 @@ impl<'a> Chance<'a> {
                 .map(Witness::of)
                 .collect(),
         })
+    }
+
+    /// Whether a quarantined test, which passes elsewhere, has failed too often in a row for chance.
+    pub fn fails_every_time(&self, tries: usize) -> bool {
+        let history = self.history_of(&self.others, Presence::is_present);
+        let passes_elsewhere =
+            history.results > history.failures && history.state() != FailureState::Broken;
+        let rate = history.chance_of_repeats(1).max(LEAST_RATE_IN_QUARANTINE);
+        passes_elsewhere && rate.powf((tries - 1) as f64) < PLAUSIBLE
     }
 
     /// Returns evidence if every other pull request around this run has the failure.

@@ -1,6 +1,8 @@
 //! Verdicts and their evidence. Only `render/` puts evidence in words.
 
-use crate::model::{CommitSha, IncidentId, KnownIssueId, PastRun, PullNumber, RunId};
+use crate::model::{
+    CommitSha, IncidentId, KnownIssue, KnownIssueId, MarkKind, PastRun, PullNumber, RunId,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -86,7 +88,12 @@ pub enum Evidence {
         id: KnownIssueId,
         /// The address at which the failure is tracked.
         issue: String,
+        /// The entry names a whole test, which is then in quarantine.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        quarantined: bool,
     },
+    /// The test is in quarantine as a flaky one, though this job's history does not excuse it.
+    Quarantined { id: KnownIssueId },
     /// The job or the test passed in another try of the same head on the same base.
     SameCommit,
     /// This failure has come and gone.
@@ -170,6 +177,19 @@ impl Evidence {
             doubt: Some(doubt),
         }
     }
+
+    /// The excuse that a known issue gives.
+    pub(super) fn marked_as(known: &KnownIssue) -> Self {
+        match known.issue.clone() {
+            Some(issue) => Self::KnownIssue {
+                id: known.id,
+                issue,
+                quarantined: known.kind == MarkKind::Test,
+            },
+            None => Self::Quarantined { id: known.id },
+        }
+    }
+
     /// The name of this kind of evidence in JSON.
     pub fn kind(&self) -> &'static str {
         match self {
@@ -180,6 +200,7 @@ impl Evidence {
             Self::FixedOnBase { .. } => "fixed_on_base",
             Self::OtherPulls { .. } => "other_pulls",
             Self::KnownIssue { .. } => "known_issue",
+            Self::Quarantined { .. } => "quarantined",
             Self::SameCommit => "same_commit",
             Self::Intermittent { .. } => "intermittent",
             Self::ErrorKind => "error_kind",
@@ -209,6 +230,7 @@ impl Evidence {
             | Self::PassesInOtherPulls { .. }
             | Self::SameCommit
             | Self::KnownIssue { .. }
+            | Self::Quarantined { .. }
             | Self::ErrorKind
             | Self::Machine { .. }
             | Self::None { .. } => Vec::new(),
@@ -250,7 +272,9 @@ impl Evidence {
             | Self::FixedOnBase { .. }
             | Self::OtherPulls { .. }
             | Self::KnownIssue { .. } => Verdict::Known,
-            Self::SameCommit | Self::Intermittent { .. } => Verdict::Flaky,
+            Self::SameCommit | Self::Intermittent { .. } | Self::Quarantined { .. } => {
+                Verdict::Flaky
+            }
             Self::ErrorKind | Self::Machine { .. } => Verdict::Infrastructure,
             Self::None { .. } => Verdict::Unknown,
         }

@@ -31,11 +31,24 @@ pub struct FailedJob {
     /// Whether the job's log has not been read in full.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub log_unread: bool,
+    /// Present if the job failed in quarantined tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quarantine: Option<InQuarantine>,
     /// Whether another try of the same code passed.
     #[serde(skip)]
     pub passed_on_this_code: bool,
     /// The job's position among the run's jobs, each counted once and ordered by name.
     pub index: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct InQuarantine {
+    /// The failed tests that quarantine excuses.
+    pub tests: Vec<String>,
+    /// Those that it does not, because the change makes them fail every time.
+    pub failing_every_time: Vec<String>,
+    /// Whether the job passed in CI because of the quarantine.
+    pub let_pass: bool,
 }
 
 /// The failures of one job that have the same kind of evidence.
@@ -89,6 +102,7 @@ impl FailedJob {
             url: case.job.url.clone(),
             tests: Vec::new(),
             log_unread: case.log_unread,
+            quarantine: None,
             passed_on_this_code: has_passed,
             index: case.index,
         };

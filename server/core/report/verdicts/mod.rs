@@ -24,6 +24,7 @@ use crate::model::{FailedAttempt, Fingerprint, Outcome, PastRun, Presence, Sough
 use base::{Bases, OnBase};
 use case::{Case, count_copies, jobs_with};
 use chance::Chance;
+use failed_job::InQuarantine;
 use infrastructure::{Incidence, Spread};
 use past_results::PastResults;
 use std::cell::RefCell;
@@ -131,12 +132,24 @@ impl<'a> Judge<'a> {
         };
         let known_issues = case.known_issues();
         let mut judged = Vec::new();
+        let mut quarantine = InQuarantine::default();
         let mut unexcused = 0;
         for failure in &case.symptom.failures {
-            let evidence = match known_issues.get(&failure.signature).or(of_the_job.as_ref()) {
+            let mut evidence = match known_issues.get(&failure.signature).or(of_the_job.as_ref()) {
                 Some(evidence) => evidence.clone(),
                 None => self.by_history(case, failure, &bases, &results, &tries),
             };
+            if let Some(entry) = case.quarantine_of(failure) {
+                let is_excused = evidence.verdict().excuses();
+                if !is_excused && self.fails_every_time(case, failure, &results, &tries) {
+                    quarantine.failing_every_time.push(entry.text.clone());
+                } else {
+                    quarantine.tests.push(entry.text.clone());
+                    if !is_excused || entry.issue.is_some() {
+                        evidence = Evidence::marked_as(entry);
+                    }
+                }
+            }
             let evidence = match has_passed {
                 true => evidence,
                 false => with_doubts(case, evidence, incidence),
@@ -147,7 +160,23 @@ impl<'a> Judge<'a> {
                 break;
             }
         }
-        Some(FailedJob::of(case, judged, has_passed))
+        let is_quarantined = case.job.quarantined || quarantine != InQuarantine::default();
+        quarantine.let_pass = case.job.quarantined;
+        Some(FailedJob {
+            quarantine: is_quarantined.then_some(quarantine),
+            ..FailedJob::of(case, judged, has_passed)
+        })
+    }
+
+    fn fails_every_time(
+        &self,
+        case: &Case,
+        failure: &Fingerprint,
+        results: &[&JobResult],
+        tries: &[&FailedAttempt],
+    ) -> bool {
+        let chance = Chance::new(case, case.seek(failure), results);
+        chance.fails_every_time(chance.tries(tries) + self.spread_of(case, failure) - 1)
     }
 
     /// The job's results on the branch at the root of its bases and in other changes, oldest first.
