@@ -34,6 +34,7 @@ impl Feature {
 pub fn all() -> impl Iterator<Item = Feature> {
     let features = [
         crate::access::feature,
+        crate::alerts::feature,
         crate::badges::feature,
         crate::branches::feature,
         crate::failures::feature,
@@ -46,6 +47,7 @@ pub fn all() -> impl Iterator<Item = Feature> {
         crate::job_output::feature,
         crate::known_issues::feature,
         crate::operations::feature,
+        crate::owners::feature,
         crate::planning::feature,
         crate::publishing::feature,
         crate::pulls::feature,

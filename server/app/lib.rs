@@ -3,6 +3,7 @@
 //! This is no public API. It serves the `matrixlens` binary, and changes without notice.
 
 mod access;
+mod alerts;
 mod app;
 mod badges;
 mod branches;
@@ -20,6 +21,7 @@ mod ingest;
 mod job_output;
 mod known_issues;
 mod operations;
+mod owners;
 mod planning;
 mod platform;
 mod publishing;

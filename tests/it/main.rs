@@ -12,4 +12,5 @@ mod merging;
 mod operations;
 mod properties;
 mod support;
+mod teams;
 mod verdicts;

@@ -51,8 +51,8 @@ pub async fn badge(
         .branch_state(&repo, branch, page.params.get("workflow"))
         .await?;
     let totals = state.map(|state| state.totals.clone()).unwrap_or_default();
-    let (text, colour) = match (totals.failed, totals.decided()) {
-        (0, _) if totals.is_red() => ("failing".to_owned(), "#cf222e"),
+    let (text, colour) = match (totals.red_in_ci(), totals.decided()) {
+        (0, _) if totals.failed_runs > 0 => ("failing".to_owned(), "#cf222e"),
         (_, 0) => ("no result".to_owned(), "#656d76"),
         (0, decided) => (format!("{decided} passing"), "#1a7f37"),
         (failed, decided) => (format!("{failed} of {decided} failing"), "#cf222e"),

@@ -55,11 +55,13 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         &app.pool,
         repo.id,
         Some(IncidentState::Open),
+        None,
         0,
         INCIDENTS_LISTED,
     )
     .await?;
-    let incidents = crate::incidents::page::open_table(params, &repo.name, &open).showing(5);
+    let open: Vec<_> = open.iter().map(incidents::StoredIncident::shown).collect();
+    let incidents = incidents::list_page::open_table(params, &repo.name, &open).showing(5);
     let first_red = workflows.first().filter(|first| first.totals.is_red());
     let first_red = first_red.map(|first| first.workflow.as_str());
     let health = Health::load(&app.service, &repo, params, first_red).await?;

@@ -51,7 +51,7 @@ const EXAMPLES: [Example; 7] = [
     Example {
         name: "_demo/generated",
         note: "Generated data: 90 days of an invented library, with planted breakages, flakes, a \
-               slowdown and a cold cache.",
+               slowdown and a cold cache. It has owners, and its flaky tests are in quarantine.",
         config: generated::CONFIG,
         runs: |now| Ok(generated::history(now)),
     },

@@ -24,6 +24,24 @@ id = "bindings"
 paths = ["bindings/**"]
 depends_on = ["algorithms"]
 
+[quarantine]
+flaky = true
+
+[[owners]]
+name = "@example/algorithms"
+tags = { project = "algorithms" }
+tests = ["Sort.*", "Scan.*", "Reduce.*"]
+
+[[owners]]
+name = "@example/bindings"
+tags = { project = "bindings" }
+tests = ["Cast.*", "Module.*", "Buffer.*"]
+
+[[owners]]
+name = "@example/core"
+tags = { project = "core" }
+tests = ["Pool.*", "Span.*", "Merge.*"]
+
 [prices]
 linux-cpu8 = 0.016
 linux-gpu = 0.07
@@ -33,6 +51,8 @@ windows-cpu8 = 0.032
 const DAYS: i64 = 90;
 /// From this day on, clang builds of `algorithms` take longer.
 const SLOW_FROM: i64 = 68;
+/// From this day on, the tests run under `exec --quarantine`.
+const QUARANTINE_FROM: i64 = 80;
 const COLD_ON_WINDOWS: Range<i64> = 40..50;
 /// `main` is broken for one compiler in the last days, and was so once before.
 const BROKEN_ON_MAIN: [Range<i64>; 2] = [71..74, 87..90];
@@ -332,5 +352,10 @@ fn tests(
         ErrorKind::Code,
     );
     first.tests = Some(suite::failed(project, day, test));
+    if day >= QUARANTINE_FROM {
+        first.status = Some(Status::Passed);
+        first.quarantined = true;
+        return vec![first];
+    }
     vec![first, retry]
 }

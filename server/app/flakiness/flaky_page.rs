@@ -4,13 +4,14 @@ use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
 use crate::http::Result;
-use crate::pages::{Cell, Column, Frame, JobLinks, Page, Params, Sort, Table};
+use crate::pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Sort, Table};
 use askama::Template;
 use axum::response::Response;
 use matrixlens_core::model::{Configuration, RepoName};
 use matrixlens_core::render::words;
 use matrixlens_core::report::failure_history::HISTORY_DAYS;
 use matrixlens_core::report::flakiness::flaky::{self, Flaky};
+use matrixlens_core::report::owners;
 use std::cmp::Ordering;
 
 #[derive(Template)]
@@ -20,6 +21,7 @@ struct FlakyPage<'a> {
     is_behind: bool,
     one_off_tags: &'a [String],
     days: u64,
+    form: Form,
     wasted_s: f64,
     tests: &'a Table,
     table: &'a Table,
@@ -27,9 +29,11 @@ struct FlakyPage<'a> {
 
 pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let Cached {
-        value: flaky,
+        value: mut flaky,
         is_behind,
     } = app.service.flaky(&repo, Recency::WithoutLongWait).await?;
+    let form = Form::new(&page.params, "").owner(flaky.iter().flat_map(|row| &row.owners));
+    flaky.retain(|row| owners::include(&row.owners, page.params.get("owner")));
     let configurations = flaky::by_configuration(&flaky);
     let wasted_s = configurations.iter().map(|row| row.wasted_s).sum();
     let tests = table(
@@ -49,6 +53,7 @@ pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
         is_behind,
         one_off_tags: &repo.one_off_tags,
         days: HISTORY_DAYS,
+        form,
         wasted_s,
         tests: &tests,
         table: &table,
@@ -103,6 +108,7 @@ fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> 
             place_of_rate,
             Cell::figure(Some(100.0 * row.rate), |percent| format!("{percent:.1}%")),
         );
+        cells.push(Cell::owners(&row.owners));
         cells
     };
     let mut columns = match kind {
@@ -118,6 +124,7 @@ fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> 
         sort.by("seen", Column::text("Last seen (UTC)")),
     ]);
     columns.insert(place_of_rate, sort.by("rate", Column::number("Rate")));
+    columns.push(Column::text("Owners"));
     Table::new(params, id, columns, rows.iter().map(row))
 }
 

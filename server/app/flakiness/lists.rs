@@ -9,13 +9,14 @@ use crate::repos::Repo;
 use crate::tests::names;
 use crate::usage::rollups::Scope;
 use crate::{Service, compute, runs};
-use matrixlens_core::model::RunNumber;
+use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::{PastRun, RunNumber};
 use matrixlens_core::report::failure_history::HISTORY_DAYS;
 use matrixlens_core::report::flakiness::flaky::{self, Flaky};
 use matrixlens_core::report::flakiness::machines::{Attempts, Machine};
 use matrixlens_core::report::flakiness::survey::Survey;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 const MACHINE_DAYS: u64 = 14;
 
@@ -27,9 +28,44 @@ pub struct Machines {
 
 impl Service {
     pub async fn flaky(&self, repo: &Repo, recency: Recency) -> Result<Cached<Vec<Flaky>>> {
+        let mut flaky = self.surveyed_flakes(repo, recency).await?;
+        let owners = self.owners(repo).await?;
+        let tests = flaky
+            .value
+            .iter()
+            .filter_map(|row| row.test.as_deref().map(Signature::of));
+        let tests = names::read(&self.pool, repo.id, Some(&Vec::from_iter(tests))).await?;
+        let files: HashMap<_, _> = tests
+            .into_iter()
+            .filter_map(|test| Some((test.name, test.file?)))
+            .collect();
+        for row in &mut flaky.value {
+            let name = row
+                .job
+                .as_deref()
+                .or(row.name.as_deref())
+                .unwrap_or_default();
+            let test = row
+                .test
+                .as_deref()
+                .map(|test| (test, files.get(test).map(String::as_str)));
+            row.owners = owners.of(&[(name, &row.tags)], test.as_slice(), std::iter::empty());
+        }
+        Ok(flaky)
+    }
+
+    async fn surveyed_flakes(&self, repo: &Repo, recency: Recency) -> Result<Cached<Vec<Flaky>>> {
         self.cached(repo, CacheKind::Flaky.into(), recency, async {
             let recent = self.recent_history(repo).await?;
             let flakes = compute(|| Survey::of(recent.records(repo), |_| true).flakes());
+            let outcomes = recent.runs.iter().flat_map(PastRun::outcomes);
+            let jobs: HashMap<String, String> = outcomes
+                .filter_map(|one| {
+                    one.failed_attempts()
+                        .last()
+                        .map(|last| (one.configuration().in_address(), last.job.clone()))
+                })
+                .collect();
             drop(recent);
             let ids = flakes.iter().map(|past| past.flake.configuration).collect();
             let configurations = configurations::read(&self.pool, repo.id, ids).await?;
@@ -44,12 +80,11 @@ impl Service {
                 .map(|test| (test.signature, test.name))
                 .collect();
             let period = self.period(repo, Scope::AllRuns, HISTORY_DAYS).await?;
-            Ok(flaky::rank(
-                &flakes,
-                &period.total(),
-                &configurations,
-                &names,
-            ))
+            let mut rows = flaky::rank(&flakes, &period.total(), &configurations, &names);
+            for row in &mut rows {
+                row.job = jobs.get(&row.configuration).cloned();
+            }
+            Ok(rows)
         })
         .await
     }

@@ -22,6 +22,8 @@ pub trait CodeApi {
     async fn repository(&self) -> Result<ForgeRepo>;
     /// The config on the default branch, or why it cannot be read.
     async fn config(&self) -> Result<Result<String, String>>;
+    /// The CODEOWNERS file on the default branch, or why it cannot be read.
+    async fn code_owners(&self) -> Result<Result<String, String>>;
     async fn may_write(&self, login: &str) -> Result<bool>;
     async fn commit(&self, sha: &CommitSha) -> Result<ForgeCommit>;
     /// The commits after `good` up to `bad`, oldest first. A long range gives only its newest.

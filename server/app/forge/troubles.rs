@@ -17,6 +17,7 @@ pub enum Subject {
     Issues,
     /// Alerts, which the alert address refuses and not the forge.
     Alerts,
+    CodeOwners,
 }
 
 /// Records a refusal, or clears it if `refusal` is `None`.
@@ -55,6 +56,8 @@ pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
                           when 'pulls' then 'its pull requests cannot be read: '
                        when 'issues' then 'an incident''s issue cannot be written: ' when 'alerts' then 'an alert was not taken: ' else '' end || reason
                       from refusals join repos on repos.id = repo_id order by name limit 100)
+           union all (select name, null, 'an alert for ' || owner || ' was not taken: ' || refusal
+                      from owner_addresses join repos on repos.id = repo_id where refusal is not null limit 100)
            union all (select name, null, 'its config has an error: ' || github_config_error
                       from repos where github_config_error is not null limit 100)
            union all (select name, null, 'no check run: ' || check_run_trouble

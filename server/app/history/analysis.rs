@@ -98,6 +98,7 @@ impl Service {
             matrix: &matrix,
             config: &config,
             is_on_default_branch: before.is_on_default_branch,
+            has_alert_url: before.has_alert_url,
             has_news: before.has_news,
             never_seen,
         };

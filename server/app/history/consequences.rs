@@ -1,8 +1,10 @@
 //! All that follows from a run's new digest is decided here.
 
 use super::{FindOneOffTags, RefreshAnalyses};
+use crate::alerts::WatchFleet;
 use crate::database::Result;
 use crate::incidents::{self, UpdateIncidents};
+use crate::owners::{self, ReadCodeOwners};
 use crate::publishing::{self, RecheckPulls};
 use crate::queue;
 use crate::reruns::AutoRetry;
@@ -19,6 +21,7 @@ pub struct Change<'a> {
     pub matrix: &'a Matrix,
     pub config: &'a Config,
     pub is_on_default_branch: bool,
+    pub has_alert_url: bool,
     /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
     /// How many of the run's configurations are new.
@@ -38,6 +41,16 @@ impl Change<'_> {
             return Ok(());
         }
         publishing::queue_for_run(tx, repo, run).await?;
+        if self.is_on_default_branch
+            && run.is_baseline()
+            && owners::note_commit(&mut *tx, self.key, run.sha.as_ref()).await?
+        {
+            queue::add(&mut *tx, &ReadCodeOwners { repo }).await?;
+        }
+        if self.has_alert_url && (self.has_settled() || self.config.alerts.queue_minutes.is_some())
+        {
+            queue::add(&mut *tx, &WatchFleet { repo }).await?;
+        }
         if run.finished
             && self.matrix.totals().red_in_ci() > 0
             && self.config.retry.allows_one_after(run.attempt())

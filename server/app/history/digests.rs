@@ -108,6 +108,7 @@ pub struct Before {
     /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
     pub is_on_default_branch: bool,
+    pub has_alert_url: bool,
 }
 
 /// Takes the repository's digest lock. Returns `None` if this version is already digested.
@@ -122,7 +123,8 @@ pub async fn begin_saving(
         r#"select digested_day, wants_comment and changed_version > digested_version
            as "has_news!",
                branch is not distinct from (select default_branch from repos where id = $1)
-                   as "is_on_default_branch!"
+                   as "is_on_default_branch!",
+               (select alert_url is not null from repos where id = $1) as "has_alert_url!"
            from runs where repo_id = $1 and id = $2
             and (digested_version < $3 or (digested_version = $3 and analysis_version < $4))"#,
         key.repo.0,

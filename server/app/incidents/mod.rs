@@ -2,9 +2,12 @@
 
 pub mod api;
 pub mod commit_range;
+pub mod corrections;
 pub mod find_suspects;
+pub mod incident_page;
+pub mod list_page;
 pub mod notifications;
-pub mod page;
+mod owners;
 pub mod scanning;
 pub mod send_alerts;
 mod store;
@@ -12,6 +15,7 @@ pub mod suspects;
 pub mod update_incidents;
 pub mod update_issues;
 
+pub use corrections::tell_again;
 pub use find_suspects::FindSuspects;
 pub use send_alerts::SendAlerts;
 pub use store::*;
@@ -29,9 +33,10 @@ pub fn feature() -> Feature {
         .task::<UpdateIssues>()
         .task::<SendAlerts>()
         .api(routes!(api::list_incidents))
-        .route("/r/{owner}/{repo}/incidents", get(page::incidents))
+        .api(routes!(api::correct_incident))
+        .route("/r/{owner}/{repo}/incidents", get(list_page::incidents))
         .route(
             "/r/{owner}/{repo}/incidents/{incident}",
-            get(page::incident),
+            get(incident_page::incident).post(incident_page::correct),
         )
 }

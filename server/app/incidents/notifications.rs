@@ -29,9 +29,12 @@ pub enum State {
     Refused,
 }
 
+#[derive(Clone)]
 pub struct Notification {
     pub incident: IncidentId,
     pub channel: Channel,
+    /// The owner whose address an alert went to, or else the empty text.
+    pub recipient: String,
     pub event: Event,
     pub state: State,
     pub begun_at: Time,
@@ -44,6 +47,7 @@ pub struct Write<'a> {
     pub repo: RepoId,
     pub incidents: &'a [IncidentId],
     pub channel: Channel,
+    pub recipient: &'a str,
     pub event: Event,
 }
 
@@ -55,7 +59,7 @@ pub async fn about(
 ) -> Result<Vec<Notification>> {
     let query = sqlx::query_as!(
         Notification,
-        r#"select incident, channel as "channel: _", event as "event: _", state as "state: _", begun_at, refusal
+        r#"select incident, channel as "channel: _", recipient, event as "event: _", state as "state: _", begun_at, refusal
            from notices where repo_id = $1 and incident = any($2) order by begun_at"#,
         repo.0,
         incidents as _,
@@ -84,13 +88,14 @@ impl Write<'_> {
     /// unclaimed.
     pub async fn begin_once(self, db: impl PgExecutor<'_>) -> Result<Vec<IncidentId>> {
         let query = sqlx::query_scalar!(
-            r#"insert into notices (repo_id, incident, channel, event, state)
-               select $1, incident, $3, $4, 'begun' from unnest($2::bigint[]) incident order by incident
+            r#"insert into notices (repo_id, incident, channel, event, state, recipient)
+               select $1, incident, $3, $4, 'begun', $5 from unnest($2::bigint[]) incident order by incident
                on conflict do nothing returning incident as "id: IncidentId""#,
             self.repo.0,
             self.incidents as _,
             self.channel as _,
             self.event as _,
+            self.recipient,
         );
         Ok(query.fetch_all(db).await?)
     }
@@ -100,7 +105,7 @@ impl Write<'_> {
         let query = sqlx::query!(
             "insert into notices (repo_id, incident, channel, event, state, writing_until)
              select $1, unnest($2::bigint[]), $3, $4, 'begun', now() + make_interval(secs => $5)
-             on conflict (repo_id, incident, channel, event) do update
+             on conflict (repo_id, incident, channel, event, recipient) do update
              set state = 'begun', writing_until = excluded.writing_until, refusal = null,
                  begun_at = case when notices.state = 'begun' then notices.begun_at else now() end
              where coalesce(notices.writing_until < now(), true) and (notices.state, notices.event) <> ('done', 'opened')",
@@ -112,8 +117,8 @@ impl Write<'_> {
     pub async fn end(self, db: impl PgExecutor<'_>, refusal: Option<&str>) -> Result<()> {
         sqlx::query!(
             "update notices set state = case when $5::text is null then 'done' else 'refused' end, refusal = $5, writing_until = null
-             where repo_id = $1 and incident = any($2) and channel = $3 and event = $4",
-            self.repo.0, self.incidents as _, self.channel as _, self.event as _, refusal,
+             where repo_id = $1 and incident = any($2) and channel = $3 and event = $4 and recipient = $6",
+            self.repo.0, self.incidents as _, self.channel as _, self.event as _, refusal, self.recipient,
         ).execute(db).await?;
         Ok(())
     }
@@ -121,8 +126,8 @@ impl Write<'_> {
     /// Forgets a write that certainly did not arrive.
     pub async fn take_back(self, db: impl PgExecutor<'_>) -> Result<()> {
         sqlx::query!(
-            "delete from notices where repo_id = $1 and incident = any($2) and channel = $3 and event = $4",
-            self.repo.0, self.incidents as _, self.channel as _, self.event as _,
+            "delete from notices where repo_id = $1 and incident = any($2) and channel = $3 and event = $4 and recipient = $5",
+            self.repo.0, self.incidents as _, self.channel as _, self.event as _, self.recipient,
         ).execute(db).await?;
         Ok(())
     }

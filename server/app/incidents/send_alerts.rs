@@ -1,18 +1,19 @@
-//! Posts to a repository's alert address. We cannot ask a chat what it has received, so an alert
-//! that may have arrived is never sent again.
+//! Tells the repository's and the owners' alert addresses of incidents.
 
 use super::StoredIncident;
 use super::notifications::{self, Channel, Event, Notification, State, Write};
-use crate::forge::troubles::{self, Subject};
+use crate::alerts::posting::{self, Posted};
+use crate::alerts::{self, Recipient};
 use crate::queue::{Lane, Outcome, Priority, Task, Workers, time_until};
-use crate::repos::{self, Repo};
+use crate::repos::Repo;
 use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
-use matrixlens_core::model::text::{clip, without_nul};
+
 use matrixlens_core::model::{IncidentId, RepoId};
-use matrixlens_core::render::{Links, alert};
+use matrixlens_core::render::Links;
+use matrixlens_core::render::alert::{self, Dialect};
 use matrixlens_core::report::incidents::IncidentState;
-use reqwest::StatusCode;
+
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -38,33 +39,61 @@ impl Task for SendAlerts {
     }
 
     async fn run(&self, service: &Service) -> Result<Outcome> {
-        let Some(url) = repos::alert_url(&service.pool, self.repo).await? else {
+        let recipients = alerts::recipients(&service.pool, self.repo).await?;
+        if recipients.is_empty() {
             return Ok(Outcome::Done);
-        };
+        }
         let repo = service.repo(self.repo).await?;
+        service.assign_owners(&repo).await?;
         let all = incidents::to_notify(&service.pool, repo.id).await?;
         let ids: Vec<IncidentId> = all.iter().map(|incident| incident.id).collect();
-        let mut sent = notifications::about(&service.pool, repo.id, &ids).await?;
-        sent.retain(|notification| notification.channel == Channel::Alert);
-        let mut soonest = None;
-        for event in [Event::Closed, Event::Opened] {
-            let due = all.iter().filter(|incident| is_due(incident, event, &sent));
-            let waits: Vec<_> = due
-                .map(|incident| (incident, wait_of(incident, event, &all, &sent)))
-                .collect();
-            if waits.iter().any(|(_, wait)| wait.is_none()) {
-                let due: Vec<_> = waits.into_iter().map(|(incident, _)| incident).collect();
-                send(service, &repo, &url, event, &due).await?;
-                return Ok(Outcome::Later(SPACING));
-            }
-            soonest = waits
-                .into_iter()
-                .filter_map(|(_, wait)| wait)
-                .chain(soonest)
-                .min();
+        let sent = notifications::about(&service.pool, repo.id, &ids).await?;
+        // An address that is down must not keep the others waiting.
+        let mut results = Vec::new();
+        for recipient in &recipients {
+            let is_to_it = |one: &&Notification| {
+                one.channel == Channel::Alert && one.recipient == recipient.name()
+            };
+            let sent: Vec<Notification> = sent.iter().filter(is_to_it).cloned().collect();
+            results.push(send_next(service, &repo, recipient, &all, &sent).await);
         }
-        Ok(soonest.map_or(Outcome::Done, Outcome::Later))
+        let soonest = results.iter().flatten().flatten().min().copied();
+        match (soonest, results.into_iter().find_map(Result::err)) {
+            (Some(SPACING), _) => Ok(Outcome::Later(SPACING)),
+            (_, Some(error)) => Err(error),
+            (soonest, None) => Ok(soonest.map_or(Outcome::Done, Outcome::Later)),
+        }
     }
+}
+
+/// Sends the next alert that is due. Returns how long to wait, if more may follow.
+async fn send_next(
+    service: &Service,
+    repo: &Repo,
+    recipient: &Recipient,
+    all: &[StoredIncident],
+    sent: &[Notification],
+) -> Result<Option<Duration>> {
+    let mut soonest = None;
+    for event in [Event::Closed, Event::Opened] {
+        let due = all
+            .iter()
+            .filter(|incident| is_due(incident, event, recipient, sent));
+        let waits: Vec<_> = due
+            .map(|incident| (incident, wait_of(incident, event, all, sent)))
+            .collect();
+        if waits.iter().any(|(_, wait)| wait.is_none()) {
+            let due: Vec<_> = waits.into_iter().map(|(incident, _)| incident).collect();
+            send(service, repo, recipient, event, &due).await?;
+            return Ok(Some(SPACING));
+        }
+        soonest = waits
+            .into_iter()
+            .filter_map(|(_, wait)| wait)
+            .chain(soonest)
+            .min();
+    }
+    Ok(soonest)
 }
 
 fn notification_of(
@@ -76,10 +105,17 @@ fn notification_of(
         .find(|notification| notification.incident == incident && notification.event == event)
 }
 
-fn is_due(incident: &StoredIncident, event: Event, sent: &[Notification]) -> bool {
+fn is_due(
+    incident: &StoredIncident,
+    event: Event,
+    recipient: &Recipient,
+    sent: &[Notification],
+) -> bool {
     let opening = notification_of(incident.id, Event::Opened, sent);
     match (event, incident.state) {
-        (Event::Opened, IncidentState::Open) => opening.is_none(),
+        (Event::Opened, IncidentState::Open) => {
+            opening.is_none() && recipient.gets_alerts_of(&incident.owners)
+        }
         (Event::Closed, IncidentState::Closed | IncidentState::Withdrawn) => {
             opening.is_some_and(|notification| notification.state != State::Refused)
                 && notification_of(incident.id, event, sent).is_none()
@@ -112,18 +148,18 @@ fn wait_of(
 async fn send(
     service: &Service,
     repo: &Repo,
-    url: &str,
+    recipient: &Recipient,
     event: Event,
     due: &[&StoredIncident],
 ) -> Result<()> {
     let pool = &service.pool;
-    // Build the client first, since a crash between the record and the post loses the alert.
-    let client = client()?;
+    let client = posting::client()?;
     let wanted: Vec<IncidentId> = due.iter().map(|incident| incident.id).collect();
     let wanted = Write {
         repo: repo.id,
         incidents: &wanted,
         channel: Channel::Alert,
+        recipient: recipient.name(),
         event,
     };
     let ours = wanted.begin_once(pool).await?;
@@ -141,73 +177,19 @@ async fn send(
         repo: &repo.name,
         page: None,
     };
-    let Some(text) = alert::text(&shown, links) else {
+    let Some(text) = alert::text(&shown, links, Dialect::of_address(&recipient.url)) else {
         return Ok(());
     };
-    let refusal = match post(&client, url, &text).await {
-        Posted::Taken => None,
-        Posted::Refused(why) => Some(why),
+    let posted = posting::post(&client, &recipient.url, &text).await;
+    match posted {
+        Posted::Taken | Posted::Refused(_) => write.end(pool, posted.trouble()).await?,
         Posted::NotArrived(why) => {
             write.take_back(pool).await?;
             return Err(Error::AlertUndelivered(why));
         }
-        Posted::Unanswered => {
-            let why = "its address gave no answer. It may have arrived, so it is not sent again";
-            return Ok(troubles::note(pool, repo.id, Subject::Alerts, Some(why)).await?);
-        }
-    };
-    write.end(pool, refusal.as_deref()).await?;
-    Ok(troubles::note(pool, repo.id, Subject::Alerts, refusal.as_deref()).await?)
-}
-
-enum Posted {
-    Taken,
-    Refused(String),
-    NotArrived(String),
-    Unanswered,
-}
-
-fn client() -> Result<reqwest::Client> {
-    reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(5))
-        .timeout(Duration::from_secs(15))
-        .build()
-        .map_err(|error| Error::AlertUndelivered(error.to_string()))
-}
-
-/// The address is a secret, so no error message includes any part of it.
-async fn post(client: &reqwest::Client, url: &str, text: &str) -> Posted {
-    let request = client.post(url).json(&serde_json::json!({"text": text}));
-    let mut response = match request.send().await {
-        Ok(response) => response,
-        Err(error) if error.is_connect() || error.is_builder() => {
-            return Posted::NotArrived("no connection could be made".to_owned());
-        }
-        Err(_) => return Posted::Unanswered,
-    };
-    let status = response.status();
-    if status.is_success() {
-        return Posted::Taken;
+        Posted::Unanswered => {}
     }
-    if status == StatusCode::GATEWAY_TIMEOUT {
-        return Posted::Unanswered;
-    }
-    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-        return Posted::NotArrived(status.to_string());
-    }
-    // Keep Slack's one-word reason, but not an error page, which may repeat the address.
-    let start = response.chunk().await.ok().flatten().unwrap_or_default();
-    let is_a_word = start
-        .iter()
-        .all(|byte| byte.is_ascii_lowercase() || *byte == b'_');
-    let word = if is_a_word {
-        String::from_utf8_lossy(&start)
-    } else {
-        "".into()
-    };
-    Posted::Refused(without_nul(clip(
-        format!("{status} {word}").trim_end(),
-        100,
-    )))
+    Ok(recipient
+        .note_trouble(pool, repo.id, posted.trouble())
+        .await?)
 }

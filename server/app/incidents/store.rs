@@ -1,10 +1,11 @@
 //! Stores incidents, and the time from which they must be derived again.
 
 use crate::database::Result;
-use matrixlens_core::model::{IncidentId, IssueNumber, RepoId, Time};
+use matrixlens_core::model::{IncidentId, IssueNumber, RepoId, Time, owner_key};
 use matrixlens_core::report::incidents::{
-    Description, Incident, IncidentState, StreakGroup, Suspect,
+    Corrections, Description, Incident, IncidentState, StreakGroup, Suspect,
 };
+use serde::Deserialize;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
@@ -20,7 +21,16 @@ pub enum IssueState {
 #[derive(sqlx::FromRow)]
 pub struct StoredIncident {
     pub id: IncidentId,
+    /// What the runs and the corrections say together.
     pub state: IncidentState,
+    /// What the runs say.
+    pub found_state: IncidentState,
+    #[sqlx(json)]
+    pub corrections: Corrections,
+    /// The incidents that people have merged into this one.
+    #[sqlx(json)]
+    pub parts: Vec<Part>,
+    pub owners: Vec<String>,
     #[sqlx(json)]
     pub body: Description,
     #[sqlx(json)]
@@ -33,14 +43,44 @@ pub struct StoredIncident {
     pub issue_hash: Option<i64>,
 }
 
+#[derive(Deserialize)]
+pub struct Part {
+    pub id: IncidentId,
+    found_state: IncidentState,
+    body: Description,
+}
+
 impl StoredIncident {
+    fn parts_found(&self) -> impl Iterator<Item = &Part> {
+        self.parts
+            .iter()
+            .filter(|part| part.found_state != IncidentState::Withdrawn)
+    }
+
+    /// What `state` has to be.
+    pub fn corrected_state(&self) -> IncidentState {
+        let found = self.parts_found().map(|part| part.found_state);
+        self.corrections.state(found.chain([self.found_state]))
+    }
+
     pub fn shown(&self) -> Incident {
+        let mut description = self.body.clone();
+        self.parts_found()
+            .for_each(|part| description.absorb(&part.body));
+        if let Some(ending) = self.corrections.ending() {
+            description.closed_at.get_or_insert(ending.at);
+        }
         Incident {
             id: self.id,
             state: self.state,
-            description: self.body.clone(),
+            description,
             suspects: self.suspects.clone(),
             issue: self.issue_url.clone(),
+            owners: self.owners.clone(),
+            cause: self.corrections.cause().cloned(),
+            note: self.corrections.note().map(str::to_owned),
+            merged_into: self.corrections.merged_into(),
+            corrections: self.corrections.clone(),
         }
     }
 }
@@ -57,7 +97,10 @@ pub struct TrackedIncident {
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_as(concat!(
-            "select id, state, body, suspects, is_news, wants_suspects, issue_number, issue_url, issue_state, issue_hash ",
+            "select id, state, found_state, corrections, owners, body, suspects, is_news, wants_suspects,
+                 issue_number, issue_url, issue_state, issue_hash,
+                 (select coalesce(jsonb_agg(jsonb_build_object('id', id, 'found_state', found_state, 'body', body) order by id), '[]')
+                  from incidents part where (part.repo_id, part.merged_into) = (incidents.repo_id, incidents.id)) as parts ",
             $rest
         ))
     };
@@ -80,11 +123,13 @@ pub async fn list(
     db: impl PgExecutor<'_>,
     repo: RepoId,
     state: Option<IncidentState>,
+    owner: Option<&str>,
     skipped: usize,
     limit: usize,
 ) -> Result<Vec<StoredIncident>> {
     let query = select!(
         "from incidents where repo_id = $1 and coalesce(state = $2, state <> 'withdrawn')
+             and ($5 = '' or exists (select from unnest(owners) owner where ltrim(lower(owner), '@') = $5))
          order by state = 'open' desc, began_at desc, id desc offset $3 limit $4"
     );
     Ok(query
@@ -92,11 +137,12 @@ pub async fn list(
         .bind(state)
         .bind(skipped as i64)
         .bind(limit as i64)
+        .bind(owner_key(owner.unwrap_or_default()))
         .fetch_all(db)
         .await?)
 }
 
-/// The incidents that are open, or were closed at `time` or later, oldest first.
+/// The incidents whose jobs still fail, or did so until `time` or later, oldest first.
 pub async fn lasting_until(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -104,7 +150,7 @@ pub async fn lasting_until(
 ) -> Result<Vec<TrackedIncident>> {
     let query = select!(
         ", stretches as streaks from incidents
-         where repo_id = $1 and state <> 'withdrawn' and (closed_at is null or closed_at >= $2) order by id"
+         where repo_id = $1 and found_state <> 'withdrawn' and (closed_at is null or closed_at >= $2) order by id"
     );
     Ok(query.bind(repo).bind(time).fetch_all(db).await?)
 }
@@ -126,14 +172,14 @@ pub async fn to_notify(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<Stor
     let query = select!(
         "from incidents where repo_id = $1 and is_news
            and (state = 'open' or issue_state = 'open'
-                or exists (select from notices where repo_id = $1 and incident = id group by channel
+                or exists (select from notices where repo_id = $1 and incident = incidents.id group by channel, recipient
                            having bool_and(event <> 'closed' and state <> 'refused') or max(begun_at) > now() - interval '1 hour'))
          order by id"
     );
     Ok(query.bind(repo).fetch_all(db).await?)
 }
 
-/// Saves everything about an incident except its issue.
+/// Saves what the runs say of an incident. Its `state` is then for `settle_states` to set.
 pub async fn save(
     tx: &mut PgConnection,
     repo: RepoId,
@@ -141,16 +187,70 @@ pub async fn save(
     suspects: Suspects,
 ) -> Result<()> {
     sqlx::query!(
-        "insert into incidents (repo_id, id, state, began_at, closed_at, body, stretches, is_news, suspects, wants_suspects)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+        "insert into incidents (repo_id, id, state, found_state, began_at, closed_at, body, stretches, is_news, suspects, wants_suspects)
+         values ($1, $2, $3, $3, $4, $5, $6, $7, $8, $9, $10)
          on conflict (repo_id, id) do update
-         set state = $3, began_at = $4, closed_at = $5, body = $6, stretches = $7, is_news = $8,
+         set found_state = $3, owners_hash = null, began_at = $4, closed_at = $5, body = $6, stretches = $7, is_news = $8,
              suspects = case when $11 then $9 else incidents.suspects end,
              wants_suspects = case when $11 then $10 else incidents.wants_suspects end",
-        repo.0, incident.id.0, incident.state as _, incident.body.began_at, incident.body.closed_at,
+        repo.0, incident.id.0, incident.found_state as _, incident.body.began_at, incident.body.closed_at,
         Json(&incident.body) as _, Json(streaks) as _, incident.is_news, Json(&incident.suspects) as _,
         incident.wants_suspects, suspects == Suspects::Replaced,
     ).execute(tx).await?;
+    Ok(())
+}
+
+/// These incidents, and those that they were merged into.
+pub async fn with_their_wholes(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    ids: &[IncidentId],
+) -> Result<Vec<StoredIncident>> {
+    let query = select!(
+        "from incidents where repo_id = $1
+           and id = any($2 || array(select merged_into from incidents where repo_id = $1 and id = any($2)))"
+    );
+    Ok(query.bind(repo).bind(ids).fetch_all(db).await?)
+}
+
+/// Saves an incident's corrections, and the state that follows from them.
+pub async fn save_corrections(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    incident: &StoredIncident,
+) -> Result<()> {
+    sqlx::query!(
+        "update incidents set corrections = $3, merged_into = $4, state = $5, owners_hash = null where repo_id = $1 and id = $2",
+        repo.0, incident.id.0, Json(&incident.corrections) as _, incident.corrections.merged_into() as _, incident.corrected_state() as _,
+    ).execute(db).await?;
+    Ok(())
+}
+
+/// Of the open incidents and the latest others, those whose owners do not come from these rules.
+pub async fn wanting_owners(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    rules: i64,
+) -> Result<Vec<TrackedIncident>> {
+    let query = select!(
+        ", stretches as streaks from incidents where repo_id = $1 and owners_hash is distinct from $2
+           and (state = 'open' or owners_hash is null or id > (select max(id) - 100 from incidents where repo_id = $1))
+         order by state = 'open' desc, id desc limit 500"
+    );
+    Ok(query.bind(repo).bind(rules).fetch_all(db).await?)
+}
+
+/// Sets the owners, unless the incident has changed since it was read.
+pub async fn set_owners(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    incident: &StoredIncident,
+    rules: i64,
+) -> Result<()> {
+    sqlx::query!(
+        "update incidents set owners = $3, owners_hash = $4 where repo_id = $1 and id = $2 and body->'jobs' = $5",
+        repo.0, incident.id.0, &incident.owners, rules, Json(&incident.body.jobs) as _,
+    ).execute(db).await?;
     Ok(())
 }
 
@@ -196,7 +296,7 @@ pub async fn save_issue(
 /// Whether an incident lasts until `time`, so that even a passing run could change it.
 pub async fn any_lasts_until(db: impl PgExecutor<'_>, repo: RepoId, time: Time) -> Result<bool> {
     let query = sqlx::query_scalar!(
-        r#"select exists (select from incidents where repo_id = $1 and state <> 'withdrawn'
+        r#"select exists (select from incidents where repo_id = $1 and found_state <> 'withdrawn'
                           and (closed_at is null or closed_at >= $2)) as "found!""#,
         repo.0,
         time,

@@ -2,15 +2,17 @@
 
 use super::{
     FindSuspects, Progress, SendAlerts, StaleRange, StoredIncident, Suspects, TrackedIncident,
-    UpdateIssues,
+    UpdateIssues, corrections,
 };
-use crate::database::Result;
+use crate::database::{Result, locks};
 use crate::publishing::RecheckPulls;
 use crate::queue::{self, Lane, Outcome, Priority, Task};
 use crate::repos::Repo;
 use crate::{Service, branches, compute, incidents, runs, sync};
 use matrixlens_core::model::{Config, IncidentId, RepoId};
-use matrixlens_core::report::incidents::{Description, IncidentState, StreakGroup, link_verdicts};
+use matrixlens_core::report::incidents::{
+    Corrections, Description, IncidentState, StreakGroup, link_verdicts,
+};
 use matrixlens_core::report::{Evidence, FailedJob, History, Matrix, Report, Verdict};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -70,8 +72,13 @@ impl Service {
 
     /// Updates the incidents for a reader, but gives up rather than keep the reader waiting.
     pub async fn catch_up_on_incidents(&self, repo: &Repo) -> Result<()> {
-        let tracked = tokio::time::timeout(READERS_WAIT_FOR, self.update_incidents(repo)).await;
-        tracked.map_or(Ok(()), |tracked| tracked.map(drop))
+        let catching_up = async {
+            self.update_incidents(repo).await?;
+            self.assign_owners(repo).await
+        };
+        tokio::time::timeout(READERS_WAIT_FOR, catching_up)
+            .await
+            .unwrap_or(Ok(()))
     }
 
     pub async fn link_incidents(
@@ -106,7 +113,15 @@ impl Service {
         let stored = incidents::lasting_until(&self.pool, repo.id, earliest.created_at).await?;
         let stored: Vec<_> = stored
             .into_iter()
-            .map(|one| (one.incident.id, one.streaks))
+            .map(|one| {
+                (
+                    one.incident
+                        .corrections
+                        .merged_into()
+                        .unwrap_or(one.incident.id),
+                    one.streaks,
+                )
+            })
             .collect();
         compute(|| link_verdicts(report, matrix, history, &stored));
         Ok(())
@@ -153,7 +168,7 @@ impl Service {
             }
         }
         for mut gone in unmatched {
-            gone.incident.state = IncidentState::Withdrawn;
+            gone.incident.found_state = IncidentState::Withdrawn;
             updater.changed.push((gone, Suspects::Kept));
         }
         updater.save().await
@@ -191,6 +206,10 @@ impl IncidentUpdater<'_> {
         let incident = StoredIncident {
             id: self.last_id,
             state: IncidentState::Open,
+            found_state: IncidentState::Open,
+            corrections: Corrections::default(),
+            parts: Vec::new(),
+            owners: Vec::new(),
             body,
             suspects: Vec::new(),
             is_news: false,
@@ -245,7 +264,7 @@ impl IncidentUpdater<'_> {
         suspects: Suspects,
     ) -> Result<()> {
         incident.body.follow(&group);
-        incident.state = if group.end().is_some() {
+        incident.found_state = if group.end().is_some() {
             IncidentState::Closed
         } else {
             IncidentState::Open
@@ -254,7 +273,7 @@ impl IncidentUpdater<'_> {
             .mark
             .news_since
             .is_some_and(|since| group.last_bad().at.created_at >= since);
-        incident.is_news |= incident.state == IncidentState::Open && has_just_failed;
+        incident.is_news |= incident.found_state == IncidentState::Open && has_just_failed;
         if suspects == Suspects::Replaced {
             incident.suspects = self
                 .service
@@ -313,9 +332,16 @@ impl IncidentUpdater<'_> {
         if !incidents::begin_saving(&mut tx, repo, self.mark, self.progress).await? {
             return Ok(UpdateProgress::Waiting);
         }
+        locks::incidents(&mut tx, repo).await?;
         for (tracked, suspects) in &self.changed {
             incidents::save(&mut tx, repo, tracked, *suspects).await?;
         }
+        let ids: Vec<IncidentId> = self
+            .changed
+            .iter()
+            .map(|(one, _)| one.incident.id)
+            .collect();
+        corrections::settle_states(&mut tx, repo, &ids).await?;
         let any = |holds: fn(&StoredIncident) -> bool| {
             self.changed.iter().any(|(one, _)| holds(&one.incident))
         };
@@ -327,7 +353,7 @@ impl IncidentUpdater<'_> {
             if self.config.alerts.issues {
                 queue::add(&mut *tx, &UpdateIssues { repo }).await?;
             }
-            if self.repo.has_alert_url {
+            if self.repo.has_alert_url || !self.repo.alerted_owners.is_empty() {
                 queue::add(&mut *tx, &SendAlerts { repo }).await?;
             }
         }

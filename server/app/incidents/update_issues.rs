@@ -43,6 +43,7 @@ impl ForgeTask for UpdateIssues {
             troubles::note(pool, repo.id, Subject::Issues, None).await?;
             return Ok(Outcome::Done);
         }
+        service.assign_owners(&repo).await?;
         let all = incidents::to_notify(pool, repo.id).await?;
         if all.is_empty() {
             return Ok(Outcome::Done);
@@ -240,6 +241,7 @@ impl IssueUpdater<'_> {
             repo: self.repo,
             incidents,
             channel: Channel::Issue,
+            recipient: "",
             event,
         }
     }

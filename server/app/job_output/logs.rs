@@ -85,7 +85,7 @@ fn requests(matrix: &Matrix, tried: &[Fetch]) -> Vec<Request> {
     let latest = matrix.latest();
     let earlier = matrix.jobs.iter().flat_map(|counted| &counted.earlier);
     let is_unexplained = |job: &&Job| job.origin == Origin::Forge && job.first_error().is_none();
-    let has_failed = |job: &&Job| is_unexplained(job) && job.status().is_failure();
+    let has_failed = |job: &&Job| is_unexplained(job) && job.is_red_in_ci();
     let mut chooser = Chooser {
         attempt: matrix.run.attempt(),
         tried,

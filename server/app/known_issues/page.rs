@@ -58,6 +58,7 @@ struct Row {
 impl Row {
     fn of(repo: &RepoName, one: &CountedIssue, recovery: Option<Recovery>) -> Self {
         let known = &one.known;
+        let [runs_saved, hours_saved] = savings(one);
         let kind = match known.kind {
             MarkKind::Test if one.has_ended => "Test",
             MarkKind::Test => "Test in quarantine",
@@ -77,11 +78,8 @@ impl Row {
                 Cell::new(end(one, recovery)).class("brief-prose"),
                 Cell::count(one.matches),
                 Cell::time(one.last_matched_at),
-                one.saved
-                    .map_or_else(Cell::default, |saved| Cell::count(saved.runs)),
-                Cell::figure(one.saved.map(|saved| saved.hours), |hours| {
-                    format!("{hours:.1}")
-                }),
+                runs_saved,
+                hours_saved,
             ],
         }
     }
@@ -134,10 +132,51 @@ fn end(one: &CountedIssue, recovery: Option<Recovery>) -> String {
 }
 
 /// This table is only for the download, since the page's rows hold forms.
-fn csv_table(params: &Params, rows: &[Row]) -> Table {
-    let columns = COLUMNS.into_iter().chain(["Kind"]).map(Column::text);
-    let cells = |row: &Row| [&row.cells[..], &[Cell::new(&row.scope)]].concat();
-    Table::new(params, "known", columns, rows.iter().map(cells))
+fn csv_table(params: &Params, issues: &[CountedIssue]) -> Table {
+    let row = |one: &CountedIssue| {
+        let known = &one.known;
+        let own = [
+            Cell::new(&known.text),
+            Cell::maybe(known.jobs.as_ref()),
+            Cell::maybe(known.issue.as_ref()),
+            Cell::count(one.matches),
+            Cell::time(one.last_matched_at),
+            Cell::time(known.until),
+            Cell::new(&known.created_by),
+            Cell::time(Some(known.created_at)),
+            why(known),
+        ];
+        own.into_iter().chain(savings(one)).collect()
+    };
+    let columns = [
+        "Text",
+        "Jobs",
+        "Issue",
+        "Matches",
+        "Last matched (UTC)",
+        "Ends (UTC)",
+        "Marked by",
+        "Since (UTC)",
+        "Why",
+        "Runs saved",
+        "Hours saved",
+    ];
+    Table::new(
+        params,
+        "known",
+        columns.map(Column::text),
+        issues.iter().map(row),
+    )
+}
+
+fn savings(one: &CountedIssue) -> [Cell; 2] {
+    [
+        one.saved
+            .map_or_else(Cell::default, |saved| Cell::count(saved.runs)),
+        Cell::figure(one.saved.map(|saved| saved.hours), |hours| {
+            format!("{hours:.1}")
+        }),
+    ]
 }
 
 pub async fn known(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
@@ -160,13 +199,9 @@ pub async fn known(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
     }
     let row =
         |one: &CountedIssue| Row::of(&repo.name, one, recoveries.get(&one.known.text).copied());
-    let rows: Vec<Row> = service
-        .count_matches(repo.id, all)
-        .await?
-        .iter()
-        .map(row)
-        .collect();
-    let table = csv_table(&page.params, &rows);
+    let counted = service.count_matches(repo.id, all).await?;
+    let rows: Vec<Row> = counted.iter().map(row).collect();
+    let table = csv_table(&page.params, &counted);
     let body = KnownPage {
         frame: page.frame(Some(&repo)),
         repo: &repo.name,

@@ -19,6 +19,7 @@ impl From<Repo> for RepoSummary {
             alerts: repo.has_alert_url,
             public: repo.is_public(),
             name: repo.name,
+            alerted_owners: repo.alerted_owners,
             default_branch: repo.default_branch,
             one_off_tags: repo.one_off_tags,
             is_new: false,

@@ -3,18 +3,20 @@
 
 use super::Repo;
 use super::configs::{self, ConfigChange};
+use crate::alerts::{self, WatchFleet};
 use crate::database::{Result, locks};
 use crate::forge::troubles::{self, Subject};
 use crate::forge::{ForgeRepo, Source};
 use crate::history::{DigestStaleRuns, FindOneOffTags, digests};
 use crate::imports::{self, ImportHistory};
-use crate::incidents::{self, SendAlerts, UpdateIssues, notifications};
+use crate::incidents::{self, SendAlerts, notifications};
 use crate::publishing::RecheckPulls;
 use crate::{branches, queue, repos};
 use matrixlens_core::model::{RepoId, default_branch};
 use matrixlens_core::wire::RepoSettings;
 use sqlx::{PgConnection, PgPool};
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 /// Records what the forge says of a repository, and creates the repository if it is new.
 pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) -> Result<Repo> {
@@ -37,10 +39,14 @@ pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -
     locks::digests(tx, repo).await?;
     let before = repos::default_branch(&mut *tx, repo).await?;
     repos::set(tx, repo, settings).await?;
-    if settings.alert_url.is_some() {
+    if let Some(url) = &settings.alert_url {
         notifications::forget_refused(&mut *tx, repo).await?;
-        troubles::note(&mut *tx, repo, Subject::Alerts, None).await?;
+        match &settings.owner {
+            Some(owner) => alerts::set_owner_address(&mut *tx, repo, owner, url).await?,
+            None => troubles::note(&mut *tx, repo, Subject::Alerts, None).await?,
+        }
         queue::add(&mut *tx, &SendAlerts { repo }).await?;
+        queue::add_after(&mut *tx, &WatchFleet { repo }, Duration::ZERO).await?;
     }
     if settings.default_branch.is_some() {
         follow_usual_renaming(tx, repo, &before).await?;
@@ -63,10 +69,9 @@ pub async fn change_config(
         if !before.one_off_tags.is_empty() {
             queue::add(&mut *tx, &FindOneOffTags { repo }).await?;
         }
-        // The new config may ask for issues, or for a blocking check.
-        if incidents::last_id(&mut *tx, repo).await?.0 > 0 {
-            queue::add(&mut *tx, &UpdateIssues { repo }).await?;
-        }
+        // The new config may ask for issues, for alerts or for a blocking check.
+        incidents::tell_again(tx, repo).await?;
+        queue::add_after(&mut *tx, &WatchFleet { repo }, Duration::ZERO).await?;
         queue::add(&mut *tx, &RecheckPulls { repo }).await?;
         digest_again(tx, repo).await?;
     }

@@ -21,6 +21,8 @@ pub struct Repo {
     pub one_off_tags: Vec<String>,
     pub uses_forge: bool,
     pub has_alert_url: bool,
+    /// The owners that have an alert address of their own.
+    pub alerted_owners: Vec<String>,
     pub sends_events: bool,
     pub installation_id: Option<InstallationId>,
     pub uninstalled: bool,

@@ -80,6 +80,7 @@ pub struct Fields {
     public: Option<bool>,
     default_branch: Option<String>,
     alert_url: Option<String>,
+    owner: Option<String>,
     name: Option<String>,
     role: Option<Role>,
     token: Option<TokenId>,
@@ -194,10 +195,12 @@ async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<
             public: fields.public.filter(|public| *public != shown_public),
             default_branch: typed(&fields.default_branch).filter(|name| name != shown_branch),
             alert_url: typed(&fields.alert_url),
+            owner: typed(&fields.owner),
             github: None,
         },
         Action::RemoveAlertUrl => RepoSettings {
             alert_url: Some(String::new()),
+            owner: typed(&fields.owner),
             ..RepoSettings::default()
         },
         Action::CreateToken => {

@@ -15,6 +15,7 @@ macro_rules! select {
                  github_default_branch as forge_default_branch, use_github as uses_forge,
                  installation_id, sends_events, uninstalled, github_checked_at as forge_checked_at,
                  github_paused_until as forge_paused_until, access_changed_at, caught_up_to, runs_etag, created_at, alert_url is not null as has_alert_url,
+                 array(select owner from owner_addresses where repo_id = repos.id order by owner) as alerted_owners,
                 num_nonnulls(admin_default_branch, github_default_branch, guessed_default_branch) = 0
                     as default_branch_is_assumed
             from repos ",
@@ -182,18 +183,13 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &RepoSettings) -> 
         id.0,
         settings.public,
         settings.default_branch,
-        settings.github, settings.alert_url,
+        settings.github,
+ if settings.owner.is_none() { settings.alert_url.as_ref() } else { None },
     )
     .execute(&mut *tx)
     .await?;
 
     Ok(())
-}
-
-/// The address is a secret, so it is not a field of `Repo`.
-pub async fn alert_url(db: impl PgExecutor<'_>, id: RepoId) -> Result<Option<String>> {
-    let query = sqlx::query_scalar!("select alert_url from repos where id = $1", id.0);
-    Ok(query.fetch_optional(db).await?.flatten())
 }
 
 pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
@@ -224,6 +220,9 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
               no_test_lists as (delete from test_lists where repo_id = $1),
               no_test_timings as (delete from test_timings where repo_id = $1),
               no_test_durations as (delete from test_durations where repo_id = $1),
+              no_code_owners as (delete from code_owners where repo_id = $1),
+              no_owner_addresses as (delete from owner_addresses where repo_id = $1),
+              no_fleet_alerts as (delete from fleet_alerts where repo_id = $1),
               no_imports as (delete from imports where repo_id = $1),
               no_plans as (delete from plans where repo_id = $1),
               no_ranges as (delete from commit_ranges where repo_id = $1),

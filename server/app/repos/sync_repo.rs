@@ -5,7 +5,8 @@ use super::{Repo, changes};
 use crate::database::locks;
 use crate::forge::troubles::{self, Subject};
 use crate::forge::{self, ForgeRepo, ForgeTask, Purpose, Source, unless_missing};
-use crate::queue::{Lane, Outcome, Priority};
+use crate::owners::{self, ReadCodeOwners};
+use crate::queue::{self, Lane, Outcome, Priority};
 use crate::{Result, Service, compute, repos};
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::model::{Config, RepoId};
@@ -96,6 +97,9 @@ pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result
             changes::change_config(&mut tx, repo.id, change).await?;
         }
         changes::observe(&mut tx, &found, Source::Api).await?;
+        if owners::note_repo(&mut *tx, repo.id).await? {
+            queue::add(&mut *tx, &ReadCodeOwners { repo: repo.id }).await?;
+        }
     } else {
         repos::mark_inaccessible(&mut *tx, repo.id).await?;
     }

@@ -1,7 +1,7 @@
 //! Checks the settings that the administrator's routes and the settings page take.
 
 use crate::http::{HttpError, Result};
-use matrixlens_core::model::limits;
+use matrixlens_core::model::{limits, owner_key};
 use matrixlens_core::render::web_url;
 use matrixlens_core::wire::RepoSettings;
 
@@ -22,6 +22,15 @@ pub fn check_settings(settings: &RepoSettings) -> Result<()> {
             return Err(HttpError::invalid(
                 "default_branch",
                 "takes a branch's name, which is not empty and has no spaces around it",
+            ));
+        }
+    }
+    if let Some(owner) = &settings.owner {
+        check_text("owner", owner)?;
+        if owner_key(owner).is_empty() || settings.alert_url.is_none() {
+            return Err(HttpError::invalid(
+                "owner",
+                "takes an owner's name, together with alert_url",
             ));
         }
     }

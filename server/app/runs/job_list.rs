@@ -4,6 +4,7 @@ use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params,
 use matrixlens_core::model::text::natural_order;
 use matrixlens_core::model::{Job, Totals};
 use matrixlens_core::render::words;
+use matrixlens_core::report::owners::{self, Owners};
 use matrixlens_core::report::{Condition, Matrix, Ranges, Report};
 use std::cmp::Ordering;
 use std::collections::HashSet;
@@ -24,7 +25,9 @@ impl JobList {
         report: &Report,
         axes: &Axes,
         links: &JobLinks,
+        owners: &Owners,
     ) -> Self {
+        let owners: Vec<Vec<String>> = matrix.latest().map(|job| owners.of_job(job)).collect();
         let filter = params.filter();
         let result = params.get("result").unwrap_or_default();
         let in_name = params.get("q").unwrap_or_default().to_lowercase();
@@ -38,6 +41,7 @@ impl JobList {
         let is_wanted = |(index, job): &(usize, &Job)| {
             has_tags(job, &filter)
                 && has_result(job, result)
+                && owners::include(&owners[*index], params.get("owner"))
                 && job.name.to_lowercase().contains(&in_name)
                 && in_problem.as_ref().is_none_or(|jobs| jobs.contains(index))
         };
@@ -64,6 +68,7 @@ impl JobList {
                 tags.iter()
                     .map(|tag| Cell::maybe(job.tags.get(tag)).class("quiet")),
             );
+            row.push(Cell::owners(&owners[index]));
             row
         });
         let mut columns = vec![
@@ -77,6 +82,7 @@ impl JobList {
                 .map(|tag| sort.by(&format!("tag.{tag}"), Column::text(tag))),
         );
 
+        columns.push(Column::text("Owners"));
         let results = [Choice::new("", "any")]
             .into_iter()
             .chain(["failed", "passed", "allowed to fail", "other"].map(Choice::plain));
@@ -84,6 +90,7 @@ impl JobList {
             form: Form::new(params, "job-list")
                 .text("Name has", "q")
                 .choice("Result", "result", result, results)
+                .owner(owners.iter().flatten())
                 .tag_filters(axes),
             table: Table::new(params, "jobs", columns, rows),
             selection: if filter.0.is_empty() {

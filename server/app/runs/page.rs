@@ -55,6 +55,7 @@ pub async fn run(
     let version = runs::version(&app.pool, key).await?;
     let Analysed { matrix, report } = app.service.report(&repo, key, &config).await?;
     let base = app.service.run_before(&repo, key, &matrix.run).await?;
+    let owners = app.service.owners(&repo).await?;
     compute(|| {
         let params = &page.params;
         let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);
@@ -72,7 +73,7 @@ pub async fn run(
         let target_tag = target_tag(params, &axes);
         let tables = RunTables::of(params, &matrix, &report, links, target_tag);
         let pivot = Pivot::of(params, &matrix, &report, &axes);
-        let jobs = JobList::of(params, &matrix, &report, &axes, links);
+        let jobs = JobList::of(params, &matrix, &report, &axes, links, &owners);
         let reruns = rerun_table(params, &report.reruns);
         let offers_rerun = report.may_be_run_again()
             && !is_about_to_run

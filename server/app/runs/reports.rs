@@ -101,6 +101,10 @@ impl Service {
         {
             report.locate_slowdowns(&matrix, &reference);
         }
+        if !report.failures.is_empty() {
+            let owners = self.owners(repo).await?;
+            compute(|| report.name_owners(&matrix, &owners));
+        }
         self.link_incidents(repo, &mut report, &matrix, &history)
             .await?;
         self.name_absent_jobs(repo, &mut report, config).await?;

@@ -4,7 +4,7 @@ use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
 use crate::http::Result;
-use crate::incidents::page::suspect_table;
+use crate::incidents::incident_page::suspect_table;
 use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table, tables};
 use crate::usage::rollups::Scope;
 use askama::Template;

@@ -10,6 +10,7 @@ use crate::{Service, compute, failures};
 use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::{PastRun, TestId};
 use matrixlens_core::report::failure_history::FailureState;
+use matrixlens_core::report::owners;
 use matrixlens_core::report::test_results::durations::Durations;
 use matrixlens_core::report::test_results::history::TestHistory;
 use matrixlens_core::report::test_results::list::{self, TestSummary, lists_of_attempts};
@@ -24,8 +25,10 @@ pub struct AllTests {
 }
 
 impl AllTests {
-    /// Keeps the tests in this state whose name or file has this text, in any letter case.
-    pub fn narrow(&mut self, text: Option<&str>, state: Option<FailureState>) {
+    /// Keeps this owner's tests in this state whose name or file has this text, in any letter case.
+    pub fn narrow(&mut self, text: Option<&str>, state: Option<FailureState>, owner: Option<&str>) {
+        self.tests
+            .retain(|test| owners::include(&test.owners, owner));
         self.tests
             .retain(|test| state.is_none_or(|state| test.state == state));
         if let Some(text) = text.map(|text| text.trim().to_lowercase()) {
@@ -52,8 +55,10 @@ impl Service {
     /// Adds what is not in the tests' history, and so is not cached with it.
     async fn annotate(&self, repo: &Repo, tests: &mut [TestSummary]) -> Result<()> {
         let known = self.known_issues_in_force(repo.id).await?;
+        let owners = self.owners(repo).await?;
         compute(|| {
             for test in tests {
+                test.owners = owners.of_test(&test.name, test.file.as_deref());
                 test.quarantined = known.quarantines(&test.name);
             }
         });

@@ -21,6 +21,8 @@ pub struct TestFilter {
     q: Option<String>,
     /// `broken`, `flaky` or `healthy`.
     state: Option<String>,
+    /// Only this owner's.
+    owner: Option<String>,
 }
 
 /// An empty text means any state.
@@ -48,7 +50,7 @@ pub async fn list_tests(
 ) -> Result<Json<Paged<TestSummary>>> {
     let state = read_state(filter.state.as_deref())?;
     let mut all = app.service.tests(&repo, Recency::Exact).await?.value;
-    all.narrow(filter.q.as_deref(), state);
+    all.narrow(filter.q.as_deref(), state, filter.owner.as_deref());
     paging.slice(all.tests)
 }
 

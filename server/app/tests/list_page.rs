@@ -94,17 +94,20 @@ pub async fn tests(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
         )
     };
     let states = STATES.map(in_state).into();
-    all.narrow(params.get("q"), state);
+    let choices = STATES.map(|(_, word)| Choice::plain(word));
+    let form = Form::new(params, "tests")
+        .text("Name or file", "q")
+        .choice(
+            "State",
+            "state",
+            params.get("state").unwrap_or_default(),
+            [Choice::new("", "any")].into_iter().chain(choices),
+        )
+        .owner(all.tests.iter().flat_map(|test| &test.owners));
+    all.narrow(params.get("q"), state, params.get("owner"));
     let slowest = slowest(params, &repo.name, &all.tests);
     let slower = slower(params, &repo.name, &all.tests);
     let tests = table(params, &repo.name, &all.tests);
-    let choices = STATES.map(|(_, word)| Choice::plain(word));
-    let form = Form::new(params, "tests").text("Name or file", "q").choice(
-        "State",
-        "state",
-        params.get("state").unwrap_or_default(),
-        [Choice::new("", "any")].into_iter().chain(choices),
-    );
     let body = TestsPage {
         frame: page.frame(Some(&repo)),
         is_behind,
@@ -147,6 +150,7 @@ fn table(params: &Params, repo: &RepoName, tests: &[TestSummary]) -> Table {
                 Some(run) => last_failed.to(run_path(repo, run)),
                 None => last_failed,
             },
+            Cell::owners(&test.owners),
         ]
     };
     let columns = [
@@ -159,6 +163,7 @@ fn table(params: &Params, repo: &RepoName, tests: &[TestSummary]) -> Table {
         sort.by("results", Column::number("Results")),
         sort.by("duration", Column::number("Duration")),
         sort.by("failed", Column::text("Last failed (UTC)")),
+        Column::text("Owners"),
     ];
     Table::new(params, "tests", columns, tests.into_iter().map(row))
 }

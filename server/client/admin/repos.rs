@@ -52,6 +52,9 @@ enum RepoAction {
         /// standard input, and an empty one ends the alerts
         #[arg(long, value_name = "URL")]
         alert_url: Option<String>,
+        /// Makes `--alert-url` this owner's, for the incidents that it owns
+        #[arg(long, value_name = "NAME", requires = "alert_url")]
+        owner: Option<String>,
     },
     /// Delete a repository with all its runs and tokens
     Delete {
@@ -98,8 +101,13 @@ pub async fn repos(command: Repos, client: Client) -> Result<()> {
         let seen = if repo.public { "public" } else { "private" };
         let github = if repo.github { "auto" } else { "none" };
         let alerts = if repo.alerts { "\talerts=on" } else { "" };
+        let owners: String = repo
+            .alerted_owners
+            .iter()
+            .map(|owner| format!("\talerts:{owner}=on"))
+            .collect();
         print(&format!(
-            "{}\t{seen}\t{}\tgithub={github}{alerts}",
+            "{}\t{seen}\t{}\tgithub={github}{alerts}{owners}",
             repo.name, repo.default_branch
         ))
     };
@@ -113,6 +121,7 @@ pub async fn repos(command: Repos, client: Client) -> Result<()> {
             default_branch,
             github,
             alert_url,
+            owner,
         } => {
             let public = visibility
                 .map(|seen| seen == Visibility::Public)
@@ -122,6 +131,7 @@ pub async fn repos(command: Repos, client: Client) -> Result<()> {
                 default_branch,
                 github: github.map(|github| github == GitHubUse::Auto),
                 alert_url: alert_url.map(secret).transpose()?,
+                owner,
             };
             show(&set(&client, &repo, &settings).await?)
         }

@@ -1,6 +1,7 @@
 //! Readers for the files that a job leaves behind.
 
 pub mod cache;
+pub mod code_owners;
 pub mod log;
 pub mod matrix;
 pub mod ninja;

@@ -26,6 +26,9 @@ pub const CONFIG_PATTERNS: usize = 1000;
 pub const COMPILED_PATTERN_BYTES: usize = 1 << 20;
 pub const CONFIG_GLOBS: usize = 5000;
 
+/// GitHub's API gives no larger file as JSON.
+pub const CODE_OWNERS_BYTES: usize = 1_000_000;
+
 pub const PLAN_BYTES: usize = 16 << 20;
 pub const JOBS_PER_PLAN: usize = 20_000;
 

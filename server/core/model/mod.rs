@@ -17,6 +17,7 @@ pub mod text;
 mod time;
 mod versions;
 
+pub use config::owner_rule::owner_key;
 pub use config::preview::ConfigPreview;
 pub use config::{CommentMode, Config, ErrorRule, Project, Style};
 pub use failures::failure::Failure;
@@ -25,6 +26,7 @@ pub use failures::flake::{Flake, FlakeIndex, PastFlake, other_tries};
 pub use failures::known_issue::{
     Automatic, KnownIssue, KnownIssueMatcher, KnownIssues, Left, MarkKind,
 };
+pub use failures::location::Location;
 pub use failures::presence::{Presence, Sought};
 pub use failures::symptom::Symptom;
 pub use forge_ids::{

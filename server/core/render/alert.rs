@@ -3,18 +3,24 @@
 use super::Links;
 use super::incident::{self, without_mentions};
 use super::reasons::Markup;
-use super::words::{self, count};
+use super::words::{self, Quote, count};
+use crate::model::text::built_in;
 use crate::model::{IncidentId, PullNumber};
 use crate::report::Witness;
+use crate::report::fleet::{Reading, Trouble};
 use crate::report::incidents::{Incident, IncidentState};
 use crate::wire::{error_path, incident_path, test_path};
+use regex::Regex;
+use std::sync::LazyLock;
 
 const INCIDENTS_TOLD: usize = 5;
+const TROUBLES_TOLD: usize = 20;
 
 /// One message for incidents that have all opened, or all ended. `None` if there are none.
-pub fn text(incidents: &[Incident], links: Links) -> Option<String> {
+pub fn text(incidents: &[Incident], links: Links, dialect: Dialect) -> Option<String> {
     let first = incidents.first()?;
-    let (chat, repo) = (Chat(links), links.repo);
+    let (repo, quote) = (links.repo, dialect.quote());
+    let chat = Chat { links, quote };
     let how_many = chat.link(
         &count(incidents.len(), "incident"),
         &format!("/r/{repo}/incidents"),
@@ -45,29 +51,140 @@ pub fn text(incidents: &[Incident], links: Links) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-/// Users' text as code that notifies nobody and links nowhere.
-fn quote(text: &str) -> String {
-    let text = without_mentions(text).replace('`', "'");
-    format!(
-        "`{}`",
-        text.replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-    )
+/// One message for troubles of the fleet that have begun or ended.
+pub fn fleet_text(readings: &[&Reading], branch: &str, links: Links, dialect: Dialect) -> String {
+    let (repo, quote) = (links.repo, dialect.quote());
+    let chat = Chat { links, quote };
+    let line = |Reading {
+                    subject,
+                    trouble,
+                    is_bad,
+                }: &&Reading| {
+        let (subject, branch) = (quote(subject), quote(branch));
+        let (news, page) = match (trouble, is_bad) {
+            (Trouble::Queue { wait_s }, true) => (
+                format!(
+                    "the queue for {subject} is long: a job has waited {}",
+                    words::duration(*wait_s)
+                ),
+                "trends",
+            ),
+            (Trouble::Queue { wait_s }, false) => (
+                format!(
+                    "the queue for {subject} has recovered: jobs wait up to {}",
+                    words::duration(*wait_s)
+                ),
+                "trends",
+            ),
+            (Trouble::Cache { hits }, true) => (
+                format!(
+                    "the cache hits of {subject} on {branch} stay low, at {:.0}%",
+                    100.0 * hits
+                ),
+                "trends",
+            ),
+            (Trouble::Cache { hits }, false) => (
+                format!(
+                    "the cache hits of {subject} on {branch} have recovered, to {:.0}%",
+                    100.0 * hits
+                ),
+                "trends",
+            ),
+            (Trouble::Machine { failed, jobs }, true) => (
+                format!(
+                    "the machine {subject} is a suspect: it failed {failed} of {}",
+                    count(*jobs, "job")
+                ),
+                "machines",
+            ),
+            (Trouble::Machine { jobs: 0, .. }, false) => (
+                format!("the machine {subject} takes no jobs any more, and is no longer a suspect"),
+                "machines",
+            ),
+            (Trouble::Machine { .. }, false) => {
+                (format!("the machine {subject} has recovered"), "machines")
+            }
+        };
+        let mark = if *is_bad { "🟨" } else { "☑️" };
+        format!(
+            "{mark} In {}, {news} ({}).",
+            quote(repo.as_str()),
+            chat.link(page, &format!("/r/{repo}/{page}"))
+        )
+    };
+    let mut lines: Vec<String> = readings.iter().take(TROUBLES_TOLD).map(line).collect();
+    if readings.len() > TROUBLES_TOLD {
+        lines.push(format!("And {} more.", readings.len() - TROUBLES_TOLD));
+    }
+    lines.join("\n")
 }
 
-struct Chat<'a>(Links<'a>);
+/// How a chat reads the angle brackets in a message.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// It decodes `&lt;`.
+    Slack,
+    /// It shows `&lt;` as it is, as Mattermost does.
+    Other,
+}
+
+impl Dialect {
+    pub fn of_address(address: &str) -> Self {
+        let is_slack = |url: url::Url| {
+            let host = url.host_str().unwrap_or_default();
+            [".slack.com", ".slack-gov.com"]
+                .iter()
+                .any(|end| host.ends_with(end))
+                || url.path().starts_with("/services/")
+        };
+        if address.parse().is_ok_and(is_slack) {
+            Self::Slack
+        } else {
+            Self::Other
+        }
+    }
+
+    /// Makes users' text into code that notifies nobody and links nowhere.
+    fn quote(self) -> Quote {
+        match self {
+            Self::Slack => |text| {
+                as_code(text)
+                    .replace('&', "&amp;")
+                    .replace('<', "&lt;")
+                    .replace('>', "&gt;")
+            },
+            // Mattermost reads `<a|b>` and `<!channel>` even in code, and the address may still
+            // lead to Slack.
+            Self::Other => |text| {
+                static MARKUP: LazyLock<Regex> =
+                    LazyLock::new(|| built_in(r"<([!#@]|[A-Za-z][\w+.-]*:[^:])"));
+                MARKUP
+                    .replace_all(&as_code(text), "<\u{200b}$1")
+                    .replace('|', "∣")
+            },
+        }
+    }
+}
+
+fn as_code(text: &str) -> String {
+    format!("`{}`", without_mentions(text).replace('`', "'"))
+}
+
+struct Chat<'a> {
+    links: Links<'a>,
+    quote: Quote,
+}
 
 impl Chat<'_> {
     /// `label` is not escaped, so it must be our own text.
     fn link(&self, label: &str, path: &str) -> String {
-        self.0
+        self.links
             .to(path)
             .map_or(label.to_owned(), |url| format!("<{url}|{label}>"))
     }
 
     fn lines(&self, one: &Incident) -> Vec<String> {
-        let (about, repo) = (&one.description, self.0.repo);
+        let (about, repo, quote) = (&one.description, self.links.repo, self.quote);
         let ending = incident::ending(one, self);
         let news = ending
             .clone()
@@ -89,6 +206,17 @@ impl Chat<'_> {
                 quote(symptom),
                 history.unwrap_or_default()
             ));
+        }
+        if !one.owners.is_empty() {
+            let owners = one.owners.iter().map(|owner| quote(owner));
+            lines.push(format!(
+                "    Owners: {}",
+                words::some_of(owners, incident::OWNERS_NAMED)
+            ));
+        }
+        if let Some(commit) = &one.cause {
+            lines.push(format!("    Cause: {}", incident::cause(commit, self)));
+            return lines;
         }
         let likeliest = one
             .suspects
@@ -121,11 +249,11 @@ impl Chat<'_> {
 
 impl Markup for Chat<'_> {
     fn name(&self, text: &str) -> String {
-        quote(text)
+        (self.quote)(text)
     }
 
     fn commit(&self, witness: &Witness) -> String {
-        quote(
+        self.name(
             &witness
                 .sha
                 .as_deref()
@@ -138,10 +266,36 @@ impl Markup for Chat<'_> {
     }
 
     fn incident(&self, id: IncidentId) -> String {
-        self.link(&format!("Incident {id}"), &incident_path(self.0.repo, id))
+        self.link(
+            &format!("Incident {id}"),
+            &incident_path(self.links.repo, id),
+        )
     }
 
     fn known_issue(&self, url: &str) -> String {
-        quote(url)
+        self.name(url)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_chat_shows_brackets_as_they_were_and_finds_no_markup_in_them() {
+        let quoted = |address, text| Dialect::of_address(address).quote()(text);
+        let (slack, mattermost) = (
+            "https://hooks.slack.com/services/T/B/x",
+            "https://chat.example.com/hooks/x",
+        );
+        assert_eq!(quoted(slack, "vector<int>&"), "`vector&lt;int&gt;&amp;`");
+        assert_eq!(
+            quoted(mattermost, "vector<std::string>&"),
+            "`vector<std::string>&`"
+        );
+        assert_eq!(
+            quoted(mattermost, "<a|b> <!channel> <https://x>"),
+            "`<a∣b> <\u{200b}!channel> <\u{200b}https://x>`"
+        );
     }
 }

@@ -4,13 +4,18 @@ use super::Links;
 use super::inert::{self, code, code_cell, link};
 use super::reasons::Markup;
 use super::words::{self, Quote, count};
-use crate::model::text::clip;
-use crate::report::incidents::{Clue, Description, Ending, Incident, IncidentState, Suspect};
+use crate::model::text::{built_in, clip};
+use crate::report::incidents::{
+    CausingCommit, Change, Clue, Description, Ending, Incident, IncidentState, Suspect,
+};
 use crate::wire::incident_path;
+use regex::Regex;
+use std::sync::LazyLock;
 
 const SUSPECTS_LISTED: usize = 20;
 const JOBS_LISTED: usize = 30;
 const TESTS_LISTED: usize = 5;
+pub(super) const OWNERS_NAMED: usize = 10;
 
 /// Describes the affected jobs, such as "cub with ctk=11.1 (15 jobs)".
 pub fn scope(incident: &Description, quote: Quote) -> String {
@@ -36,6 +41,13 @@ pub fn symptom(incident: &Description) -> Option<&str> {
 
 /// Says how the incident ended, if it is closed.
 pub fn ending(incident: &Incident, markup: &dyn Markup) -> Option<String> {
+    if let Some(correction) = incident.corrections.ending() {
+        return Some(format!(
+            "{} {}.",
+            markup.name(&correction.by),
+            correction_made(&correction.change, markup)
+        ));
+    }
     if incident.state == IncidentState::Withdrawn {
         return Some(
             "Withdrawn: it was a flake, an outage, or part of another incident.".to_owned(),
@@ -57,6 +69,43 @@ pub fn ending(incident: &Incident, markup: &dyn Markup) -> Option<String> {
             format!("Closed at {at}, after {after}: what failed has left the matrix, or may fail.")
         }
     })
+}
+
+/// What a person did, worded to follow their name.
+pub fn correction_made(change: &Change, markup: &dyn Markup) -> String {
+    match change {
+        Change::State(IncidentState::Open) => "opened it again".to_owned(),
+        Change::State(IncidentState::Closed) => "closed it".to_owned(),
+        Change::State(IncidentState::Withdrawn) => "withdrew it".to_owned(),
+        Change::MergeInto(other) => format!("merged it into {}", markup.incident(*other)),
+        Change::Cause(Some(commit)) => format!("named its cause: {}", cause(commit, markup)),
+        Change::Cause(None) => "took back its cause".to_owned(),
+        Change::Note(note) => format!("noted: {}", markup.name(note)),
+    }
+}
+
+/// "abc1234 Use the new API by ann"
+pub fn cause(commit: &CausingCommit, markup: &dyn Markup) -> String {
+    let mut words = vec![markup.name(&words::short_sha(&commit.sha))];
+    words.extend(commit.title.as_deref().map(|title| markup.name(title)));
+    words.extend(
+        commit
+            .author
+            .as_deref()
+            .map(|author| format!("by {}", markup.name(author))),
+    );
+    words.join(" ")
+}
+
+/// Only the config and CODEOWNERS give owners, so these are the one kind of mention that we make.
+fn mention(owner: &str) -> String {
+    static HANDLE: LazyLock<Regex> =
+        LazyLock::new(|| built_in(r"^@[A-Za-z0-9][\w.-]*(?:/[\w.-]+)?$"));
+    if HANDLE.is_match(owner) {
+        owner.to_owned()
+    } else {
+        code(owner)
+    }
 }
 
 /// "First bad abc1234, last good 0123abc."
@@ -105,6 +154,7 @@ impl IssueText {
             code(&about.branch),
             commits(about, &links)
         ));
+        parts.extend(from_people(incident, links));
         if let Some(error) = &about.error {
             let doubt = if error.guess {
                 "A guess at the error: "
@@ -158,6 +208,27 @@ impl IssueText {
             body: parts.join("\n\n"),
         }
     }
+}
+
+/// The owners, and what people have said of the incident.
+fn from_people(incident: &Incident, links: Links) -> impl Iterator<Item = String> {
+    let owners = words::some_of(
+        incident.owners.iter().map(|owner| mention(owner)),
+        OWNERS_NAMED,
+    );
+    [
+        (!owners.is_empty()).then(|| format!("Owners: {owners}")),
+        incident
+            .cause
+            .as_ref()
+            .map(|commit| format!("Cause: {}", cause(commit, &links))),
+        incident
+            .note
+            .as_deref()
+            .map(|note| format!("Note:\n{}", inert::fenced(note))),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 fn suspects(all: &[Suspect], links: Links) -> Option<String> {

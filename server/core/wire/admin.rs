@@ -16,6 +16,9 @@ pub struct RepoSummary {
     /// Whether the repository has an address for alerts. The address is never shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub alerts: bool,
+    /// The owners that have an alert address of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alerted_owners: Vec<String>,
     /// The tags whose values never recur, and so are not used to identify a configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub one_off_tags: Vec<String>,
@@ -66,6 +69,9 @@ pub struct RepoSettings {
     /// Where alerts are posted. An empty string turns them off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alert_url: Option<String>,
+    /// With this, `alert_url` is that owner's, and gets the alerts of its incidents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, ToSchema)]

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod costs;
 pub mod failures;
 pub mod incidents;
+mod needs;
 pub mod plans;
 pub mod real_plans;
 pub mod simulations;

@@ -71,7 +71,7 @@ async fn chosen_of(app: &TestApp, names: &[String], fields: Value) -> Vec<String
         .collect()
 }
 
-async fn chosen(app: &TestApp, fields: Value) -> Vec<String> {
+pub async fn chosen(app: &TestApp, fields: Value) -> Vec<String> {
     chosen_of(app, &names(), fields).await
 }
 

@@ -134,12 +134,7 @@ async fn on_bitcoin_a_fifth_of_the_time_catches_most_failures_and_few_runs_are_c
     ] {
         println!("advice, {field}: {}", advice[field]);
     }
-    for job in ["keep", "drop"]
-        .iter()
-        .flat_map(|list| advice[list].as_array().unwrap())
-    {
-        println!("advice, {} needs {}", job["name"], job["needs"]);
-    }
+
     assert!(tallies[1].cost() <= 0.23 && tallies[1].catch_rate() >= 0.7);
     assert!(100 * slower <= 3 * pulls && 100 * faster <= 3 * pulls);
     let kept = advice["keep"].as_array().unwrap().iter();

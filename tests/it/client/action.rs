@@ -179,3 +179,30 @@ async fn a_plan_s_outputs_are_matrices() {
     assert_eq!(skip["include"].as_array().unwrap().len(), 9);
     has(&runner.output("reason"), &["1 of 10 jobs"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_quarantine_the_step_decides_the_job_and_fails_in_any_doubt() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    app.admin(&["repo", "set", REPO]);
+    let new = json!({"test": "race", "issue": "https://example.com/1"});
+    app.send(reqwest::Method::POST, "known", new).await;
+    for (asset, test, code) in [
+        ("matrixlens-client-Linux-X64", "race", 0),
+        ("matrixlens-client-Linux-X64", "sum", 1),
+        ("no client", "race", 1),
+    ] {
+        let report = app.file(
+            "report.xml",
+            format!("<testsuite><testcase name='{test}'><failure/></testcase></testsuite>"),
+        );
+        let inputs = [
+            ("url", &*app.server.url),
+            ("token", ADMIN),
+            ("status", "success"),
+            ("tests", &report),
+            ("quarantine", "true"),
+        ];
+        let output = Runner::start(asset).await.run(&inputs);
+        assert_eq!(output.status.code(), Some(code), "{output:?}");
+    }
+}

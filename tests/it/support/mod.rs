@@ -4,6 +4,7 @@ pub mod browser;
 pub mod day;
 pub mod fake_github;
 pub mod network;
+pub mod project;
 pub mod proxy;
 mod queue;
 pub mod scenario;
@@ -449,6 +450,12 @@ impl TestApp {
             .send()
             .await
             .unwrap()
+    }
+
+    /// Creates our repository if it is new, and gives it this config.
+    pub async fn configure(&self, toml: &str) {
+        self.send(Method::PATCH, "", json!({})).await;
+        assert!(self.put_config(REPO, toml).await.status().is_success());
     }
 
     pub fn admin(&self, args: &[&str]) -> String {

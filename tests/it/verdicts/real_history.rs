@@ -141,19 +141,19 @@ async fn kata_s_jobs_that_fail_now_and_then_blame_nobody_and_are_listed_as_flaky
     assert!((5..=30).contains(&incidents.len()));
 }
 
-fn failed_tests(job: &Value) -> Vec<&str> {
+pub fn failed_tests(job: &Value) -> Vec<&str> {
     let tests = job["tests"]["failures"].as_array().into_iter().flatten();
     tests.filter_map(|test| test["name"].as_str()).collect()
 }
 
 /// For each test, when it failed and in which pull request. The default branch is `None`.
-type Sightings<'a> = HashMap<&'a str, Vec<(DateTime<Utc>, Option<i64>)>>;
+pub type Sightings<'a> = HashMap<&'a str, Vec<(DateTime<Utc>, Option<i64>)>>;
 
 fn began(run: &Value) -> DateTime<Utc> {
     run["created_at"].as_str().unwrap().parse().unwrap()
 }
 
-fn sightings(runs: &[Value]) -> Sightings<'_> {
+pub fn sightings(runs: &[Value]) -> Sightings<'_> {
     let mut found = Sightings::new();
     for run in runs {
         for test in run["jobs"]

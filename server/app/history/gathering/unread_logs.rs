@@ -15,7 +15,7 @@ impl Gatherer<'_> {
     pub async fn unread_logs(&self) -> Result<HashSet<JobId>> {
         let jobs = self.matrix.latest().zip(&self.matrix.digest.outcomes);
         let jobs: Vec<_> = jobs
-            .filter(|(job, _)| job.broke() && job.origin == Origin::Forge)
+            .filter(|(job, _)| job.broke() && job.is_red_in_ci() && job.origin == Origin::Forge)
             .collect();
         if jobs.is_empty() || !self.service.calls_forge_for(self.repo) {
             return Ok(HashSet::new());

@@ -132,6 +132,7 @@ impl From<FailedAttempt> for model::FailedAttempt {
             test_lists: Vec::new(),
             machine: None,
             only_follows: false,
+            let_pass: false,
         }
     }
 }

@@ -94,6 +94,7 @@ impl From<FailedAttempt> for model::FailedAttempt {
             test_lists: Vec::new(),
             machine: old.machine,
             only_follows: old.only_follows,
+            let_pass: false,
         }
     }
 }

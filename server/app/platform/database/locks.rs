@@ -28,6 +28,11 @@ pub async fn tests(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     lock(tx, "tests", repo).await
 }
 
+/// Deriving incidents and correcting them both set their states.
+pub async fn incidents(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
+    lock(tx, "incidents", repo).await
+}
+
 /// Keeps a failure from being marked twice.
 pub async fn known_issues(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     lock(tx, "known issues", repo).await

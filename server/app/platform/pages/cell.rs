@@ -35,6 +35,10 @@ impl Cell {
         text.map(Self::new).unwrap_or_default()
     }
 
+    pub fn owners(owners: &[String]) -> Self {
+        Self::new(owners.join(", ")).class("quiet")
+    }
+
     pub fn to(self, href: impl Into<String>) -> Self {
         Self {
             href: Some(href.into()),

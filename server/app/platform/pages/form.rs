@@ -3,6 +3,7 @@
 use super::params::{MAX_OPTIONS, PERIOD_DAYS, TAG};
 use super::{Axes, Params};
 use askama::Template;
+use std::collections::BTreeSet;
 
 const MAX_FILTERS: usize = 24;
 
@@ -74,6 +75,25 @@ impl Form {
             choices: choices.into_iter().collect(),
         });
         self
+    }
+
+    /// A choice among these owners, unless there are none.
+    pub fn owner<'o>(self, owners: impl Iterator<Item = &'o String>) -> Self {
+        let current = self.params.get("owner").unwrap_or_default().to_owned();
+        let names: BTreeSet<&String> = owners.collect();
+        if names.is_empty() && current.is_empty() {
+            return self;
+        }
+        let others = names
+            .into_iter()
+            .filter(|name| **name != current)
+            .take(MAX_OPTIONS);
+        let chosen = (!current.is_empty()).then(|| Choice::plain(&current));
+        let choices = [Choice::new("", "anyone")]
+            .into_iter()
+            .chain(chosen)
+            .chain(others.map(Choice::plain));
+        self.choice("Owner", "owner", &current, choices)
     }
 
     /// The choice that `Params::days` reads.

@@ -156,7 +156,9 @@ impl<'a> Card<'a> {
                     .map(|test| (test, test_path(repo, &test.name))),
             );
         }
-        let sentences = story::sentences(problem, summary, words::unquoted, &reasons::Plain);
+        let mut sentences = story::sentences(problem, summary, words::unquoted, &reasons::Plain);
+        let owners = words::some_of(problem.owners.iter().cloned(), NAMED_IN_THE_TITLE);
+        sentences.extend((!owners.is_empty()).then(|| format!("Owned by {owners}.")));
         let tone = match problem.verdict {
             Verdict::New => "failed",
             Verdict::Unknown => "mixed",

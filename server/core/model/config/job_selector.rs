@@ -15,14 +15,19 @@ pub enum JobSelector {
 }
 
 impl JobSelector {
+    /// Only a pattern with `=` matches tags. Otherwise "*gcc*" would match far too many jobs.
+    pub(super) fn goes_by_tags(&self) -> bool {
+        match self {
+            Self::Pattern(pattern) => pattern.as_written().contains('='),
+            Self::Tags(_) => true,
+        }
+    }
+
     pub fn selects(&self, name: &str, tags: &Tags) -> bool {
         match self {
             Self::Pattern(pattern) => {
-                // Only a pattern with `=` matches tags. Otherwise "*gcc*" would match far too many
-                // jobs.
                 let by_tag = |(tag, value)| pattern.matches(&format!("{tag}={value}"));
-                pattern.matches(name)
-                    || (pattern.as_written().contains('=') && tags.iter().any(by_tag))
+                pattern.matches(name) || (self.goes_by_tags() && tags.iter().any(by_tag))
             }
             Self::Tags(wanted) => wanted.iter().all(|(tag, patterns)| {
                 tags.get(tag)

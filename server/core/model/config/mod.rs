@@ -1,13 +1,17 @@
 //! The repository config, and what it does to a job.
 
+mod alerts;
 pub mod infer;
 pub mod job_selector;
+pub mod owner_rule;
 pub mod pattern;
 pub mod preview;
 pub mod tagging;
 
 use super::{ErrorKind, InputError, Job, JobError, RUNNER, Run, Tags, limits, text};
+use alerts::Alerts;
 use job_selector::JobSelector;
+use owner_rule::OwnerRule;
 use pattern::{Expression, Globs, NamePattern};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
@@ -27,6 +31,7 @@ pub struct Config {
     pub(crate) history: History,
     pub(crate) tags: Vec<TagRule>,
     pub(crate) rename: BTreeMap<String, BTreeMap<String, String>>,
+    pub owners: Vec<OwnerRule>,
     pub projects: Vec<Project>,
     pub errors: Vec<ErrorRule>,
     /// Money for a minute, by runner label.
@@ -41,12 +46,6 @@ pub struct Config {
 pub struct Comment {
     pub style: Style,
     pub mode: CommentMode,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Alerts {
-    pub issues: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]

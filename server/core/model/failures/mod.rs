@@ -5,6 +5,7 @@ pub mod failure;
 pub mod fingerprint;
 pub mod flake;
 pub mod known_issue;
+pub mod location;
 pub mod presence;
 pub mod signature;
 pub mod symptom;

@@ -115,6 +115,8 @@ pub struct FailedAttempt {
     pub machine: Option<MachineId>,
     /// The job is a gate, and only passes on another job's failure.
     pub only_follows: bool,
+    /// Quarantine let the job pass in CI.
+    pub let_pass: bool,
 }
 
 /// The jobs over which a failure has one history.
@@ -152,6 +154,7 @@ impl FailedAttempt {
             test_lists: Vec::new(),
             machine: None,
             only_follows: false,
+            let_pass: false,
         }
     }
 
@@ -163,6 +166,7 @@ impl FailedAttempt {
             tests: first_names(job.failed_tests()),
             test_lists: job.test_lists().to_vec(),
             machine: MachineId::of(job),
+            let_pass: job.quarantined,
             only_follows: gate.is_some_and(|gate| problems.are_passed_on_by(job, gate)),
         })
     }

@@ -39,6 +39,7 @@ impl Totals {
     /// Counts a job of which only the result is known.
     pub fn count(&mut self, outcome: &Outcome) {
         self.count_result(outcome.status, outcome.allowed_to_fail);
+        self.quarantined += u64::from(outcome.broke().is_some_and(|failed| failed.let_pass));
     }
 
     fn count_result(&mut self, status: Status, allowed_to_fail: bool) {

@@ -14,7 +14,10 @@ pub struct Flaky {
     pub tags: Tags,
     /// The job's name, if its tags don't distinguish it from other jobs.
     pub name: Option<String>,
+    /// The name under which the job last failed.
+    pub job: Option<String>,
     pub test: Option<String>,
+    pub owners: Vec<String>,
     pub flakes: u64,
     /// How often the configuration ran in the same time.
     pub runs: u64,
@@ -111,6 +114,8 @@ pub fn rank(
                 workflow: configuration.workflow.clone(),
                 tags: configuration.tags.clone(),
                 name: configuration.name.clone(),
+                job: None,
+                owners: Vec::new(),
                 test: test.cloned(),
                 flakes: 0,
                 runs: runs.get(&flake.configuration).copied().unwrap_or(1),

@@ -11,6 +11,8 @@ const MIN_CHANGES: usize = 3;
 const MIN_EXCESS: f64 = 3.0;
 /// The largest accepted probability that any machine looks this bad by chance.
 const CHANCE: f64 = 0.01;
+/// Keeps the rate of a machine that failed every job below 1, so that one pass is no recovery.
+const PASSES_ASSUMED: usize = 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Machine {
@@ -24,6 +26,8 @@ pub struct Machine {
     /// How many would have failed on other machines. `None` if none ran the same configurations.
     pub expected: Option<f64>,
     pub suspect: bool,
+    /// It is a suspect for earlier failures, and has since passed too many jobs for that rate.
+    pub has_recovered: bool,
     /// The jobs that fail on this machine every time, though it passes others.
     pub fails_only: Vec<String>,
     /// The latest run with a failure on this machine.
@@ -163,6 +167,11 @@ impl<'a> Attempts<'a> {
             };
             // The first period is of the whole machine if there is such a one.
             let jobs = periods.iter().map_while(|period| period.only_job.clone());
+            let suspect = !periods.is_empty()
+                || (changes.len() >= MIN_CHANGES
+                    && compared
+                        .as_ref()
+                        .is_some_and(|one| one.stands_out_among(places.len())));
             Machine {
                 fails_only: jobs.collect::<BTreeSet<_>>().into_iter().collect(),
                 name: name.to_owned(),
@@ -170,9 +179,8 @@ impl<'a> Attempts<'a> {
                 jobs: attempts.len(),
                 failed: failures.len(),
                 expected: compared.as_ref().map(|compared| compared.expected),
-                suspect: !periods.is_empty()
-                    || (changes.len() >= MIN_CHANGES
-                        && compared.is_some_and(|one| one.stands_out_among(places.len()))),
+                suspect,
+                has_recovered: suspect && has_recovered(attempts),
                 last_failed_run: failures.first().map(|run| run.id.clone()),
                 last_seen: self.runs[attempts[0].run].created_at,
             }
@@ -183,6 +191,29 @@ impl<'a> Attempts<'a> {
         });
         machines
     }
+}
+
+/// Whether too many passes in a row have followed the failures, with too few since to make a suspect.
+/// `attempts` must be newest first.
+fn has_recovered(attempts: &[&Attempt]) -> bool {
+    let mut before = Counts {
+        jobs: attempts.len(),
+        failed: attempts.iter().filter(|one| one.has_failed).count(),
+    };
+    let mut runs_failed_since = HashSet::new();
+    for stretch in attempts.chunk_by(|a, b| a.has_failed == b.has_failed) {
+        before.jobs -= stretch.len();
+        if stretch[0].has_failed {
+            before.failed -= stretch.len();
+            runs_failed_since.extend(stretch.iter().map(|one| one.run));
+            continue;
+        }
+        let rate = before.failed as f64 / (before.jobs + PASSES_ASSUMED) as f64;
+        if (1.0 - rate).powf(stretch.len() as f64) < CHANCE {
+            return runs_failed_since.len() < MIN_CHANGES;
+        }
+    }
+    false
 }
 
 /// GitHub's own runners are new for each job, though their names recur.

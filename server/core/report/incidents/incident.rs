@@ -1,6 +1,6 @@
 //! An incident as people read it.
 
-use super::{Ending, StreakGroup, Suspect};
+use super::{CausingCommit, Corrections, Ending, StreakGroup, Suspect};
 use crate::model::{
     CommitSha, FailedAttempt, IncidentId, JobError, Moment, PROJECT, RunId, TestFailure, Time,
     seconds_between,
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use utoipa::ToSchema;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
 #[cfg_attr(feature = "sqlx", sqlx(type_name = "text", rename_all = "snake_case"))]
@@ -33,6 +33,15 @@ pub struct Incident {
     pub suspects: Vec<Suspect>,
     /// The address of the issue that we opened for the incident.
     pub issue: Option<String>,
+    pub owners: Vec<String>,
+    /// The commit that caused it, once that is known.
+    pub cause: Option<CausingCommit>,
+    /// The latest note.
+    pub note: Option<String>,
+    /// The incident that it is now a part of.
+    pub merged_into: Option<IncidentId>,
+    /// What people have done about it, oldest first.
+    pub corrections: Corrections,
 }
 
 /// What an incident is about. This is stored as JSON.
@@ -93,6 +102,44 @@ impl Description {
         self.repair_s = self
             .closed_at
             .map(|closed_at| seconds_between(self.began_at, closed_at));
+    }
+
+    /// Adds the jobs and the time of an incident that a person has merged into this one.
+    pub fn absorb(&mut self, other: &Self) {
+        for (ours, theirs) in [
+            (&mut self.jobs, &other.jobs),
+            (&mut self.still_failing, &other.still_failing),
+            (&mut self.workflows, &other.workflows),
+        ] {
+            let known: HashSet<&String> = ours.iter().collect();
+            let more: Vec<String> = theirs
+                .iter()
+                .filter(|one| !known.contains(one))
+                .cloned()
+                .collect();
+            ours.extend(more);
+        }
+        self.when = self
+            .when
+            .take()
+            .filter(|when| other.when.as_ref() == Some(when));
+        if other.began_at < self.began_at {
+            self.began_at = other.began_at;
+            (self.last_good, self.last_good_run) =
+                (other.last_good.clone(), other.last_good_run.clone());
+            (self.first_bad, self.first_bad_run) =
+                (other.first_bad.clone(), other.first_bad_run.clone());
+        }
+        if self
+            .closed_at
+            .is_some_and(|ours| other.closed_at.is_none_or(|theirs| theirs > ours))
+        {
+            (self.ending, self.closed_by, self.closed_at) =
+                (other.ending, other.closed_by.clone(), other.closed_at);
+        }
+        self.repair_s = self
+            .closed_at
+            .map(|end| seconds_between(self.began_at, end));
     }
 
     /// Takes the condition and the error from `failed`, which are jobs of `matrix`.

@@ -1,6 +1,7 @@
 //! Incidents on the default branch. Each configuration's consecutive failures form a streak, and
 //! the streaks that share a cause form an incident.
 
+mod corrections;
 mod group;
 mod incident;
 mod past;
@@ -11,6 +12,7 @@ mod tests;
 mod track;
 mod tracker;
 
+pub use corrections::{CausingCommit, Change, Correction, Corrections};
 pub use group::StreakGroup;
 pub use incident::{Description, Incident, IncidentState, link_verdicts};
 pub use past::RUNS_REMEMBERED;

@@ -55,6 +55,9 @@ pub struct Problem {
     /// The address of a log that shows the problem.
     pub url: Option<String>,
     pub jobs: Vec<String>,
+    /// The owners of those jobs.
+    #[serde(default)]
+    pub owners: Vec<String>,
     /// The runs that the jobs are in, in the order of `jobs`.
     pub runs: Vec<JobsInRun>,
 }
@@ -120,6 +123,7 @@ impl Problem {
         self.unselected += other.unselected;
         self.more_failures = self.more_failures.max(other.more_failures);
         self.presumed += other.presumed;
+        self.owners = super::owners::distinct(self.owners.drain(..).chain(other.owners));
         self.jobs.extend(other.jobs);
         self.runs.extend(other.runs);
     }
@@ -356,6 +360,7 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
         key: format!("{key:016x}"),
         verdict,
         evidence: Evidence::NO_HISTORY,
+        owners: Vec::new(),
         with_evidence: 0,
         when: None,
         selections: Vec::new(),

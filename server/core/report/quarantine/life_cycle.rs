@@ -108,6 +108,7 @@ mod tests {
             last_failed: at(100),
             last_failed_run: None,
             recovery: Some(Recovery { passes, needed: 30 }),
+            owners: Vec::new(),
             quarantined: false,
         }
     }

@@ -48,6 +48,7 @@ pub struct TestSummary {
     /// Present if the test has failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovery>,
+    pub owners: Vec<String>,
     pub quarantined: bool,
 }
 
@@ -113,6 +114,7 @@ impl TestSummary {
             last_failed: latest.map(|run| run.created_at),
             last_failed_run: latest.map(|run| run.id.clone()),
             recovery: Recovery::of(failures),
+            owners: Vec::new(),
             quarantined: false,
         }
     }

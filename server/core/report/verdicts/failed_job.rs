@@ -28,6 +28,8 @@ pub struct FailedJob {
     pub url: Option<String>,
     /// The first few tests that failed, beginning with those that have the job's verdict.
     pub tests: Vec<TestFailure>,
+    #[serde(default)]
+    pub owners: Vec<String>,
     /// Whether the job's log has not been read in full.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub log_unread: bool,
@@ -103,6 +105,7 @@ impl FailedJob {
             tests: Vec::new(),
             log_unread: case.log_unread,
             quarantine: None,
+            owners: Vec::new(),
             passed_on_this_code: has_passed,
             index: case.index,
         };

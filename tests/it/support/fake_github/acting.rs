@@ -78,7 +78,7 @@ impl World {
         Some(Reply::new(201, json!({})))
     }
 
-    pub(super) fn chat(&mut self, secret: &str, body: &[u8]) -> Response {
+    pub(super) fn chat(&mut self, secret: &str, channel: Option<&String>, body: &[u8]) -> Response {
         assert_eq!(secret, CHAT_SECRET);
         if let Some(status) = self.chat_refusals.pop() {
             return (StatusCode::from_u16(status).unwrap(), "channel_is_archived").into_response();
@@ -86,6 +86,7 @@ impl World {
         let message: Value = serde_json::from_slice(body).unwrap();
         self.alerts
             .push(message["text"].as_str().unwrap().to_owned());
+        self.alert_channels.extend(channel.cloned());
         "ok".into_response()
     }
 }

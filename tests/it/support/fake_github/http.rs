@@ -272,7 +272,7 @@ impl World {
             }
             [.., "settings", "apps", "new"] => self.take_manifest(path, query, body),
             ["apps", "lens", "installations", "new"] => self.install(),
-            ["chat", secret] => self.chat(secret, body),
+            ["chat", secret] => self.chat(secret, query.get("channel"), body),
             ["oidc", "keys"] => json(json!({"keys": [keys().1]})),
             ["oidc", "token"] if query.contains_key("audience") && token == Some("runner") => {
                 json(json!({"value": self.job_token}))

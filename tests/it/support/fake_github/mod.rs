@@ -85,6 +85,8 @@ pub struct World {
     /// Names that redirect to the repository's present one.
     pub old_names: Vec<String>,
     pub config: Option<String>,
+    /// In the last of the places where GitHub looks for it.
+    pub code_owners: Option<String>,
     pub pulls: BTreeMap<i64, Value>,
     pub files: Vec<String>,
     pub runs: BTreeMap<i64, Value>,
@@ -113,6 +115,8 @@ pub struct World {
     pub reruns: Vec<i64>,
     /// What the chat was sent, and the statuses that it refuses the next messages with.
     pub alerts: Vec<String>,
+    /// The `channel` in the query of each alert that has one.
+    pub alert_channels: Vec<String>,
     pub chat_refusals: Vec<u16>,
     /// If set, each new write takes effect and gets no answer.
     pub swallowed: Option<Swallowed>,

@@ -125,8 +125,12 @@ impl World {
         Some(match path {
             [] => Reply::ok(self.repo.clone()),
             ["installation"] => Reply::ok(json!({"id": 5})),
-            ["contents", ".github", "matrixlens.toml"] if request.query.is_empty() => {
-                let text = self.config.as_ref()?;
+            ["contents", path @ ..] if request.query.is_empty() => {
+                let text = match path {
+                    [".github", "matrixlens.toml"] => self.config.as_ref()?,
+                    ["docs", "CODEOWNERS"] => self.code_owners.as_ref()?,
+                    _ => return None,
+                };
                 let content = BASE64_STANDARD.encode(text) + "\n";
                 Reply::ok(json!({"type": "file", "size": text.len(), "content": content}))
             }

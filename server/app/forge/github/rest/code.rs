@@ -3,7 +3,7 @@
 use super::api::{GitHubApi, in_path};
 use crate::forge::github::payloads::*;
 use crate::forge::github::translate;
-use crate::forge::{CodeApi, ForgeCommit, ForgePull, ForgeRepo, Result, unless_missing};
+use crate::forge::{CodeApi, Error, ForgeCommit, ForgePull, ForgeRepo, Result, unless_missing};
 use async_trait::async_trait;
 use base64::prelude::*;
 use matrixlens_core::model::{CommitSha, PullNumber, limits, text};
@@ -14,6 +14,23 @@ use serde_json::Value;
 /// GitHub lists at most this many files of a pull request.
 const MAX_FILES_LISTED: usize = 3000;
 
+impl GitHubApi<'_> {
+    /// The text of a file on the default branch, or why it cannot be read.
+    async fn file(&self, path: &str, max_bytes: usize) -> Result<Result<String, String>> {
+        let file: Value = self.get(&format!("/contents/{path}")).await?;
+        if file["size"].as_u64() > Some(max_bytes as u64) {
+            return Ok(Err(format!("it is larger than {max_bytes} bytes")));
+        }
+        let content = file["content"]
+            .as_str()
+            .map(|content| content.replace(['\n', '\r'], ""));
+        let bytes = content.and_then(|content| BASE64_STANDARD.decode(content).ok());
+        Ok(bytes
+            .map(|bytes| text::decode(&bytes).into_owned())
+            .ok_or_else(|| "it is not a file".to_owned()))
+    }
+}
+
 #[async_trait]
 impl CodeApi for GitHubApi<'_> {
     async fn repository(&self) -> Result<ForgeRepo> {
@@ -21,24 +38,17 @@ impl CodeApi for GitHubApi<'_> {
     }
 
     async fn config(&self) -> Result<Result<String, String>> {
-        let file: Value = self.get("/contents/.github/matrixlens.toml").await?;
-        if file["size"]
-            .as_u64()
-            .is_some_and(|size| size > limits::CONFIG_BYTES as u64)
-        {
-            return Ok(Err(format!(
-                "it is larger than {} bytes",
-                limits::CONFIG_BYTES
-            )));
+        self.file(".github/matrixlens.toml", limits::CONFIG_BYTES)
+            .await
+    }
+
+    async fn code_owners(&self) -> Result<Result<String, String>> {
+        for path in [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"] {
+            if let Some(file) = unless_missing(self.file(path, limits::CODE_OWNERS_BYTES).await)? {
+                return Ok(file);
+            }
         }
-        let bytes = file["content"].as_str().and_then(|content| {
-            BASE64_STANDARD
-                .decode(content.replace(['\n', '\r'], ""))
-                .ok()
-        });
-        Ok(bytes
-            .map(|bytes| text::decode(&bytes).into_owned())
-            .ok_or_else(|| "it is not a file".to_owned()))
+        Err(Error::NotFound)
     }
 
     async fn may_write(&self, login: &str) -> Result<bool> {

@@ -1,119 +1,26 @@
-//! The default branch's incidents, and each one's own page.
+//! One incident's page, and the forms that correct it.
 
-use super::StoredIncident;
+use super::corrections::IncidentPatch;
 use super::notifications::{self, Channel, Event, Notification};
 use crate::access::extractors::UpToDate;
+use crate::access::maintainer::Maintainer;
+use crate::access::session::{check_form, form_token};
 use crate::http::{HttpError, Result};
 use crate::pages::{Cell, Column, Frame, Page, Params, Table};
-use crate::{State, incidents};
+use crate::repos::Repo;
+use crate::{State, database, incidents};
 use askama::Template;
-use axum::extract::Path;
-use axum::response::Response;
-use matrixlens_core::model::{IncidentId, RepoName, Standing};
+use axum::extract::{Path, RawForm};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use matrixlens_core::model::{IncidentId, InputError, RepoName, Standing};
+use matrixlens_core::render::alert::{self, Dialect};
 use matrixlens_core::render::incident::{self as phrases, IssueText};
 use matrixlens_core::render::reasons::Plain;
-use matrixlens_core::render::{Links, alert, web_url, words};
-use matrixlens_core::report::incidents::{Ending, Incident, IncidentState, Suspect};
-use matrixlens_core::report::quantile;
+use matrixlens_core::render::{Links, web_url, words};
+use matrixlens_core::report::incidents::{Correction, Ending, Incident, IncidentState, Suspect};
 use matrixlens_core::wire::{incident_path, pull_path};
 use std::collections::HashSet;
-
-const MAX_LISTED: usize = 500;
-
-#[derive(Template)]
-#[template(path = "incidents/incidents.html")]
-struct IncidentsPage<'a> {
-    frame: Frame<'a>,
-    branch: &'a str,
-    median_repair_s: Option<f64>,
-    open: &'a Table,
-    closed: &'a Table,
-}
-
-pub async fn incidents(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
-    app.service.catch_up_on_incidents(&repo).await?;
-    let all = incidents::list(&app.pool, repo.id, None, 0, MAX_LISTED).await?;
-    let (open, closed): (Vec<_>, Vec<_>) = all
-        .into_iter()
-        .partition(|one| one.state == IncidentState::Open);
-    let repaired = closed
-        .iter()
-        .filter(|one| one.body.ending == Some(Ending::Passed));
-    let median_repair_s = quantile(repaired.filter_map(|one| one.body.repair_s).collect(), 0.5);
-    let (open, closed) = (
-        open_table(&page.params, &repo.name, &open),
-        closed_table(&page.params, &repo.name, &closed),
-    );
-    let body = IncidentsPage {
-        frame: page.frame(Some(&repo)),
-        branch: &repo.default_branch,
-        median_repair_s,
-        open: &open,
-        closed: &closed,
-    };
-    page.show(body, [&open, &closed])
-}
-
-const COLUMNS: [&str; 5] = [
-    "Incident",
-    "Error",
-    "First bad",
-    "Likeliest suspect",
-    "Began (UTC)",
-];
-
-fn cells(repo: &RepoName, one: &StoredIncident) -> Vec<Cell> {
-    let about = &one.body;
-    let name = format!("{}: {}", one.id, phrases::scope(about, words::unquoted));
-    let symptom = match phrases::symptom(about) {
-        Some(line) if about.error.is_some() => Cell::error(repo, line),
-        Some(test) => Cell::test(repo, test),
-        None => Cell::default(),
-    };
-    let suspect = match &one.suspects[..] {
-        [] => String::new(),
-        [first, _, ..] if first.clues.is_empty() => {
-            format!("one of {}", words::count(one.suspects.len(), "commit"))
-        }
-        [first, ..] => first
-            .title
-            .clone()
-            .unwrap_or_else(|| words::short_sha(&first.sha)),
-    };
-    vec![
-        Cell::new(name)
-            .to(incident_path(repo, one.id))
-            .class("name"),
-        symptom,
-        Cell::witness(repo, &about.first_bad()),
-        Cell::new(suspect).class("brief-prose"),
-        Cell::time(Some(about.began_at)),
-    ]
-}
-
-pub fn open_table(params: &Params, repo: &RepoName, open: &[StoredIncident]) -> Table {
-    Table::new(
-        params,
-        "open-incidents",
-        COLUMNS.map(Column::text),
-        open.iter().map(|one| cells(repo, one)),
-    )
-}
-
-fn closed_table(params: &Params, repo: &RepoName, closed: &[StoredIncident]) -> Table {
-    let row = |one: &StoredIncident| {
-        let repair = match one.body.ending {
-            Some(Ending::LeftTheMatrix) => Cell::new("left the matrix").class("number quiet"),
-            _ => Cell::duration(one.body.repair_s),
-        };
-        [cells(repo, one), vec![repair]].concat()
-    };
-    let columns = COLUMNS
-        .map(Column::text)
-        .into_iter()
-        .chain([Column::number("Time to repair")]);
-    Table::new(params, "closed-incidents", columns, closed.iter().map(row))
-}
 
 #[derive(Template)]
 #[template(path = "incidents/incident.html")]
@@ -129,6 +36,12 @@ struct IncidentPage<'a> {
     notifications: &'a Table,
     alert: Option<String>,
     issue: IssueText,
+    corrections: &'a Table,
+    /// `None` for a reader who is not a maintainer.
+    csrf: Option<&'a str>,
+    /// What was typed into the form, and why it was refused.
+    typed: &'a Params,
+    refusal: Option<String>,
 }
 
 #[derive(serde::Deserialize)]
@@ -142,9 +55,83 @@ pub async fn incident(
     UpToDate(repo): UpToDate,
     Path(path): Path<IncidentPath>,
 ) -> Result<Response> {
-    let (pool, params, name) = (&app.pool, &page.params, &repo.name);
     app.service.catch_up_on_incidents(&repo).await?;
-    let incident = incidents::get(pool, repo.id, path.incident)
+    show(&app, &page, &repo, path.incident, &Params::default(), None).await
+}
+
+fn patch_of(fields: &Params) -> Result<IncidentPatch, InputError> {
+    let merge_into = fields.get("merge_into").map(|number| {
+        number
+            .trim()
+            .trim_start_matches('#')
+            .parse()
+            .map(IncidentId)
+    });
+    let action = fields.get("action");
+    Ok(IncidentPatch {
+        state: match action {
+            Some("close") => Some(IncidentState::Closed),
+            Some("reopen") => Some(IncidentState::Open),
+            _ => None,
+        },
+        note: fields.get("note").map(str::to_owned),
+        cause: match action {
+            Some("forget_cause") => Some(None),
+            _ => fields.get("cause").map(|sha| Some(sha.to_owned())),
+        },
+        merge_into: merge_into
+            .transpose()
+            .map_err(|_| InputError::new("merge_into", "takes an incident's number"))?,
+    })
+}
+
+pub async fn correct(
+    app: State,
+    page: Page,
+    UpToDate(repo): UpToDate,
+    Path(IncidentPath { incident }): Path<IncidentPath>,
+    headers: HeaderMap,
+    RawForm(form): RawForm,
+) -> Result<Response> {
+    let fields = Params::parse(&String::from_utf8_lossy(&form));
+    check_form(fields.get("csrf").unwrap_or_default(), form_token(&headers))?;
+    let by = Maintainer::require(&app, &page.viewer, &headers, &repo)
+        .await?
+        .name;
+    let correcting = async {
+        app.service
+            .correct_incident(&repo, incident, patch_of(&fields)?, &by)
+            .await
+    };
+    match correcting.await {
+        Ok(_) => Ok(Redirect::to(&incident_path(&repo.name, incident)).into_response()),
+        // Show the form again, so that nothing that was typed is lost.
+        Err(database::Error::Input(error)) => {
+            let again = show(
+                &app,
+                &page,
+                &repo,
+                incident,
+                &fields,
+                Some(error.to_string()),
+            )
+            .await?;
+            Ok((StatusCode::UNPROCESSABLE_ENTITY, again).into_response())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn show(
+    app: &State,
+    page: &Page,
+    repo: &Repo,
+    id: IncidentId,
+    typed: &Params,
+    refusal: Option<String>,
+) -> Result<Response> {
+    let (pool, params, name) = (&app.pool, &page.params, &repo.name);
+    let incident = incidents::get(pool, repo.id, id)
         .await?
         .ok_or_else(HttpError::not_found)?
         .shown();
@@ -172,10 +159,15 @@ pub async fn incident(
         repo: name,
         page: None,
     };
+    let corrections = correction_table(params, &incident.corrections.0);
     let body = IncidentPage {
-        alert: alert::text(std::slice::from_ref(&incident), to_us),
+        corrections: &corrections,
+        csrf: Maintainer::form_token(app, page, repo),
+        typed,
+        refusal,
+        alert: alert::text(std::slice::from_ref(&incident), to_us, Dialect::Other),
         issue: IssueText::of(&incident, to_us),
-        frame: page.frame(Some(&repo)),
+        frame: page.frame(Some(repo)),
         incident: &incident,
         heading: heading(&incident),
         links: links(name, &incident),
@@ -188,7 +180,10 @@ pub async fn incident(
         jobs: &jobs,
         notifications: &notifications,
     };
-    page.show(body, [&tests, &suspects, &jobs, &notifications])
+    page.show(
+        body,
+        [&tests, &suspects, &jobs, &corrections, &notifications],
+    )
 }
 
 fn heading(incident: &Incident) -> Cell {
@@ -225,6 +220,11 @@ fn links(repo: &RepoName, incident: &Incident) -> Vec<Cell> {
     runs.into_iter()
         .filter_map(to_run)
         .chain(to_issue)
+        .chain(
+            incident
+                .merged_into
+                .map(|whole| Cell::new(format!("Incident {whole}")).to(incident_path(repo, whole))),
+        )
         .collect()
 }
 
@@ -273,6 +273,23 @@ fn job_table(
     )
 }
 
+fn correction_table(params: &Params, corrections: &[Correction]) -> Table {
+    let row = |Correction { by, at, change }: &Correction| {
+        let what = words::capitalised(&phrases::correction_made(change, &Plain));
+        vec![
+            Cell::new(by),
+            Cell::new(what).class("prose"),
+            Cell::time(Some(*at)),
+        ]
+    };
+    Table::new(
+        params,
+        "corrections",
+        ["Who", "What", "When (UTC)"].map(Column::text),
+        corrections.iter().rev().map(row),
+    )
+}
+
 fn notice_table(params: &Params, notifications: &[Notification]) -> Table {
     let row = |notification: &Notification| {
         let what = match (notification.channel, notification.event) {
@@ -283,8 +300,11 @@ fn notice_table(params: &Params, notifications: &[Notification]) -> Table {
             (Channel::Alert, _) => "Alert: it has opened",
         };
         let asker = match notification.channel {
-            Channel::Issue => "the config's [alerts] issues",
-            Channel::Alert => "the administrator's alert address",
+            Channel::Issue => "the config's [alerts] issues".to_owned(),
+            Channel::Alert if notification.recipient.is_empty() => {
+                "the administrator's alert address".to_owned()
+            }
+            Channel::Alert => format!("the alert address of {}", notification.recipient),
         };
         let result = match notification.state {
             notifications::State::Begun => "sent, with no answer".to_owned(),

@@ -1,0 +1,64 @@
+//! The text of each repository's CODEOWNERS file.
+
+use crate::database::Result;
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{CommitSha, RepoId, RunKey};
+use sqlx::PgExecutor;
+
+/// Empty if the repository has none.
+pub async fn code_owners(db: impl PgExecutor<'_>, repo: RepoId) -> Result<String> {
+    let query = sqlx::query_scalar!("select source from code_owners where repo_id = $1", repo.0);
+    Ok(query.fetch_optional(db).await?.unwrap_or_default())
+}
+
+/// Changes whenever the config or CODEOWNERS does.
+pub async fn hash_of_rules(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        r#"select hashtextextended(coalesce(put_config, github_config, ''), coalesce(hash, 0)) as "hash!"
+           from repos left join code_owners on repo_id = id where id = $1"#,
+        repo.0,
+    );
+    Ok(query.fetch_optional(db).await?.unwrap_or_default())
+}
+
+/// Returns whether the file has changed.
+pub async fn save_code_owners(db: impl PgExecutor<'_>, repo: RepoId, source: &str) -> Result<bool> {
+    let hash = if source.is_empty() {
+        0
+    } else {
+        fingerprint([source])
+    };
+    let query = sqlx::query!(
+        "update code_owners set source = $2, hash = $3 where repo_id = $1 and hash <> $3",
+        repo.0,
+        source,
+        hash
+    );
+    Ok(query.execute(db).await?.rows_affected() > 0)
+}
+
+/// Returns true once for each repository, so that its file is read at least once.
+pub async fn note_repo(db: impl PgExecutor<'_>, repo: RepoId) -> Result<bool> {
+    let query = sqlx::query!(
+        "insert into code_owners (repo_id) values ($1) on conflict do nothing",
+        repo.0
+    );
+    Ok(query.execute(db).await?.rows_affected() > 0)
+}
+
+/// Returns whether this run is the first of a new commit of the default branch.
+pub async fn note_commit(
+    db: impl PgExecutor<'_>,
+    run: RunKey,
+    sha: Option<&CommitSha>,
+) -> Result<bool> {
+    let query = sqlx::query!(
+        "insert into code_owners as known (repo_id, run_id, sha) values ($1, $2, $3)
+         on conflict (repo_id) do update set run_id = $2, sha = $3
+         where known.run_id < $2 and known.sha is distinct from $3",
+        run.repo.0,
+        run.run.0,
+        sha.map(CommitSha::as_str),
+    );
+    Ok(query.execute(db).await?.rows_affected() > 0)
+}
