@@ -10,8 +10,10 @@ use std::collections::{BTreeMap, HashSet};
 
 /// A cache is cold once this many runs in a row miss it. One run misses it after any large change.
 const RUNS_OF_A_COLD_CACHE: usize = 3;
-/// A queue has recovered once this many runs in a row keep the limit, or one keeps half of it.
-const RUNS_OF_A_SHORT_QUEUE: usize = 3;
+/// A queue that has been long more often than this comes and goes. It has then recovered only after
+/// as many short runs in a row, up to `MAX_RUNS_TO_RECOVER`.
+const TIMES_OF_A_STEADY_QUEUE: usize = 2;
+const MAX_RUNS_TO_RECOVER: usize = 20;
 /// A job that has seemed queued for longer has lost its events, or was given up.
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(1);
 const SUBJECT_BYTES: usize = 1000;
@@ -76,11 +78,8 @@ pub fn queues(runs: &[PastRun], waiting: &Waiting, limit_s: f64, now: Time) -> V
         // For each label, the longest wait, and whether all of its jobs have started.
         let mut in_run: BTreeMap<&str, (Option<f32>, bool)> = BTreeMap::new();
         for job in run.outcomes() {
-            let label = job
-                .runner
-                .and_then(|at| run.digest.runners.get(at as usize));
             let (longest, is_whole) = in_run
-                .entry(label.map_or(NO_LABEL, String::as_str))
+                .entry(run.digest.runner(job).unwrap_or(NO_LABEL))
                 .or_insert((None, true));
             *longest = longest.iter().copied().chain(job.queue_s).reduce(f32::max);
             *is_whole &= run.finished || job.status != Status::Queued;
@@ -95,17 +94,23 @@ pub fn queues(runs: &[PastRun], waiting: &Waiting, limit_s: f64, now: Time) -> V
     for (label, since) in &waiting.0 {
         let wait_s = seconds_between(*since, now);
         if wait_s > limit_s {
-            waits.insert(label, vec![wait_s]);
+            waits.entry(label).or_default().insert(0, wait_s);
         }
     }
     let reading = |(label, waits): (&str, Vec<f64>)| {
         let wait_s = *waits.first()?;
-        let keeps_the_limit = waits
-            .iter()
-            .take(RUNS_OF_A_SHORT_QUEUE)
-            .all(|wait_s| *wait_s <= limit_s);
-        let is_bad = wait_s > limit_s;
-        (is_bad || keeps_the_limit || wait_s <= limit_s / 2.0).then(|| Reading {
+        let is_long: Vec<bool> = waits.iter().map(|wait_s| *wait_s > limit_s).collect();
+        let times_long = is_long
+            .chunk_by(bool::eq)
+            .filter(|stretch| stretch[0])
+            .count();
+        let needed = if times_long > TIMES_OF_A_STEADY_QUEUE {
+            times_long.min(MAX_RUNS_TO_RECOVER)
+        } else {
+            1
+        };
+        let is_bad = is_long[0];
+        (is_bad || !is_long.iter().take(needed).any(|is_long| *is_long)).then(|| Reading {
             subject: label.to_owned(),
             trouble: Trouble::Queue { wait_s },
             is_bad,
@@ -174,7 +179,7 @@ mod tests {
     }
 
     #[test]
-    fn a_queue_just_under_the_limit_has_not_recovered_until_it_stays_there() {
+    fn a_queue_that_comes_and_goes_takes_longer_to_recover() {
         let is_bad = |waits_s: &[i64]| {
             let job = |wait_s| Job {
                 queued_at: Time::from_timestamp(0, 0),
@@ -191,9 +196,9 @@ mod tests {
             .map(|one| one.is_bad)
         };
         assert_eq!(is_bad(&[101, 5]), Some(true));
-        assert_eq!(is_bad(&[90, 90, 101]), None);
-        assert_eq!(is_bad(&[90, 90, 90, 101]), Some(false));
-        assert_eq!(is_bad(&[50, 101]), Some(false));
+        assert_eq!(is_bad(&[90, 101, 101, 5, 101]), Some(false));
+        assert_eq!(is_bad(&[5, 5, 101, 5, 101, 5, 101]), None);
+        assert_eq!(is_bad(&[5, 5, 5, 101, 5, 101, 5, 101]), Some(false));
     }
 
     #[test]

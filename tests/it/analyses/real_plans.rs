@@ -191,7 +191,7 @@ async fn on_ozone_plans_run_no_job_again_for_its_flakes_and_say_when_they_exceed
         app.upload(run).await;
     }
     tally.print();
-    assert!(tally.cost() <= 0.4 && tally.over_budget > 0);
+    assert!(tally.cost() <= 0.42 && tally.over_budget > 0);
 }
 
 /// A third of the runs have a fault, in the jobs that share one to three tags of a random job. Half

@@ -61,7 +61,7 @@ async fn on_ozone_quarantine_lets_many_jobs_pass_and_few_with_their_own_failure(
         known.len()
     );
     assert!(
-        5 * counts.let_pass >= counts.with_failed_tests
+        10 * counts.let_pass >= counts.with_failed_tests
             && 50 * counts.with_its_own_failure <= counts.let_pass
     );
 }

@@ -56,7 +56,7 @@ pub struct Appearance<'a> {
 /// The results of one job, or of its shards. Passes are only counted, since nearly all results are.
 #[derive(Default)]
 struct Results<'a> {
-    with_failures: Vec<(Passes, JobResult<'a>)>,
+    with_failures: Vec<(Passes, Option<Source>, JobResult<'a>)>,
     latest_passes: Passes,
     /// Each failure, with an attempt that has it.
     failures: IndexMap<Signature, (&'a Fingerprint, Option<&'a FailedAttempt>)>,
@@ -204,7 +204,7 @@ impl<'a> Results<'a> {
         }
         if has_failures {
             let passes = std::mem::take(&mut self.latest_passes);
-            self.with_failures.push((passes, result));
+            self.with_failures.push((passes, source, result));
         } else if outcomes().next().is_some() && outcomes().all(Outcome::passed) {
             let passes = &mut self.latest_passes;
             passes.on_base += usize::from(source == Some(Source::Base));
@@ -221,13 +221,12 @@ impl<'a> Results<'a> {
             seen_in: seen_in.unwrap_or(&alone),
             lists: records.lists,
         };
-        for (passes, result) in &self.with_failures {
+        for (passes, source, result) in &self.with_failures {
             found.add_passes(*passes, records.default_branch);
             found
                 .appearances
                 .extend(appearances(result, failure.signature));
-            let source = Source::of(result.run, records.default_branch);
-            found.history.add(source, &result.observe(&sought, flakes));
+            found.history.add(*source, &result.observe(&sought, flakes));
             let is_gone = sought.in_latest(&result.outcomes).is_gone();
             found.unlisted_passes += usize::from(is_gone && !result.has_test_lists());
             found.note_end_of_episode(records.default_branch);

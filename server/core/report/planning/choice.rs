@@ -39,8 +39,12 @@ impl Candidate<'_> {
         self.known.iter().any(|known| known.job.is_gate)
     }
 
+    /// What it takes on average, since its own condition may skip it.
     fn seconds(&self) -> Option<f64> {
-        let timed = self.known.iter().filter_map(|job| job.seconds);
+        let timed = self
+            .known
+            .iter()
+            .filter_map(|job| Some(job.seconds? * job.chance_to_run()));
         timed.reduce(|sum, seconds| sum + seconds)
     }
 }
@@ -86,7 +90,8 @@ pub(super) fn offers(candidates: &[Candidate], statistics: &Statistics) -> Optio
         let mut worths: IndexMap<usize, f64> = IndexMap::new();
         for job in &candidate.known {
             for &failure in &job.caught {
-                let chance = statistics.failures[failure] / (job.tries + PASSES_ASSUMED);
+                let chance = job.chance_to_run() * statistics.failures[failure]
+                    / (job.tries + PASSES_ASSUMED);
                 worths.entry(failure).or_insert(chance);
             }
         }

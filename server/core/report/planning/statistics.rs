@@ -2,6 +2,7 @@
 
 use super::known_jobs::KnownJob;
 use super::{JudgedRun, KnownJobs};
+use crate::model::{PastRun, Status};
 use crate::report::stats::Mean;
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 const HALF_LIFE_RUNS: f64 = 250.0;
 /// A job's cost is the mean duration of this many passes.
 const PASSES_TIMED: usize = 30;
+const RUNS_FOR_CONDITIONS: usize = 100;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Statistics {
@@ -28,6 +30,9 @@ pub(super) struct JobStatistics {
     /// The indexes of the jobs that it waits for, if we know.
     pub needs: Option<Vec<usize>>,
     pub seconds: Option<f64>,
+    /// How often it has run on pull requests, and how often a condition of its own has skipped it.
+    pub ran: usize,
+    pub skipped: usize,
     /// The number of runs in which the job had a result, weighted like the failures.
     pub tries: f64,
     /// Indexes into the workflow's `failures`.
@@ -53,6 +58,24 @@ impl Durations {
     }
 }
 
+/// A failure holds other jobs back, and a plan leaves most of them out. Neither is a job's own condition.
+fn skips_by_condition(run: &PastRun) -> bool {
+    let skipped = run
+        .outcomes()
+        .filter(|job| job.status == Status::Skipped)
+        .count();
+    4 * skipped <= run.outcomes().count()
+        && run
+            .outcomes()
+            .all(|job| job.passed() || job.status == Status::Skipped)
+}
+
+impl JobStatistics {
+    pub fn chance_to_run(&self) -> f64 {
+        (self.ran + 1) as f64 / (self.ran + self.skipped + 1) as f64
+    }
+}
+
 impl Statistics {
     /// `runs` must be oldest first. The jobs keep the order of `known_jobs`.
     pub fn of(runs: &[JudgedRun], known_jobs: &KnownJobs) -> Self {
@@ -61,6 +84,8 @@ impl Statistics {
             position,
             needs,
             seconds: None,
+            ran: 0,
+            skipped: 0,
             tries: 0.0,
             caught: Vec::new(),
             runs_ago: None,
@@ -76,12 +101,18 @@ impl Statistics {
         let with_results = runs.iter().filter(|run| run.results().next().is_some());
         for (runs_ago, JudgedRun { run, catches }) in with_results.rev().enumerate() {
             let weight = 0.5_f64.powf(runs_ago as f64 / HALF_LIFE_RUNS);
+            let skips_by_condition = skips_by_condition(run);
             let index_of = |outcome| known_jobs.position_of(outcome);
             for outcome in &run.digest.outcomes {
                 let Some(index) = index_of(outcome) else {
                     continue;
                 };
                 statistics.jobs[index].runs_ago.get_or_insert(runs_ago);
+                if run.pr.is_some() && runs_ago < RUNS_FOR_CONDITIONS {
+                    statistics.jobs[index].ran += usize::from(outcome.status.is_result());
+                    statistics.jobs[index].skipped +=
+                        usize::from(outcome.status == Status::Skipped && skips_by_condition);
+                }
                 if !outcome.status.is_result() {
                     continue;
                 }
