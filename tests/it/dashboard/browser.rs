@@ -95,8 +95,13 @@ async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
     .into_iter()
     .chain(below.map(|below| format!("{repo}{below}")))
     .chain(
-        ["incidents/2", "failures?q=error", "known"]
-            .map(|below| format!("/r/_demo/incidents/{below}")),
+        [
+            "incidents/2",
+            "failures?q=error",
+            "known",
+            "known/new?match=no+member",
+        ]
+        .map(|below| format!("/r/_demo/incidents/{below}")),
     );
     for page in pages {
         browser

@@ -71,7 +71,9 @@ impl Spec {
 
     /// The spec's path that a request's path is a case of.
     fn pattern_of(&self, path: &str) -> &str {
-        let path = path.replace(".github/", ".github%2F");
+        let path = path
+            .replace(".github/", ".github%2F")
+            .replace("docs/", "docs%2F");
         let fits = |pattern: &&String| {
             pattern.split('/').count() == path.split('/').count()
                 && pattern

@@ -143,7 +143,10 @@ async fn advice_is_chosen_on_older_runs_and_judged_on_newer_ones() {
     );
     assert_eq!(
         (&advice["caught"], &advice["missed"]),
-        (&json!(5), &json!([{"run": "20", "job": "gcc windows"}]))
+        (
+            &json!(5),
+            &json!([{"run": "20", "job": "gcc windows", "created_at": "2026-03-20T00:00:00Z", "error": null}])
+        )
     );
     assert_eq!([&advice["saved_s"], &advice["saved_share"]], [2400.0, 0.5]);
 }

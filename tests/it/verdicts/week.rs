@@ -166,6 +166,6 @@ async fn both_incidents_were_told(week: &Week) {
             "{told}"
         );
     }
-    has(&world.alerts[1], &["&lt;!channel&gt; &amp;"]);
+    has(&world.alerts[1], &["<\u{200b}!channel> &"]);
     assert!(world.swallowed.as_ref().unwrap().writes.len() >= 10);
 }
