@@ -48,6 +48,7 @@ pub struct Service {
     pub analysis_turns: FairTurns<RepoId>,
     /// A repository's digests are saved one by one, so its backlog must not hold every connection.
     pub digest_turns: FairTurns<RepoId>,
+    /// For plans and for questions to the quarantine, which any reader may send.
     pub plan_turns: FairTurns<RepoId>,
     pub digesting: SharedWork<RunKey, ()>,
     pub branches: BranchCache,

@@ -23,13 +23,12 @@ use std::collections::HashMap;
 
 /// The page counts the matches of this many entries. Its CSV has them all.
 const MAX_ROWS: usize = 500;
-const COLUMNS: [&str; 8] = [
+const COLUMNS: [&str; 7] = [
     "Failure",
     "Why",
     "Since (UTC)",
     "Ends",
     "Matches",
-    "Last matched (UTC)",
     "Runs saved",
     "Hours saved",
 ];
@@ -76,8 +75,12 @@ impl Row {
                 why(known).class("brief-prose"),
                 Cell::time(Some(known.created_at)),
                 Cell::new(end(one, recovery)).class("brief-prose"),
-                Cell::count(one.matches),
-                Cell::time(one.last_matched_at),
+                Cell {
+                    hint: one
+                        .last_matched_at
+                        .map(|time| format!("Last on {}", time.format("%F %R UTC"))),
+                    ..Cell::count(one.matches)
+                },
                 runs_saved,
                 hours_saved,
             ],

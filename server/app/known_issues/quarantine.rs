@@ -67,6 +67,7 @@ impl Service {
         run: &Run,
         job: Job,
     ) -> Result<QuarantineAnswer> {
+        let _turn = self.plan_turns.take(repo.id).await;
         self.digest_stale(repo, None).await?;
         self.update_quarantine(repo, Recency::WithoutLongWait)
             .await?;

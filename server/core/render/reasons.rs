@@ -113,7 +113,9 @@ pub fn of_problem(
         is_of_a_base_branch: summary.is_of_a_base_branch(),
     }
     .reason(&problem.evidence);
+    let is_let_pass = |job: &&FailedJob| job.quarantine.as_ref().is_some_and(|one| one.let_pass);
     let what_to_do = match problem.evidence {
+        _ if summary.jobs_of(problem).iter().all(is_let_pass) => "",
         Evidence::Intermittent { .. } | Evidence::ErrorKind | Evidence::Machine { .. } => {
             " A re-run may pass."
         }

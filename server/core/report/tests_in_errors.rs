@@ -51,7 +51,12 @@ fn link_errors(errors: &mut Vec<JobError>, job: &Job) -> Vec<TestFailure> {
             return true;
         }
         let Some(name) = failed_test_in(line) else {
-            error.test = failed.quoted_in(line).map(str::to_owned);
+            // A log may put the kind of exception before the test's message.
+            let by_its_end = || by_message.get(line.split_once(": ")?.1.trim()).copied();
+            error.test = failed
+                .quoted_in(line)
+                .or_else(by_its_end)
+                .map(str::to_owned);
             return true;
         };
         if let Some(test) = failed.closest_to(&name) {
@@ -135,6 +140,18 @@ mod tests {
             linked(line, &tests[..1]),
             (Some("KeyTest.testSeek".into()), 2)
         );
+    }
+
+    #[test]
+    fn nextest_s_and_node_s_lines_are_linked_to_their_tests() {
+        assert_eq!(
+            linked("FAIL [   0.006s] (1/2) k race", &["k.race"]),
+            (Some("k.race".into()), 1)
+        );
+        let mut job = failing_with("a", &["AssertionError [ERR_ASSERTION]: 1 == 2"]);
+        job.tests.get_or_insert_default().failures = vec![TestFailure::new("race", Some("1 == 2"))];
+        link(&mut job);
+        assert_eq!(job.error.unwrap().test.as_deref(), Some("race"));
     }
 
     #[test]

@@ -184,16 +184,7 @@ async fn a_problem_is_marked_from_its_run_after_a_preview_and_all_its_jobs_are_e
         .pull(1, &[job("linux", "1234"), job("mac", "5678")])
         .await;
     let session = app.sign_in_as_admin().await;
-    let page = async |path: &str| {
-        app.anonymous(Method::GET, path)
-            .header("cookie", &session)
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-    };
+    let page = async |path: &str| app.visit(path, &session).await.text().await.unwrap();
     let key = project.last_report().await["problems"][0]["key"].take();
     let preview = format!(
         "/r/{REPO}/known/new?run=1&problem={}",

@@ -69,8 +69,13 @@ pub fn read(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Diagnosis> {
 /// The test that a test runner reports as failed with this line.
 pub fn failed_test_in(line: &str) -> Option<String> {
     use rules::Role::{Test, TestMention};
-    let rule = rules::first_match(line).filter(|rule| matches!(rule.role, Test | TestMention))?;
-    rule.test_name(line).filter(|name| !name.is_empty())
+    let name_in = |line: &str| {
+        let rule =
+            rules::first_match(line).filter(|rule| matches!(rule.role, Test | TestMention))?;
+        rule.test_name(line).filter(|name| !name.is_empty())
+    };
+    // A stored line has lost the indentation that some rules ask for.
+    name_in(line).or_else(|| name_in(&format!("  {line}")))
 }
 
 fn scan(log: impl Read, own_rules: &[ErrorRule]) -> io::Result<Scanner<'_>> {
