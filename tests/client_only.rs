@@ -19,6 +19,11 @@ fn build_client() -> PathBuf {
     cargo
         .args(["build", "--locked", "--no-default-features", "--target-dir"])
         .arg(&target);
+    // One run of the client does not repay optimising the core.
+    cargo.args([
+        "--config",
+        "profile.dev.package.matrixlens-core.opt-level=0",
+    ]);
     // Reuses the dependencies that the tests were built with.
     cargo.env("CARGO_BUILD_BUILD_DIR", scratch.parent().unwrap());
     assert!(cargo.status().unwrap().success());

@@ -102,7 +102,7 @@ fn seconds(job: &Value) -> f64 {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs ../shared"]
 async fn on_bitcoin_a_fifth_of_the_time_catches_most_failures_and_few_runs_are_called_slower() {
-    let app = TestApp::start(Mode::NoGitHub).await;
+    let app = TestApp::without_a_worker().await;
     let mut tallies = Tally::for_budgets(&[0.1, 0.2, 0.3, 0.5]);
     let (mut pulls, mut slower, mut faster) = (0, 0, 0);
     for (position, run) in history("bitcoin").into_iter().enumerate() {
@@ -154,7 +154,7 @@ fn has_the_cross_build_it_needs(jobs: &[String]) -> bool {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs ../shared"]
 async fn on_iree_no_plan_has_a_test_without_the_build() {
-    let app = TestApp::start(Mode::NoGitHub).await;
+    let app = TestApp::without_a_worker().await;
     let mut tally = Tally {
         budget: 0.3,
         ..Tally::default()
@@ -179,7 +179,7 @@ async fn on_iree_no_plan_has_a_test_without_the_build() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs ../shared"]
 async fn on_ozone_plans_run_no_job_again_for_its_flakes_and_say_when_they_exceed_the_budget() {
-    let app = TestApp::start(Mode::NoGitHub).await;
+    let app = TestApp::without_a_worker().await;
     let mut tally = Tally {
         budget: 0.2,
         ..Tally::default()
@@ -199,7 +199,7 @@ async fn on_ozone_plans_run_no_job_again_for_its_flakes_and_say_when_they_exceed
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "it takes a minute"]
 async fn on_cccl_s_matrix_plans_catch_more_planted_failures_than_a_random_choice() {
-    let app = TestApp::start(Mode::NoGitHub).await;
+    let app = TestApp::without_a_worker().await;
     let file = std::fs::read(crate::client::published::path("demo/cccl-2591-3.json")).unwrap();
     let jobs = serde_json::from_slice::<Value>(&file).unwrap()["jobs"].take();
     let jobs = jobs.as_array().unwrap();

@@ -371,6 +371,13 @@ impl TestApp {
         Setup::new(mode).await.start()
     }
 
+    /// For a replay, whose readers bring history up to date themselves.
+    pub async fn without_a_worker() -> Self {
+        Setup::new(Mode::NoGitHub)
+            .await
+            .start_with(|setup| setup.serve(&["--role", "web"]))
+    }
+
     pub fn restart(&mut self) {
         self.server.kill();
         self.server = Server::start(self.setup.serve(&[]));

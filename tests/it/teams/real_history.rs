@@ -22,7 +22,7 @@ struct Counts {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs ../shared"]
 async fn on_ozone_quarantine_lets_many_jobs_pass_and_few_with_their_own_failure() {
-    let app = TestApp::start(Mode::NoGitHub).await;
+    let app = TestApp::without_a_worker().await;
     app.configure("[quarantine]\nflaky = true").await;
     let runs = history("ozone");
     let sightings = sightings(&runs);

@@ -27,6 +27,7 @@ pub fn digest(bytes: &[u8]) -> Result<Digest> {
     match bytes.strip_prefix(&MARK) {
         None => older_digest::<format1::Outcome>(bytes),
         Some([FORMAT_2, body @ ..]) => older_digest::<format2::Outcome>(body),
+        Some([FORMAT, body @ ..]) => Ok(Digest::from_bytes(body)?),
         Some(marked) => current(marked),
     }
 }

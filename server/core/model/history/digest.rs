@@ -260,6 +260,11 @@ impl Outcome {
 }
 
 impl Digest {
+    /// Not generic, so that this hot loop is compiled with the core, which even tests optimise.
+    pub fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
+        postcard::from_bytes(bytes)
+    }
+
     pub fn of(run: &Run, jobs: &[Counted], config: &Config) -> Self {
         let families = Families::of(run, jobs, config);
         let shard_groups = shards::find(jobs, config);
