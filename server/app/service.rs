@@ -10,6 +10,7 @@ use crate::repos::visibility_checks::VisibilityChecks;
 use crate::repos::{self, Repo, configs};
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{Config, RepoId, RepoName, RunId, RunKey};
+use matrixlens_core::render::Links;
 use matrixlens_core::wire::run_path;
 use sqlx::PgPool;
 use std::sync::Arc;
@@ -100,6 +101,15 @@ impl Service {
     /// The whole address of one of our pages.
     pub fn url(&self, path: &str) -> String {
         format!("{}{path}", self.settings.public_url)
+    }
+
+    /// For text that is read elsewhere, and links to this repository's pages.
+    pub fn links<'a>(&'a self, repo: &'a RepoName) -> Links<'a> {
+        Links {
+            server: Some(&self.settings.public_url),
+            repo,
+            page: None,
+        }
     }
 
     pub fn run_url(&self, repo: &RepoName, id: &RunId) -> String {

@@ -8,7 +8,6 @@ use crate::runs::Filter;
 use crate::{Error, Result, Service, alerts, compute, history};
 use chrono::Utc;
 use matrixlens_core::model::{Config, RepoId, Status, Time};
-use matrixlens_core::render::Links;
 use matrixlens_core::render::alert::{self, Dialect};
 use matrixlens_core::report::fleet::{self, Reading, Waiting};
 use serde::{Deserialize, Serialize};
@@ -52,9 +51,13 @@ impl Task for WatchFleet {
             let (kind, subject) = reading.key();
             reading.is_bad != told.contains(&(kind.to_owned(), subject))
         };
+        let news: Vec<&Reading> = readings.iter().filter(is_news).collect();
+        if news.is_empty() {
+            return Ok(outcome);
+        }
         let client = posting::client()?;
         let mut ours = Vec::new();
-        for reading in readings.iter().filter(is_news) {
+        for reading in news {
             if alerts::set_told(pool, repo.id, reading.key(), reading.is_bad).await? {
                 ours.push(reading);
             }
@@ -62,11 +65,7 @@ impl Task for WatchFleet {
         if ours.is_empty() {
             return Ok(outcome);
         }
-        let links = Links {
-            server: Some(&service.settings.public_url),
-            repo: &repo.name,
-            page: None,
-        };
+        let links = service.links(&repo.name);
         let text = alert::fleet_text(
             &ours,
             &repo.default_branch,

@@ -54,7 +54,12 @@ impl Service {
         Ok(flaky)
     }
 
-    async fn surveyed_flakes(&self, repo: &Repo, recency: Recency) -> Result<Cached<Vec<Flaky>>> {
+    /// The list without its owners.
+    pub async fn surveyed_flakes(
+        &self,
+        repo: &Repo,
+        recency: Recency,
+    ) -> Result<Cached<Vec<Flaky>>> {
         self.cached(repo, CacheKind::Flaky.into(), recency, async {
             let recent = self.recent_history(repo).await?;
             let flakes = compute(|| Survey::of(recent.records(repo), |_| true).flakes());

@@ -56,8 +56,8 @@ impl Service {
             {
                 queue::add_unless_waiting(&self.pool, &FindSlowCommits { repo: repo.id }).await?;
             }
-            self.flaky(repo, Recency::Exact).await?;
-            self.tests(repo, Recency::Exact).await?;
+            self.surveyed_flakes(repo, Recency::Exact).await?;
+            self.follow_tests(repo, Recency::Exact).await?;
             self.advice(repo, None, None, Recency::Exact).await?;
             for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
                 self.statistics(repo, &workflow, Recency::Exact).await?;

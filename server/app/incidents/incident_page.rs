@@ -17,7 +17,7 @@ use matrixlens_core::model::{IncidentId, InputError, RepoName, Standing};
 use matrixlens_core::render::alert::{self, Dialect};
 use matrixlens_core::render::incident::{self as phrases, IssueText};
 use matrixlens_core::render::reasons::Plain;
-use matrixlens_core::render::{Links, web_url, words};
+use matrixlens_core::render::{web_url, words};
 use matrixlens_core::report::incidents::{Correction, Ending, Incident, IncidentState, Suspect};
 use matrixlens_core::wire::{incident_path, pull_path};
 use std::collections::HashSet;
@@ -154,11 +154,7 @@ async fn show(
         params,
         &notifications::about(pool, repo.id, &[incident.id]).await?,
     );
-    let to_us = Links {
-        server: Some(&app.service.settings.public_url),
-        repo: name,
-        page: None,
-    };
+    let to_us = app.service.links(name);
     let corrections = correction_table(params, &incident.corrections.0);
     let body = IncidentPage {
         corrections: &corrections,

@@ -8,12 +8,9 @@ use crate::queue::{Lane, Outcome, Priority, Task, Workers, time_until};
 use crate::repos::Repo;
 use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
-
 use matrixlens_core::model::{IncidentId, RepoId};
-use matrixlens_core::render::Links;
 use matrixlens_core::render::alert::{self, Dialect};
 use matrixlens_core::report::incidents::IncidentState;
-
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -172,11 +169,7 @@ async fn send(
         .filter(|incident| ours.contains(&incident.id))
         .map(|incident| incident.shown())
         .collect();
-    let links = Links {
-        server: Some(&service.settings.public_url),
-        repo: &repo.name,
-        page: None,
-    };
+    let links = service.links(&repo.name);
     let Some(text) = alert::text(&shown, links, Dialect::of_address(&recipient.url)) else {
         return Ok(());
     };

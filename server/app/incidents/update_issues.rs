@@ -11,7 +11,6 @@ use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{IncidentId, RepoId};
-use matrixlens_core::render::Links;
 use matrixlens_core::render::incident::IssueText;
 use matrixlens_core::report::incidents::IncidentState;
 use serde::{Deserialize, Serialize};
@@ -54,11 +53,7 @@ impl ForgeTask for UpdateIssues {
             api: service.api(&repo, Purpose::Run).await?,
             urgency: Urgency::Progress,
         };
-        let links = Links {
-            server: Some(&service.settings.public_url),
-            repo: &repo.name,
-            page: None,
-        };
+        let links = service.links(&repo.name);
         let mut outcome = Outcome::Done;
         for incident in all {
             let mut notifications = notifications::about(pool, repo.id, &[incident.id]).await?;

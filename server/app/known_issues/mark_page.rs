@@ -16,7 +16,9 @@ use axum::extract::RawForm;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use indexmap::{IndexMap, IndexSet};
-use matrixlens_core::model::{Failure, KnownIssue, KnownIssueMatcher, MarkKind, RepoName, text};
+use matrixlens_core::model::{
+    Failure, KnownIssue, KnownIssueMatcher, MarkKind, RepoName, limits, text,
+};
 use matrixlens_core::render::words::{count, some_of};
 
 /// How many failures one form marks.
@@ -84,15 +86,7 @@ async fn failures_of_problem(app: &State, repo: &Repo, run: &str, key: &str) -> 
         .ok_or_else(HttpError::not_found)?;
     let config = app.service.config(repo.id).await?;
     let analysed = app.service.report(repo, run, &config).await?;
-    let problems = analysed
-        .report
-        .problems
-        .iter()
-        .filter(|problem| problem.key == key);
-    let indexes: IndexSet<usize> = problems
-        .flat_map(|problem| &problem.runs)
-        .flat_map(|part| part.indexes.clone())
-        .collect();
+    let indexes = analysed.report.jobs_of_problem(key);
     let mut fields = IndexMap::new();
     for failed in analysed
         .report
@@ -105,9 +99,10 @@ async fn failures_of_problem(app: &State, repo: &Repo, run: &str, key: &str) -> 
         {
             let (kind, text) = match (failure.test, failure.line) {
                 (Some(test), _) => (MarkKind::Test, test.to_owned()),
-                (None, Some(line)) if failure.reports.is_none() => {
-                    (MarkKind::Error, text::clip(line.trim(), 2000))
-                }
+                (None, Some(line)) if failure.reports.is_none() => (
+                    MarkKind::Error,
+                    text::clip(line.trim(), limits::SEARCH_TEXT_BYTES),
+                ),
                 _ => continue,
             };
             if failed.is_due_to(signature) && KnownIssueMatcher::check_text(kind, &text).is_ok() {

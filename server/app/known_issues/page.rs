@@ -185,7 +185,7 @@ fn savings(one: &CountedIssue) -> [Cell; 2] {
 pub async fn known(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let service = &app.service;
     let tests = service
-        .tests(&repo, Recency::WithoutLongWait)
+        .follow_tests(&repo, Recency::WithoutLongWait)
         .await?
         .value
         .tests;

@@ -26,7 +26,7 @@ impl Service {
     /// `recency` asks.
     pub async fn update_quarantine(&self, repo: &Repo, recency: Recency) -> Result<()> {
         if self.config(repo.id).await?.quarantine.flaky {
-            self.tests(repo, recency).await.map(drop)
+            self.follow_tests(repo, recency).await.map(drop)
         } else {
             self.move_tests(repo.id, None).await
         }

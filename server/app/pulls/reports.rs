@@ -76,9 +76,8 @@ impl Service {
         let config_error = configs::in_force(&self.pool, repo.id).await?.error;
         let page = self.url(&pull_path(&repo.name, pr));
         let links = Links {
-            server: Some(&self.settings.public_url),
-            repo: &repo.name,
             page: Some(&page),
+            ..self.links(&repo.name)
         };
         Ok(compute(|| {
             let summary = &results.summary();

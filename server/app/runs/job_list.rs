@@ -7,7 +7,6 @@ use matrixlens_core::render::words;
 use matrixlens_core::report::owners::{self, Owners};
 use matrixlens_core::report::{Condition, Matrix, Ranges, Report};
 use std::cmp::Ordering;
-use std::collections::HashSet;
 
 const MAX_TAG_COLUMNS: usize = 16;
 
@@ -31,13 +30,7 @@ impl JobList {
         let filter = params.filter();
         let result = params.get("result").unwrap_or_default();
         let in_name = params.get("q").unwrap_or_default().to_lowercase();
-        let in_problem: Option<HashSet<usize>> = params.get("problem").map(|key| {
-            let problems = report.problems.iter().filter(|problem| problem.key == key);
-            problems
-                .flat_map(|problem| &problem.runs)
-                .flat_map(|part| part.indexes.iter().copied())
-                .collect()
-        });
+        let in_problem = params.get("problem").map(|key| report.jobs_of_problem(key));
         let is_wanted = |(index, job): &(usize, &Job)| {
             has_tags(job, &filter)
                 && has_result(job, result)

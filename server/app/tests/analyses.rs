@@ -40,15 +40,22 @@ impl AllTests {
 }
 
 impl Service {
-    /// Whoever finds the list up to date also moves its flaky tests into quarantine, or out of it.
+    /// The list as it is shown, with owners and quarantine.
     pub async fn tests(&self, repo: &Repo, recency: Recency) -> Result<Cached<AllTests>> {
-        let mut all = self.surveyed_tests(repo, recency).await?;
+        let mut all = self.follow_tests(repo, recency).await?;
+        self.annotate(repo, &mut all.value.tests).await?;
+        Ok(all)
+    }
+
+    /// The tests' histories alone. Whoever finds them up to date also moves the flaky tests into
+    /// quarantine, or out of it.
+    pub async fn follow_tests(&self, repo: &Repo, recency: Recency) -> Result<Cached<AllTests>> {
+        let all = self.surveyed_tests(repo, recency).await?;
         if !all.is_behind {
             let is_on = self.config(repo.id).await?.quarantine.flaky;
             self.move_tests(repo.id, is_on.then_some(&all.value.tests))
                 .await?;
         }
-        self.annotate(repo, &mut all.value.tests).await?;
         Ok(all)
     }
 

@@ -13,7 +13,6 @@ use matrixlens_core::formats::log::Scanner;
 use matrixlens_core::model::{Cache, Job, Run, Status};
 use process::Ended;
 use std::ffi::OsString;
-
 use std::time::Duration;
 
 /// The longest that a server which does not answer holds the build up.

@@ -116,6 +116,13 @@ impl Report {
             .limit(Standing::of_run(&self.run, &self.totals))
     }
 
+    /// The `index` of each job in the problems that have this key.
+    pub fn jobs_of_problem(&self, key: &str) -> HashSet<usize> {
+        let problems = self.problems.iter().filter(|problem| problem.key == key);
+        let parts = problems.flat_map(|problem| &problem.runs);
+        parts.flat_map(|part| &part.indexes).copied().collect()
+    }
+
     pub fn may_be_run_again(&self) -> bool {
         self.run.finished && self.totals.has_jobs_to_run_again()
     }

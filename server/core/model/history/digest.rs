@@ -298,7 +298,7 @@ impl Digest {
                 tags_hash: ConfigurationId::of_family("", identity, config).0 as i32,
                 gate,
                 machine: MachineId::of(job),
-                key_hash: text::fingerprint([job.key()]) as i32,
+                key_hash: job.key_hash(),
                 needs_name: families.needs_name(family),
                 status: job.status(),
                 allowed_to_fail: job.allow_failure == Some(true),

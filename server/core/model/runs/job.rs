@@ -81,6 +81,11 @@ impl Job {
         self.key.as_deref().unwrap_or(&self.name)
     }
 
+    /// The key as history keeps it.
+    pub(crate) fn key_hash(&self) -> i32 {
+        crate::model::text::fingerprint([self.key()]) as i32
+    }
+
     pub fn attempt(&self) -> i32 {
         self.attempt.unwrap_or(1)
     }

@@ -1,7 +1,7 @@
 //! Whether a command that failed may end as if it had passed. Any doubt says no.
 
 use crate::model::failures::signature::Signature;
-use crate::model::text::{clip, fingerprint};
+use crate::model::text::clip;
 use crate::model::{
     Config, Failure, Job, KnownIssues, Outcome, PastRun, Status, TestListId, TestLists,
 };
@@ -61,7 +61,7 @@ pub fn lists_passed(job: &Job, runs: &[PastRun]) -> HashSet<TestListId> {
             .filter(|one| one.passed())
     };
     let lists = |one: &Outcome| one.test_lists.clone();
-    let key_hash = fingerprint([job.key()]) as i32;
+    let key_hash = job.key_hash();
     let own: HashSet<_> = outcomes()
         .filter(|one| one.key_hash == key_hash)
         .flat_map(lists)

@@ -132,7 +132,10 @@ impl<'a> Judge<'a> {
         };
         let known_issues = case.known_issues();
         let mut judged = Vec::new();
-        let mut quarantine = InQuarantine::default();
+        let mut quarantine = InQuarantine {
+            let_pass: case.job.quarantined,
+            ..InQuarantine::default()
+        };
         let mut unexcused = 0;
         for failure in &case.symptom.failures {
             let mut evidence = match known_issues.get(&failure.signature).or(of_the_job.as_ref()) {
@@ -160,10 +163,9 @@ impl<'a> Judge<'a> {
                 break;
             }
         }
-        let is_quarantined = case.job.quarantined || quarantine != InQuarantine::default();
-        quarantine.let_pass = case.job.quarantined;
+
         Some(FailedJob {
-            quarantine: is_quarantined.then_some(quarantine),
+            quarantine: (quarantine != InQuarantine::default()).then_some(quarantine),
             ..FailedJob::of(case, judged, has_passed)
         })
     }
