@@ -1,7 +1,7 @@
 //! Gives the same bytes to every reader, and reports on whatever is accepted as a run.
 #![no_main]
 
-use matrixlens_core::{formats::{cache, code_owners::CodeOwners, log, matrix, ninja, test_report}, forge::github::listing, model::{Config, Document, Parsed, PlanRequest, Style, failures::signature, text::decode}, render, report::{History, Matrix, Report}};
+use matrixlens_core::{formats::{cache, code_owners::{CodeOwners, CodeOwnersFile, Syntax}, log, matrix, ninja, test_report}, forge::github::listing, model::{Config, Document, Parsed, PlanRequest, Style, failures::signature, text::decode}, render, report::{History, Matrix, Report}};
 use matrixlens_app::{Delivery, artifact_files};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = (
         cache::read(&text),
         ninja::read(&text),
-        CodeOwners::read(&text).of(text.lines().last().unwrap_or_default(), "widgets"),
+        [Syntax::Globs, Syntax::Expressions].map(|syntax| CodeOwners::read(&CodeOwnersFile { source: text.to_string(), syntax }).of(text.lines().last().unwrap_or_default(), "widgets").len()),
         matrix::read(&text),
         PlanRequest::parse(bytes),
         test_report::read(bytes, &mut Default::default()),

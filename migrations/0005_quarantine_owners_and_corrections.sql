@@ -18,6 +18,7 @@ create table code_owners (
     sha     text,
     run_id  bigint not null default 0,
     source  text not null default '',
+    syntax  text not null default 'globs' check (syntax in ('globs', 'expressions')),
     hash    bigint not null default 0
 );
 
@@ -61,4 +62,4 @@ create table fleet_alerts (
 
 alter table refusals
     drop constraint refusals_subject_check,
-    add check (subject in ('runs', 'pulls', 'permissions', 'issues', 'alerts', 'code_owners'));
+    add check (subject in ('runs', 'pulls', 'permissions', 'issues', 'alerts', 'code_owners', 'name'));

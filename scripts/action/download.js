@@ -17,7 +17,7 @@ function ownVersion() {
 /** Gives the path of the program. */
 async function downloadClient(folder, { version, sha256, mirror }) {
   const release = mirror.replace(/\/$/, "")
-    || `${env.GITHUB_SERVER_URL}/${env.GITHUB_ACTION_REPOSITORY}/releases/download/${version || ownVersion()}`;
+    || `${env.GITHUB_SERVER_URL.replace(/\/$/, '')}/${env.GITHUB_ACTION_REPOSITORY}/releases/download/${version || ownVersion()}`;
   const fetchFile = async (name) => ({ name, bytes: await request(`download ${name}`, `${release}/${name}`) });
   const system = `${env.RUNNER_OS}-${env.RUNNER_ARCH}${env.RUNNER_OS === "Windows" ? ".exe" : ""}`;
   // Release 0.1.0 has only the whole program.

@@ -9,7 +9,7 @@ pub enum Error {
     #[error(transparent)]
     Forge(#[from] forge::Error),
     /// Our allowance of writes is spent, or another replica is writing the same thing.
-    #[error("it is not our turn to write to GitHub for another {} s", .0.as_secs())]
+    #[error("it is not our turn to write to the forge for another {} s", .0.as_secs())]
     NotOurTurn(Duration),
     #[error("the alert address is unavailable: {0}")]
     AlertUndelivered(String),

@@ -39,7 +39,7 @@ pub fn all() -> impl Iterator<Item = Feature> {
         crate::branches::feature,
         crate::failures::feature,
         crate::flakiness::feature,
-        crate::forge::github::feature,
+        crate::forge::feature,
         crate::history::feature,
         crate::imports::feature,
         crate::incidents::feature,

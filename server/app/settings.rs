@@ -42,7 +42,7 @@ pub struct Backend {
     /// Ignore events for other owners than these
     #[arg(long, env = "MATRIXLENS_ALLOWED_OWNERS", value_delimiter = ',')]
     allowed_owners: Vec<String>,
-    /// Ask GitHub about a run after this much silence
+    /// Ask the forge about a run after this much silence
     #[arg(
         long,
         env = "MATRIXLENS_RECONCILE_SECONDS",

@@ -35,7 +35,7 @@ pub enum Command<D: DirectAccess> {
     /// Check a repository's config
     #[command(subcommand)]
     Config(config::Command),
-    /// Import past runs from GitHub
+    /// Import past runs from GitHub or Gitea
     Backfill(Box<Admin<admin::Backfill, D>>),
     /// Create, list and revoke tokens
     Token(Box<Admin<admin::Tokens, D>>),

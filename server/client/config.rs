@@ -12,8 +12,8 @@ use std::path::PathBuf;
 pub enum Command {
     /// Check a config, and show the tags that it gives and the rules that match nothing
     Check {
-        #[arg(default_value = io::CONFIG_IN_CHECKOUT)]
-        file: PathBuf,
+        /// [default: matrixlens.toml in .gitea or .github]
+        file: Option<PathBuf>,
         /// A run document, or the output of GitHub's list-jobs API. `-` reads standard input
         #[arg(long, value_name = "RUN.json")]
         run: Option<PathBuf>,
@@ -21,6 +21,7 @@ pub enum Command {
 }
 
 pub fn run(Command::Check { file, run }: &Command) -> Result<()> {
+    let file = file.as_deref().unwrap_or(io::config_in_checkout());
     let config = io::read_config(file)?;
     let mut lines = vec![format!("{} is valid.", file.display())];
     let Some(run) = run else {

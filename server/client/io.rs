@@ -1,11 +1,21 @@
 //! The commands' files, variables and output.
 
 use anyhow::{Context, Result};
+use matrixlens_core::forge::{gitea, github};
 use matrixlens_core::model::{Config, limits, text};
 use std::io::{Read, Write};
 use std::path::Path;
 
-pub const CONFIG_IN_CHECKOUT: &str = ".github/matrixlens.toml";
+/// The file that the server would read too. It may not exist.
+pub fn config_in_checkout() -> &'static Path {
+    let for_gitea = Path::new(gitea::CONFIG_PATH);
+    let is_on_github = variable("GITHUB_ACTIONS").is_some() && variable("GITEA_ACTIONS").is_none();
+    if for_gitea.exists() && !is_on_github {
+        for_gitea
+    } else {
+        Path::new(github::CONFIG_PATH)
+    }
+}
 
 /// `-` is standard input.
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {

@@ -1,6 +1,6 @@
 //! Which job this is and how it went: from flags, else from the CI system's variables.
 
-use crate::ci::{CiEnvironment, JobName, leg_name};
+use crate::ci::{CiEnvironment, JobName};
 use crate::io::given;
 use crate::strictness::Strictness;
 use anyhow::{Context, Result};
@@ -13,7 +13,7 @@ use std::str::FromStr;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which job [default: what the CI system's variables say]")]
 pub struct JobFlags {
-    /// The job's name. In GitHub Actions and Jenkins the default ends with the tags' values
+    /// The job's name. In GitHub Actions, Gitea and Jenkins the default ends with the tags' values
     #[arg(long)]
     name: Option<String>,
     /// The CI system's id for this job; in GitHub Actions, `job.check_run_id`
@@ -147,7 +147,6 @@ impl JobFlags {
         } else {
             &matrix
         };
-        let values: Vec<&str> = in_name.iter().map(|(_, value)| &**value).collect();
         let mut own_id = own.id.clone();
         let JobName { name, key } = match (given(self.name.clone()), own.name.clone()) {
             (Some(name), _) => {
@@ -155,15 +154,15 @@ impl JobFlags {
                 own_id = own_id.map(|id| format!("{id}-{:x}", fingerprint([&*name]) as u32));
                 JobName { name, key: None }
             }
-            (None, Some(name)) if own.name_is_shared => leg_name(name, &values),
+            (None, Some(name)) if let Some(legs) = own.leg_names => legs.name(name, in_name),
             (None, name) => JobName {
                 name: name.context("which job? Give --name")?,
                 key: None,
             },
         };
         let id = given(self.id.clone()).or(own_id);
-        // With the id, GitHub tells us the machine itself.
-        let own_machine = if environment.is_github && id.is_some() {
+        // With the id, the forge tells us the machine itself.
+        let own_machine = if environment.has_forge && id.is_some() {
             None
         } else {
             own.machine.clone()

@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub(super) ninja_log: Option<PathBuf>,
     /// A config whose `[[errors]]` rules point at error lines. The server's config decides what the
-    /// lines mean [default: .github/matrixlens.toml, if it is there]
+    /// lines mean [default: matrixlens.toml in .gitea or .github, if it is there]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Write the run document instead of sending it. `-` is standard output
@@ -77,10 +77,10 @@ pub async fn run(args: Args) -> Result<()> {
         .await?;
     let is_let_pass = job.quarantined;
     let has_failed = job.is_red_in_ci() || job.status() == Status::Cancelled;
-    // At GitHub, and without `--status`, the result is the whole job's and no command's.
+    // At a forge, and without `--status`, the result is the whole job's and no command's.
     if let Some(reported) = args.job.status
         && reported.status.is_finished()
-        && !environment.is_github
+        && !environment.has_forge
     {
         // Without a job id, a second report must count as a retry and replace the first.
         let is_one_execution = job.id.is_some();
@@ -145,7 +145,7 @@ pub(super) fn write(path: &Path, json: &str) -> Result<()> {
 
 impl Args {
     pub(super) fn config(&self) -> Result<Config> {
-        let in_checkout = Some(Path::new(io::CONFIG_IN_CHECKOUT)).filter(|path| path.exists());
+        let in_checkout = Some(io::config_in_checkout()).filter(|path| path.exists());
         self.config
             .as_deref()
             .or(in_checkout)

@@ -1,7 +1,7 @@
 //! Which run this is: from flags, else from the CI system's variables.
 
 use crate::ci::CiEnvironment;
-use crate::io::{given, variable};
+use crate::io::given;
 use anyhow::{Context, Result, anyhow, ensure};
 use matrixlens_core::model::{CommitSha, PullNumber, RepoName, Run, limits};
 
@@ -68,12 +68,7 @@ impl RunFlags {
         let flag = |value: &Option<String>| given(value.clone());
         let run = environment.run.clone();
         let id = flag(&self.run).map_or(run.id, Into::into);
-        let on_github = match variable("GITHUB_SERVER_URL") {
-            Some(server) if environment.is_github => {
-                Some(format!("{server}/{repo}/actions/runs/{id}"))
-            }
-            _ => None,
-        };
+
         Ok(Run {
             repo,
             id,
@@ -87,7 +82,7 @@ impl RunFlags {
             base_sha: flag(&self.base_sha).map(CommitSha::from).or(run.base_sha),
             pr: pull_number(flag(&self.pr))?.or(run.pr),
             author: flag(&self.author).or(run.author),
-            url: flag(&self.url).or(run.url).or(on_github),
+            url: flag(&self.url).or(run.url),
             ..run
         })
     }

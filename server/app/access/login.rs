@@ -2,6 +2,7 @@
 
 use super::session::{GuardedForm, SESSION, check_form, cookie, derived, with_cookie};
 use super::{SecretHash, Session, SessionKind};
+use crate::forge::Forge;
 use crate::http::{HttpError, Result};
 use crate::pages::{Frame, Page};
 use crate::{App, State, access};
@@ -35,7 +36,7 @@ struct LoginPage<'a> {
     frame: Frame<'a>,
     csrf: String,
     next: &'a str,
-    with_github: bool,
+    forges: Vec<Forge>,
     is_refused: bool,
 }
 
@@ -56,7 +57,7 @@ pub async fn form(app: State, page: Page, headers: HeaderMap) -> Result<Response
         frame: page.frame(None),
         csrf: visit_token(&visit),
         next,
-        with_github: app.service.oauth().is_some(),
+        forges: app.service.forges_for_signing_in(),
         is_refused: false,
     };
     Ok(with_cookie(&app, VISIT, &visit, 1, page.show(body, [])?))
@@ -105,7 +106,7 @@ pub async fn with_token(
             frame: page.frame(None),
             csrf: fields.csrf,
             next: &fields.next,
-            with_github: app.service.oauth().is_some(),
+            forges: app.service.forges_for_signing_in(),
             is_refused: true,
         };
         return Ok((StatusCode::UNAUTHORIZED, page.show(body, [])?).into_response());

@@ -3,7 +3,6 @@
 use super::session;
 use super::viewer::Viewer;
 use crate::App;
-use crate::forge::Purpose;
 use crate::http::{HttpError, Result};
 use crate::pages::Page;
 use crate::repos::Repo;
@@ -36,19 +35,13 @@ impl Maintainer {
             && app.service.calls_forge_for(repo)
             && let Some(token) = session::user_token(app, headers).await?
         {
-            let name = app.service.forges.login_of_user(&token).await?;
-            if !app
-                .service
-                .api(repo, Purpose::Run)
-                .await?
-                .may_write(&name)
-                .await?
-            {
-                return Err(HttpError::forbidden(
-                    "This is for those whom GitHub lets write to the repository.",
-                ));
-            }
-            return Ok(Self { name });
+            let name = app.service.login_if_writer(repo, &token).await?;
+            return name.map(|name| Self { name }).ok_or_else(|| {
+                let forge = app.service.forge_of(repo);
+                HttpError::forbidden(&format!(
+                    "This is for those whom {forge} lets write to the repository."
+                ))
+            });
         }
         viewer.require_write(repo)?;
         let id = if let Viewer::Token(grant) = viewer {

@@ -1,10 +1,10 @@
-//! Asks the forge what a signed-in user may see, in the background, so that a slow the forge holds
+//! Asks the forge what a signed-in user may see, in the background, so that a slow forge holds
 //! up no reader for long.
 
 use super::viewer::{Viewer, Visible};
 use super::{SecretHash, SessionKind};
 use crate::forge::{self, VisibleRepo};
-use crate::{Result, Service, access};
+use crate::{Error, Result, Service, access};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use std::collections::HashMap;
@@ -67,12 +67,12 @@ impl AccessChecks {
 }
 
 async fn ask(service: &Service, secret: &str, token: &str) -> Result<Viewer> {
-    let mut answer = service.forges.repos_of_user(token).await;
-    if matches!(answer, Err(forge::Error::Unauthorized(_))) {
+    let mut answer = service.repos_of_user(token).await;
+    if matches!(answer, Err(Error::Forge(forge::Error::Unauthorized(..)))) {
         // A new token can be refused once. Only a second refusal shows that it was revoked.
-        answer = service.forges.repos_of_user(token).await;
+        answer = service.repos_of_user(token).await;
     }
-    if matches!(answer, Err(forge::Error::Unauthorized(_))) {
+    if matches!(answer, Err(Error::Forge(forge::Error::Unauthorized(..)))) {
         access::take_session(&service.pool, secret, SessionKind::Cookie).await?;
         return Ok(Viewer::Anonymous);
     }

@@ -46,7 +46,7 @@ impl Viewer {
     /// The same error for a repository that is hidden from the viewer and for a missing one.
     pub fn refusal(&self) -> HttpError {
         if self.is_unconfirmed() {
-            let detail = "GitHub can't be reached to say what you may see. Try again shortly.";
+            let detail = "The site that you signed in with can't be reached to say what you may see. Try again shortly.";
             return HttpError::try_again(StatusCode::SERVICE_UNAVAILABLE, detail, 10);
         }
         HttpError::not_found()

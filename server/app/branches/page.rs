@@ -3,6 +3,7 @@
 use super::health::Health;
 use super::state::{BranchState, RedJob, Streak, WorkflowState};
 use crate::access::extractors::UpToDate;
+use crate::forge::Forge;
 use crate::http::Result;
 use crate::imports::{self, Import};
 use crate::pages::{Cell, Choice, Column, Form, Frame, JobLinks, Page, Params, Table, tables};
@@ -40,6 +41,7 @@ struct Overview<'a> {
     /// The import of history, while it is running.
     import: Option<Import>,
     url: &'a str,
+    forge: Forge,
 }
 
 pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
@@ -101,6 +103,7 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         import: imports::get(&app.pool, repo.id)
             .await?
             .filter(|import| !import.is_finished()),
+        forge: app.service.forge_of(&repo),
         url: &app.service.settings.public_url,
     };
     let grid = health.iter().map(|health| &health.grid);

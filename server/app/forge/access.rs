@@ -1,21 +1,110 @@
-//! Whether we call the forge for a repository, and how we remember its refusals.
+//! Which forge we call for a repository, what it can do, and how we remember its refusals.
 
 use super::troubles::{self, Subject};
-use super::{Purpose, RepoApi, rate_limits};
+use super::{CodeApi, Forge, Purpose, RepoApi, rate_limits, unless_refused};
 use crate::repos::Repo;
 use crate::{Result, Service, database, forge};
-use matrixlens_core::model::RepoId;
+use matrixlens_core::model::{Config, RepoId};
 
 impl Service {
+    /// The forges that the settings speak of, or GitHub if they speak of none.
+    pub fn forges_in_use(&self) -> Vec<Forge> {
+        let is_set_up = |forge: &Forge| {
+            self.forges.has_credentials(*forge)
+                || self.webhook_secret(*forge).is_some()
+                || self.oauth(*forge).is_some()
+                || (*forge == Forge::Gitea && self.forges.gitea.web_url.is_some())
+        };
+        let in_use: Vec<Forge> = Forge::ALL.into_iter().filter(is_set_up).collect();
+        if in_use.is_empty() {
+            vec![Forge::GitHub]
+        } else {
+            in_use
+        }
+    }
+
+    /// Names the forges in use, for text that is about no single repository.
+    pub fn forge_names(&self) -> String {
+        let names: Vec<String> = self.forges_in_use().iter().map(Forge::to_string).collect();
+        names.join(" or ")
+    }
+
+    /// For a repository that no forge has yet told us of, the one that we would ask first.
+    pub fn forge_of(&self, repo: &Repo) -> Forge {
+        repo.forge_id.map_or_else(
+            || {
+                let in_use = self.forges_in_use().into_iter();
+                let first = in_use.min_by_key(|forge| !self.forges.has_credentials(*forge));
+                first.unwrap_or(Forge::GitHub)
+            },
+            Forge::of,
+        )
+    }
+
     pub fn calls_forge_for(&self, repo: &Repo) -> bool {
-        self.forges.github.has_credentials()
+        self.forges.has_credentials(self.forge_of(repo))
             && repo.uses_forge
             && !repo.uninstalled
             && !repo.name.is_demo()
     }
 
     pub async fn api(&self, repo: &Repo, purpose: Purpose) -> Result<Box<dyn RepoApi + '_>> {
-        Ok(Box::new(self.github_api(repo, purpose).await?))
+        let gitea = self.forges.gitea.repo(&self.pool, repo);
+        let may_be_at_either = repo.forge_id.is_none() && self.forges.has_credentials(Forge::Gitea);
+        match self.forge_of(repo) {
+            Forge::Gitea => Ok(Box::new(gitea)),
+            Forge::GitHub if may_be_at_either && has_the_name(&gitea, repo).await? => {
+                let is_at_github = match self.github_api(repo, purpose).await {
+                    Err(crate::Error::Forge(refusal)) if refusal.is_final() => false,
+                    github => has_the_name(&github?, repo).await?,
+                };
+                if is_at_github {
+                    let why = format!(
+                        "the name {} is taken at both GitHub and Gitea, so we call neither. \
+                         The repository will belong to the one that first sends a webhook",
+                        repo.name
+                    );
+                    troubles::note(&self.pool, repo.id, Subject::Name, Some(&why)).await?;
+                    return Err(forge::Error::Refused(Forge::Gitea, why).into());
+                }
+                Ok(Box::new(gitea))
+            }
+            Forge::GitHub => Ok(Box::new(self.github_api(repo, purpose).await?)),
+        }
+    }
+
+    /// Whether we can publish checks as well as a comment.
+    pub fn writes_checks(&self, repo: &Repo) -> bool {
+        self.forge_of(repo) == Forge::Gitea || self.forges.github.is_app()
+    }
+
+    /// Whether a check fails if its commit is not clear. Gitea's status has no other use than to be
+    /// required, so there it does by default.
+    pub fn checks_block(&self, repo: &Repo, config: &Config) -> bool {
+        let by_default = self.forge_of(repo) == Forge::Gitea;
+        config.check.blocking.unwrap_or(by_default)
+    }
+
+    /// Whether a repository's first event starts the import of its history. At GitHub, installing
+    /// the App does.
+    pub fn imports_at_first_event(&self, repo: &Repo) -> bool {
+        self.forge_of(repo) == Forge::Gitea
+            && self.calls_forge_for(repo)
+            && self.settings.import_days > 0
+    }
+
+    /// Why we cannot ask for re-runs of this repository's jobs. `None` if we can.
+    pub async fn obstacle_to_reruns(&self, repo: &Repo) -> Option<String> {
+        let forge = self.forge_of(repo);
+        if !self.calls_forge_for(repo) {
+            return Some(format!(
+                "only {forge} Actions can be asked, and this server does not call {forge} for this repository"
+            ));
+        }
+        match forge {
+            Forge::GitHub => None,
+            Forge::Gitea => self.forges.gitea.obstacle_to_reruns().await,
+        }
     }
 
     /// Tells the other replicas which accounts are running low.
@@ -36,11 +125,16 @@ impl Service {
         let answer = call.await;
         match &answer {
             Ok(_) => troubles::note(&self.pool, repo, subject, None).await?,
-            Err(refusal @ forge::Error::Refused(_)) => {
+            Err(refusal @ forge::Error::Refused(..)) => {
                 troubles::note(&self.pool, repo, subject, Some(&refusal.to_string())).await?
             }
             Err(_) => {}
         }
         Ok(answer)
     }
+}
+
+async fn has_the_name(api: &impl CodeApi, repo: &Repo) -> Result<bool> {
+    let found = unless_refused(api.repository().await)?;
+    Ok(found.is_some_and(|found| found.name.same_as(&repo.name)))
 }

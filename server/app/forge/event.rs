@@ -1,6 +1,6 @@
 //! What a forge's webhook tells us, in our own terms.
 
-use super::{ForgePull, ForgeRepo, ForgeRun};
+use super::{Forge, ForgePull, ForgeRepo, ForgeRun, gitea, github};
 use matrixlens_core::model::{
     CheckRunId, CommentId, CommitSha, Document, ForgeRepoId, ForgeRunId, InstallationId, PullNumber,
 };
@@ -70,8 +70,11 @@ pub enum InstallationChange {
 
 impl Event {
     /// Reads an event as its delivery stored it.
-    pub fn read(stored: &[u8]) -> serde_json::Result<Self> {
-        serde_json::from_slice::<super::github::delivery::Delivery>(stored).map(Self::from)
+    pub fn read(repo: ForgeRepoId, stored: &[u8]) -> serde_json::Result<Self> {
+        Ok(match Forge::of(repo) {
+            Forge::GitHub => serde_json::from_slice::<github::delivery::Delivery>(stored)?.into(),
+            Forge::Gitea => serde_json::from_slice::<gitea::delivery::Delivery>(stored)?.into(),
+        })
     }
 
     pub fn run_id(&self) -> Option<ForgeRunId> {

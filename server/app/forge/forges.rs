@@ -1,21 +1,58 @@
-//! The forges that this server can call, and the calls that concern no single repository.
+//! The forges that this server can call.
 
-use super::github::rest::client::GitHub;
-use super::{ApiArgs, JobIdentity, Result, SiteArgs, VisibleRepo};
+use super::gitea::{self, client::Gitea};
+use super::github::{self, rest::client::GitHub};
+use super::webhooks::Refusals;
+use super::{Forge, JobIdentity, Result};
+
+/// How to call the forges. The administrator's commands need these too.
+#[derive(clap::Args)]
+pub struct ApiArgs {
+    #[command(flatten)]
+    github: github::settings::GitHubApiArgs,
+    #[command(flatten)]
+    gitea: gitea::settings::GiteaApiArgs,
+}
+
+/// How the forges and their users reach a server.
+#[derive(Default, clap::Args)]
+pub struct SiteArgs {
+    #[command(flatten)]
+    github: github::settings::GitHubSiteArgs,
+    #[command(flatten)]
+    gitea: gitea::settings::GiteaSiteArgs,
+}
 
 pub struct Forges {
     pub(super) github: GitHub,
+    pub(super) gitea: Gitea,
+    github_refusals: Refusals,
+    gitea_refusals: Refusals,
 }
 
 impl Forges {
     pub fn new(api: &ApiArgs, site: SiteArgs, public_url: &str) -> anyhow::Result<Self> {
-        let github = api.client(site, public_url)?;
-        Ok(Self { github })
+        Ok(Self {
+            github: api.github.client(site.github, public_url)?,
+            gitea: api.gitea.client(site.gitea)?,
+            github_refusals: Refusals::default(),
+            gitea_refusals: Refusals::default(),
+        })
     }
 
-    /// Whether we can publish checks as well as a comment.
-    pub fn writes_checks(&self) -> bool {
-        self.github.is_app()
+    pub(super) fn has_credentials(&self, forge: Forge) -> bool {
+        match forge {
+            Forge::GitHub => self.github.has_credentials(),
+            Forge::Gitea => self.gitea.token.is_some(),
+        }
+    }
+
+    /// The forge's deliveries that this process has refused.
+    pub(super) fn refusals(&self, forge: Forge) -> &Refusals {
+        match forge {
+            Forge::GitHub => &self.github_refusals,
+            Forge::Gitea => &self.gitea_refusals,
+        }
     }
 
     /// The requests that are left this hour to the account that has the fewest.
@@ -26,14 +63,5 @@ impl Forges {
     /// Checks the token with which a CI job signs in. `None` if it is not valid.
     pub async fn verify_job(&self, token: &str) -> Result<Option<JobIdentity>> {
         self.github.site.oidc.verify(&self.github, token).await
-    }
-
-    pub async fn login_of_user(&self, token: &str) -> Result<String> {
-        self.github.login_of_user(token).await
-    }
-
-    /// The repositories that both the signed-in user and we can see.
-    pub async fn repos_of_user(&self, token: &str) -> Result<Vec<VisibleRepo>> {
-        self.github.repos_of_user(token).await
     }
 }

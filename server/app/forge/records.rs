@@ -1,12 +1,13 @@
 //! A forge's repositories, pull requests, commits, issues and checks, in our own types.
 
+use super::Forge;
 use matrixlens_core::model::{
     CheckRunId, CommentId, CommitSha, Document, ForgeRepoId, InstallationId, IssueNumber, JobId,
     PullLink, PullNumber, RepoName, RunId, Time,
 };
 use serde::Deserialize;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ForgeRepo {
     pub id: ForgeRepoId,
     pub name: RepoName,
@@ -14,6 +15,20 @@ pub struct ForgeRepo {
     pub default_branch: Option<String>,
     pub installation: Option<InstallationId>,
     pub pushed_at: Option<Time>,
+}
+
+impl ForgeRepo {
+    /// Says so if `holder`, which has this repository's name here, belongs to another forge.
+    pub fn name_taken_by(&self, holder: ForgeRepoId) -> Option<String> {
+        let (ours, theirs) = (Forge::of(self.id), Forge::of(holder));
+        (ours != theirs).then(|| {
+            format!(
+                "the name {} is taken by a repository at {theirs}, so {ours}'s repository cannot have it \
+                 here. Rename one of the two at its forge, then try again",
+                self.name
+            )
+        })
+    }
 }
 
 /// How we heard something from a forge. An event may be old, and the API says what is so now.

@@ -2,7 +2,9 @@
 
 use super::ForgePull;
 use crate::repos::Repo;
-use matrixlens_core::model::{CommitSha, Document, ForgeRepoId, ForgeRunId, Origin, PullLink, Run};
+use matrixlens_core::model::{
+    CommitSha, Document, ForgeRepoId, ForgeRunId, Origin, PullLink, PullNumber, Run, Time,
+};
 
 pub struct ForgeRun {
     pub id: ForgeRunId,
@@ -10,12 +12,16 @@ pub struct ForgeRun {
     pub run: Run,
     /// The forge has stopped working on the run, though it may only be waiting for approval.
     pub is_completed: bool,
+    /// When the run was created or, if the forge does not say, when it last started.
+    pub began_at: Option<Time>,
     pub workflow_id: Option<i64>,
     pub workflow_file: Option<String>,
     pub head_repo: Option<ForgeRepoId>,
     pub head_owner: Option<String>,
     /// Who started the run.
     pub actor: Option<String>,
+    /// The pull request that the forge itself says the run is for.
+    pub stated_pull: Option<PullNumber>,
     /// The pull requests that the forge associates with the run's branch.
     pub pulls: Vec<ForgePull>,
     /// The pull request that the branch's name refers to, as a merge queue's does.
@@ -45,7 +51,8 @@ impl ForgeRun {
     /// The base commit that a pull request's run was merged with, or an earlier one.
     fn merged_base(&self, repo_id: ForgeRepoId) -> Option<CommitSha> {
         let pull = *self.pick(&self.pulls, repo_id).first()?;
-        let is_this_push = self.run.is_pull_request() && pull.head.sha == self.run.sha;
+        let is_this_push =
+            self.run.is_pull_request() && !self.run.tests_head && pull.head.sha == self.run.sha;
         if is_this_push {
             pull.base.sha.clone()
         } else {
@@ -61,6 +68,14 @@ impl ForgeRun {
 
     /// The pull requests that the run may be for, as far as its own fields tell.
     fn named_pulls(&self, repo_id: ForgeRepoId, default_branch: &str) -> Vec<PullLink> {
+        if let Some(number) = self.stated_pull {
+            let known = self.pulls.iter().find(|pull| pull.number == number);
+            let base_branch = known.and_then(|pull| pull.base.branch.clone());
+            return vec![PullLink {
+                number,
+                base_branch,
+            }];
+        }
         let Some(branch) = &self.run.branch else {
             return Vec::new();
         };

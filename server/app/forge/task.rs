@@ -56,7 +56,7 @@ impl<T: ForgeTask> Task for T {
             Err(Error::NotOurTurn(wait) | Error::Forge(forge::Error::Reserved(wait))) => {
                 Ok(Outcome::Later(wait))
             }
-            Err(Error::Forge(limit @ forge::Error::RateLimited(wait))) => {
+            Err(Error::Forge(limit @ forge::Error::RateLimited(_, wait))) => {
                 tracing::warn!("{limit}");
                 rate_limits::pause(&service.pool, id, wait).await?;
                 Ok(Outcome::Later(wait))

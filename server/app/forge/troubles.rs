@@ -11,13 +11,15 @@ use sqlx::PgExecutor;
 pub enum Subject {
     Runs,
     Pulls,
-    /// The App's installation lacks a permission.
+    /// The App's installation or the token's user lacks a permission.
     Permissions,
     /// The issues of incidents.
     Issues,
     /// Alerts, which the alert address refuses and not the forge.
     Alerts,
     CodeOwners,
+    /// Another forge has a repository of the same name.
+    Name,
 }
 
 /// Records a refusal, or clears it if `refusal` is `None`.
@@ -45,6 +47,14 @@ pub async fn note(
     Ok(())
 }
 
+/// Forgets which names are taken. Those that still are will be noted again.
+pub async fn forget_taken_names(db: impl PgExecutor<'_>) -> Result<()> {
+    sqlx::query!("delete from refusals where subject = 'name'")
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
 /// Lists at most 100 troubles of each kind, since one cause may hit thousands of repositories.
 pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
     let query = sqlx::query_as!(
@@ -60,18 +70,18 @@ pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
                       from owner_addresses join repos on repos.id = repo_id where refusal is not null limit 100)
            union all (select name, null, 'its config has an error: ' || github_config_error
                       from repos where github_config_error is not null limit 100)
-           union all (select name, null, 'no check run: ' || check_run_trouble
+           union all (select name, null, case when github_id < 0 then 'no commit status: ' else 'no check run: ' end || check_run_trouble
                       from repos where check_run_trouble is not null limit 100)
            union all (select name, null, 'the App is not installed for it'
                       from repos where uninstalled limit 100)
-           union all (select name, null, 'GitHub''s rate limit pauses it until '
+           union all (select name, null, case when github_id < 0 then 'Gitea' else 'GitHub' end || '''s rate limit pauses it until '
                           || date_trunc('second', github_paused_until)
                       from repos where github_paused_until > now() limit 100)
            union all (select split_part(min(name), '/', 1) || '/*', null,
                           format('%s of GitHub''s %s requests an hour are left, so the less urgent wait until %s',
                                  remaining, allowed, resets_at)
                       from github_quotas join repos on coalesce(installation_id, 0) = account
-                      where resets_at > now() and use_github group by account limit 100)"#
+                      where resets_at > now() and use_github and coalesce(github_id, 0) >= 0 group by account limit 100)"#
     );
     Ok(query.fetch_all(db).await?)
 }

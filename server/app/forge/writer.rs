@@ -38,7 +38,9 @@ impl Writer<'_> {
     /// Waits until one more write may be made.
     pub async fn turn(&self) -> Result<()> {
         let pool = &self.service.pool;
-        let account = self.api.account();
+        let Some(account) = self.api.account() else {
+            return Ok(());
+        };
         let allowance = self.urgency.writes_an_hour();
         let Some(wait) =
             rate_limits::book_write(pool, account, SPACING, MAX_WAIT, allowance).await?

@@ -1,4 +1,4 @@
-//! Importing past runs from GitHub, one request at a time, so that the command can show progress
+//! Importing past runs from the forge, one request at a time, so that the command can show progress
 //! and resume.
 
 use super::backfill;
@@ -23,15 +23,17 @@ pub struct Period {
 
 fn require_forge(app: &App, viewer: &Viewer, repo: &Repo) -> Result<()> {
     viewer.require_admin()?;
-    let why = "matrixlens does not call GitHub for this repository: it has no credentials, \
-        or the repository is set not to.";
+    let why = format!(
+        "matrixlens does not call {} for this repository: it has no credentials, or the repository is set not to.",
+        app.service.forge_of(repo)
+    );
     app.service
         .calls_forge_for(repo)
         .then_some(())
         .ok_or_else(|| HttpError::new(StatusCode::CONFLICT, why))
 }
 
-/// The finished runs of the last days that GitHub has and we don't.
+/// The finished runs of the last days that the forge has and we don't.
 #[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/backfill", tag = "administration",
     security(("bearer" = [])), params(RepoPath, Period), responses((status = 200, body = Missing)))]
 pub async fn missing_runs(

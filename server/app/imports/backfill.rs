@@ -17,7 +17,8 @@ pub async fn missing_runs(
 ) -> Result<Vec<ForgeRunId>> {
     let repo = sync_repo::refresh(service, repo, Purpose::History).await?;
     let api = service.api(&repo, Purpose::History).await?;
-    let behind = catch_up::runs_behind(service, &*api, &repo, period).await?;
+    let listed = api.runs_created(period.start, period.end).await?;
+    let behind = catch_up::those_behind(service, &repo, listed).await?;
     let completed = behind.iter().filter(|behind| behind.run.is_completed);
     Ok(completed.map(|behind| behind.run.id).collect())
 }

@@ -8,7 +8,8 @@ mod store;
 pub use import_history::ImportHistory;
 pub use store::*;
 
-use crate::Feature;
+use crate::{Feature, queue};
+use matrixlens_core::model::RepoId;
 use utoipa_axum::routes;
 
 pub fn feature() -> Feature {
@@ -16,4 +17,15 @@ pub fn feature() -> Feature {
         .task::<ImportHistory>()
         .api(routes!(api::missing_runs))
         .api(routes!(api::import_run))
+}
+
+/// Goes on with an import that the forge has refused, if there is one.
+pub async fn resume(db: &mut sqlx::PgConnection, repo: RepoId) -> crate::database::Result<()> {
+    if get(&mut *db, repo)
+        .await?
+        .is_some_and(|import| !import.is_finished())
+    {
+        queue::add_unless_waiting(db, &ImportHistory { repo }).await?;
+    }
+    Ok(())
 }

@@ -268,8 +268,8 @@ impl IssueUpdater<'_> {
     /// Records a refusal for the administrator. Any other error makes the task try again.
     async fn fail(&self, event: Event, error: forge::Error) -> Result<()> {
         let refusal = match error {
-            forge::Error::NotFound => "the repository has its issues turned off, or we lack the permission \"Issues: write\"".to_owned(),
-            forge::Error::Refused(_) => error.to_string(),
+            forge::Error::NotFound(_) => "the repository has its issues turned off, or we lack the permission \"Issues: write\"".to_owned(),
+            forge::Error::Refused(..) => error.to_string(),
             _ => return Err(error.into()),
         };
         let pool = &self.writer.service.pool;

@@ -46,7 +46,7 @@ impl Task for ApplyDeliveries {
         let is_full = waiting.len() == BATCH;
         let mut groups: IndexMap<Transaction, Vec<Delivered>> = IndexMap::new();
         for Waiting { id, event } in waiting {
-            let Ok(event) = Event::read(&event) else {
+            let Ok(event) = Event::read(self.forge_repo_id, &event) else {
                 deliveries::set_aside(&service.pool, id, "it cannot be read back").await?;
                 continue;
             };

@@ -84,7 +84,8 @@ pub async fn merge(
             part.run.attempt = attempts.fold(part.run.attempt, Ord::max);
         }
         let starts_a_job = part.jobs.iter().any(|job| !job.status().is_finished());
-        run.resumed |= part.run.retries_single_jobs && run.finished && starts_a_job;
+        let is_upload = part.run.origin == Origin::Upload && run.origin == Origin::Upload;
+        run.resumed |= is_upload && part.run.retries_single_jobs && run.finished && starts_a_job;
         row.note_times(&part.jobs);
         run.merge(part.run);
         tests::intake::store_passes(tx, repo, &run, &mut part.jobs).await?;
@@ -230,6 +231,7 @@ async fn update(
                 branch = case when info->>'branch' = $13 then branch else $13 end,
                 created_at = coalesce($16, $15, received_at), next_job = $17, job_bytes = $18,
                 wants_comment = wants_comment or $19, details_pruned = false,
+                synced_attempt = case when $7 then synced_attempt else least(synced_attempt, $6 - 1) end,
                 version = version + 1, changed_version = version + 1, stale = true,
                     changed_at = now()
          where repo_id = $1 and id = $2",

@@ -6,11 +6,13 @@ use crate::forge::{Event, ForgeRepo, PullChange, PullEvent, RepoEvent, Source};
 use crate::job_output::FetchOutput;
 use crate::platform::logging;
 use crate::publishing::{self, comments};
+use crate::repos::changes::Observed;
 use crate::repos::{self, Repo, SyncRepo, changes};
 use crate::reruns::request_rerun;
+use crate::runs::jobs;
 use crate::sync::{SyncRun, pull_links};
 use crate::{Service, ingest, pulls, queue};
-use matrixlens_core::model::{Document, RepoId, Run};
+use matrixlens_core::model::{Document, InputError, RepoId, Run};
 use sqlx::{PgConnection, PgTransaction};
 
 /// Applies the events in a transaction, which is left for the caller to commit.
@@ -58,14 +60,26 @@ pub async fn apply(
 
 /// Has a transaction of its own, so that it holds the lock on all names only briefly.
 async fn observe(service: &Service, seen: &ForgeRepo) -> Result<Repo> {
-    if let Some(repo) = repos::by_forge_id(&service.pool, seen.id).await?
+    let known = repos::by_forge_id(&service.pool, seen.id).await?;
+    let is_first_event = known.as_ref().is_none_or(|repo| !repo.sends_events);
+    if let Some(repo) = known
         && repo.forge_checked_at.is_some()
         && repo.clone().after_hearing(seen, Source::Event) == repo
     {
         return Ok(repo);
     }
     let mut tx = service.pool.begin().await?;
-    let repo = changes::observe(&mut tx, seen, Source::Event).await?;
+    let repo = match changes::observe(&mut tx, seen, Source::Event).await? {
+        Observed::Recorded(repo) => *repo,
+        // The delivery is set aside, and can be applied once the name is free.
+        Observed::NameTaken(why) => {
+            tx.commit().await?;
+            return Err(InputError::new("repository", why).into());
+        }
+    };
+    if is_first_event && service.imports_at_first_event(&repo) {
+        changes::import_history(&mut tx, repo.id).await?;
+    }
     if repo.forge_checked_at.is_none() {
         queue::add(&mut *tx, &SyncRepo { repo: repo.id }).await?;
     }
@@ -83,7 +97,11 @@ async fn merge_run(
     let stage = |run: &Run| (run.origin, run.attempt(), run.finished);
     let has_moved_on = merged.before.as_ref().map(stage) != Some(stage(&merged.run));
     let may_have_a_pull = has_run_event && merged.run.pr.is_none() && !merged.run.is_baseline();
-    if has_moved_on || may_have_a_pull {
+    // Events cannot settle the state of such a run, and its own may never come.
+    let is_in_doubt = merged.run.restarts_in_place()
+        && (has_run_event
+            || merged.run.finished == jobs::any_unfinished(&mut *tx, merged.key).await?);
+    if has_moved_on || may_have_a_pull || is_in_doubt {
         queue::add(&mut *tx, &SyncRun { run: merged.key }).await?;
     }
     if merged.new_failure {

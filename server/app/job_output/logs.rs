@@ -1,7 +1,7 @@
 //! Reads the logs of failed jobs, and the forge's notes on why a job was stopped.
 
 use super::fetcher::{DOWNLOADS_AT_ONCE, Fetcher};
-use super::{Fetch, FetchKind, State};
+use super::{Execution, Fetch, FetchKind, State};
 use crate::forge::{self, RepoApi, unless_refused};
 use crate::ingest::merging::Announce;
 use crate::queue::{Outcome, time_until};
@@ -10,7 +10,7 @@ use chrono::{TimeDelta, Utc};
 use futures_util::{StreamExt, stream};
 use matrixlens_core::formats::log::{Diagnosis, Scanner};
 use matrixlens_core::model::{
-    Config, ErrorKind, ForgeJobId, Job, Origin, Status, Time, TimeSpan, Timing,
+    Config, ErrorKind, ForgeJobId, Job, Origin, Run, Status, Time, TimeSpan, Timing,
 };
 use matrixlens_core::report::Matrix;
 use std::cmp::Reverse;
@@ -87,7 +87,7 @@ fn requests(matrix: &Matrix, tried: &[Fetch]) -> Vec<Request> {
     let is_unexplained = |job: &&Job| job.origin == Origin::Forge && job.first_error().is_none();
     let has_failed = |job: &&Job| is_unexplained(job) && job.is_red_in_ci();
     let mut chooser = Chooser {
-        attempt: matrix.run.attempt(),
+        run: &matrix.run,
         tried,
         requests: Vec::new(),
     };
@@ -124,7 +124,7 @@ fn requests(matrix: &Matrix, tried: &[Fetch]) -> Vec<Request> {
 }
 
 struct Chooser<'a> {
-    attempt: i32,
+    run: &'a Run,
     tried: &'a [Fetch],
     requests: Vec<Request>,
 }
@@ -135,7 +135,10 @@ impl Chooser<'_> {
         let is_due = |one: &&Fetch| next_try(one).is_some_and(|due| due <= Utc::now());
         let due: Vec<&Fetch> = self.tried.iter().filter(is_due).collect();
         for job in jobs {
-            if let Some(fetch) = due.iter().find(|one| Some(one.forge_id) == forge_id(job)) {
+            if let Some(fetch) = due
+                .iter()
+                .find(|one| Some(one.execution(self.run)) == Execution::of(job, self.run))
+            {
                 self.add(job, **fetch);
             }
         }
@@ -157,16 +160,18 @@ impl Chooser<'_> {
             .filter(|one| one.kind == kind);
         let used: HashSet<i64> = of_kind
             .clone()
-            .filter(|one| one.attempt == self.attempt)
+            .filter(|one| one.attempt == self.run.attempt())
             .map(|one| one.forge_id)
             .collect();
-        let known: HashSet<i64> = of_kind.map(|one| one.forge_id).collect();
+        let known: HashSet<Execution> = of_kind.map(|one| one.execution(self.run)).collect();
         let open: Vec<_> = jobs
-            .filter_map(|job| Some((job, forge_id(job).filter(|id| !known.contains(id))?)))
+            .filter_map(|job| Some((job, Execution::of(job, self.run)?)))
+            .filter(|(_, execution)| !known.contains(execution))
             .collect();
         let count = allowance.saturating_sub(used.len()).min(open.len());
-        for (job, id) in (0..count).map(|nth| open[nth * open.len() / count]) {
-            self.add(job, Fetch::done(kind, id, self.attempt));
+        for (job, execution) in (0..count).map(|nth| open[nth * open.len() / count]) {
+            let attempt = execution.attempt.unwrap_or(self.run.attempt());
+            self.add(job, Fetch::done(kind, execution.job, attempt));
         }
     }
 
@@ -191,10 +196,6 @@ impl Chooser<'_> {
     }
 }
 
-fn forge_id(job: &Job) -> Option<i64> {
-    job.id.as_ref()?.parse().ok()
-}
-
 /// Fetches the log or the notes, and adds their errors to the request's job.
 async fn fetch_one(
     fetcher: &Fetcher<'_>,
@@ -217,6 +218,7 @@ async fn fetch_one(
         log = read_log(
             &*fetcher.api,
             id,
+            job.attempt(),
             Scanner::new(&config.errors, *failed_step),
         )
         .await?;
@@ -266,10 +268,15 @@ impl Log {
     }
 }
 
-async fn read_log(api: &dyn RepoApi, job: ForgeJobId, mut scanner: Scanner<'_>) -> Result<Log> {
-    let mut download = match api.log(job).await {
-        Err(forge::Error::NotFound) => return Ok(Log::empty(State::Missing)),
-        Err(forge::Error::Refused(_)) => return Ok(Log::empty(State::Done)),
+async fn read_log(
+    api: &dyn RepoApi,
+    job: ForgeJobId,
+    attempt: i32,
+    mut scanner: Scanner<'_>,
+) -> Result<Log> {
+    let mut download = match api.log(job, attempt).await {
+        Err(forge::Error::NotFound(_)) => return Ok(Log::empty(State::Missing)),
+        Err(forge::Error::Refused(..)) => return Ok(Log::empty(State::Done)),
         download => download?,
     };
     let mut bytes = 0;

@@ -1,7 +1,7 @@
 //! The logs, notes and artifacts that we have fetched for each run, or tried to.
 
 use crate::database::Result;
-use matrixlens_core::model::{RunKey, Time};
+use matrixlens_core::model::{Job, Run, RunKey, Time};
 use sqlx::PgExecutor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, sqlx::Type)]
@@ -30,14 +30,39 @@ pub struct Fetch {
     pub kind: FetchKind,
     /// The id of the job or of the artifact.
     pub forge_id: i64,
-    /// The run's attempt at the time.
+    /// The job's attempt if its id is the same in every attempt, and else the run's at the time.
     pub attempt: i32,
     pub state: State,
     pub first_tried_at: Time,
     pub tried_at: Time,
 }
 
+/// Tells one attempt of a job from every other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Execution {
+    pub job: i64,
+    /// `None` where each attempt of a job has an id of its own.
+    pub attempt: Option<i32>,
+}
+
+impl Execution {
+    pub fn of(job: &Job, run: &Run) -> Option<Self> {
+        Some(Self {
+            job: job.id.as_ref()?.parse().ok()?,
+            attempt: run.restarts_in_place().then(|| job.attempt()),
+        })
+    }
+}
+
 impl Fetch {
+    /// Whose log or notes this is.
+    pub fn execution(&self, run: &Run) -> Execution {
+        Execution {
+            job: self.forge_id,
+            attempt: run.restarts_in_place().then_some(self.attempt),
+        }
+    }
+
     pub fn done(kind: FetchKind, forge_id: i64, attempt: i32) -> Self {
         let now = chrono::Utc::now();
         Self {

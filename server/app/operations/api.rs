@@ -18,7 +18,7 @@ pub async fn status(app: State, viewer: Viewer) -> Result<Json<Diagnosis>> {
     Ok(Json(diagnose(&app).await?))
 }
 
-/// Try all failed tasks, and all that GitHub refused, again now.
+/// Try all failed tasks, and all that a forge refused, again now.
 #[utoipa::path(post, path = "/api/v1/tasks/retry", tag = "administration",
     security(("bearer" = [])), responses((status = 204, description = "Scheduled")))]
 pub async fn retry_tasks(app: State, viewer: Viewer) -> Result<StatusCode> {
@@ -30,7 +30,7 @@ pub async fn retry_tasks(app: State, viewer: Viewer) -> Result<StatusCode> {
 pub async fn diagnose(app: &App) -> Result<Diagnosis> {
     let pool = &app.pool;
     Ok(Diagnosis {
-        setup: forge::setup_problems(app),
+        setup: forge::setup_problems(&app.service),
         troubles: troubles::all(pool).await?,
         failed_tasks: queue::failed(pool).await?,
         deliveries: deliveries::recent(pool).await?,

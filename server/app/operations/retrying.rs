@@ -2,6 +2,7 @@
 
 use crate::database::Result;
 use crate::forge::troubles;
+use crate::imports;
 use crate::incidents::{SendAlerts, UpdateIssues, notifications};
 use crate::ingest::{ApplyDeliveries, deliveries};
 use crate::publishing::{Publish, comments};
@@ -16,6 +17,7 @@ const RETRIED_DAYS: i32 = 14;
 /// Retries every failed task, every delivery that was set aside, and every refused call.
 pub async fn retry_all(pool: &PgPool) -> Result<()> {
     let mut tx = pool.begin().await?;
+    troubles::forget_taken_names(&mut *tx).await?;
     for forge_repo_id in deliveries::restore_set_aside(&mut *tx).await? {
         queue::add(&mut *tx, &ApplyDeliveries { forge_repo_id }).await?;
     }
@@ -51,5 +53,6 @@ async fn retry_repo(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     notifications::forget_refused(&mut *tx, repo).await?;
     queue::add(&mut *tx, &UpdateIssues { repo }).await?;
     queue::add(&mut *tx, &SendAlerts { repo }).await?;
+    imports::resume(&mut *tx, repo).await?;
     queue::add(tx, &CatchUp { repo }).await
 }

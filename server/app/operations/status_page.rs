@@ -23,7 +23,8 @@ struct StatusPage<'a> {
     deliveries: &'a Table,
     has_failures: bool,
     /// What to say if there are no deliveries.
-    no_deliveries: &'static str,
+    refusals_title: String,
+    no_deliveries: String,
 }
 
 pub async fn status(app: State, page: Page) -> Result<Response> {
@@ -36,6 +37,7 @@ pub async fn status(app: State, page: Page) -> Result<Response> {
         .deliveries
         .iter()
         .any(|delivery| delivery.state == DeliveryState::SetAside);
+    let forges = app.service.forge_names();
     let body = StatusPage {
         frame: page.frame(None),
         setup: &found.setup,
@@ -43,10 +45,13 @@ pub async fn status(app: State, page: Page) -> Result<Response> {
         tasks: &tasks,
         deliveries: &deliveries,
         has_failures: any_set_aside || !found.failed_tasks.is_empty() || !found.troubles.is_empty(),
-        no_deliveries: if refuses_deliveries(&app) {
-            "None was accepted, for the reason above."
+        refusals_title: format!("What {forges} refused"),
+        no_deliveries: if refuses_deliveries(&app.service) {
+            "None was accepted, for the reason above.".to_owned()
         } else {
-            "None has arrived. Check the webhook's address and events in GitHub's settings."
+            format!(
+                "None has arrived. Check the webhook's address and events in the settings at {forges}."
+            )
         },
     };
     page.show(body, [&troubles, &tasks, &deliveries])

@@ -7,7 +7,6 @@ use crate::queue::{Lane, Outcome, Priority};
 use crate::repos::Repo;
 use crate::{Result, Service, owners};
 use matrixlens_core::model::RepoId;
-use matrixlens_core::model::text::without_nul;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,15 +24,15 @@ impl ForgeTask for ReadCodeOwners {
 
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
         let api = service.api(&repo, Purpose::Logs).await?;
-        let file = unless_missing(api.code_owners().await)?.unwrap_or(Ok(String::new()));
+        let file = unless_missing(api.code_owners().await)?.unwrap_or(Ok(Default::default()));
         let trouble = file
             .as_ref()
             .err()
             .map(|why| format!("its CODEOWNERS cannot be read: {why}"));
         let mut tx = service.pool.begin().await?;
         troubles::note(&mut *tx, repo.id, Subject::CodeOwners, trouble.as_deref()).await?;
-        if let Ok(source) = file
-            && owners::save_code_owners(&mut *tx, repo.id, &without_nul(source)).await?
+        if let Ok(file) = file
+            && owners::save_code_owners(&mut *tx, repo.id, &file).await?
         {
             crate::incidents::tell_again(&mut tx, repo.id).await?;
         }

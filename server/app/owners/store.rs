@@ -1,13 +1,18 @@
 //! The text of each repository's CODEOWNERS file.
 
 use crate::database::Result;
+use matrixlens_core::formats::code_owners::CodeOwnersFile;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{CommitSha, RepoId, RunKey};
 use sqlx::PgExecutor;
 
 /// Empty if the repository has none.
-pub async fn code_owners(db: impl PgExecutor<'_>, repo: RepoId) -> Result<String> {
-    let query = sqlx::query_scalar!("select source from code_owners where repo_id = $1", repo.0);
+pub async fn code_owners(db: impl PgExecutor<'_>, repo: RepoId) -> Result<CodeOwnersFile> {
+    let query = sqlx::query_as!(
+        CodeOwnersFile,
+        r#"select source, syntax as "syntax: _" from code_owners where repo_id = $1"#,
+        repo.0
+    );
     Ok(query.fetch_optional(db).await?.unwrap_or_default())
 }
 
@@ -22,17 +27,22 @@ pub async fn hash_of_rules(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64>
 }
 
 /// Returns whether the file has changed.
-pub async fn save_code_owners(db: impl PgExecutor<'_>, repo: RepoId, source: &str) -> Result<bool> {
-    let hash = if source.is_empty() {
+pub async fn save_code_owners(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    file: &CodeOwnersFile,
+) -> Result<bool> {
+    let hash = if file.source.is_empty() {
         0
     } else {
-        fingerprint([source])
+        fingerprint([file.source.as_str(), &format!("{:?}", file.syntax)])
     };
     let query = sqlx::query!(
-        "update code_owners set source = $2, hash = $3 where repo_id = $1 and hash <> $3",
+        "update code_owners set source = $2, syntax = $4, hash = $3 where repo_id = $1 and hash <> $3",
         repo.0,
-        source,
-        hash
+        file.source,
+        hash,
+        file.syntax as _,
     );
     Ok(query.execute(db).await?.rows_affected() > 0)
 }

@@ -65,7 +65,7 @@ impl CheckWriter<'_> {
         .await
     }
 
-    /// The request may have reached GitHub, and only its reply been lost.
+    /// The request may have reached the forge, and only its reply been lost.
     async fn look_for_lost_creation(
         &self,
         check: &CheckRun,

@@ -43,8 +43,8 @@ pub async fn publish_all(
         }
     }
     let others_have_tested = own.runs().any(|run| !run.report.tested_nothing());
-    // Go on after a failure, so that one refused check does not block the others.
-    let mut outcome = Ok(());
+    let is_blocking = service.checks_block(repo, config);
+    let mut checks = Vec::new();
     for ((sha, workflow), runs) in by_check {
         let summary = worst_summary(&all, sha, workflow);
         let newest = runs
@@ -52,11 +52,20 @@ pub async fn publish_all(
             .max_by_key(|run| (run.report.run.created_at, run.key.run.0));
         if let Some((summary, newest)) = summary.zip(newest)
             && runs.iter().any(|run| run.wants_comment)
-            && let Some(result) = result(&summary, others_have_tested, config)
+            && let Some(result) = result(&summary, others_have_tested, is_blocking)
             && let Some(check) = describe(service, &summary, result, config)
         {
-            outcome = outcome.and(CheckWriter { writer, newest }.write(check).await);
+            checks.push((*newest, check));
         }
+    }
+    // Branch protection may require whichever of our checks exist, so those that block come first.
+    checks.sort_by_key(|(_, check)| {
+        matches!(check.result, CheckResult::Success | CheckResult::Neutral)
+    });
+    // Go on after a failure, so that one refused check does not block the others.
+    let mut outcome = Ok(());
+    for (newest, check) in checks {
+        outcome = outcome.and(CheckWriter { writer, newest }.write(check).await);
     }
     outcome
 }
@@ -92,9 +101,9 @@ fn worst_summary<'a>(
 fn result(
     summary: &CommitSummary,
     others_have_tested: bool,
-    config: &Config,
+    is_blocking: bool,
 ) -> Option<CheckResult> {
-    if !config.check.blocking {
+    if !is_blocking {
         let passed = summary.standing == Standing::Passed;
         let result = if passed {
             CheckResult::Success

@@ -95,7 +95,7 @@ impl CommentWriter<'_> {
 
 fn unless_gone(result: Result<()>) -> Result<Option<()>> {
     match result {
-        Err(Error::Forge(forge::Error::NotFound)) => Ok(None),
+        Err(Error::Forge(forge::Error::NotFound(_))) => Ok(None),
         other => other.map(Some),
     }
 }

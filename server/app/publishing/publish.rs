@@ -86,8 +86,8 @@ pub async fn publish(
     let config = service.config(repo.id).await?;
     let pull = service.pull(&repo, pr, &config).await?;
     let current = CommitResults::of(&pull);
-    let writes_checks = service.forges.writes_checks();
-    let is_required = writes_checks && config.check.blocking;
+    let writes_checks = service.writes_checks(&repo);
+    let is_required = writes_checks && service.checks_block(&repo, &config);
     let situation = Situation {
         has_outdated_check: is_required && has_outdated_check(service, &repo, &current).await?,
         now: Utc::now(),
@@ -161,7 +161,7 @@ impl Publisher<'_> {
             api: service.api(&self.repo, Purpose::Comment).await?,
             urgency: self.occasion.urgency,
         };
-        if config.comment.mode == CommentMode::Off && !service.forges.writes_checks() {
+        if config.comment.mode == CommentMode::Off && !service.writes_checks(&self.repo) {
             return self.stay_silent(&*writer.api).await;
         }
         let mut results = service.commit_reports(&self.repo, self.pr, &config).await?;
@@ -187,11 +187,12 @@ impl Publisher<'_> {
             Err(Error::Forge(refusal)) if refusal.is_final() => self.note_refusal(&refusal).await,
             commented => commented,
         };
-        if service.forges.writes_checks() {
+        if service.writes_checks(&self.repo) {
             checks::publish_all(&writer, &self.repo, &results, &config).await?;
         }
         commented?;
-        self.state.verdicts_hash = hash_of_verdicts(&results, &config);
+        self.state.verdicts_hash =
+            hash_of_verdicts(&results, service.checks_block(&self.repo, &config));
         comments::save(&service.pool, self.repo.id, self.pr, &self.state).await?;
         Ok(Outcome::Done)
     }
@@ -272,7 +273,7 @@ impl Publisher<'_> {
         };
         let Some(pull) = unless_missing(api.pull(*pr).await)?.filter(is_ours) else {
             let reason = format!("it shows us no pull request {pr} in {}", repo.name);
-            return Err(forge::Error::Refused(reason).into());
+            return Err(forge::Error::Refused(self.service.forge_of(repo), reason).into());
         };
         pulls::note(&self.service.pool, repo.id, &pull, Source::Api, None).await?;
         Ok(pull.head.sha.unwrap_or_default())

@@ -35,7 +35,7 @@ impl ForgeTask for RecheckPull {
             .verdicts_hash;
         let config = service.config(self.repo).await?;
         let now = service.commit_reports(&repo, self.pr, &config).await?;
-        if hash_of_verdicts(&now, &config) == published {
+        if hash_of_verdicts(&now, service.checks_block(&repo, &config)) == published {
             return Ok(Outcome::Done);
         }
         publish::publish(service, repo, self.pr, Cause::NewEvidence).await

@@ -75,6 +75,8 @@ pub async fn with_head(
 pub struct StoredPull {
     /// Every head that we saw, oldest first.
     pub heads: Vec<CommitSha>,
+    pub head_repo: Option<ForgeRepoId>,
+    pub head_branch: Option<String>,
     pub base_branch: Option<String>,
     pub retargeted_at: Option<Time>,
     /// When the pull request was closed, or a far future date while it is open.
@@ -84,7 +86,8 @@ pub struct StoredPull {
 pub async fn get(db: impl PgExecutor<'_>, repo: RepoId, number: PullNumber) -> Result<StoredPull> {
     let query = sqlx::query_as!(
         StoredPull,
-        r#"select heads as "heads: Vec<CommitSha>", nullif(base_branch, '') as base_branch, retargeted_at, open_until
+        r#"select heads as "heads: Vec<CommitSha>", head_repo_id as "head_repo: _", nullif(head_branch, '') as head_branch,
+                  nullif(base_branch, '') as base_branch, retargeted_at, open_until
            from pulls where repo_id = $1 and number = $2"#,
         repo.0,
         number.0,

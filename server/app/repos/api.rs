@@ -5,6 +5,7 @@ use super::{Repo, changes};
 use crate::access::extractors::{Readable, readable_repos};
 use crate::access::recent_grants::RecentGrants;
 use crate::access::viewer::Viewer;
+use crate::forge::Forge;
 use crate::http::{HttpError, Paging, RepoPath, Result};
 use crate::{State, repos};
 use axum::Json;
@@ -16,6 +17,7 @@ impl From<Repo> for RepoSummary {
     fn from(repo: Repo) -> Self {
         Self {
             github: repo.uses_forge && !repo.name.is_demo(),
+            forge: repo.forge_id.map(|id| Forge::of(id).to_string()),
             alerts: repo.has_alert_url,
             public: repo.is_public(),
             name: repo.name,

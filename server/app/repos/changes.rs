@@ -18,11 +18,34 @@ use sqlx::{PgConnection, PgPool};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-/// Records what the forge says of a repository, and creates the repository if it is new.
-pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) -> Result<Repo> {
+pub enum Observed {
+    Recorded(Box<Repo>),
+    /// The repository is new, and another forge's has its name. The text says so.
+    NameTaken(String),
+}
+
+/// Records what the forge says of a repository, and creates the repository if it is new. A name
+/// never passes from one forge's repository to another's.
+pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) -> Result<Observed> {
     locks::names(tx).await?;
     let before = repos::by_forge_id(&mut *tx, seen.id).await?;
-    let repo = repos::observe(tx, seen, source).await?;
+    let mut seen = seen.clone();
+    if let Some(holder) = repos::by_name(&mut *tx, &seen.name).await?
+        && let Some(why) = holder.forge_id.and_then(|id| seen.name_taken_by(id))
+    {
+        troubles::note(&mut *tx, holder.id, Subject::Name, Some(&why)).await?;
+        let Some(before) = &before else {
+            return Ok(Observed::NameTaken(why));
+        };
+        seen.name = before.name.clone();
+    }
+    let repo = repos::observe(tx, &seen, source).await?;
+    if before
+        .as_ref()
+        .is_none_or(|before| !before.name.same_as(&repo.name))
+    {
+        troubles::note(&mut *tx, repo.id, Subject::Name, None).await?;
+    }
     if let Some(before) = before.filter(|before| before.default_branch != repo.default_branch) {
         // A name that we only guessed may have been any branch's.
         if !before.default_branch_is_assumed
@@ -32,7 +55,7 @@ pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) ->
         }
         digest_again(tx, repo.id).await?;
     }
-    Ok(repo)
+    Ok(Observed::Recorded(repo.into()))
 }
 
 pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -> Result<()> {

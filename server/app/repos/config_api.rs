@@ -32,7 +32,7 @@ pub async fn config_schema() -> impl IntoResponse {
     (headers, include_str!("../static/config.schema.json"))
 }
 
-/// Set the config. It wins over the one on GitHub, and applies to stored runs too.
+/// Set the config. It wins over the repository's own file, and applies to stored runs too.
 #[utoipa::path(put, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config",
     security(("bearer" = [])), params(RepoPath),
     request_body(content((String = "application/toml"), (String = "text/plain"))),
@@ -50,7 +50,7 @@ pub async fn put_config(
     store(&app, &repo, Some(&source)).await
 }
 
-/// Remove the config that was put, so that the one on GitHub counts again.
+/// Remove the config that was put, so that the repository's own file counts again.
 #[utoipa::path(delete, path = "/api/v1/repos/{owner}/{repo}/config", tag = "config",
     security(("bearer" = [])), params(RepoPath),
     responses((status = 204, description = "Removed")))]

@@ -8,6 +8,7 @@ use crate::access::extractors::Readable;
 use crate::access::maintainer::Maintainer;
 use crate::access::session::{check_form, form_token};
 use crate::access::{self};
+use crate::forge::Forge;
 use crate::http::{HttpError, Result};
 use crate::pages::{Cell, Column, Frame, Page, Table};
 use crate::runs::{self, Filter};
@@ -28,6 +29,7 @@ const RUNS_TRIED: usize = 20;
 struct SettingsPage<'a> {
     frame: Frame<'a>,
     repo: &'a Repo,
+    forge: Forge,
     url: &'a str,
     csrf: &'a str,
     can_import: bool,
@@ -247,6 +249,7 @@ async fn show(app: &State, page: &Page, repo: &Repo, answer: Answer) -> Result<R
         repo,
         url: &service.settings.public_url,
         csrf: page.csrf.as_deref().unwrap_or_default(),
+        forge: app.service.forge_of(repo),
         can_import: service.calls_forge_for(repo) && service.settings.import_days > 0,
         tokens,
         stored: &stored,

@@ -59,7 +59,7 @@ pub async fn refresh_if_changed(service: &Service, repo: &Repo, purpose: Purpose
 pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result<Repo> {
     let api = service.api(repo, purpose).await?;
     // Without these permissions the forge sends no events, so no call would ever be refused.
-    let missing = api.missing_permissions();
+    let missing = api.missing_permissions().await?;
     troubles::note(
         &service.pool,
         repo.id,
@@ -76,17 +76,19 @@ pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result
     };
     if repo.forge_id.is_some() && found.as_ref().is_some_and(|found| !is_ours(found)) {
         repos::mark_inaccessible(&service.pool, repo.id).await?;
-        return Err(
-            forge::Error::Refused(format!("{} is now another repository", repo.name)).into(),
-        );
+        return Err(forge::Error::Refused(
+            service.forge_of(repo),
+            format!("{} is now another repository", repo.name),
+        )
+        .into());
     }
     let file = api.config().await.map(checked);
     let change = match &file {
         Ok(Ok(source)) => Some(ConfigChange::OnForge(Some(source))),
         Ok(Err(error)) => Some(ConfigChange::BrokenOnForge(error)),
-        Err(forge::Error::NotFound) => Some(ConfigChange::OnForge(None)),
+        Err(forge::Error::NotFound(_)) => Some(ConfigChange::OnForge(None)),
         // We lack the optional permission to read files, so keep the config that we have.
-        Err(forge::Error::Refused(_)) => None,
+        Err(forge::Error::Refused(..)) => None,
         Err(error) => return Err(error.clone().into()),
     };
 

@@ -11,7 +11,7 @@ use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use matrixlens_core::model::{Asker, Rerun, RerunState, RunKey, Via};
 
-/// Ask GitHub to run the failed jobs again. Asking twice for one attempt starts one re-run.
+/// Ask the forge to run the failed jobs again. Asking twice for one attempt starts one re-run.
 #[utoipa::path(post, path = "/api/v1/repos/{owner}/{repo}/runs/{id}/rerun", tag = "runs",
     security(("bearer" = [])), params(RepoPath, ("id" = String, Path)),
     responses((status = 202, body = Rerun)))]
@@ -34,10 +34,8 @@ impl Maintainer {
         let service = &app.service;
         let conflict =
             |why: &str| HttpError::new(StatusCode::CONFLICT, format!("No re-run: {why}."));
-        if !service.calls_forge_for(repo) {
-            return Err(conflict(
-                "only GitHub Actions can be asked, and this server does not call GitHub for this repository",
-            ));
+        if let Some(obstacle) = service.obstacle_to_reruns(repo).await {
+            return Err(conflict(&obstacle));
         }
         let totals = service
             .matrix(key, &*service.config(repo.id).await?)

@@ -41,7 +41,10 @@ impl ForgeTask for AutoRetry {
             one.attempt == run.attempt() && (one.refusal.is_none() || one.asker.via == Via::Config)
         });
         let is_wanted = config.retries(run) && report.is_worth_a_retry() && !is_asked_for;
-        if !is_wanted || (state.synced_attempt < run.attempt() && state.is_quiet) {
+        if !is_wanted
+            || service.obstacle_to_reruns(&repo).await.is_some()
+            || (state.synced_attempt < run.attempt() && state.is_quiet)
+        {
             return Ok(Outcome::Done);
         }
         if state.synced_attempt < run.attempt() {

@@ -94,22 +94,7 @@ impl ForgeTask for RequestRerun {
         if failed.is_empty() {
             return Ok(Outcome::Done);
         }
-        let login = self.asker.who.as_deref().unwrap_or_default();
-        let refusal = match service
-            .api(&repo, Purpose::Run)
-            .await?
-            .may_write(login)
-            .await
-        {
-            Ok(true) => None,
-            Ok(false) => Some(
-                "only those who may write to the repository can have jobs run again".to_owned(),
-            ),
-            Err(refusal @ forge::Error::Refused(_)) => {
-                Some(format!("we cannot tell who may write. {refusal}"))
-            }
-            Err(error) => return Err(error.into()),
-        };
+        let refusal = self.refusal(service, &repo).await?;
         for key in failed {
             // This task has run before, or another request has served it.
             let earlier = reruns::of_run(&service.pool, key).await?;
@@ -126,6 +111,30 @@ impl ForgeTask for RequestRerun {
 }
 
 impl RequestRerun {
+    async fn refusal(&self, service: &Service, repo: &Repo) -> Result<Option<String>> {
+        if let Some(obstacle) = service.obstacle_to_reruns(repo).await {
+            return Ok(Some(obstacle));
+        }
+        let login = self.asker.who.as_deref().unwrap_or_default();
+        Ok(
+            match service
+                .api(repo, Purpose::Run)
+                .await?
+                .may_write(login)
+                .await
+            {
+                Ok(true) => None,
+                Ok(false) => Some(
+                    "only those who may write to the repository can have jobs run again".to_owned(),
+                ),
+                Err(refusal @ forge::Error::Refused(..)) => {
+                    Some(format!("we cannot tell who may write. {refusal}"))
+                }
+                Err(error) => return Err(error.into()),
+            },
+        )
+    }
+
     async fn failed_runs(&self, service: &Service, repo: &Repo) -> Result<Vec<RunKey>> {
         let config = service.config(repo.id).await?;
         let pr = match self.target {

@@ -2,12 +2,14 @@
 
 use crate::forge::writer::{LEASE, Urgency, Writer};
 use crate::forge::{self, ForgeTask, Purpose, unless_missing};
+use crate::ingest::merging::Announce;
 use crate::queue::{self, Lane, Outcome, Priority};
 use crate::repos::Repo;
-use crate::{Error, Result, Service, branches, database, publishing, reruns, runs};
+use crate::sync::SyncRun;
+use crate::{Error, Result, Service, branches, database, ingest, publishing, reruns, runs};
 use chrono::Utc;
 use matrixlens_core::model::{
-    Asker, ForgeRunId, Origin, RepoId, Rerun, RerunState, Run, RunKey, Via,
+    Asker, Document, ForgeRunId, Origin, RepoId, Rerun, RerunState, Run, RunKey, Via,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -142,8 +144,28 @@ impl SendRerun {
         };
         let mut tx = service.pool.begin().await?;
         reruns::answer(&mut *tx, self.run, self.attempt, refusal.as_deref()).await?;
+        if refusal.is_none() && run.restarts_in_place() {
+            self.begin_next_attempt(&mut tx, &run).await?;
+        }
         show(&mut tx, self.run, &run).await?;
         Ok(tx.commit().await?)
+    }
+
+    /// The jobs may all stay below the run's attempt, and the next request needs another number.
+    async fn begin_next_attempt(&self, tx: &mut PgConnection, run: &Run) -> database::Result<()> {
+        let next = Run {
+            repo: run.repo.clone(),
+            id: run.id.clone(),
+            attempt: Some(self.attempt + 1),
+            ..Run::default()
+        };
+        let part = Document {
+            run: next,
+            jobs: Vec::new(),
+        }
+        .sent_by(Origin::Forge);
+        ingest::merge(tx, self.run.repo, vec![part], Announce::Yes).await?;
+        queue::add(tx, &SyncRun { run: self.run }).await
     }
 
     async fn answer(
@@ -154,16 +176,17 @@ impl SendRerun {
         request: &reruns::Unanswered,
     ) -> Result<Answer> {
         let refused = |why: &str| Ok(Answer::Refused(why.to_owned()));
+        let forge = service.forge_of(repo);
         let Ok(id) = run.id.parse::<ForgeRunId>() else {
-            return refused("it is no run of GitHub Actions");
+            return refused(&format!("it is no run of {forge} Actions"));
         };
         let api = service.api(repo, Purpose::Run).await?;
-        // The forge's attempt number shows whether an unanswered request arrived.
+        // The run's state at the forge shows whether an unanswered request arrived.
         let now = api.run(id).await?.run;
         if run.origin != Origin::Forge && now.sha != run.sha {
-            return refused("GitHub's run of that id is for another commit");
+            return refused(&format!("{forge}'s run of that id is for another commit"));
         }
-        if now.attempt() > self.attempt {
+        if now.attempt() > self.attempt || (now.restarts_in_place() && !now.finished) {
             return if request.was_sent {
                 Ok(Answer::Started)
             } else {

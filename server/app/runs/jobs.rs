@@ -340,3 +340,14 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<NumberedJo
     .await?;
     Ok(())
 }
+
+/// Whether a job is queued or running, in any attempt.
+pub async fn any_unfinished(db: &mut PgConnection, key: RunKey) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from jobs where repo_id = $1 and run_id = $2 and status < $3) as "found!""#,
+        key.repo.0,
+        key.run.0,
+        Status::Passed as i16,
+    );
+    Ok(query.fetch_one(db).await?)
+}

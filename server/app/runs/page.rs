@@ -9,6 +9,7 @@ use crate::access::extractors::ReadableRun;
 use crate::access::maintainer::Maintainer;
 use crate::access::session::GuardedForm;
 use crate::access::viewer::Viewer;
+use crate::forge::Forge;
 use crate::http::Result;
 use crate::pages::{
     Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
@@ -56,6 +57,10 @@ pub async fn run(
     let Analysed { matrix, report } = app.service.report(&repo, key, &config).await?;
     let base = app.service.run_before(&repo, key, &matrix.run).await?;
     let owners = app.service.owners(&repo).await?;
+    let may_ask_for_a_rerun = report.may_be_run_again()
+        && Maintainer::may_be(&app, &page.viewer, &repo)
+        && app.service.obstacle_to_reruns(&repo).await.is_none();
+    let forge = app.service.forge_of(&repo);
     compute(|| {
         let params = &page.params;
         let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);
@@ -74,14 +79,10 @@ pub async fn run(
         let tables = RunTables::of(params, &matrix, &report, links, target_tag);
         let pivot = Pivot::of(params, &matrix, &report, &axes);
         let jobs = JobList::of(params, &matrix, &report, &axes, links, &owners);
-        let reruns = rerun_table(params, &report.reruns);
-        let offers_rerun = report.may_be_run_again()
-            && !is_about_to_run
-            && app.service.calls_forge_for(&repo)
-            && Maintainer::may_be(&app, &page.viewer, &repo);
+        let reruns = rerun_table(params, &report.reruns, forge);
         let may_mark = Maintainer::form_token(&app, &page, &repo).is_some();
         let body = RunPage {
-            offers_rerun,
+            offers_rerun: may_ask_for_a_rerun && !is_about_to_run,
             reruns: &reruns,
             frame: page.frame(Some(&repo)),
             report: &report,
@@ -121,10 +122,10 @@ pub async fn rerun(
     Ok(Redirect::to(&run_path(&repo.name, &id)))
 }
 
-fn rerun_table(params: &Params, reruns: &[Rerun]) -> Table {
+fn rerun_table(params: &Params, reruns: &[Rerun], forge: Forge) -> Table {
     let row = |rerun: &Rerun| {
         let result = match rerun.state {
-            RerunState::Asked => "waits for GitHub".to_owned(),
+            RerunState::Asked => format!("waits for {forge}"),
             RerunState::Started => "started".to_owned(),
             RerunState::Refused => {
                 format!("refused: {}", rerun.refusal.as_deref().unwrap_or_default())

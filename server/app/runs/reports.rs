@@ -92,8 +92,10 @@ impl Service {
         history.awaits_job_list = totals.is_red() && self.may_lack_jobs(repo, key, run).await?;
         let is_current =
             target.is_some_and(|target| !target.is_closed && target.has_head(run.sha.as_ref()));
-        history.may_be_retried =
-            is_current && !matrix.is_trimmed && config.retries(run) && self.calls_forge_for(repo);
+        history.may_be_retried = is_current
+            && !matrix.is_trimmed
+            && config.retries(run)
+            && self.obstacle_to_reruns(repo).await.is_none();
 
         let mut report = compute(|| Report::build(&matrix, config, &history));
         if let Some(reference) = report.wanted_reference(&matrix, &history)

@@ -7,14 +7,11 @@ use crate::ingest::merging::Announce;
 use crate::ingest::{self};
 use crate::queue::{self, Lane, Outcome, Priority};
 use crate::repos::{Repo, sync_repo};
-use crate::{Error, Result, Service, sync};
+use crate::{Error, Result, Service, imports, runs, sync};
 use chrono::{TimeDelta, Utc};
-use matrixlens_core::model::{RepoId, RunId, Time, TimeSpan};
+use matrixlens_core::model::{RepoId, RunId, Time};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
-
-/// A re-run keeps its old place in the forge's list, so catching up looks this far back.
-const RERUN_WINDOW: TimeDelta = TimeDelta::days(1);
 
 /// A repository counts as active for this long after its latest run.
 const ACTIVE_FOR: TimeDelta = TimeDelta::days(1);
@@ -64,22 +61,31 @@ async fn catch_up(service: &Service, repo: &Repo, now: Time) -> Result<Option<St
     {
         LatestRuns::Unchanged => Ok(repo.runs_etag),
         LatestRuns::Changed { etag } => {
-            merge_missed(service, &*api, &repo, now).await?;
+            merge_missed(service, &*api, &repo).await?;
+            // New runs may lead to those that an import could not find.
+            imports::resume(&mut *service.pool.acquire().await?, repo.id).await?;
             Ok(etag)
         }
     }
 }
 
-async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo, now: Time) -> Result<()> {
-    let period = TimeSpan {
-        start: repo.caught_up_to - RERUN_WINDOW,
-        end: now + TimeDelta::hours(1),
-    };
-    for Behind { run, is_known } in runs_behind(service, api, repo, period).await? {
+async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo) -> Result<()> {
+    let pool = &service.pool;
+    let listed = api.runs_begun_since(repo.caught_up_to).await?;
+    // No list shows whether such a run has been started again, so we read those that we have.
+    for ForgeRun { run, .. } in listed
+        .iter()
+        .filter(|listed| listed.run.restarts_in_place())
+    {
+        if let Some(run) = runs::find(pool, repo.id, &run.id).await? {
+            queue::add_unless_waiting(pool, &SyncRun { run }).await?;
+        }
+    }
+    for Behind { run, is_known } in those_behind(service, repo, listed).await? {
         // Runs from before we knew the repository are left to `backfill`, which does not comment.
-        if is_known || run.run.created_at >= Some(repo.created_at - TimeDelta::seconds(1)) {
+        if is_known || run.began_at >= Some(repo.created_at - TimeDelta::seconds(1)) {
             let name = workflow_names::ask_if_new(service, api, repo.id, &run).await?;
-            let mut tx = service.pool.begin().await?;
+            let mut tx = pool.begin().await?;
             let part = pull_links::run_document(&mut tx, repo, &run, name.as_deref()).await?;
             let merged = ingest::merge(&mut tx, repo.id, vec![part], Announce::Yes).await?;
             queue::add(&mut *tx, &SyncRun { run: merged.key }).await?;
@@ -96,21 +102,7 @@ pub struct Behind {
     pub is_known: bool,
 }
 
-/// The period's runs that we lack in whole or in part, newest first.
-pub async fn runs_behind(
-    service: &Service,
-    api: &dyn RepoApi,
-    repo: &Repo,
-    period: TimeSpan,
-) -> Result<Vec<Behind>> {
-    those_behind(
-        service,
-        repo,
-        api.runs_created(period.start, period.end).await?,
-    )
-    .await
-}
-
+/// Of these runs, the ones that we lack in whole or in part.
 pub async fn those_behind(
     service: &Service,
     repo: &Repo,

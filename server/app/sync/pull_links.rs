@@ -17,6 +17,12 @@ pub async fn run_document(
 ) -> database::Result<Document> {
     let mut document = run.document(repo);
     workflow_names::identify(db, repo.id, run, workflow_name, &mut document.run).await?;
+    if let Some(number) = run.stated_pull.filter(|_| run.pulls.is_empty()) {
+        let pull = pulls::get(&mut *db, repo.id, number).await?;
+        document.run.fork = Some(pull.head_repo.is_none() || pull.head_repo != repo.forge_id);
+        document.run.branch = pull.head_branch;
+        document.run.base_branch = pull.base_branch;
+    }
     if document.run.pr.is_none()
         && run.run.is_pull_request()
         && let Some(head) = head_of(run)
@@ -42,10 +48,7 @@ pub async fn search(
     repo: &Repo,
     run: &ForgeRun,
 ) -> Result<Vec<PullLink>, forge::Error> {
-    let Some((owner, branch)) = run.head_owner.as_ref().zip(run.run.branch.as_ref()) else {
-        return Ok(Vec::new());
-    };
-    let pulls = api.pulls_from(owner, branch).await?;
+    let pulls = api.pulls_near(run).await?;
     let picked = run.pick(&pulls, repo.forge_id.unwrap_or_default());
     Ok(picked.into_iter().map(ForgePull::link).collect())
 }

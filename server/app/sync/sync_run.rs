@@ -152,7 +152,8 @@ impl RunSyncer<'_> {
             .run
             .attempt()
             .max(stored.as_ref().map_or(1, Run::attempt));
-        let has_ended = listed.run.finished && listed.run.attempt() == attempt;
+        let is_current = listed.run.attempt() == attempt || listed.run.restarts_in_place();
+        let has_ended = listed.run.finished && is_current;
         let lists_jobs =
             has_ended || state.is_quiet || stored.is_some_and(|stored| stored.finished);
         let mut parts: Vec<Document> = Vec::new();
@@ -210,8 +211,8 @@ impl RunSyncer<'_> {
         Ok(listing)
     }
 
-    /// Finds the commit at which a pushed branch left its base, which matters only if the run
-    /// failed. Returns when that commit was made.
+    /// Finds the commit at which a branch that was tested as it is left its base. Returns when that
+    /// commit was made.
     async fn add_merge_base(&self, run: &mut Run, stored: Option<&Run>) -> Result<Option<Time>> {
         let stored_base = stored.and_then(|stored| stored.base_branch.as_ref());
         let base = run
@@ -222,7 +223,10 @@ impl RunSyncer<'_> {
         let is_side_branch_push = run.is_push() && run.branch.as_ref() != Some(base);
         let has_failed = run.conclusion.is_some_and(Status::is_failure);
         let is_unknown = stored.is_none_or(|stored| stored.base_sha.is_none());
-        let (Some(sha), true) = (&run.sha, is_side_branch_push && has_failed && is_unknown) else {
+        // For a push it matters only after a failure. A pull request may be merged by then.
+        let is_needed =
+            (is_side_branch_push && has_failed) || (run.is_pull_request() && run.tests_head);
+        let (Some(sha), true) = (&run.sha, is_needed && is_unknown) else {
             return Ok(None);
         };
         let found = unless_refused(self.api.merge_base(base, sha).await)?.flatten();

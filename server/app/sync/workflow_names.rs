@@ -69,14 +69,14 @@ pub async fn ask_if_new(
     repo: RepoId,
     listed: &ForgeRun,
 ) -> Result<Option<String>> {
-    let Some(id) = listed.workflow_id else {
+    let Some(source) = listed.workflow_source() else {
         return Ok(None);
     };
-    if workflows::find(&service.pool, repo, &id.to_string())
+    if workflows::find(&service.pool, repo, &source)
         .await?
         .is_some()
     {
         return Ok(None);
     }
-    Ok(unless_refused(api.workflow_name(id).await)?.flatten())
+    Ok(unless_refused(api.workflow_name(listed).await)?.flatten())
 }

@@ -28,7 +28,7 @@ enum GitHubUse {
 
 #[derive(Subcommand)]
 enum RepoAction {
-    /// Name, visibility, default branch and use of GitHub of each repository
+    /// Name, visibility, default branch and use of the forge of each repository
     List,
     /// Change a repository's settings, creating it if it is new
     Set {
@@ -42,10 +42,10 @@ enum RepoAction {
         /// Short for `--visibility private`
         #[arg(long, group = "seen")]
         private: bool,
-        /// [default: GitHub's, else main]
+        /// [default: the forge's, else main]
         #[arg(long)]
         default_branch: Option<String>,
-        /// `none`: never call GitHub for it
+        /// `none`: never call its forge, be that GitHub or Gitea
         #[arg(long)]
         github: Option<GitHubUse>,
         /// Where alerts are posted: an incoming webhook of Slack's or Mattermost's. `-` reads it from

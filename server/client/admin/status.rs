@@ -9,7 +9,7 @@ use reqwest::Method;
 
 #[derive(Args)]
 pub struct Status {
-    /// First try all failed tasks, and all that GitHub refused, again
+    /// First try all failed tasks, and all that a forge refused, again
     #[arg(long)]
     retry: bool,
 }

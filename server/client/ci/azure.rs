@@ -65,6 +65,6 @@ pub(super) fn read() -> CiEnvironment {
             status: variable("AGENT_JOBSTATUS"),
             ..OwnJob::default()
         },
-        is_github: false,
+        has_forge: false,
     }
 }

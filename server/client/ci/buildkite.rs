@@ -67,6 +67,6 @@ pub(super) fn read() -> CiEnvironment {
             status: variable("BUILDKITE_COMMAND_EXIT_STATUS"),
             ..OwnJob::default()
         },
-        is_github: false,
+        has_forge: false,
     }
 }

@@ -63,6 +63,6 @@ pub(super) fn read() -> CiEnvironment {
             url: job_page,
             ..OwnJob::default()
         },
-        is_github: false,
+        has_forge: false,
     }
 }

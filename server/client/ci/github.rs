@@ -1,30 +1,38 @@
-//! GitHub Actions.
+//! GitHub Actions, and the variables that Gitea Actions has taken over from it.
 
-use super::{CiEnvironment, OwnJob, variable};
+use super::{CiEnvironment, LegNames, OwnJob, variable};
 use matrixlens_core::forge::Trigger;
 use matrixlens_core::forge::github::pull_in_branch;
-use matrixlens_core::model::{CommitSha, PullNumber, Run, limits, text};
+use matrixlens_core::model::{CommitSha, PullNumber, Run, text};
 use serde::Deserialize;
 use serde_json::Value;
-
-/// GitHub cuts the name of a matrix job to this many characters.
-const LONGEST_JOB_NAME: usize = 100;
 
 pub(super) fn read() -> CiEnvironment {
     CiEnvironment {
         repo: variable("GITHUB_REPOSITORY"),
         run: Run {
             id: variable("GITHUB_RUN_ID").unwrap_or_default().into(),
+            url: run_page("GITHUB_RUN_ID"),
             ..Workflow::read().run()
         },
         job: OwnJob {
             name: variable("GITHUB_JOB"),
-            name_is_shared: true,
+            leg_names: Some(LegNames::AsWritten),
             machine: variable("RUNNER_NAME"),
             ..OwnJob::default()
         },
-        is_github: true,
+        has_forge: true,
     }
+}
+
+/// `key` is the variable that tells the run from others in the address of its page.
+pub(super) fn run_page(key: &str) -> Option<String> {
+    let server = variable("GITHUB_SERVER_URL")?;
+    let (repo, key) = (variable("GITHUB_REPOSITORY")?, variable(key)?);
+    Some(format!(
+        "{}/{repo}/actions/runs/{key}",
+        server.trim_end_matches('/')
+    ))
 }
 
 /// What GitHub Actions tells a job of its run. Elsewhere it is empty.
@@ -104,35 +112,5 @@ impl Workflow {
         let head = self.pull.pointer("/head/repo")?;
         let base = self.pull.pointer("/base/repo")?;
         Some(head["id"] != base["id"] || head["full_name"] != base["full_name"])
-    }
-}
-
-pub struct JobName {
-    pub name: String,
-    /// The whole name, if GitHub cuts it.
-    pub key: Option<String>,
-}
-
-/// The name that GitHub gives a matrix leg by default.
-pub fn leg_name(job: String, values: &[&str]) -> JobName {
-    let whole = if values.is_empty() {
-        job
-    } else {
-        format!("{job} ({})", values.join(", "))
-    };
-    if whole.chars().count() <= LONGEST_JOB_NAME {
-        return JobName {
-            name: whole,
-            key: None,
-        };
-    }
-    let cut: String = whole
-        .chars()
-        .take(LONGEST_JOB_NAME - 3)
-        .chain("...".chars())
-        .collect();
-    JobName {
-        name: cut,
-        key: Some(text::clip(&whole, limits::TEXT_BYTES)),
     }
 }

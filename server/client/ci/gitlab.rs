@@ -57,6 +57,6 @@ pub(super) fn read() -> CiEnvironment {
             started_at: variable("CI_JOB_STARTED_AT").and_then(|time| time.parse().ok()),
             ..OwnJob::default()
         },
-        is_github: false,
+        has_forge: false,
     }
 }

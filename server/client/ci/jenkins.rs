@@ -1,6 +1,8 @@
 //! Jenkins, with its Git plug-in, and multibranch pipelines or the GitHub pull request builder.
 
-use super::{CiEnvironment, OwnJob, event, first_of, path_in_remote, pull_number, variable};
+use super::{
+    CiEnvironment, LegNames, OwnJob, event, first_of, path_in_remote, pull_number, variable,
+};
 use matrixlens_core::model::Run;
 
 pub(super) fn read() -> CiEnvironment {
@@ -51,11 +53,11 @@ pub(super) fn read() -> CiEnvironment {
         run,
         job: OwnJob {
             name: variable("STAGE_NAME").or(own_name.map(|name| name.to_string())),
-            name_is_shared: true,
+            leg_names: Some(LegNames::AsWritten),
             url: variable("BUILD_URL"),
             machine: variable("NODE_NAME"),
             ..OwnJob::default()
         },
-        is_github: false,
+        has_forge: false,
     }
 }

@@ -3,16 +3,18 @@
 mod azure;
 mod buildkite;
 mod circleci;
+mod gitea;
 mod github;
 mod gitlab;
 mod jenkins;
+mod leg_names;
 
 use crate::io::variable;
 use matrixlens_core::forge::Trigger;
 use matrixlens_core::forge::github::pull_in_branch;
 use matrixlens_core::model::{PullNumber, Run, Time};
 
-pub use github::{JobName, leg_name};
+pub use leg_names::{JobName, LegNames};
 
 #[derive(Default)]
 pub struct CiEnvironment {
@@ -21,14 +23,15 @@ pub struct CiEnvironment {
     /// The run, without its repository. Its id is empty if the variables give none.
     pub run: Run,
     pub job: OwnJob,
-    pub is_github: bool,
+    /// The CI system's forge tells the server of each job too.
+    pub has_forge: bool,
 }
 
 #[derive(Default)]
 pub struct OwnJob {
     pub name: Option<String>,
-    /// All legs of a matrix share the name.
-    pub name_is_shared: bool,
+    /// Set if all legs of a matrix share `name`.
+    pub leg_names: Option<LegNames>,
     pub id: Option<String>,
     pub url: Option<String>,
     pub machine: Option<String>,
@@ -41,7 +44,9 @@ impl CiEnvironment {
     /// Outside any CI system, the result is empty.
     pub fn read() -> Self {
         let is_set = |name| variable(name).is_some();
-        let mut environment = if is_set("GITHUB_ACTIONS") {
+        let mut environment = if is_set("GITEA_ACTIONS") {
+            return gitea::read();
+        } else if is_set("GITHUB_ACTIONS") {
             return github::read();
         } else if is_set("GITLAB_CI") {
             gitlab::read()

@@ -1,5 +1,6 @@
 //! What the client and the service both need to know of each forge.
 
+pub mod gitea;
 pub mod github;
 pub mod trigger;
 

@@ -3,7 +3,7 @@
 use super::ids::{JobId, RunId, number_id};
 
 number_id! {
-    /// Stays the same when a repository is renamed or moved.
+    /// Stays the same when a repository is renamed or moved. No two forges share one.
     ForgeRepoId(i64)
 }
 
@@ -32,7 +32,7 @@ impl From<ForgeJobId> for JobId {
     }
 }
 
-/// The account whose rate limit a request to the forge uses.
+/// The account whose rate limit a request to GitHub uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Account {
     Token,

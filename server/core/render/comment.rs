@@ -37,8 +37,7 @@ impl Comment<'_> {
             ));
         }
         if let Some(error) = self.config_error {
-            let notice =
-                "⚠️ `.github/matrixlens.toml` has an error, so its last good version is in force";
+            let notice = "⚠️ `matrixlens.toml` has an error, so its last good version is in force";
             notices.push(format!("{notice}: {}", code(error)));
         }
         let workflow = |run: &_| self.links.workflow(run);

@@ -85,7 +85,7 @@ fn clause(gap: &Gap, quote: Quote) -> String {
         }
         GapReason::HeadNotRun => "nothing has run for the latest commit yet".to_owned(),
         GapReason::Running => "CI has not ended".to_owned(),
-        GapReason::AwaitsJobList => "GitHub has yet to list all the jobs".to_owned(),
+        GapReason::AwaitsJobList => "the CI system has yet to list all the jobs".to_owned(),
         GapReason::AwaitsRerun => "a re-run is on its way".to_owned(),
         GapReason::AwaitsLaterJobs => format!("{jobs} {has} yet to report after a retry"),
         GapReason::OtherBase => "the results are for another base branch".to_owned(),

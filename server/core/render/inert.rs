@@ -1,4 +1,4 @@
-//! Keeps users' text inert in GitHub's Markdown. Escaping does not disarm mentions and references;
+//! Keeps users' text inert in a forge's Markdown. Escaping does not disarm mentions and references;
 //! only code does.
 
 use crate::model::text::clip;

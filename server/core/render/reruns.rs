@@ -20,7 +20,7 @@ pub fn sentences(
         let rerun = report.reruns.iter().rfind(is_current)?;
         let (name, why) = (workflow(&report.run), why(&rerun.asker, quote));
         Some(match rerun.state {
-            RerunState::Asked => format!("A re-run of {name} waits for GitHub ({why})."),
+            RerunState::Asked => format!("A re-run of {name} waits to start ({why})."),
             RerunState::Started => format!(
                 "matrixlens re-ran the failed jobs of {name} ({why}). {}",
                 outcome(report, rerun)

@@ -48,7 +48,7 @@ pub fn mark(standing: Standing) -> &'static str {
 /// The state of a run, such as "CI finished in 2h 09m".
 pub fn progress(run: &Run, totals: &Totals, wall_s: Option<f64>) -> String {
     match wall_s {
-        _ if run.awaits_approval && totals.jobs == 0 => {
+        _ if run.awaits_approval && totals.jobs == totals.pending => {
             "CI awaits a maintainer's approval".to_owned()
         }
         _ if !run.finished => "CI is still running".to_owned(),

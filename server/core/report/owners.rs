@@ -1,7 +1,7 @@
 //! Who owns a test, a job or an incident. The config's `[[owners]]` win over CODEOWNERS.
 
 use super::{Matrix, Report};
-use crate::formats::code_owners::CodeOwners;
+use crate::formats::code_owners::{CodeOwners, CodeOwnersFile};
 use crate::model::{Config, Job, JobError, Location, RepoName, Tags, TestFailure, owner_key};
 use indexmap::IndexSet;
 use std::collections::HashMap;
@@ -31,11 +31,11 @@ pub(super) fn distinct(owners: impl IntoIterator<Item = String>) -> Vec<String> 
 }
 
 impl Owners {
-    pub fn new(config: Arc<Config>, code_owners: &str, repo: &RepoName) -> Self {
+    pub fn new(config: Arc<Config>, code_owners: &CodeOwnersFile, repo: &RepoName) -> Self {
         let checkout = repo.as_str().rsplit('/').next().unwrap_or_default();
         Self {
             config,
-            files: (!code_owners.is_empty()).then(|| CodeOwners::read(code_owners)),
+            files: (!code_owners.source.is_empty()).then(|| CodeOwners::read(code_owners)),
             checkout: checkout.to_owned(),
         }
     }

@@ -11,8 +11,11 @@ pub struct RepoSummary {
     pub name: RepoName,
     pub public: bool,
     pub default_branch: String,
-    /// Whether we may call GitHub for the repository.
+    /// Whether we may call the repository's forge, which may be Gitea too.
     pub github: bool,
+    /// `GitHub` or `Gitea`, once a forge has told us of the repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge: Option<String>,
     /// Whether the repository has an address for alerts. The address is never shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub alerts: bool,
@@ -64,7 +67,7 @@ pub struct Diagnosis {
 pub struct RepoSettings {
     pub public: Option<bool>,
     pub default_branch: Option<String>,
-    /// With false, we never call GitHub for the repository.
+    /// With false, we never call the repository's forge.
     pub github: Option<bool>,
     /// Where alerts are posted. An empty string turns them off.
     #[serde(skip_serializing_if = "Option::is_none")]

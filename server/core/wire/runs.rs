@@ -31,7 +31,7 @@ pub struct RunSummary {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Missing {
-    /// GitHub's ids, newest first.
+    /// The forge's ids, newest first.
     pub runs: Vec<RunId>,
 }
 

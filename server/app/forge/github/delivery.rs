@@ -1,14 +1,14 @@
 //! A webhook delivery, narrowed to what we use. It waits in the database as this JSON, so a later
 //! release must still read it.
 
-use super::payloads::{Id, PullRequest, Repository, User, Workflow, WorkflowRun};
+use super::payloads::{PullRequest, Repository, WorkflowRun};
+use crate::forge::rest::payloads::{Id, User, Workflow};
+use crate::forge::webhooks::{OTHER_EVENT, payload};
 use matrixlens_core::forge::github::fields::{or_default, storable};
 use matrixlens_core::forge::github::jobs::WorkflowJob;
-use matrixlens_core::model::text::clip;
 use matrixlens_core::model::{
     CheckRunId, CommentId, CommitSha, ForgeRepoId, InstallationId, PullNumber,
 };
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::fmt;
 
@@ -121,6 +121,14 @@ pub struct Comment {
     pub command: Option<String>,
 }
 
+impl Comment {
+    pub fn matters_after(&self, action: &Action) -> bool {
+        *action == Action::Deleted || (*action == Action::Created && self.command.is_some())
+    }
+}
+
+/// Why we pass over the event of a comment that does not matter.
+pub const OTHER_COMMENT: &str = "ignored: only deletions and our command matter";
 pub const RERUN_COMMAND: &str = "/matrixlens rerun";
 /// The identifier of the check run's button.
 pub const RERUN_ACTION: &str = "rerun";
@@ -217,15 +225,11 @@ impl Delivery {
             "installation_repositories" => Self::InstallationRepositories(payload(json)?),
             "installation_target" => Self::InstallationTarget(payload(json)?),
             "ping" => return Err("the webhook works".into()),
-            _ => return Err("ignored: not an event that we use".into()),
+            _ => return Err(OTHER_EVENT.into()),
         };
         match &event {
-            Self::IssueComment(CommentEvent {
-                action, comment, ..
-            }) if *action != Action::Deleted
-                && (*action != Action::Created || comment.command.is_none()) =>
-            {
-                Err("ignored: only deletions and our command matter".into())
+            Self::IssueComment(event) if !event.comment.matters_after(&event.action) => {
+                Err(OTHER_COMMENT.into())
             }
             Self::CheckRun(check) | Self::CheckSuite(check) if !check.asks_for_a_rerun() => {
                 Err("ignored: only requests for a re-run matter".into())
@@ -262,11 +266,6 @@ impl Delivery {
         };
         format!("{action}{}{run}", repo.unwrap_or_default())
     }
-}
-
-fn payload<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
-    serde_json::from_slice(json)
-        .map_err(|error| format!("unusable: {}", clip(&error.to_string(), 200)))
 }
 
 #[cfg(test)]

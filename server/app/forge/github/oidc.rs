@@ -2,7 +2,7 @@
 
 use super::rest::client::GitHub;
 use crate::Result;
-use crate::forge::{Error, JobIdentity};
+use crate::forge::{Error, Forge, JobIdentity};
 use jsonwebtoken::jwk::JwkSet;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use matrixlens_core::model::{ForgeJobId, ForgeRepoId, ForgeRunId, limits};
@@ -56,6 +56,16 @@ impl Verifier {
             .and_then(|token| identity(&token.claims)))
     }
 
+    async fn fetch_keys(&self, http: &reqwest::Client) -> reqwest::Result<JwkSet> {
+        let fetch = async |url: &str| http.get(url).send().await?.error_for_status();
+        let about = format!("{}/.well-known/openid-configuration", self.issuer);
+        let about: Value = fetch(&about).await?.json().await?;
+        fetch(about["jwks_uri"].as_str().unwrap_or_default())
+            .await?
+            .json()
+            .await
+    }
+
     async fn key(&self, github: &GitHub, id: &str) -> Result<Option<DecodingKey>, Error> {
         let mut keys = self.keys.lock().await;
         let lasts = |set: &JwkSet| {
@@ -69,15 +79,8 @@ impl Verifier {
             .as_ref()
             .is_none_or(|keys| keys.fetched_at.elapsed() > lasts(&keys.set))
         {
-            let fetch = async |url: &str| github.http.get(url).send().await?.error_for_status();
-            let about: Value = fetch(&format!("{}/.well-known/openid-configuration", self.issuer))
-                .await?
-                .json()
-                .await?;
-            let set = fetch(about["jwks_uri"].as_str().unwrap_or_default())
-                .await?
-                .json()
-                .await?;
+            let fetched = self.fetch_keys(&github.http).await;
+            let set = fetched.map_err(|error| Forge::GitHub.unreachable(error))?;
             *keys = Some(Keys {
                 fetched_at: Instant::now(),
                 set,
@@ -96,7 +99,9 @@ fn identity(claims: &Value) -> Option<JobIdentity> {
             .or_else(|| claims[name].as_str()?.parse().ok())
     };
     Some(JobIdentity {
-        repository_id: ForgeRepoId(id("repository_id")?),
+        repository_id: ForgeRepoId(
+            id("repository_id").filter(|id| Forge::GitHub.stored_ids().contains(id))?,
+        ),
         run_id: ForgeRunId(id("run_id")?).into(),
         attempt: id("run_attempt").map(|attempt| attempt.clamp(1, limits::ATTEMPT as i64) as i32),
         job_id: id("check_run_id").map(|id| ForgeJobId(id).into()),

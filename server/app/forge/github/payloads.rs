@@ -1,15 +1,20 @@
-//! The fields that we read of GitHub's objects. Most are optional, since GitHub may omit them.
+//! The fields that we read of GitHub's own objects. Most are optional, since GitHub may omit them.
 
+use crate::forge::rest::payloads::{Commit, Id, User};
 use matrixlens_core::forge::github::fields::{or_default, storable, time};
 use matrixlens_core::forge::github::jobs::{Conclusion, Progress};
-use matrixlens_core::model::{
-    AppId, ArtifactId, CommentId, CommitSha, ForgeRepoId, ForgeRunId, IssueNumber, PullNumber,
-    RepoName, Time,
-};
-use serde::{Deserialize, Serialize};
+use matrixlens_core::model::{CommitSha, ForgeRepoId, ForgeRunId, PullNumber, RepoName, Time};
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// A negative id would stand for one of Gitea's repositories.
+fn repo_id<'de, D: Deserializer<'de>>(input: D) -> Result<ForgeRepoId, D::Error> {
+    let id = i64::try_from(u64::deserialize(input)?);
+    id.map(ForgeRepoId).map_err(serde::de::Error::custom)
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repository {
+    #[serde(deserialize_with = "repo_id")]
     pub id: ForgeRepoId,
     pub full_name: RepoName,
     pub private: Option<bool>,
@@ -17,18 +22,6 @@ pub struct Repository {
     pub default_branch: Option<String>,
     #[serde(default, deserialize_with = "time", skip_serializing)]
     pub pushed_at: Option<Time>,
-}
-
-/// An object of which we read only the id.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Id<T> {
-    pub id: T,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct User {
-    pub login: String,
 }
 
 #[serde_with::apply(
@@ -89,47 +82,6 @@ pub struct Tip {
     pub repo: Option<Id<ForgeRepoId>>,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Comment {
-    pub id: CommentId,
-    pub body: Option<String>,
-    #[serde(flatten)]
-    pub by: Authorship,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Authorship {
-    pub user: Option<User>,
-    pub performed_via_github_app: Option<Id<AppId>>,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Issue {
-    pub number: IssueNumber,
-    pub state: Option<String>,
-    #[serde(default, deserialize_with = "storable")]
-    pub html_url: Option<String>,
-    pub body: Option<String>,
-    #[serde(flatten)]
-    pub by: Authorship,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Artifact {
-    pub id: ArtifactId,
-    pub name: String,
-    #[serde(default)]
-    pub size_in_bytes: u64,
-    #[serde(default, deserialize_with = "or_default")]
-    pub expired: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Workflow {
-    #[serde(default, deserialize_with = "storable")]
-    pub name: Option<String>,
-}
-
 /// The comparison of two commits.
 #[derive(Debug, Deserialize)]
 pub struct Comparison {
@@ -137,41 +89,4 @@ pub struct Comparison {
     #[serde(default, deserialize_with = "or_default")]
     pub commits: Vec<Commit>,
     pub merge_base_commit: Option<Commit>,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Commit {
-    #[serde(default, deserialize_with = "storable")]
-    pub sha: Option<CommitSha>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub commit: CommitDetails,
-    pub author: Option<User>,
-    #[serde(default, deserialize_with = "storable")]
-    pub html_url: Option<String>,
-    /// Filled only when a single commit is requested.
-    #[serde(default, deserialize_with = "or_default")]
-    pub files: Vec<CommitFile>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-pub struct CommitFile {
-    pub filename: String,
-}
-
-#[derive(Debug, Default, Deserialize)]
-pub struct CommitDetails {
-    #[serde(default, deserialize_with = "storable")]
-    pub message: Option<String>,
-    #[serde(default, deserialize_with = "or_default")]
-    pub author: Signed,
-    #[serde(default, deserialize_with = "or_default")]
-    pub committer: Signed,
-}
-
-#[derive(Debug, Default, Deserialize)]
-pub struct Signed {
-    #[serde(default, deserialize_with = "storable")]
-    pub name: Option<String>,
-    #[serde(default, deserialize_with = "time")]
-    pub date: Option<Time>,
 }

@@ -9,9 +9,8 @@ use base64::prelude::*;
 use matrixlens_client::given;
 use matrixlens_core::model::text;
 
-/// How to call GitHub. The administrator's commands need these too.
 #[derive(clap::Args)]
-pub struct ApiArgs {
+pub struct GitHubApiArgs {
     /// A personal access token, as an alternative to an App
     #[arg(long, env = "MATRIXLENS_GITHUB_TOKEN", hide_env_values = true)]
     github_token: Option<String>,
@@ -38,9 +37,8 @@ pub struct ApiArgs {
     github_api_url: url::Url,
 }
 
-/// How GitHub and its users reach a server.
 #[derive(Default, clap::Args)]
-pub struct SiteArgs {
+pub struct GitHubSiteArgs {
     /// The secret with which GitHub signs its webhooks
     #[arg(long, env = "MATRIXLENS_GITHUB_WEBHOOK_SECRET", hide_env_values = true)]
     github_webhook_secret: Option<String>,
@@ -71,8 +69,8 @@ pub struct Site {
     pub stored_app: tokio::sync::watch::Sender<StoredApp>,
 }
 
-impl ApiArgs {
-    pub fn client(&self, args: SiteArgs, public_url: &str) -> Result<GitHub> {
+impl GitHubApiArgs {
+    pub fn client(&self, args: GitHubSiteArgs, public_url: &str) -> Result<GitHub> {
         let credentials = self.credentials()?;
         let (web_url, issuer) = self.usual_web_url_and_issuer();
         let web_url = given(args.github_web_url).unwrap_or(web_url);

@@ -1,16 +1,17 @@
 //! From GitHub's payloads to our own types.
 
 use super::delivery::{self, Action, Delivery};
-use super::payloads::{self, Id};
+use super::payloads;
+use crate::forge::rest::payloads::{Id, User};
 use crate::forge::{
-    Event, ForgeCommit, ForgeIssue, ForgePull, ForgeRepo, ForgeRun, InstallationChange,
-    InstallationEvent, PullChange, PullEvent, RepoEvent, RerunButton, Tip,
+    Event, ForgePull, ForgeRepo, ForgeRun, InstallationChange, InstallationEvent, PullChange,
+    PullEvent, RepoEvent, RerunButton, Tip,
 };
 use chrono::Utc;
 use matrixlens_core::forge::Trigger;
 use matrixlens_core::forge::github::jobs::{Conclusion, Progress, attempt, ended_as};
 use matrixlens_core::forge::github::pull_in_branch;
-use matrixlens_core::model::{CheckRunId, InstallationId, Run};
+use matrixlens_core::model::{CheckRunId, InstallationId, PullNumber, Run};
 
 impl From<Delivery> for Event {
     fn from(delivery: Delivery) -> Self {
@@ -27,11 +28,9 @@ impl From<Delivery> for Event {
             }
             Delivery::PullRequest(sent) => pull_event(sent),
             Delivery::IssueComment(sent) => {
-                let (pr, user) = (sent.issue.number, sent.comment.user.or(sent.sender));
-                let event = match sent.action {
-                    Action::Created => RepoEvent::RerunCommand(pr, user.map(|user| user.login)),
-                    _ => RepoEvent::CommentDeleted(pr, sent.comment.id),
-                };
+                let event = sent
+                    .comment
+                    .event(&sent.action, sent.issue.number, sent.sender);
                 Self::Repo(repo(sent.repository, sent.installation), event)
             }
             Delivery::CheckRun(sent) => button(Some(sent.check_run.id), sent),
@@ -54,6 +53,16 @@ impl From<Delivery> for Event {
             Delivery::InstallationTarget(sent) => {
                 installation_event(InstallationChange::OwnerRenamed, sent)
             }
+        }
+    }
+}
+
+impl delivery::Comment {
+    pub fn event(self, action: &Action, pr: PullNumber, sender: Option<User>) -> RepoEvent {
+        let login = self.user.or(sender).map(|user| user.login);
+        match action {
+            Action::Created => RepoEvent::RerunCommand(pr, login),
+            _ => RepoEvent::CommentDeleted(pr, self.id),
         }
     }
 }
@@ -132,11 +141,13 @@ impl From<payloads::WorkflowRun> for ForgeRun {
         Self {
             id: listed.id,
             is_completed,
+            began_at: listed.created_at,
             workflow_id: listed.workflow_id,
             workflow_file: file.map(str::to_owned),
             head_repo: head.as_ref().map(|head| head.id),
             head_owner: head.and_then(|head| Some(head.owner?.login)),
             actor: listed.actor.map(|user| user.login),
+            stated_pull: None,
             pulls: pulls.map(ForgePull::from).collect(),
             pull_in_branch: named
                 .and_then(|(event, branch)| pull_in_branch(Trigger::of(event), branch)),
@@ -175,33 +186,6 @@ impl From<payloads::PullRequest> for ForgePull {
             created_at: pull.created_at,
             updated_at: pull.updated_at,
             closed_at: pull.closed_at,
-        }
-    }
-}
-
-impl From<payloads::Commit> for ForgeCommit {
-    fn from(listed: payloads::Commit) -> Self {
-        let login = listed.author.map(|user| user.login);
-        Self {
-            sha: listed.sha,
-            message: listed.commit.message,
-            author: login
-                .filter(|login| !login.is_empty())
-                .or(listed.commit.author.name),
-            url: listed.html_url,
-            committed_at: listed.commit.committer.date,
-            files: listed.files.into_iter().map(|file| file.filename).collect(),
-        }
-    }
-}
-
-impl From<payloads::Issue> for ForgeIssue {
-    fn from(issue: payloads::Issue) -> Self {
-        Self {
-            number: issue.number,
-            is_closed: issue.state.as_deref() == Some("closed"),
-            url: issue.html_url,
-            body: issue.body,
         }
     }
 }

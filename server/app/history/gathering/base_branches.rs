@@ -233,7 +233,9 @@ impl Gatherer<'_> {
                 certainty: Certainty::Commit,
             },
             None if self.run.tests_a_merge() => by_tip(Certainty::Tip),
-            None if self.run.base_sha.is_some() || self.run.is_push() => by_tip(Certainty::Guess),
+            None if self.run.base_sha.is_some() || self.run.is_push() || self.run.tests_head => {
+                by_tip(Certainty::Guess)
+            }
             None => by_tip(Certainty::Tip),
         })
     }

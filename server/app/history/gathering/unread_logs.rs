@@ -2,7 +2,7 @@
 
 use super::Gatherer;
 use crate::database::Result;
-use crate::job_output::{self, FetchKind, State};
+use crate::job_output::{self, Execution, FetchKind, State};
 use crate::runs;
 use chrono::TimeDelta;
 use matrixlens_core::model::{JobId, Origin};
@@ -27,12 +27,12 @@ impl Gatherer<'_> {
             None => false,
         };
         let logs = tried.iter().filter(|one| one.kind == FetchKind::Log);
-        let logs: HashMap<String, _> = logs.map(|log| (log.forge_id.to_string(), log)).collect();
+        let logs: HashMap<_, _> = logs.map(|log| (log.execution(self.run), log)).collect();
         let unread = jobs.into_iter().filter_map(|(job, outcome)| {
             let id = job.id.as_ref()?;
             let has_known_error =
                 job.first_error().is_some() || outcome.failure.as_ref()?.symptom.is_known();
-            let is_unread = match logs.get(id.as_str()) {
+            let is_unread = match logs.get(&Execution::of(job, self.run)?) {
                 None => !has_known_error,
                 Some(log) => match log.state {
                     State::Done => is_overtaken && !has_known_error,

@@ -119,15 +119,15 @@ impl From<database::Error> for HttpError {
 impl From<forge::Error> for HttpError {
     fn from(error: forge::Error) -> Self {
         match &error {
-            forge::Error::RateLimited(wait) | forge::Error::Reserved(wait) => Self::try_again(
+            forge::Error::RateLimited(_, wait) | forge::Error::Reserved(wait) => Self::try_again(
                 StatusCode::TOO_MANY_REQUESTS,
                 error.to_string(),
                 wait.as_secs(),
             ),
-            forge::Error::Unavailable(_) | forge::Error::Unauthorized(_) => {
+            forge::Error::Unavailable(..) | forge::Error::Unauthorized(..) => {
                 Self::try_again(StatusCode::SERVICE_UNAVAILABLE, error.to_string(), 2)
             }
-            forge::Error::NotFound | forge::Error::Refused(_) => {
+            forge::Error::NotFound(_) | forge::Error::Refused(..) => {
                 Self::new(StatusCode::FAILED_DEPENDENCY, error.to_string())
             }
         }

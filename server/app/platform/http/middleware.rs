@@ -66,7 +66,8 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
         elapsed,
     );
     // One run causes thousands of these requests. The metrics count them, and `status` lists them.
-    let is_frequent = matches!(uri.path(), "/webhooks/github" | "/api/v1/runs")
+    let is_frequent = uri.path().starts_with("/webhooks/")
+        || uri.path() == "/api/v1/runs"
         || uri.path().ends_with("/version");
     let is_routine = response.status().is_success() && is_frequent;
     if !is_routine || tracing::enabled!(tracing::Level::DEBUG) {

@@ -56,15 +56,15 @@ impl Column {
 pub struct TitledTable<'a> {
     table: &'a Table,
     title: String,
-    when_empty: &'static str,
+    when_empty: &'a str,
 }
 
 // The template escapes everything that it prints.
 impl askama::filters::HtmlSafe for TitledTable<'_> {}
 
-impl TitledTable<'_> {
+impl<'a> TitledTable<'a> {
     /// Without this, an empty table shows nothing at all.
-    pub fn or_say(self, when_empty: &'static str) -> Self {
+    pub fn or_say(self, when_empty: &'a str) -> Self {
         Self { when_empty, ..self }
     }
 }

@@ -15,6 +15,8 @@ pub enum Progress {
     #[serde(rename = "in_progress")]
     Running,
     Completed,
+    /// Held back, for an approval or for the jobs that it needs.
+    Waiting,
     #[serde(other)]
     Queued,
 }
@@ -125,30 +127,43 @@ impl WorkflowJob {
         };
         Document {
             run,
-            jobs: self.job().into_iter().collect(),
+            jobs: Vec::from_iter((!self.is_a_check_run()).then(|| self.job())),
         }
         .sent_by(Origin::Forge)
     }
 
-    /// `None` for a check run that some step created, which GitHub reports like a job.
-    fn job(&self) -> Option<Job> {
-        let status = match self.status {
+    fn status(&self) -> Status {
+        match self.status {
             Some(Progress::Completed) => ended_as(self.conclusion),
             Some(Progress::Running) => Status::Running,
-            Some(Progress::Queued) | None => Status::Queued,
-        };
-        let had_runner = self.runner_id.is_some_and(|id| id != 0)
+            Some(Progress::Queued | Progress::Waiting) | None => Status::Queued,
+        }
+    }
+
+    fn had_runner(&self) -> bool {
+        self.runner_id.is_some_and(|id| id != 0)
             || self.runner_name.is_some()
-            || !self.steps.is_empty();
-        let waited = self.started_at > self.created_at && self.created_at.is_some();
-        let labels = self.labels.clone().unwrap_or_default();
+            || !self.steps.is_empty()
+    }
+
+    /// GitHub reports a check run that some step created like a job.
+    fn is_a_check_run(&self) -> bool {
+        let status = self.status();
         let ended_at_once = status.is_result() && self.started_at >= self.completed_at;
         // A real job that never asked for a runner was skipped or cancelled first.
         let asked_for_no_runner = self.labels.is_some()
             && !matches!(status, Status::Queued | Status::Skipped | Status::Cancelled);
-        if !had_runner && labels.is_empty() && (ended_at_once || asked_for_no_runner) {
-            return None;
-        }
+        let has_labels = self
+            .labels
+            .as_ref()
+            .is_some_and(|labels| !labels.is_empty());
+        !self.had_runner() && !has_labels && (ended_at_once || asked_for_no_runner)
+    }
+
+    pub fn job(&self) -> Job {
+        let (status, had_runner) = (self.status(), self.had_runner());
+        let waited = self.started_at > self.created_at && self.created_at.is_some();
+        let labels = self.labels.clone().unwrap_or_default();
         // A job has a `started_at` from the moment that it is queued.
         let started = !matches!(status, Status::Queued | Status::Skipped)
             && (had_runner || waited || status == Status::Passed);
@@ -160,7 +175,7 @@ impl WorkflowJob {
             &text::without_nul(Tags::runner_label(labels)),
             limits::TEXT_BYTES,
         );
-        Some(Job {
+        Job {
             name: self
                 .name
                 .clone()
@@ -187,6 +202,6 @@ impl WorkflowJob {
             failed_step: failed_step.and_then(|step| step.name.clone()),
             error: (status == Status::Failed && !had_runner).then(never_started),
             ..Job::default()
-        })
+        }
     }
 }

@@ -6,3 +6,5 @@ pub mod jobs;
 pub mod listing;
 
 pub use conventions::{pull_in_branch, trigger};
+
+pub const CONFIG_PATH: &str = ".github/matrixlens.toml";

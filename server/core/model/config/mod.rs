@@ -79,7 +79,8 @@ impl TryFrom<i64> for Retries {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Check {
-    pub blocking: bool,
+    /// The default depends on the forge.
+    pub blocking: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]

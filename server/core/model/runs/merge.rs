@@ -41,6 +41,9 @@ impl Run {
             self.pr = None;
             self.other_prs.clear();
             self.fork = None;
+            self.retries_single_jobs = false;
+            self.resumed = false;
+            self.tests_head = false;
         }
         // The forge describes a run by its pull requests as they are today, but the run keeps the
         // base that it began with.
@@ -54,24 +57,9 @@ impl Run {
         if !outranked {
             self.origin = part.origin;
             self.child |= part.child;
-            self.resumed |= part.resumed;
+            self.tests_head |= part.tests_head;
             self.retries_single_jobs |= part.retries_single_jobs;
-            if part.attempt() > self.attempt() {
-                let stays_finished = self.retries_single_jobs && self.finished && !self.abandoned;
-                self.start_attempt(part.attempt);
-                self.finished = stays_finished;
-                self.resumed = stays_finished;
-            }
-            if part.attempt() == self.attempt() {
-                self.note_abandonment(&part);
-                self.finished |= part.finished;
-                self.resumed &= part.resumed || !part.finished;
-                if !is_job_event {
-                    self.awaits_approval = part.awaits_approval;
-                }
-                self.awaits_approval &= !self.finished;
-                take(&mut self.conclusion, part.conclusion, Prefer::Given);
-            }
+            self.merge_progress(&part, is_job_event);
             take(&mut self.pr, part.pr, Prefer::given_if(!is_described_again));
             self.other_prs
                 .extend(part.pr.into_iter().chain(part.other_prs));
@@ -104,6 +92,31 @@ impl Run {
         take(&mut self.title, part.title, by_rank);
         take(&mut self.url, part.url, by_rank);
         take(&mut self.changed_files, part.changed_files, Prefer::Given);
+    }
+
+    /// Merges the attempt, and how far the run has come in it.
+    fn merge_progress(&mut self, part: &Run, is_job_event: bool) {
+        self.resumed |= part.resumed;
+        let replaces_the_state = self.restarts_in_place() && !is_job_event;
+        if replaces_the_state {
+            self.start_attempt(self.attempt.max(part.attempt));
+        } else if part.attempt() > self.attempt() {
+            let is_never_finished_again = self.retries_single_jobs && self.origin != Origin::Forge;
+            let stays_finished = is_never_finished_again && self.finished && !self.abandoned;
+            self.start_attempt(part.attempt);
+            self.finished = stays_finished;
+            self.resumed = stays_finished;
+        }
+        if replaces_the_state || part.attempt() == self.attempt() {
+            self.note_abandonment(part);
+            self.finished |= part.finished;
+            self.resumed &= part.resumed || !part.finished;
+            if !is_job_event {
+                self.awaits_approval = part.awaits_approval;
+            }
+            self.awaits_approval &= !self.finished;
+            take(&mut self.conclusion, part.conclusion, Prefer::Given);
+        }
     }
 
     /// Some CI systems merge afresh for each attempt.
@@ -154,10 +167,7 @@ impl Job {
                 (self.status, part.status) = (status, None);
             }
         }
-        let is_behind = self
-            .status
-            .zip(part.status)
-            .is_some_and(|(stored, given)| given.stage() < stored.stage());
+        let is_behind = self.is_further_than(&part);
         let is_authoritative = part.origin == self.origin || self.origin == Origin::Untrusted;
         let is_late = is_behind && is_authoritative;
         let unless_late = Prefer::given_if(!is_late);
@@ -209,6 +219,23 @@ impl Job {
         take(&mut self.started_at, part.started_at, unless_late);
         take(&mut self.completed_at, part.completed_at, unless_late);
         take(&mut self.duration_s, part.duration_s, unless_late);
+    }
+
+    /// Whether the job has come further than `part` says.
+    fn is_further_than(&self, part: &Job) -> bool {
+        let Some((stored, given)) = self.status.zip(part.status) else {
+            return false;
+        };
+        // A forge may count only the attempts that start. Then a job that it skipped or cancelled
+        // can still run under the same number.
+        let are_the_forges = self.origin == Origin::Forge && part.origin == Origin::Forge;
+        let was_passed_over = |job: &Job| {
+            matches!(job.status(), Status::Skipped | Status::Cancelled) && job.started_at.is_none()
+        };
+        if are_the_forges && stored.is_result() && was_passed_over(part) {
+            return true;
+        }
+        given.stage() < stored.stage()
     }
 
     /// Strips an untrusted part down to what it may add to a job that the forge lists.

@@ -31,15 +31,17 @@ pub struct Run {
     pub awaits_approval: bool,
     /// Nobody finished the run, so the server has closed it as incomplete.
     pub abandoned: bool,
-    /// The CI system retries single jobs, and nothing finishes the run again afterwards. A higher
-    /// attempt then leaves the run finished. A job with a new id and no attempt is the next attempt
-    /// of the job with the same name.
+    /// The CI system retries single jobs, and each job counts its own attempts. No upload finishes
+    /// such a run again, so a higher attempt leaves it finished. A job with a new id and no attempt
+    /// is the next attempt of the job with the same name.
     pub retries_single_jobs: bool,
     /// A job started after the run had finished, and later stages may follow it.
     pub resumed: bool,
     /// Another pipeline started this run, perhaps beside others whose jobs have the same names. So
     /// the run neither replaces nor repeats another run of its commit.
     pub child: bool,
+    /// The jobs tested the pull request's head as it is, and not its merge with the base branch.
+    pub tests_head: bool,
     #[serde(deserialize_with = "lenient::text")]
     pub event: Option<String>,
     #[serde(deserialize_with = "lenient::flag")]
@@ -116,9 +118,16 @@ impl Run {
         self.trigger() == Some(Trigger::PullRequest)
     }
 
-    /// A forge runs a pull request's workflow on a merge with the base branch as it is then.
+    /// Whether the forge has run a pull request's workflow on a merge with the base branch as it was
+    /// then.
     pub fn tests_a_merge(&self) -> bool {
-        self.origin == Origin::Forge && self.is_pull_request()
+        self.origin == Origin::Forge && self.is_pull_request() && !self.tests_head
+    }
+
+    /// Whether the forge can start the run again without giving it a higher attempt. Then nothing in
+    /// two reports of the run's state tells which is later, and only the forge's API can settle it.
+    pub fn restarts_in_place(&self) -> bool {
+        self.origin == Origin::Forge && self.retries_single_jobs
     }
 
     /// Every pull request that the run is for, or may be for.
@@ -147,6 +156,8 @@ impl Run {
     pub fn continued_past(&self, job: &Job) -> bool {
         let is_the_forges_word = self.origin == Origin::Forge && job.origin == Origin::Forge;
         is_the_forges_word
+            // There the success may be older than the job's failure.
+            && !self.restarts_in_place()
             && self.conclusion == Some(Status::Passed)
             && job.status() == Status::Failed
             && !job.quarantined

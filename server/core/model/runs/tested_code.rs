@@ -42,6 +42,7 @@ impl Run {
     /// queue's commit already includes its base.
     pub fn may_test_a_merge(&self) -> bool {
         match self.trigger() {
+            _ if self.tests_head => false,
             None => self.pr.is_some() || self.base_sha.is_some(),
             Some(trigger) => trigger == Trigger::PullRequest,
         }

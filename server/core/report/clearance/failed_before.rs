@@ -9,7 +9,8 @@ use crate::report::{History, Matrix};
 use std::collections::{HashMap, HashSet};
 
 /// Where CI systems keep the definition of their jobs.
-const PIPELINE_FILES: [&str; 7] = [
+const PIPELINE_FILES: [&str; 8] = [
+    ".gitea/workflows/",
     ".github/workflows/",
     ".gitlab-ci",
     ".gitlab/",

@@ -29,7 +29,7 @@ impl Task for Redeliver {
         let now = Utc::now();
         let since = store::deliveries_checked_to(pool).await? - LISTED_WITHIN;
         let mut lost = match github.failed_deliveries(since).await {
-            Err(forge::Error::RateLimited(wait)) => return Ok(Outcome::Later(wait)),
+            Err(forge::Error::RateLimited(_, wait)) => return Ok(Outcome::Later(wait)),
             listed => unless_refused(listed)?.unwrap_or_default(),
         };
         // Skip deliveries that we only answered late, and redeliveries, which could fail for ever.
@@ -51,7 +51,7 @@ impl Task for Redeliver {
         lost.sort_by_key(|sent| sent.event == "workflow_run");
         for sent in lost.iter().take(MAX_ASKED_FOR) {
             match github.redeliver(sent).await {
-                Err(forge::Error::RateLimited(wait)) => return Ok(Outcome::Later(wait)),
+                Err(forge::Error::RateLimited(_, wait)) => return Ok(Outcome::Later(wait)),
                 asked => unless_refused(asked)?,
             };
         }

@@ -1,11 +1,13 @@
 //! The administrator's way from an empty server to the first comment.
 
 use super::manifest::manifest;
-use super::store::{self, Progress};
+use super::store;
 use super::stored::{SEALED, StoredApp};
+use crate::forge::Forge;
+use crate::forge::setup::steps::Steps;
 use crate::http::{HttpError, Result, content_policy};
 use crate::pages::{Frame, Page};
-use crate::{App, State, access, forge};
+use crate::{App, State, access};
 use askama::Template;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -31,48 +33,16 @@ struct Creation {
     manifest: String,
 }
 
-#[derive(Template)]
-#[template(path = "forge/setup_steps.html")]
-struct Steps<'a> {
-    url: &'a str,
-    is_reachable: bool,
-    has_credentials: bool,
-    imports_history: bool,
-    progress: Progress,
-}
-
-// The template escapes everything that it prints.
-impl askama::filters::HtmlSafe for Steps<'_> {}
-
-impl<'a> Steps<'a> {
-    async fn of(app: &'a App) -> Result<Self> {
-        let service = &app.service;
-        let url = &service.settings.public_url;
-        let progress = store::progress(&service.pool).await?;
-        let is_out_of_reach = is_local(url) && !is_local(&service.forges.github.site.web_url);
-        Ok(Self {
-            url,
-            is_reachable: progress.has_delivery
-                || (!is_out_of_reach && service.forges.github.can_reach(url).await),
-            has_credentials: service.forges.github.has_credentials(),
-            imports_history: service.settings.import_days > 0,
-            progress,
-        })
-    }
-}
-
-fn is_local(address: &str) -> bool {
-    url::Url::parse(address).is_ok_and(|url| match url.host() {
-        Some(url::Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(url::Host::Ipv6(ip)) => ip.is_loopback(),
-        host => host == Some(url::Host::Domain("localhost")),
-    })
-}
-
 pub async fn setup(app: State, page: Page) -> Result<Response> {
     page.viewer.require_admin()?;
     let service = &app.service;
     service.load_credentials().await?;
+    if service.forges_in_use() == [Forge::Gitea]
+        && page.params.get("again").is_none()
+        && !matches!(service.stored_app(), StoredApp::Sealed)
+    {
+        return crate::forge::gitea::setup::setup(app, page).await;
+    }
     let stored = service.stored_app();
     let organisation = page.params.get("org").unwrap_or_default().trim();
     let wants_one = match &stored {
@@ -97,7 +67,7 @@ pub async fn setup(app: State, page: Page) -> Result<Response> {
             StoredApp::Open(made) => web_url(&made.html_url),
             _ => None,
         },
-        steps: Steps::of(&app).await?,
+        steps: Steps::of(&app, Forge::GitHub).await?,
     };
     let mut response = page.show(body, [])?;
     let policy = content_policy::with_forms_to(&service.forges.github.site.web_url);
@@ -106,12 +76,6 @@ pub async fn setup(app: State, page: Page) -> Result<Response> {
         .headers_mut()
         .insert(header::CONTENT_SECURITY_POLICY, policy);
     Ok(response)
-}
-
-/// The open page polls this route for the state of each step.
-pub async fn steps(app: State, page: Page) -> Result<Response> {
-    page.viewer.require_admin()?;
-    page.show(Steps::of(&app).await?, [])
 }
 
 fn sealing_keys(app: &App) -> Result<Vec<String>, String> {
@@ -156,7 +120,7 @@ pub async fn callback(app: State, page: Page) -> Result<Response> {
     }
     let keys = sealing_keys(&app).map_err(|why| HttpError::new(StatusCode::CONFLICT, why))?;
     let mut made = match service.forges.github.app_for_code(code).await {
-        Err(forge::Error::NotFound | forge::Error::Refused(_)) => {
+        Err(refusal) if refusal.is_final() => {
             return Err(HttpError::forbidden(
                 "GitHub no longer takes this link, which lasts an hour. Delete the App in GitHub's \
                  settings, and start again at /setup.",
@@ -167,7 +131,7 @@ pub async fn callback(app: State, page: Page) -> Result<Response> {
     let githubs_secret = made.webhook_secret.clone();
     made.webhook_secret.get_or_insert_with(access::new_secret);
     service.store_app(&made, &keys).await?;
-    if let Some(ours) = service.webhook_secret()
+    if let Some(ours) = service.webhook_secret(Forge::GitHub)
         && Some(&ours) != githubs_secret.as_ref()
         && let Err(error) = service.forges.github.set_webhook_secret(&ours).await
     {

@@ -1,4 +1,4 @@
-//! The App that `/setup` has made, and how far the setting up has come.
+//! The App that `/setup` has made.
 
 use crate::access::SecretHash;
 use crate::database::Result;
@@ -39,41 +39,6 @@ pub async fn has_state(db: impl PgExecutor<'_>, state: &str) -> Result<bool> {
     let query = sqlx::query_scalar!(
         r#"select exists (select from setup_states where hash = $1 and expires_at > now()) as "found!""#,
         SecretHash::of(state).0
-    );
-    Ok(query.fetch_one(db).await?)
-}
-
-pub struct Progress {
-    pub has_delivery: bool,
-    /// The repositories that GitHub sends events for.
-    pub repos: i64,
-    /// The repositories that we have read over the API.
-    pub repos_read: i64,
-    /// One of GitHub's refusals for these repositories.
-    pub refusal: Option<String>,
-    pub has_history: bool,
-    pub imports_going: i64,
-    pub runs_to_import: i64,
-    /// The page of a pull request that has our comment.
-    pub commented: Option<String>,
-}
-
-pub async fn progress(db: impl PgExecutor<'_>) -> Result<Progress> {
-    let query = sqlx::query_as!(
-        Progress,
-        r#"with ours as (select * from repos where sends_events and not uninstalled)
-           select exists (select from deliveries) or exists (select from ours) as "has_delivery!",
-               (select count(*) from ours) as "repos!",
-               (select count(github_checked_at) from ours) as "repos_read!",
-               (select name || ': ' || reason from refusals join ours on id = repo_id
-                where subject in ('permissions', 'runs', 'pulls') limit 1) as refusal,
-               exists (select from ours join runs on repo_id = ours.id
-                       where is_baseline and branch = default_branch) as "has_history!",
-               (select count(*) from imports join ours on id = repo_id
-                where waiting is distinct from '{}') as "imports_going!",
-               (select coalesce(sum(cardinality(waiting)), 0) from imports) as "runs_to_import!",
-               (select '/r/' || name || '/pulls/' || number from pulls join repos on id = repo_id
-                where comment_id is not null limit 1) as commented"#
     );
     Ok(query.fetch_one(db).await?)
 }

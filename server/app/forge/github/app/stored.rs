@@ -2,7 +2,6 @@
 
 use super::manifest::CreatedApp;
 use super::store;
-use crate::forge::github::oauth::OAuth;
 use crate::forge::github::rest::credentials::Credentials;
 use crate::platform::sealing;
 use crate::{Service, database};
@@ -24,29 +23,6 @@ pub enum StoredApp {
 impl Service {
     pub fn stored_app(&self) -> StoredApp {
         self.forges.github.site.stored_app.borrow().clone()
-    }
-
-    /// A secret in the settings overrides the stored App's.
-    pub fn webhook_secret(&self) -> Option<String> {
-        match (&self.forges.github.site.webhook_secret, self.stored_app()) {
-            (None, StoredApp::Open(app)) => app.webhook_secret.clone(),
-            (given, _) => given.clone(),
-        }
-    }
-
-    /// `None` if nobody can sign in with GitHub.
-    pub fn oauth(&self) -> Option<OAuth> {
-        let (client_id, client_secret) =
-            match (&self.forges.github.site.oauth_client, self.stored_app()) {
-                (None, StoredApp::Open(app)) => (app.client_id.clone(), app.client_secret.clone()),
-                (given, _) => given.clone()?,
-            };
-        Some(OAuth {
-            web_url: self.forges.github.site.web_url.clone(),
-            callback_url: self.url("/login/github/callback"),
-            client_id,
-            client_secret,
-        })
     }
 
     /// Stores the App, replacing any earlier one.

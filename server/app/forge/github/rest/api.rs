@@ -1,11 +1,14 @@
 //! Requests below one repository's address.
 
 use super::client::GitHub;
-use super::credentials::{Author, Bearer};
+use super::credentials::Bearer;
 use super::quotas::Meter;
-use super::response::Reply;
-use crate::forge::github::payloads::{Id, User};
-use crate::forge::{Purpose, RepoApi, Result};
+use crate::forge::rest::authorship::Author;
+use crate::forge::rest::payloads::{Id, User};
+use crate::forge::rest::replies::Reply;
+use crate::forge::rest::{Rest, with_query};
+use crate::forge::{Forge, Purpose, RepoApi, Result};
+use async_trait::async_trait;
 use matrixlens_core::model::{Account, AppId, InstallationId, RepoName, Time};
 use reqwest::Method;
 use serde::de::DeserializeOwned;
@@ -80,12 +83,6 @@ impl GitHub {
 }
 
 impl GitHubApi<'_> {
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.github
-            .get(&self.bearer, &format!("{}{path}", self.prefix))
-            .await
-    }
-
     pub async fn pages<P: DeserializeOwned, T>(
         &self,
         path: &str,
@@ -95,8 +92,22 @@ impl GitHubApi<'_> {
             .pages(&self.bearer, &format!("{}{path}", self.prefix), items)
             .await
     }
+}
 
-    pub async fn write(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
+#[async_trait]
+impl Rest for GitHubApi<'_> {
+    const FORGE: Forge = Forge::GitHub;
+
+    async fn list<T: DeserializeOwned + Send>(
+        &self,
+        path: &str,
+        is_wanted: impl for<'a> Fn(&'a T) -> bool + Send + Sync,
+    ) -> Result<Vec<T>> {
+        let wanted = |page: Vec<T>| Some(page.into_iter().filter(&is_wanted).collect());
+        self.pages(&with_query(path, "per_page=100"), wanted).await
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply> {
         self.github
             .call(
                 &self.bearer,
@@ -107,7 +118,7 @@ impl GitHubApi<'_> {
             .await
     }
 
-    pub async fn us(&self) -> Result<Arc<Author>> {
+    async fn us(&self) -> Result<Arc<Author>> {
         let ask = || async { self.github.who_we_are().await.map(Arc::new) };
         self.github
             .identity()?
@@ -118,17 +129,10 @@ impl GitHubApi<'_> {
     }
 }
 
-/// A branch's or a commit's name as part of an address.
-pub fn in_path(name: &str) -> String {
-    let parts = name
-        .split('/')
-        .map(|part| url::form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
-    parts.collect::<Vec<_>>().join("/")
-}
-
+#[async_trait]
 impl RepoApi for GitHubApi<'_> {
-    fn account(&self) -> Account {
-        self.account
+    fn account(&self) -> Option<Account> {
+        Some(self.account)
     }
 
     fn lowered_to(&self, purpose: Purpose) -> Box<dyn RepoApi + '_> {
@@ -138,13 +142,13 @@ impl RepoApi for GitHubApi<'_> {
         Box::new(lowered)
     }
 
-    fn missing_permissions(&self) -> Option<String> {
+    async fn missing_permissions(&self) -> Result<Option<String>> {
         let missing = self.missing_permissions.join("\" and \"");
-        (!missing.is_empty()).then(|| {
+        Ok((!missing.is_empty()).then(|| {
             format!(
                 "the App lacks the permission \"{missing}\". Grant it in the App's settings, and \
                  accept it for the installation"
             )
-        })
+        }))
     }
 }

@@ -1,10 +1,13 @@
 //! HTTP to GitHub: tokens, redirects, paging and conditional requests. It never repeats a write.
 
-use super::credentials::{Author, Bearer, Credentials, InstallationToken};
+use super::credentials::{Bearer, Credentials, InstallationToken};
 use super::quotas::Quotas;
-use super::response::{self, Reply, location};
+use super::response;
 use crate::forge::github::settings::Site;
-use crate::forge::{Error, LatestRuns, Result};
+use crate::forge::rest::authorship::Author;
+use crate::forge::rest::replies::{self, Reply, location};
+use crate::forge::rest::{calls, http_client};
+use crate::forge::{Error, Forge, LatestRuns, Result};
 use matrixlens_core::model::{Account, InstallationId, Time};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -12,7 +15,6 @@ use reqwest::{Method, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::sync::{OnceCell, watch};
 use url::Url;
 
@@ -60,16 +62,8 @@ impl Weighter<Url, Reply> for ByBytes {
 
 impl GitHub {
     pub fn new(base: Url, credentials: Option<Credentials>, site: Site) -> anyhow::Result<Self> {
-        let http = reqwest::Client::builder()
-            .user_agent(concat!("matrixlens/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(5))
-            // Longer than the ten seconds after which GitHub gives up, so that a lost write is over
-            // before we look for it.
-            .timeout(Duration::from_secs(15))
-            .build()?;
         Ok(Self {
-            http,
+            http: http_client()?,
             base,
             identity: watch::Sender::new(credentials.map(Identity::of)),
             installation_tokens: Cache::new(INSTALLATIONS_CACHED),
@@ -89,7 +83,7 @@ impl GitHub {
     }
 
     pub fn identity(&self) -> Result<Arc<Identity>> {
-        let none = || Error::Refused("matrixlens has no GitHub credentials".into());
+        let none = || Error::Refused(Forge::GitHub, "matrixlens has no GitHub credentials".into());
         self.identity.borrow().clone().ok_or_else(none)
     }
 
@@ -104,7 +98,7 @@ impl GitHub {
 
     pub fn url(&self, path: &str) -> Result<Url> {
         let address = format!("{}{path}", self.base.as_str().trim_end_matches('/'));
-        address.parse().map_err(|_| Error::NotFound)
+        address.parse().map_err(|_| Error::NotFound(Forge::GitHub))
     }
 
     pub fn own_bearer(&self) -> Result<Bearer> {
@@ -205,7 +199,7 @@ impl GitHub {
         {
             return Ok(reply);
         }
-        let reply = Reply::read(self.accept(bearer, response).await?).await?;
+        let reply = Reply::read(Forge::GitHub, self.accept(bearer, response).await?).await?;
         if is_cached && reply.may_be_reused() {
             self.replies.insert(url, reply.clone());
         }
@@ -213,7 +207,7 @@ impl GitHub {
     }
 
     async fn accept(&self, bearer: &Bearer, response: Response) -> Result<Response> {
-        if response.status().is_success() && !response::is_a_page(&response) {
+        if replies::is_an_answer(&response) {
             return Ok(response);
         }
         // An installation token can be revoked before it expires.
@@ -239,16 +233,7 @@ impl GitHub {
                 response = self.send(bearer, &Method::GET, target, None, None).await?;
                 continue;
             }
-            response = self
-                .http
-                .get(target)
-                .timeout(Duration::from_secs(60))
-                .send()
-                .await?;
-            // The download host sends no JSON with its errors.
-            if matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::GONE) {
-                return Err(Error::NotFound);
-            }
+            response = calls::download_signed(Forge::GitHub, &self.http, target).await?;
         }
         self.accept(bearer, response).await
     }
@@ -278,10 +263,7 @@ impl GitHub {
         etag: Option<&header::HeaderValue>,
     ) -> Result<Response> {
         if url.origin() != self.base.origin() {
-            // A proxy's sign-in page redirects like this.
-            return Err(Error::Unavailable(
-                "we were sent to another host, which gets no token".into(),
-            ));
+            return Err(replies::sent_elsewhere(Forge::GitHub));
         }
         if let Some(meter) = &bearer.meter {
             meter.admit()?;
@@ -299,7 +281,10 @@ impl GitHub {
         if let Some(body) = body {
             request = request.json(body);
         }
-        let response = request.send().await?;
+        let response = request
+            .send()
+            .await
+            .map_err(|error| Forge::GitHub.unreachable(error))?;
         if let Some(meter) = &bearer.meter
             && let Some(quota) = response::quota(&response)
         {

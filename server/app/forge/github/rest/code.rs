@@ -1,35 +1,17 @@
 //! The calls about a repository, its commits and its pull requests.
 
-use super::api::{GitHubApi, in_path};
-use crate::forge::github::payloads::*;
+use super::api::GitHubApi;
+use crate::forge::github::payloads::{Comparison, PullRequest};
 use crate::forge::github::translate;
-use crate::forge::{CodeApi, Error, ForgeCommit, ForgePull, ForgeRepo, Result, unless_missing};
+use crate::forge::rest::payloads::Commit;
+use crate::forge::rest::{Rest, calls, in_path};
+use crate::forge::{CodeApi, ForgeCommit, ForgePull, ForgeRepo, ForgeRun, Result};
 use async_trait::async_trait;
-use base64::prelude::*;
-use matrixlens_core::model::{CommitSha, PullNumber, limits, text};
+use matrixlens_core::forge::github::CONFIG_PATH;
+use matrixlens_core::formats::code_owners::{CodeOwnersFile, Syntax};
+use matrixlens_core::model::{CommitSha, PullNumber, limits};
 use matrixlens_core::wire::encoded;
 use serde::Deserialize;
-use serde_json::Value;
-
-/// GitHub lists at most this many files of a pull request.
-const MAX_FILES_LISTED: usize = 3000;
-
-impl GitHubApi<'_> {
-    /// The text of a file on the default branch, or why it cannot be read.
-    async fn file(&self, path: &str, max_bytes: usize) -> Result<Result<String, String>> {
-        let file: Value = self.get(&format!("/contents/{path}")).await?;
-        if file["size"].as_u64() > Some(max_bytes as u64) {
-            return Ok(Err(format!("it is larger than {max_bytes} bytes")));
-        }
-        let content = file["content"]
-            .as_str()
-            .map(|content| content.replace(['\n', '\r'], ""));
-        let bytes = content.and_then(|content| BASE64_STANDARD.decode(content).ok());
-        Ok(bytes
-            .map(|bytes| text::decode(&bytes).into_owned())
-            .ok_or_else(|| "it is not a file".to_owned()))
-    }
-}
 
 #[async_trait]
 impl CodeApi for GitHubApi<'_> {
@@ -38,28 +20,16 @@ impl CodeApi for GitHubApi<'_> {
     }
 
     async fn config(&self) -> Result<Result<String, String>> {
-        self.file(".github/matrixlens.toml", limits::CONFIG_BYTES)
-            .await
+        calls::file(self, CONFIG_PATH, limits::CONFIG_BYTES).await
     }
 
-    async fn code_owners(&self) -> Result<Result<String, String>> {
-        for path in [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"] {
-            if let Some(file) = unless_missing(self.file(path, limits::CODE_OWNERS_BYTES).await)? {
-                return Ok(file);
-            }
-        }
-        Err(Error::NotFound)
+    async fn code_owners(&self) -> Result<Result<CodeOwnersFile, String>> {
+        let places = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
+        calls::code_owners(self, &places.map(|path| (path, Syntax::Globs))).await
     }
 
     async fn may_write(&self, login: &str) -> Result<bool> {
-        let answer = self
-            .get::<Value>(&format!("/collaborators/{}/permission", encoded(login)))
-            .await;
-        let level = unless_missing(answer)?.unwrap_or_default();
-        Ok(matches!(
-            level["permission"].as_str(),
-            Some("admin" | "maintain" | "write")
-        ))
+        calls::may_write(self, login).await
     }
 
     async fn commit(&self, sha: &CommitSha) -> Result<ForgeCommit> {
@@ -98,7 +68,10 @@ impl CodeApi for GitHubApi<'_> {
         Ok(pull.into())
     }
 
-    async fn pulls_from(&self, owner: &str, branch: &str) -> Result<Vec<ForgePull>> {
+    async fn pulls_near(&self, run: &ForgeRun) -> Result<Vec<ForgePull>> {
+        let Some((owner, branch)) = run.head_owner.as_ref().zip(run.run.branch.as_ref()) else {
+            return Ok(Vec::new());
+        };
         let head: String =
             url::form_urlencoded::byte_serialize(format!("{owner}:{branch}").as_bytes()).collect();
         let pulls = |page: Vec<PullRequest>| Some(page.into_iter().map(Into::into).collect());
@@ -107,24 +80,6 @@ impl CodeApi for GitHubApi<'_> {
     }
 
     async fn changed_files(&self, pull: &ForgePull) -> Result<Option<Vec<String>>> {
-        #[derive(Deserialize)]
-        struct File {
-            filename: String,
-            previous_filename: Option<String>,
-        }
-        if pull
-            .changed_files
-            .is_some_and(|count| count > MAX_FILES_LISTED)
-        {
-            return Ok(None);
-        }
-        let files: Vec<File> = self
-            .pages(&format!("/pulls/{}/files?per_page=100", pull.number), Some)
-            .await?;
-        let paths = files
-            .into_iter()
-            .flat_map(|file| [Some(file.filename), file.previous_filename])
-            .flatten();
-        Ok(Some(paths.map(text::without_nul).collect()))
+        calls::changed_files(self, pull).await
     }
 }

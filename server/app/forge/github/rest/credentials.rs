@@ -1,11 +1,10 @@
 //! Who we are to GitHub.
 
 use super::quotas::Meter;
-use crate::forge::github::payloads::Authorship;
-use crate::forge::{Error, Result};
+use crate::forge::{Error, Forge, Result};
 use chrono::Utc;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use matrixlens_core::model::{AppId, Time};
+use matrixlens_core::model::Time;
 use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;
@@ -50,7 +49,9 @@ impl Credentials {
                 let now = Utc::now().timestamp();
                 let claims = json!({"iat": now - 60, "exp": now + 9 * 60, "iss": id});
                 let token = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key)
-                    .map_err(|_| Error::Refused("the App's key cannot sign".into()))?;
+                    .map_err(|_| {
+                        Error::Refused(Forge::GitHub, "the App's key cannot sign".into())
+                    })?;
                 Ok(Bearer { token, meter: None })
             }
         }
@@ -88,30 +89,5 @@ impl InstallationToken {
     /// Leaves a margin, since a task may use the token for some minutes.
     pub fn is_nearly_over(&self) -> bool {
         self.expires_at < Utc::now() + Duration::from_secs(300)
-    }
-}
-
-/// Who our comments are by.
-pub struct Author {
-    pub login: String,
-    pub app: Option<AppId>,
-}
-
-impl Author {
-    /// Anyone can paste a marker, so the author must be us too.
-    pub fn has_written(&self, by: &Authorship, body: Option<&str>, marker: &str) -> bool {
-        let by_login = by
-            .user
-            .as_ref()
-            .is_some_and(|user| user.login.eq_ignore_ascii_case(&self.login));
-        // A person who writes through the App is not the App.
-        let is_bot = by
-            .user
-            .as_ref()
-            .is_none_or(|user| user.login.ends_with("[bot]"));
-        let by_app = is_bot
-            && self.app.is_some()
-            && by.performed_via_github_app.map(|via| via.id) == self.app;
-        (by_login || by_app) && body.is_some_and(|body| body.starts_with(marker))
     }
 }

@@ -1,6 +1,7 @@
 //! GitHub's REST API.
 
 pub mod api;
+pub mod checks;
 pub mod client;
 pub mod code;
 pub mod credentials;
@@ -8,4 +9,3 @@ pub mod deliveries;
 pub mod quotas;
 pub mod response;
 pub mod runs;
-pub mod writing;

@@ -1,20 +1,23 @@
 //! The calls about runs and jobs.
 
 use super::api::GitHubApi;
-use super::response::read_up_to;
-use crate::forge::github::payloads::*;
-use crate::forge::{Error, ForgeRun, JobList, JobNotes, LatestRuns, Result, RunsApi};
+use crate::forge::github::payloads::WorkflowRun;
+use crate::forge::rest::calls::{self, ArtifactsPage};
+use crate::forge::rest::payloads::Workflow;
+use crate::forge::rest::{Rest, replies};
+use crate::forge::{Error, Forge, ForgeRun, JobList, JobNotes, LatestRuns, Result, RunsApi};
 use async_trait::async_trait;
-use chrono::{SecondsFormat, SubsecRound, TimeDelta};
+use chrono::{SecondsFormat, SubsecRound, TimeDelta, Utc};
 use matrixlens_core::forge::github::jobs::WorkflowJob;
 use matrixlens_core::model::{ArtifactId, ForgeJobId, ForgeRunId, Time, TimeSpan};
-use reqwest::Method;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::HashSet;
 
 /// GitHub lists at most this many runs for one filter.
 const MAX_RUNS_LISTED: usize = 1000;
+/// A re-run keeps its old place in the list, so we look this far back for one.
+const RERUN_WINDOW: TimeDelta = TimeDelta::days(1);
 
 #[derive(Deserialize)]
 struct RunsPage {
@@ -108,6 +111,11 @@ impl RunsApi for GitHubApi<'_> {
         Ok(runs.into_iter().map(Into::into).collect())
     }
 
+    async fn runs_begun_since(&self, since: Time) -> Result<Vec<ForgeRun>> {
+        self.runs_created(since - RERUN_WINDOW, Utc::now() + TimeDelta::hours(1))
+            .await
+    }
+
     /// Large pages of a large run make GitHub answer 502, so a failed listing starts again with
     /// smaller ones.
     async fn jobs(&self, run: ForgeRunId, attempt: i32) -> Result<JobList> {
@@ -125,7 +133,7 @@ impl RunsApi for GitHubApi<'_> {
             Some(page.jobs)
         };
         let mut jobs = match self.pages(&path(50), &mut items).await {
-            Err(Error::Unavailable(_)) => self.pages(&path(20), &mut items).await?,
+            Err(Error::Unavailable(..)) => self.pages(&path(20), &mut items).await?,
             listed => listed?,
         };
         jobs.iter_mut()
@@ -138,12 +146,16 @@ impl RunsApi for GitHubApi<'_> {
         })
     }
 
-    async fn workflow_name(&self, id: i64) -> Result<Option<String>> {
+    async fn workflow_name(&self, run: &ForgeRun) -> Result<Option<String>> {
+        let Some(id) = run.workflow_id else {
+            return Ok(None);
+        };
         let workflow: Workflow = self.get(&format!("/actions/workflows/{id}")).await?;
         Ok(workflow.name)
     }
 
-    async fn log(&self, job: ForgeJobId) -> Result<reqwest::Response> {
+    /// Each attempt of a job has an id of its own.
+    async fn log(&self, job: ForgeJobId, _attempt: i32) -> Result<reqwest::Response> {
         self.github
             .download(
                 &self.bearer,
@@ -169,18 +181,11 @@ impl RunsApi for GitHubApi<'_> {
         prefix: &str,
         most_bytes: usize,
     ) -> Result<Vec<ArtifactId>> {
-        #[derive(Deserialize)]
-        struct Page {
-            artifacts: Vec<Artifact>,
-        }
         let path = format!("/actions/runs/{run}/artifacts?per_page=100");
-        let mut listed = self.pages(&path, |page: Page| Some(page.artifacts)).await?;
-        listed.retain(|item| {
-            item.name.starts_with(prefix)
-                && !item.expired
-                && item.size_in_bytes <= most_bytes as u64
-        });
-        Ok(listed.iter().map(|item| item.id).collect())
+        let listed = self
+            .pages(&path, |page: ArtifactsPage| Some(page.artifacts))
+            .await?;
+        Ok(calls::usable(&listed, prefix, most_bytes))
     }
 
     async fn artifact(&self, id: ArtifactId, most_bytes: usize) -> Result<Vec<u8>> {
@@ -191,14 +196,11 @@ impl RunsApi for GitHubApi<'_> {
                 &format!("{}/actions/artifacts/{id}/zip", self.prefix),
             )
             .await?;
-        read_up_to(response, most_bytes).await
+        replies::read_up_to(Forge::GitHub, response, most_bytes).await
     }
 
     async fn rerun_failed_jobs(&self, run: ForgeRunId) -> Result<()> {
-        let path = format!("/actions/runs/{run}/rerun-failed-jobs");
-        self.write(Method::POST, &path, Some(&json!({})))
-            .await
-            .map(drop)
+        calls::rerun_failed_jobs(self, run).await
     }
 }
 
@@ -209,7 +211,7 @@ pub fn explain_rerun_refusal(refusal: &Error) -> String {
         " Ask again when it has ended."
     } else if said.contains("cannot be retried") || said.contains("over a month") {
         " It re-runs for 30 days and at most 50 times, and never a run that could not start. Push again for a new run."
-    } else if matches!(refusal, Error::NotFound) {
+    } else if matches!(refusal, Error::NotFound(Forge::GitHub)) {
         " The run may be deleted, or we may lack the permission \"Actions: write\"."
     } else {
         ""

@@ -1,20 +1,30 @@
-//! Signing in with GitHub.
+//! The browser's way to the forge and back.
 
-use super::oauth::OAuth;
+use super::users::UserToken;
 use crate::access::login::{VISIT, local, open, visit_token};
 use crate::access::session::{cookie, seal, with_cookie};
 use crate::access::{self, Session};
+use crate::forge::Forge;
 use crate::http::{HttpError, Result};
 use crate::pages::Page;
 use crate::{State, forge};
+use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::response::{Redirect, Response};
 
 /// As long as GitHub's user token lasts.
-const GITHUB_SESSION_HOURS: i32 = 8;
+const SESSION_HOURS: i32 = 8;
 
-pub async fn to_github(app: State, page: Page) -> Result<Response> {
-    let oauth = app.service.oauth().ok_or_else(HttpError::not_found)?;
+fn named(slug: &str) -> Result<Forge> {
+    let found = Forge::ALL.into_iter().find(|forge| forge.slug() == slug);
+    found.ok_or_else(HttpError::not_found)
+}
+
+pub async fn to_forge(app: State, page: Page, Path(slug): Path<String>) -> Result<Response> {
+    let oauth = app
+        .service
+        .oauth(named(&slug)?)
+        .ok_or_else(HttpError::not_found)?;
     let visit = access::new_secret();
     let state = format!(
         "{}{}",
@@ -30,10 +40,16 @@ pub async fn to_github(app: State, page: Page) -> Result<Response> {
     ))
 }
 
-pub async fn from_github(app: State, page: Page, headers: HeaderMap) -> Result<Response> {
-    let oauth = app.service.oauth().ok_or_else(HttpError::not_found)?;
+pub async fn from_forge(
+    app: State,
+    page: Page,
+    Path(slug): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response> {
+    let forge = named(&slug)?;
+    let oauth = app.service.oauth(forge).ok_or_else(HttpError::not_found)?;
     if let Some(error) = page.params.get("error") {
-        return Err(HttpError::forbidden(&OAuth::explain(error)));
+        return Err(HttpError::forbidden(&oauth.explain(error)));
     }
     let visit = cookie(&headers, VISIT).ok_or_else(|| {
         HttpError::forbidden(
@@ -51,20 +67,17 @@ pub async fn from_github(app: State, page: Page, headers: HeaderMap) -> Result<R
             )
         })?;
     let code = page.params.get("code").unwrap_or_default();
-    let token = match oauth
-        .exchange(&app.service.forges.github, code, &visit)
-        .await
-    {
-        Err(forge::Error::Refused(cause)) => {
+    let tokens = match oauth.exchange(code, &visit).await {
+        Err(forge::Error::Refused(_, cause)) => {
             tracing::warn!("a sign-in failed: {cause}");
             return Err(HttpError::forbidden(&cause));
         }
-        token => token?,
+        tokens => tokens?,
     };
     let secret = access::new_secret();
     let session = Session {
-        sealed_user_token: seal(&secret, token),
+        sealed_user_token: seal(&secret, UserToken::write(forge, tokens)),
         ..Session::default()
     };
-    open(&app, &secret, session, GITHUB_SESSION_HOURS, next).await
+    open(&app, &secret, session, SESSION_HOURS, next).await
 }
