@@ -1,12 +1,15 @@
 .PHONY: run test bench
 
+# Without Gitea on PATH, its tests are shown as ignored.
+WITH_GITEA := $(if $(shell command -v gitea),--features gitea-tests)
+
 run:
 	@scripts/install-prerequisites
 	cargo run --locked --profile quick -- serve --demo
 
 test:
 	@scripts/install-prerequisites test
-	cargo test --locked --workspace -- --test-threads 5
+	cargo test --locked --workspace $(WITH_GITEA) -- --test-threads 5
 
 bench:
 	@scripts/install-prerequisites

@@ -134,6 +134,13 @@ pub fn without_mentions(text: &str) -> String {
     inert::one_line(text).replace('@', "@\u{200b}")
 }
 
+/// `#1` refers to an issue, and at Gitea `!1` to a pull request.
+fn without_references(title: &str) -> String {
+    static BANG: LazyLock<Regex> = LazyLock::new(|| built_in(r"!(\d)"));
+    BANG.replace_all(title, "!\u{200b}$1")
+        .replace('#', "#\u{200b}")
+}
+
 pub struct IssueText {
     /// The first line of the body, by which we find the issue again.
     pub marker: String,
@@ -200,11 +207,10 @@ impl IssueText {
         ));
         Self {
             marker,
-            title: clip(
+            title: without_references(&clip(
                 &without_mentions(&format!("{} is broken: {what}", about.branch)),
                 200,
-            )
-            .replace('#', "#\u{200b}"),
+            )),
             body: parts.join("\n\n"),
         }
     }

@@ -3,6 +3,8 @@
 pub mod browser;
 pub mod day;
 pub mod fake_github;
+pub mod forges;
+pub mod gitea;
 pub mod network;
 pub mod project;
 pub mod proxy;

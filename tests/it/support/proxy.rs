@@ -48,7 +48,7 @@ impl BufferingProxy {
     }
 }
 
-async fn forward(http: &reqwest::Client, replica: &str, request: Request) -> Option<Response> {
+pub async fn forward(http: &reqwest::Client, replica: &str, request: Request) -> Option<Response> {
     let (parts, body) = request.into_parts();
     let request = http
         .request(parts.method, format!("{replica}{}", parts.uri))

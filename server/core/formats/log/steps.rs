@@ -19,6 +19,10 @@ static COMMAND_ENDED: LazyLock<Regex> =
 static STEP_FAILED: LazyLock<Regex> = LazyLock::new(|| {
     built_in(r"^(?:Process completed with exit code|\w+(?:\.exe)? exited with code) '?-?\d+'?\.$")
 });
+/// How Gitea's runner ends a step.
+static STEP_ENDED: LazyLock<Regex> = LazyLock::new(|| {
+    built_in(r"^\s*(?:✅ +Success|(❌) +Failure) - Main (.+?)(?: \[[\d.µa-z]+\])?$")
+});
 static CLEAN_UP: LazyLock<Regex> = LazyLock::new(|| {
     built_in(
         r"^(?:Post job cleanup\.|Cleaning up orphan processes|Running after[_ ]script|Uploading artifacts for failed job|Cleaning up project directory|\[Pipeline\] \{ \(Declarative: Post Actions|travis_fold:start:after_(?:failure|script))",
@@ -37,7 +41,7 @@ const BOOKKEEPING: [&str; 8] = [
 ];
 
 /// Every line that begins or ends a step contains one of these.
-pub const MARKERS: [&str; 7] = [
+pub const MARKERS: [&str; 8] = [
     "##[group]Run ",
     "##[error]",
     "##[section]Starting",
@@ -45,6 +49,7 @@ pub const MARKERS: [&str; 7] = [
     "exited with",
     "Post job cleanup",
     "Running after",
+    " - Main ",
 ];
 
 #[derive(Default)]
@@ -120,6 +125,16 @@ impl Steps {
         }
         if let Some(name) = text.strip_prefix("##[section]Starting: ") {
             self.begin(name.to_owned());
+        } else if let Some(name) = text.strip_prefix("⭐ Run Main ") {
+            self.begin(name.to_owned());
+        } else if let Some(ended) = STEP_ENDED.captures(text) {
+            let ending = ended.get(1).map(|_| Ending::Failed);
+            self.current.name = Some(ended[2].to_owned());
+            // A step that failed in silence has no other line to show.
+            if self.current.lines.is_empty() {
+                self.add(line);
+            }
+            self.end(ending);
         } else if CLEAN_UP.is_match(text) {
             self.end(Some(Ending::Last));
             self.place = Place::InCleanUp;
