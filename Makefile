@@ -9,7 +9,7 @@ run:
 
 test:
 	@scripts/install-prerequisites test
-	cargo test --locked --workspace $(WITH_GITEA) -- --test-threads 5
+	cargo test --locked --workspace $(WITH_GITEA) -- --test-threads 6
 
 bench:
 	@scripts/install-prerequisites

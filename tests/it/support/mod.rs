@@ -38,7 +38,7 @@ pub const REPO: &str = "acme/widgets";
 pub const R: &str = "/api/v1/repos/acme/widgets";
 
 /// Keeps the tests within Postgres's connections, however many cores there are.
-static APPS: Semaphore = Semaphore::const_new(5);
+static APPS: Semaphore = Semaphore::const_new(6);
 
 /// The server at `DATABASE_URL`, else a private cluster that ends with the tests.
 async fn postgres() -> &'static PgConnectOptions {
@@ -60,6 +60,15 @@ async fn postgres() -> &'static PgConnectOptions {
             let cluster = Cluster::start(&all.join(std::process::id().to_string()))
                 .await
                 .unwrap();
+            // No test cuts the power.
+            let mut admin = cluster.options.connect().await.unwrap();
+            for statement in [
+                "alter system set fsync = off",
+                "alter system set full_page_writes = off",
+                "select pg_reload_conf()",
+            ] {
+                sqlx::query(statement).execute(&mut admin).await.unwrap();
+            }
             (cluster.options.clone(), Some(cluster))
         }
     };

@@ -158,7 +158,9 @@ impl RepoApi for GiteaApi<'_> {
             Some(record) if !record.permissions.push => Some(
                 "the token's user may not write to it, so no commit status is set. Give the user write access",
             ),
-            Some(record) if record.has_actions && self.count_runs().await?.is_none() => {
+            Some(record)
+                if record.has_actions != Some(false) && self.count_runs().await?.is_none() =>
+            {
                 Some(LISTING_NEEDS_MORE)
             }
             Some(_) => None,

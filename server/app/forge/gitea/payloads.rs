@@ -41,8 +41,8 @@ pub struct Repository {
     pub updated_at: Option<Time>,
     #[serde(default, deserialize_with = "or_default", skip_serializing)]
     pub permissions: Permissions,
-    #[serde(default, deserialize_with = "or_default", skip_serializing)]
-    pub has_actions: bool,
+    #[serde(skip_serializing)]
+    pub has_actions: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -101,7 +101,7 @@ impl RunsApi for GiteaApi<'_> {
 
     /// A new run or a re-run raises one of two counts.
     async fn look_at_latest_runs(&self, known_etag: Option<&str>) -> Result<LatestRuns> {
-        if !self.record().await?.has_actions {
+        if self.record().await?.has_actions == Some(false) {
             return Ok(LatestRuns::Unchanged);
         }
         let tasks = self.page_of_tasks(1).await?.total_count;
