@@ -508,7 +508,7 @@ fn a_network_error_that_the_job_got_over_does_not_win_the_guess() {
 fn the_closing_lines_of_giteas_runner_are_no_error() {
     let found = diagnose(
         "⭐ Run Main Set up\na.c:1:1: error: only a probe\n  ✅  Success - Main Set up [1.5s]\n\
-         size differs: 3 against 4\n  ❌  Failure - Main Check sizes [20ms]\nexitcode '2': failure\n\
+         size differs: 3 against 4\n  ❌  Failure - Main Check sizes [20.417ms]\nexitcode '2': failure\n\
          ⭐ Run Post actions/checkout@v4\n🏁  Job failed\nJob 'build' failed\n",
     );
     assert_eq!(found.step.as_deref(), Some("Check sizes"));
