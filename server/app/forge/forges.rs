@@ -32,9 +32,11 @@ pub struct Forges {
 
 impl Forges {
     pub fn new(api: &ApiArgs, site: SiteArgs, public_url: &str) -> anyhow::Result<Self> {
+        let github = api.github.client(site.github, public_url)?;
         Ok(Self {
-            github: api.github.client(site.github, public_url)?,
-            gitea: api.gitea.client(site.gitea)?,
+            // Making an HTTP client reads the system's certificates, so both forges use one.
+            gitea: api.gitea.client(site.gitea, github.http.clone())?,
+            github,
             github_refusals: Refusals::default(),
             gitea_refusals: Refusals::default(),
         })

@@ -1,6 +1,6 @@
 //! What follows from each event about a repository.
 
-use super::merging::Announce;
+use super::merging::{Announce, Merged};
 use crate::database::Result;
 use crate::forge::{Event, ForgeRepo, PullChange, PullEvent, RepoEvent, Source};
 use crate::job_output::FetchOutput;
@@ -97,17 +97,20 @@ async fn merge_run(
     let stage = |run: &Run| (run.origin, run.attempt(), run.finished);
     let has_moved_on = merged.before.as_ref().map(stage) != Some(stage(&merged.run));
     let may_have_a_pull = has_run_event && merged.run.pr.is_none() && !merged.run.is_baseline();
-    // Events cannot settle the state of such a run, and its own may never come.
-    let is_in_doubt = merged.run.restarts_in_place()
-        && (has_run_event
-            || merged.run.finished == jobs::any_unfinished(&mut *tx, merged.key).await?);
-    if has_moved_on || may_have_a_pull || is_in_doubt {
+    if has_moved_on || may_have_a_pull || is_in_doubt(tx, &merged, has_run_event).await? {
         queue::add(&mut *tx, &SyncRun { run: merged.key }).await?;
     }
     if merged.new_failure {
         queue::add(tx, &FetchOutput { run: merged.key }).await?;
     }
     Ok(())
+}
+
+/// Events cannot settle the state of a run that restarts in place, and its own may never come.
+async fn is_in_doubt(tx: &mut PgConnection, merged: &Merged, has_run_event: bool) -> Result<bool> {
+    let Merged { key, run, .. } = merged;
+    Ok(run.restarts_in_place()
+        && (has_run_event || run.finished == jobs::any_unfinished(tx, *key).await?))
 }
 
 async fn pull_event(tx: &mut PgConnection, repo: RepoId, event: &PullEvent) -> Result<()> {

@@ -22,8 +22,8 @@ struct StatusPage<'a> {
     tasks: &'a Table,
     deliveries: &'a Table,
     has_failures: bool,
-    /// What to say if there are no deliveries.
     refusals_title: String,
+    /// What to say if there are no deliveries.
     no_deliveries: String,
 }
 

@@ -133,6 +133,22 @@ pub fn has(text: &str, parts: &[&str]) {
         .for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }
 
+/// Answers on a port of loopback for as long as the test runs. Gives the address.
+pub async fn serve_on_loopback(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    url
+}
+
+/// For a program that must know its address before it listens.
+pub fn free_address() -> std::net::SocketAddr {
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+}
+
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {

@@ -17,8 +17,6 @@ pub struct BufferingProxy {
 
 impl BufferingProxy {
     pub async fn start(replicas: Vec<String>) -> Self {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let is_down = Arc::new(AtomicBool::new(false));
         let (state, turn) = (is_down.clone(), Arc::new(AtomicUsize::new(0)));
         let http = reqwest::Client::builder()
@@ -35,7 +33,7 @@ impl BufferingProxy {
             };
             reply.unwrap_or_else(|| Response::builder().status(502).body(Body::empty()).unwrap())
         };
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(pass_on)).into_future());
+        let url = super::serve_on_loopback(axum::Router::new().fallback(pass_on)).await;
         Self { url, is_down }
     }
 

@@ -88,6 +88,16 @@ impl GiteaApi<'_> {
             .await
     }
 
+    pub async fn all<P: Page>(&self, path: &str) -> Result<Vec<P::Item>> {
+        let mut all = Vec::new();
+        self.walk::<P>(path, |item| {
+            all.push(item);
+            ControlFlow::Continue(())
+        })
+        .await?;
+        Ok(all)
+    }
+
     /// Passes each item of a list to `visit`, until that breaks off.
     pub async fn walk<P: Page>(
         &self,

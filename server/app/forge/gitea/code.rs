@@ -112,11 +112,9 @@ impl CodeApi for GiteaApi<'_> {
             .into())
     }
 
-    async fn pulls_near(&self, run: &ForgeRun) -> Result<Vec<ForgePull>> {
-        match run.stated_pull {
-            Some(number) => Ok(vec![self.pull(number).await?]),
-            None => Ok(Vec::new()),
-        }
+    /// A run names its pull request itself, and one that does not has none.
+    async fn pulls_near(&self, _: &ForgeRun) -> Result<Vec<ForgePull>> {
+        Ok(Vec::new())
     }
 
     async fn changed_files(&self, pull: &ForgePull) -> Result<Option<Vec<String>>> {

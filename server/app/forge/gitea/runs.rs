@@ -21,7 +21,6 @@ use matrixlens_core::wire::encoded;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use tokio::sync::OnceCell;
 
@@ -222,12 +221,9 @@ impl RunsApi for GiteaApi<'_> {
         prefix: &str,
         most_bytes: usize,
     ) -> Result<Vec<ArtifactId>> {
-        let mut listed = Vec::new();
-        self.walk::<ArtifactsPage>(&format!("/actions/runs/{run}/artifacts"), |artifact| {
-            listed.push(artifact);
-            ControlFlow::Continue(())
-        })
-        .await?;
+        let listed = self
+            .all::<ArtifactsPage>(&format!("/actions/runs/{run}/artifacts"))
+            .await?;
         Ok(calls::usable(&listed, prefix, most_bytes))
     }
 
@@ -256,11 +252,8 @@ impl GiteaApi<'_> {
         let mut jobs: BTreeMap<ForgeJobId, GiteaJob> =
             jobs.into_iter().map(|job| (job.0.id, job)).collect();
         if jobs.len() < total_count {
-            self.walk::<JobsPage>(&path, |job| {
-                jobs.insert(job.0.id, job);
-                ControlFlow::Continue(())
-            })
-            .await?;
+            let paged = self.all::<JobsPage>(&path).await?;
+            jobs.extend(paged.into_iter().map(|job| (job.0.id, job)));
         }
         let listed = Arc::new(ListedJobs {
             run: id,

@@ -1,7 +1,6 @@
 //! The settings for Gitea.
 
 use super::client::Gitea;
-use crate::forge::rest::http_client;
 use anyhow::{Result, bail};
 use matrixlens_client::given;
 use url::Url;
@@ -30,7 +29,7 @@ pub struct GiteaSiteArgs {
 }
 
 impl GiteaApiArgs {
-    pub fn client(&self, site: GiteaSiteArgs) -> Result<Gitea> {
+    pub fn client(&self, site: GiteaSiteArgs, http: reqwest::Client) -> Result<Gitea> {
         let web_url = given(self.gitea_url.clone())
             .as_deref()
             .map(web_url)
@@ -47,7 +46,7 @@ impl GiteaApiArgs {
             bail!("Gitea's token and client id need MATRIXLENS_GITEA_URL, the site's address");
         }
         Ok(Gitea {
-            http: http_client()?,
+            http,
             web_url,
             token,
             webhook_secret: site

@@ -6,7 +6,7 @@ pub(super) fn diagnose(log: &str) -> Diagnosis {
     read(log.as_bytes(), &[]).unwrap()
 }
 
-fn first(log: &str) -> JobError {
+pub(super) fn first(log: &str) -> JobError {
     diagnose(log).errors.remove(0)
 }
 
@@ -258,45 +258,6 @@ fn the_infrastructure_is_at_fault_only_if_the_job_did_not_get_over_it() {
 }
 
 #[test]
-fn only_the_step_that_failed_counts() {
-    let probe = "##[group]Run a\nx.c:1:1: error: in the script\nshell: sh\n##[endgroup]\nt.c:1:1: error: a probe\n";
-    let failed = step("make check", "##[group]Run tests\nValueError: real");
-    let found = diagnose(&format!(
-        "{probe}{failed}Post job cleanup.\nrm: No space left on device"
-    ));
-    assert_eq!(found.step.as_deref(), Some("Run make check"));
-    assert_eq!(
-        found
-            .errors
-            .iter()
-            .flat_map(|error| &error.line)
-            .collect::<Vec<_>>(),
-        ["ValueError: real"]
-    );
-
-    let travis = "travis_time:start:1\n$ rake\nNo Rakefile found\nThe command \"rake\" exited with 1.\n\
-        travis_time:start:2\n$ cat log\nerror: no log\nDone. Your build exited with 1.";
-    assert_eq!(first(travis).line.unwrap(), "No Rakefile found");
-}
-
-#[test]
-fn the_ci_system_s_word_settles_which_of_two_failed_steps_failed_the_job() {
-    let at = |second: u32| format!("2026-01-05T10:00:{second:02}Z");
-    let timed = |second, text: String| {
-        text.lines()
-            .map(|line| format!("{} {line}\n", at(second)))
-            .collect::<String>()
-    };
-    let log = timed(1, step("probe", "a.c:1:1: error: allowed"))
-        + &timed(9, step("test", "ValueError: real"));
-    let [start, end] = [5, 9].map(|second| at(second).parse().unwrap());
-    let mut scanner = Scanner::new(&[], Some(TimeSpan { start, end }));
-    scanner.feed(log.as_bytes());
-    assert_eq!(scanner.finish().errors.len(), 1);
-    assert_eq!(diagnose(&log).errors.len(), 2);
-}
-
-#[test]
 fn a_tool_that_no_rule_knows_gets_a_guess() {
     let found = first(&step(
         "make",
@@ -384,23 +345,6 @@ fn a_repository_s_rule_outweighs_ours() {
         (line.as_deref(), *kind),
         (Some("the licence server is down"), Some(Infrastructure))
     );
-}
-
-#[test]
-fn a_short_step_that_was_allowed_to_fail_does_not_hide_the_job_s_own_failure() {
-    let allowed = step("mv a b", "mv: cannot stat 'a': No such file or directory");
-    let outage = "OSError: Read timed out\nCheck your internet connection\n+ clean_up\nall tidy";
-    let work = format!("{}{outage}", "something is being done\n".repeat(1000));
-    let error = first(&(allowed.clone() + &step("make", &work)));
-    assert_eq!(error.kind, Some(Infrastructure), "{error:?}");
-    let after_it = first(&(allowed + &step("upload", outage)));
-    assert_eq!(after_it.kind, Some(Code), "{after_it:?}");
-}
-
-#[test]
-fn a_step_that_was_stopped_from_outside_gets_no_innocent_line() {
-    let error = first("Copying the wheel\n##[error]The operation was canceled.\n");
-    assert_eq!(error.line.unwrap(), "The operation was canceled.");
 }
 
 #[test]
@@ -502,20 +446,4 @@ fn a_network_error_that_the_job_got_over_does_not_win_the_guess() {
                   Downloaded 14 packages\nChecking licences\nthe licence of left-pad is not allowed";
     let line = first(&step("./check", output)).line.unwrap();
     assert_eq!(line, "the licence of left-pad is not allowed");
-}
-
-#[test]
-fn the_closing_lines_of_giteas_runner_are_no_error() {
-    let found = diagnose(
-        "⭐ Run Main Set up\na.c:1:1: error: only a probe\n  ✅  Success - Main Set up [1.5s]\n\
-         size differs: 3 against 4\n  ❌  Failure - Main Check sizes [20.417ms]\nexitcode '2': failure\n\
-         ⭐ Run Post actions/checkout@v4\n🏁  Job failed\nJob 'build' failed\n",
-    );
-    assert_eq!(found.step.as_deref(), Some("Check sizes"));
-    let lines: Vec<_> = found
-        .errors
-        .iter()
-        .map(|error| error.line.as_deref())
-        .collect();
-    assert_eq!(lines, [Some("size differs: 3 against 4")]);
 }

@@ -8,7 +8,7 @@ use crate::support::forges::{AUTHOR, Forge, OUTSIDER};
 use crate::support::gitea::Gitea;
 use crate::support::scenario::Run;
 use crate::support::visits::cookie;
-use crate::support::{Mode, Setup, has, signature};
+use crate::support::{Mode, Setup, free_address, has, signature};
 use reqwest::Method;
 use serde_json::json;
 
@@ -16,11 +16,8 @@ const PAGE: &str = "/r/acme/widgets";
 
 /// Makes an OAuth2 application, and starts the server again with it.
 async fn offer_signing_in(forge: &mut OnGitea) {
-    let port = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
-    let callback = format!("http://{port}/login/gitea/callback");
+    let address = free_address();
+    let callback = format!("http://{address}/login/gitea/callback");
     let application =
         json!({"name": "matrixlens", "redirect_uris": [callback], "confidential_client": true});
     let made = forge
@@ -31,7 +28,7 @@ async fn offer_signing_in(forge: &mut OnGitea) {
     forge.app.setup.set(&[
         ("GITEA_CLIENT_ID", id),
         ("GITEA_CLIENT_SECRET", secret),
-        ("LISTEN", &port.to_string()),
+        ("LISTEN", &address.to_string()),
     ]);
     forge.start_server().await;
 }

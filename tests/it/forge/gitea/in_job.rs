@@ -4,18 +4,14 @@ use crate::client::published::path;
 use crate::forge::stories::{GOOD, NEEDS_C99, SOURCE, compiling};
 use crate::support::forges::Forge;
 use crate::support::forges::on_gitea::OnGitea;
-use crate::support::{BINARY, R, REPO};
+use crate::support::{BINARY, R, REPO, serve_on_loopback};
 use serde_json::json;
 
 /// A folder with a release's files. Gives its address and the client's checksum.
 async fn mirror() -> (String, String) {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
     let program = format!("#!/bin/sh\nexec '{BINARY}' \"$@\"\n");
     let checksum = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&program));
-    tokio::spawn(
-        axum::serve(listener, axum::Router::new().fallback(async || program)).into_future(),
-    );
+    let url = serve_on_loopback(axum::Router::new().fallback(async || program)).await;
     (url, checksum)
 }
 

@@ -3,7 +3,7 @@
 use crate::forge::stories::{SHAKY, SOURCE, green_project, passing_at_the_third_try};
 use crate::support::forges::Forge;
 use crate::support::forges::on_gitea::OnGitea;
-use crate::support::{REPO, has, proxy};
+use crate::support::{REPO, has, proxy, serve_on_loopback};
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -14,8 +14,6 @@ use tokio::sync::{mpsc, oneshot};
 /// Stands for a later Gitea, which no registry of ours has. It hands each request for a re-run to
 /// the test, and answers once the test has pressed the real one's button.
 async fn later_version(forge: &OnGitea) -> (String, mpsc::UnboundedReceiver<oneshot::Sender<()>>) {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
     let (http, real) = (forge.gitea.http.clone(), forge.gitea.url.clone());
     let (sender, requests) = mpsc::unbounded_channel();
     let answer = async move |request: Request| match request.uri().path() {
@@ -28,7 +26,7 @@ async fn later_version(forge: &OnGitea) -> (String, mpsc::UnboundedReceiver<ones
         }
         _ => proxy::forward(&http, &real, request).await.unwrap(),
     };
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    let url = serve_on_loopback(axum::Router::new().fallback(answer)).await;
     (url, requests)
 }
 

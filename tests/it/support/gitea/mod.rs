@@ -3,7 +3,7 @@
 pub mod runner;
 pub mod web;
 
-use super::{command, open_dir, stdout, until};
+use super::{command, free_address, open_dir, stdout, until};
 use nix::unistd::{Uid, User};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -74,11 +74,7 @@ impl Gitea {
     /// `service` holds more lines for that section of its settings.
     pub async fn start(service: &str) -> Self {
         let home = open_dir();
-        let port = std::net::TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let port = free_address().port();
         let file = home.path().join("app.ini");
         std::fs::write(&file, settings(home.path(), port, service)).unwrap();
         for path in [home.path(), &file] {
