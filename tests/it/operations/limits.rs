@@ -282,12 +282,12 @@ async fn bodies_are_bounded_one_by_one_and_together() {
     );
 
     let fill = || {
-        [(); 2].map(|()| {
+        Vec::from([(); 2].map(|()| {
             let mut socket = begin_upload(&app, "content-length: 67108864");
             // The server may refuse it, while it still holds the bodies of the try before.
             let _ = socket.write_all(&megabyte.repeat(64)[1000..]);
             socket
-        })
+        }))
     };
     let small = json!({"repo": REPO, "id": 1, "title": "x".repeat(3000)}).to_string();
     let answer = async || app.post(ADMIN, small.clone()).await.text().await.unwrap();
@@ -297,6 +297,8 @@ async fn bodies_are_bounded_one_by_one_and_together() {
     until("a refusal", async || {
         tries += 1;
         if tries % 50 == 0 {
+            // Hang up first: a body of the last try would take the place of a new one.
+            unfinished.clear();
             unfinished = fill();
         }
         refusal = answer().await;

@@ -1,6 +1,6 @@
 //! Chromium, driven through WebDriver.
 
-use super::{command, until};
+use super::{command, free_address, until};
 use serde_json::{Value, json};
 use std::{
     io::{BufRead, BufReader},
@@ -18,9 +18,11 @@ pub struct Browser {
 impl Browser {
     pub async fn start() -> Self {
         let home = tempfile::tempdir().unwrap();
+        // Left to choose, it takes a port that is free for IPv6 and may fail to get it for IPv4.
+        let port = free_address().port();
         let mut driver = command("chromedriver");
         driver
-            .arg("--port=0")
+            .arg(format!("--port={port}"))
             .env("HOME", home.path())
             .env("TMPDIR", home.path())
             .stdout(Stdio::piped())
@@ -29,16 +31,7 @@ impl Browser {
         let mut lines = BufReader::new(driver.stdout.as_mut().unwrap())
             .lines()
             .map(Result::unwrap);
-        let port = lines
-            .find_map(|line| {
-                Some(
-                    line.split_once("successfully on port ")?
-                        .1
-                        .trim_end_matches('.')
-                        .to_owned(),
-                )
-            })
-            .unwrap();
+        assert!(lines.any(|line| line.contains("started successfully")));
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
         let mut browser = Self {
             driver,

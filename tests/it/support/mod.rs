@@ -26,6 +26,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     os::unix::fs::PermissionsExt,
     process::{Child, Command, Output, Stdio},
+    sync::atomic::{AtomicU16, Ordering},
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
@@ -141,12 +142,16 @@ pub async fn serve_on_loopback(router: axum::Router) -> String {
     url
 }
 
-/// For a program that must know its address before it listens.
+/// For a program that must know its address before it listens. The port is below those that the
+/// system hands out, so that no other test's socket gets it in the meantime.
 pub fn free_address() -> std::net::SocketAddr {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
+    static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
+    loop {
+        let port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
+        if let Ok(listener) = std::net::TcpListener::bind(("127.0.0.1", port)) {
+            return listener.local_addr().unwrap();
+        }
+    }
 }
 
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {

@@ -67,6 +67,7 @@ async fn each_failure_gets_its_verdict_and_a_flaky_job_with_a_new_error_is_new()
     app.upload(again).await;
     // What main does afterwards does not count.
     app.upload(run(7, None, &[("new", fresh)])).await;
+    app.settle().await;
 
     insta::assert_snapshot!(
         app.text(&format!("{R}/runs/5/report?format=md&style=brief"))
