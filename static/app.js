@@ -67,9 +67,9 @@ function sayStale(why) {
 }
 
 // Asks instead of listening: a stream would hold one of the browser's six connections, and a proxy may hold it back.
-async function follow(run) {
-  const address = run.dataset.live;
-  let { version } = run.dataset;
+async function follow(page) {
+  const address = page.dataset.live;
+  let { version } = page.dataset;
   let fetchedAt = Date.now();
   let wake;
   document.addEventListener("visibilitychange", () => wake());
@@ -77,15 +77,15 @@ async function follow(run) {
   for (;;) {
     await new Promise((resolve) => {
       wake = resolve;
-      setTimeout(resolve, document.hidden || !run.dataset.live ? ASK_WHEN_IDLE_MS : ASK_EVERY_MS);
+      setTimeout(resolve, document.hidden || !page.dataset.live ? ASK_WHEN_IDLE_MS : ASK_EVERY_MS);
     });
     try {
       const latest = await textAt(address);
-      if (latest !== version || (run.dataset.live && Date.now() - fetchedAt > FETCH_AT_LEAST_EVERY_MS)) {
-        const fresh = new DOMParser().parseFromString(await textAt(location.href), "text/html").getElementById("run");
+      if (latest !== version || (page.dataset.live && Date.now() - fetchedAt > FETCH_AT_LEAST_EVERY_MS)) {
+        const fresh = new DOMParser().parseFromString(await textAt(location.href), "text/html").getElementById(page.id);
         // A proxy's own sign-in page, as a rule.
         if (!fresh) throw 401;
-        morph(run, fresh);
+        morph(page, fresh);
         [version, fetchedAt] = [latest, Date.now()];
       }
       sayStale();
@@ -118,8 +118,8 @@ addEventListener("pageshow", (event) => event.persisted && document.querySelecto
 addEventListener("DOMContentLoaded", () => {
   offerTheme();
   keepPlaceThroughSignIn();
-  const run = document.querySelector("[data-live]");
-  if (run) follow(run);
+  const page = document.querySelector("[data-live]");
+  if (page) follow(page);
   const steps = document.querySelector("[data-follow]");
   if (steps) followSteps(steps);
 });

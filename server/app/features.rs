@@ -49,6 +49,7 @@ pub fn all() -> impl Iterator<Item = Feature> {
         crate::operations::feature,
         crate::owners::feature,
         crate::planning::feature,
+        crate::probes::feature,
         crate::publishing::feature,
         crate::pulls::feature,
         crate::repos::feature,

@@ -24,6 +24,7 @@ mod operations;
 mod owners;
 mod planning;
 mod platform;
+mod probes;
 mod publishing;
 mod pulls;
 mod repos;

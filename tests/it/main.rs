@@ -10,6 +10,7 @@ mod forge;
 mod ingest;
 mod merging;
 mod operations;
+mod probes;
 mod properties;
 mod support;
 mod teams;

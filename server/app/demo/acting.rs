@@ -8,11 +8,13 @@ use matrixlens_core::model::{
     Asker, Document, ErrorKind, Job, KnownIssue, MarkKind, PullNumber, RepoId, Rerun, RerunState,
     TestFailure, Tests, Time, Via,
 };
+use matrixlens_core::report::incidents::Suspect;
 use sqlx::PgConnection;
 use std::ops::Range;
 
 pub const NAME: &str = "_demo/incidents";
-pub const CONFIG: &str = "[check]\nblocking = true\n\n[retry]\nattempts = 1\n";
+pub const CONFIG: &str =
+    "[check]\nblocking = true\n\n[retry]\nattempts = 1\n\n[probes]\nworkflow = \"probe.yml\"\n";
 
 const DAYS: i64 = 12;
 const PROJECTS: [&str; 3] = ["parser", "codec", "cli"];
@@ -24,10 +26,27 @@ const KNOWN_TEST: &str = "Locale.TurkishDotlessI";
 const RETRIED_RUN: &str = "pull-9";
 /// The matrix runs only at night, so each breakage has a day's commits as its suspects.
 const COMMITS: [(&str, &str); 3] = [
-    ("Read numbers without the locale", "parser/number.h"),
+    ("Check the length of a field", "parser/field.h"),
     ("Unroll the block decoder", "codec/block.h"),
     ("Explain the exit codes", "docs/cli.md"),
 ];
+/// Probes find the cause of this day's breakage among more commits.
+const BISECTED_DAY: i64 = 10;
+const BISECTED_COMMITS: [(&str, &str); 9] = [
+    ("Accept a leading plus sign", "parser/number.h"),
+    ("Name the columns in the help", "cli/help.cc"),
+    ("Share the buffer between blocks", "codec/buffer.h"),
+    ("Update the changelog", "CHANGELOG.md"),
+    ("Drop an unused include", "parser/field.h"),
+    (CAUSE, "parser/CMakeLists.txt"),
+    ("Print sizes in mebibytes", "cli/sizes.cc"),
+    ("Explain the number formats", "docs/parser.md"),
+    ("Test empty blocks", "codec/block_test.cc"),
+];
+const CAUSE: &str = "Read numbers without the locale";
+pub const BISECTED_ERROR: &str =
+    "parser/number.h:18:5: error: 'from_chars' is not a member of 'std'";
+pub const STEPS: [(&str, f64); 2] = [("Build", 300.0), ("Test", 90.0)];
 
 struct Breakage {
     days: Range<i64>,
@@ -42,9 +61,9 @@ const BREAKAGES: [Breakage; 2] = [
         error: "codec/block.h:71:9: error: 'lane' was not declared in this scope",
     },
     Breakage {
-        days: 10..DAYS,
+        days: BISECTED_DAY..DAYS,
         tag: ("compiler", "gcc-11"),
-        error: "parser/number.h:18:5: error: 'from_chars' is not a member of 'std'",
+        error: BISECTED_ERROR,
     },
 ];
 
@@ -52,22 +71,9 @@ pub fn history(now: Time) -> Vec<Document> {
     let mut documents = Vec::new();
     for day in 0..DAYS {
         let at = |hour: i64| now - TimeDelta::days(DAYS - day) + TimeDelta::hours(hour);
-        let mut tip = None;
-        for (hour, (title, file)) in (1..).zip(COMMITS) {
-            let lint = job("lint", &[], at(hour), 5.0, &[("Lint", 40.0)]);
-            let mut push = run(
-                &format!("push-{day}-{hour}"),
-                title,
-                None,
-                at(hour),
-                vec![lint],
-            );
-            push.run.workflow = Some("lint".into());
-            push.run.event = Some("push".into());
-            push.run.changed_files = Some(vec![file.to_owned()]);
-            tip = push.run.sha.clone();
-            documents.push(push);
-        }
+        let pushes = pushes(day, at(1));
+        let tip = pushes.last().and_then(|push| push.run.sha.clone());
+        documents.extend(pushes);
         let mut nightly = run(
             &format!("nightly-{day}"),
             "Nightly",
@@ -80,6 +86,48 @@ pub fn history(now: Time) -> Vec<Document> {
         documents.push(pull(day, at(9)));
     }
     documents
+}
+
+fn pushes(day: i64, first_at: Time) -> Vec<Document> {
+    let commits: &[_] = if day == BISECTED_DAY {
+        &BISECTED_COMMITS
+    } else {
+        &COMMITS
+    };
+    let push = |(number, (title, file)): (i64, &(&str, &str))| {
+        let at = first_at + TimeDelta::minutes(20 * number);
+        let lint = job("lint", &[], at, 5.0, &[("Lint", 40.0)]);
+        let mut push = run(
+            &format!("push-{day}-{}", number + 1),
+            title,
+            None,
+            at,
+            vec![lint],
+        );
+        push.run.workflow = Some("lint".into());
+        push.run.event = Some("push".into());
+        push.run.changed_files = Some(vec![(*file).to_owned()]);
+        push
+    };
+    (0..).zip(commits).map(push).collect()
+}
+
+/// What a forge would list: the last good commit, and then the suspects in their order.
+pub fn bisected_commits(suspects: &[Suspect]) -> Vec<Suspect> {
+    let last_good = pushes(BISECTED_DAY - 1, Time::default()).pop();
+    let all = last_good
+        .into_iter()
+        .chain(pushes(BISECTED_DAY, Time::default()));
+    let commit = |Document { run, .. }| {
+        let sha = run.sha?;
+        let known = suspects.iter().find(|suspect| suspect.sha == sha).cloned();
+        known.or_else(|| Some(Suspect::titled(sha, run.title.as_deref())))
+    };
+    all.filter_map(commit).collect()
+}
+
+pub fn is_the_cause(commit: &Suspect) -> bool {
+    commit.title.as_deref() == Some(CAUSE)
 }
 
 fn pull(day: i64, at: Time) -> Document {
@@ -142,13 +190,7 @@ fn matrix(day: i64, at: Time, shift: usize) -> Vec<Job> {
                 ("compiler", compiler),
                 ("runner", "self-hosted"),
             ];
-            let mut build = job(
-                &format!("{project} ({compiler})"),
-                &tags,
-                at,
-                10.0,
-                &[("Build", 300.0), ("Test", 90.0)],
-            );
+            let mut build = job(&format!("{project} ({compiler})"), &tags, at, 10.0, &STEPS);
             let machine = (jobs.len() + day as usize) % (MACHINES - 2 + 2 * shift);
             build.runner_name = Some(format!("builder-{machine}"));
             let hits =

@@ -1,6 +1,6 @@
 //! Which examples there are, and loading them.
 
-use super::{acting, cases, generated};
+use super::{acting, cases, generated, probing};
 use crate::Service;
 use crate::ingest::merging::Announce;
 use crate::ingest::{self};
@@ -57,8 +57,8 @@ const EXAMPLES: [Example; 7] = [
     },
     Example {
         name: acting::NAME,
-        note: "Generated data: two incidents, a bad machine, a known issue, a blocking check and an \
-               automatic re-run (pull request 209). In a terminal: matrixlens show --repo \
+        note: "Generated data: two incidents, one with a cause that probes found, a bad machine, a \
+               known issue, a blocking check and an automatic re-run (pull request 209). In a terminal: matrixlens show --repo \
                _demo/incidents --pr 211",
         config: acting::CONFIG,
         runs: |now| Ok(acting::history(now)),
@@ -124,6 +124,9 @@ pub async fn load(service: &Service) -> Result<()> {
             acting::add_records(&mut tx, repo.id, now).await?;
         }
         tx.commit().await?;
+        if example.name == acting::NAME {
+            probing::bisect(service, &service.repo(repo.id).await?).await?;
+        }
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod builders;
 mod cases;
 mod examples;
 mod generated;
+mod probing;
 mod suite;
 
 pub use examples::{load, note};

@@ -72,6 +72,8 @@ pub trait RunsApi {
     ) -> Result<Vec<ArtifactId>>;
     async fn artifact(&self, id: ArtifactId, most_bytes: usize) -> Result<Vec<u8>>;
     async fn rerun_failed_jobs(&self, run: ForgeRunId) -> Result<()>;
+    /// Starts the workflow that a branch has in this file. The forge does not say which run that is.
+    async fn dispatch(&self, file: &str, branch: &str, inputs: serde_json::Value) -> Result<()>;
 }
 
 /// Our comments and issues. No write is repeated here, so a caller must look for a lost one.

@@ -34,6 +34,7 @@ pub use github::app::redeliver::queue_if_due as recover_lost_deliveries;
 pub use github::rest::runs::explain_rerun_refusal;
 pub use kind::Forge;
 pub use records::*;
+pub use rest::calls::explain_dispatch_refusal;
 pub use run::ForgeRun;
 pub use setup::diagnosis::{refuses_deliveries, setup_problems};
 

@@ -71,6 +71,7 @@ pub struct ForgeCommit {
     pub author: Option<String>,
     pub url: Option<String>,
     pub committed_at: Option<Time>,
+    pub first_parent: Option<CommitSha>,
     /// Empty in a list of commits.
     pub files: Vec<String>,
 }

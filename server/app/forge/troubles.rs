@@ -18,6 +18,7 @@ pub enum Subject {
     /// Alerts, which the alert address refuses and not the forge.
     Alerts,
     CodeOwners,
+    Probes,
     /// Another forge has a repository of the same name.
     Name,
 }
@@ -63,7 +64,7 @@ pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
             from pulls join repos on repos.id = repo_id
             where trouble is not null order by trouble_at desc limit 100)
            union all (select name, null, case subject when 'runs' then 'its runs cannot be read: '
-                          when 'pulls' then 'its pull requests cannot be read: '
+                          when 'pulls' then 'its pull requests cannot be read: ' when 'probes' then 'probes do not start: '
                        when 'issues' then 'an incident''s issue cannot be written: ' when 'alerts' then 'an alert was not taken: ' else '' end || reason
                       from refusals join repos on repos.id = repo_id order by name limit 100)
            union all (select name, null, 'an alert for ' || owner || ' was not taken: ' || refusal

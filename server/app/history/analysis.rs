@@ -49,7 +49,7 @@ impl Service {
         let Matrix {
             run, jobs, digest, ..
         } = &matrix;
-        let ignored = config.ignores_run(run);
+        let ignored = config.ignores_run(run) || run.is_probe();
         let rows = if ignored {
             FailureRows::default()
         } else {

@@ -5,6 +5,7 @@ use crate::alerts::WatchFleet;
 use crate::database::Result;
 use crate::incidents::{self, UpdateIncidents};
 use crate::owners::{self, ReadCodeOwners};
+use crate::probes::{JudgeProbe, ProbeBase};
 use crate::publishing::{self, RecheckPulls};
 use crate::queue;
 use crate::reruns::AutoRetry;
@@ -33,6 +34,12 @@ impl Change<'_> {
         let Matrix { run, digest, .. } = self.matrix;
         let repo = self.key.repo;
         queue::add(&mut *tx, &RefreshAnalyses { repo }).await?;
+        if run.is_probe() {
+            return match run.finished {
+                true => queue::add(tx, &JudgeProbe { run: self.key }).await,
+                false => Ok(()),
+            };
+        }
         if 2 * self.never_seen > digest.outcomes.len() {
             queue::add(&mut *tx, &FindOneOffTags { repo }).await?;
         }
@@ -56,6 +63,13 @@ impl Change<'_> {
             && self.config.retry.allows_one_after(run.attempt())
         {
             queue::add(&mut *tx, &AutoRetry { run: self.key }).await?;
+        }
+        if run.finished
+            && run.pr.is_some()
+            && self.has_failures()
+            && self.config.probes.workflow().is_some()
+        {
+            queue::add(&mut *tx, &ProbeBase { run: self.key }).await?;
         }
         // A failure anywhere, or a pass on a base branch, may change other runs' verdicts.
         let changes_verdicts = if run.is_baseline() {

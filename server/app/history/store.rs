@@ -15,11 +15,20 @@ use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
 const MAX_OUTCOMES: usize = 250_000;
-pub const SELECT: &str =
-    "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
-        info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
-        (select body from digests where digests.repo_id = runs.repo_id and run_id = id)
-    from runs where not ignored and digested_version > 0";
+macro_rules! select {
+    ($condition:literal) => {
+        concat!(
+            "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
+                info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
+                (select body from digests where digests.repo_id = runs.repo_id and run_id = id)
+            from runs where digested_version > 0 and ",
+            $condition
+        )
+    };
+}
+const SELECT: &str = select!("not ignored");
+/// A probe's run is ignored like that of an ignored workflow, but for its cost and its own result.
+pub const SELECT_WITH_PROBES: &str = select!("(not ignored or event = 'probe')");
 
 #[derive(sqlx::FromRow)]
 pub struct Row {
@@ -82,7 +91,24 @@ pub async fn numbered(
     repo: RepoId,
     numbers: &[RunNumber],
 ) -> Result<Vec<PastRun>> {
-    let mut query = QueryBuilder::new(SELECT);
+    read_numbered(db, SELECT, repo, numbers).await
+}
+
+pub async fn of_probes(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    numbers: &[RunNumber],
+) -> Result<Vec<PastRun>> {
+    read_numbered(db, SELECT_WITH_PROBES, repo, numbers).await
+}
+
+async fn read_numbered(
+    db: impl PgExecutor<'_>,
+    select: &str,
+    repo: RepoId,
+    numbers: &[RunNumber],
+) -> Result<Vec<PastRun>> {
+    let mut query = QueryBuilder::new(select);
     query.push(" and repo_id = ").push_bind(repo);
     query
         .push(" and id = any(")

@@ -61,7 +61,7 @@ pub async fn list_incidents(
 
 #[derive(Deserialize)]
 pub struct IncidentPath {
-    id: IncidentId,
+    pub id: IncidentId,
 }
 
 /// Close an incident, merge it into another, name its cause or leave a note.

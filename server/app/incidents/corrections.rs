@@ -2,6 +2,7 @@
 
 use super::{SendAlerts, StoredIncident, UpdateIssues};
 use crate::database::{Error, Result, locks};
+use crate::probes::{Bisect, TellPulls};
 use crate::publishing::RecheckPulls;
 use crate::repos::Repo;
 use crate::{Service, incidents, queue};
@@ -107,10 +108,12 @@ pub(super) async fn settle_states(
     Ok(())
 }
 
-/// Brings the issues and the alerts up to date after something other than a run has changed.
+/// Brings the searches, the issues and the alerts up to date after something other than a run has changed.
 pub async fn tell_again(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
     if incidents::last_id(&mut *tx, repo).await?.0 > 0 {
         queue::add(&mut *tx, &UpdateIssues { repo }).await?;
+        queue::add(&mut *tx, &Bisect { repo }).await?;
+        queue::add(&mut *tx, &TellPulls { repo }).await?;
         queue::add(tx, &SendAlerts { repo }).await?;
     }
     Ok(())
@@ -139,6 +142,13 @@ impl Service {
             change,
         };
         for change in patch.changes(&incident)? {
+            let is_the_probes = incident.corrections.cause().is_none();
+            if let (Change::Cause(None), Some(search), true) =
+                (&change, &mut incident.bisection, is_the_probes)
+            {
+                search.reject_cause(Utc::now());
+                incidents::save_bisection(&mut *tx, repo.id, id, search).await?;
+            }
             incident.corrections.add(corrected(change))?;
         }
         if asked_state.is_some_and(|asked| asked != incident.corrected_state()) {

@@ -3,6 +3,7 @@
 use super::UpdateIssues;
 use super::commit_range::SuspectFinder;
 use crate::forge::{ForgeTask, Purpose};
+use crate::probes::Bisect;
 use crate::queue::{self, Lane, Outcome, Priority};
 use crate::repos::Repo;
 use crate::{Result, Service, incidents};
@@ -67,6 +68,9 @@ impl ForgeTask for FindSuspects {
         incidents::set_suspects(&mut *tx, repo.id, incident, suspects).await?;
         if incident.is_news && config.alerts.issues {
             queue::add(&mut *tx, &UpdateIssues { repo: repo.id }).await?;
+        }
+        if config.probes.workflow().is_some() {
+            queue::add(&mut *tx, &Bisect { repo: repo.id }).await?;
         }
         tx.commit().await?;
         Ok(Outcome::Later(Duration::ZERO))

@@ -1,23 +1,25 @@
 //! One incident's page, and the forms that correct it.
 
+use super::StoredIncident;
 use super::corrections::IncidentPatch;
 use super::notifications::{self, Channel, Event, Notification};
-use crate::access::extractors::UpToDate;
+use crate::access::extractors::{Readable, UpToDate};
 use crate::access::maintainer::Maintainer;
 use crate::access::session::{check_form, form_token};
 use crate::http::{HttpError, Result};
 use crate::pages::{Cell, Column, Frame, Page, Params, Table};
 use crate::repos::Repo;
-use crate::{State, database, incidents};
+use crate::{State, database, incidents, probes};
 use askama::Template;
 use axum::extract::{Path, RawForm};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
+use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{IncidentId, InputError, RepoName, Standing};
-use matrixlens_core::render::alert::{self, Dialect};
+use matrixlens_core::render::alert::{self, Dialect, News};
 use matrixlens_core::render::incident::{self as phrases, IssueText};
 use matrixlens_core::render::reasons::Plain;
-use matrixlens_core::render::{web_url, words};
+use matrixlens_core::render::{self, web_url, words};
 use matrixlens_core::report::incidents::{Correction, Ending, Incident, IncidentState, Suspect};
 use matrixlens_core::wire::{incident_path, pull_path};
 use std::collections::HashSet;
@@ -27,11 +29,20 @@ use std::collections::HashSet;
 struct IncidentPage<'a> {
     frame: Frame<'a>,
     incident: &'a Incident,
+    path: String,
     heading: Cell,
     links: Vec<Cell>,
     error: Option<Cell>,
     tests: &'a Table,
     suspects: &'a Table,
+    /// How far the search for its cause has come.
+    search: Option<String>,
+    commits: &'a Table,
+    probes: &'a Table,
+    /// A maintainer can start a search.
+    offers_probes: bool,
+    /// `None` if the page need not follow the incident.
+    live_version: Option<i64>,
     jobs: &'a Table,
     notifications: &'a Table,
     alert: Option<String>,
@@ -57,6 +68,31 @@ pub async fn incident(
 ) -> Result<Response> {
     app.service.catch_up_on_incidents(&repo).await?;
     show(&app, &page, &repo, path.incident, &Params::default(), None).await
+}
+
+/// An open page polls this route every few seconds.
+pub async fn version(
+    app: State,
+    Readable(repo): Readable,
+    Path(path): Path<IncidentPath>,
+) -> Result<String> {
+    let incident = incidents::get(&app.pool, repo.id, path.incident).await?;
+    Ok(version_of(&incident.ok_or_else(HttpError::not_found)?).to_string())
+}
+
+/// Changes with the incident's state, and with each step of its search.
+fn version_of(incident: &StoredIncident) -> i64 {
+    let search = incident
+        .bisection
+        .as_ref()
+        .map(|search| (&search.state, search.plan.is_some()));
+    let parts = serde_json::json!([
+        incident.state,
+        search,
+        incident.probes,
+        incident.corrections
+    ]);
+    fingerprint([parts.to_string().as_str()])
 }
 
 fn patch_of(fields: &Params) -> Result<IncidentPatch, InputError> {
@@ -98,6 +134,10 @@ pub async fn correct(
     let by = Maintainer::require(&app, &page.viewer, &headers, &repo)
         .await?
         .name;
+    if fields.get("action") == Some("probe") {
+        app.service.look_for_cause(&repo, incident, by).await?;
+        return Ok(Redirect::to(&incident_path(&repo.name, incident)).into_response());
+    }
     let correcting = async {
         app.service
             .correct_incident(&repo, incident, patch_of(&fields)?, &by)
@@ -131,23 +171,19 @@ async fn show(
     refusal: Option<String>,
 ) -> Result<Response> {
     let (pool, params, name) = (&app.pool, &page.params, &repo.name);
-    let incident = incidents::get(pool, repo.id, id)
+    let stored = incidents::get(pool, repo.id, id)
         .await?
-        .ok_or_else(HttpError::not_found)?
-        .shown();
+        .ok_or_else(HttpError::not_found)?;
+    let config = app.service.config(repo.id).await?;
+    let is_searching = stored
+        .bisection
+        .as_ref()
+        .is_some_and(|search| search.state.goes_on());
+    let incident = stored.shown();
     let about = &incident.description;
-    let test_rows = about.tests.iter().map(|test| {
-        vec![
-            Cell::test(name, &test.name),
-            Cell::maybe(test.message.as_ref()).class("prose code"),
-        ]
-    });
-    let tests = Table::new(
-        params,
-        "tests",
-        ["Test", "Message"].map(Column::text),
-        test_rows,
-    );
+    let tests = test_table(params, name, &incident);
+    let commits = probes::tables::commits(params, name, &incident);
+    let probes = probes::tables::probes(params, name, &incident);
     let suspects = suspect_table(params, name, &incident.suspects);
     let jobs = job_table(params, &incident);
     let notifications = notice_table(
@@ -161,10 +197,16 @@ async fn show(
         csrf: Maintainer::form_token(app, page, repo),
         typed,
         refusal,
-        alert: alert::text(std::slice::from_ref(&incident), to_us, Dialect::Other),
+        alert: alert::text(
+            std::slice::from_ref(&incident),
+            News::State,
+            to_us,
+            Dialect::Other,
+        ),
         issue: IssueText::of(&incident, to_us),
         frame: page.frame(Some(repo)),
         incident: &incident,
+        path: incident_path(name, id),
         heading: heading(&incident),
         links: links(name, &incident),
         error: about
@@ -173,13 +215,40 @@ async fn show(
             .and_then(|error| Some(Cell::error(name, error.line.as_deref()?))),
         tests: &tests,
         suspects: &suspects,
+        search: render::probes::summary(&incident, &Plain),
+        commits: &commits,
+        probes: &probes,
+        offers_probes: !is_searching
+            && app
+                .service
+                .obstacle_to_probes(repo, &stored, &config)
+                .is_none(),
+        live_version: (stored.state == IncidentState::Open).then(|| version_of(&stored)),
         jobs: &jobs,
         notifications: &notifications,
     };
     page.show(
         body,
-        [&tests, &suspects, &jobs, &corrections, &notifications],
+        [
+            &tests,
+            &commits,
+            &probes,
+            &suspects,
+            &jobs,
+            &corrections,
+            &notifications,
+        ],
     )
+}
+
+fn test_table(params: &Params, repo: &RepoName, incident: &Incident) -> Table {
+    let rows = incident.description.tests.iter().map(|test| {
+        vec![
+            Cell::test(repo, &test.name),
+            Cell::maybe(test.message.as_ref()).class("prose code"),
+        ]
+    });
+    Table::new(params, "tests", ["Test", "Message"].map(Column::text), rows)
 }
 
 fn heading(incident: &Incident) -> Cell {
@@ -224,22 +293,25 @@ fn links(repo: &RepoName, incident: &Incident) -> Vec<Cell> {
         .collect()
 }
 
+/// A commit's id, title, author, pull request and clues.
+pub fn commit_cells(repo: &RepoName, suspect: &Suspect) -> Vec<Cell> {
+    vec![
+        Cell {
+            href: suspect.url.as_deref().and_then(web_url),
+            ..Cell::commit(Some(&suspect.sha))
+        },
+        Cell::maybe(suspect.title.as_ref()).class("prose"),
+        Cell::maybe(suspect.author.as_ref()),
+        suspect
+            .pr
+            .map(|pr| Cell::new(format!("#{pr}")).to(pull_path(repo, pr)))
+            .unwrap_or_default(),
+        Cell::new(phrases::clues(suspect)).class("prose"),
+    ]
+}
+
 pub fn suspect_table(params: &Params, repo: &RepoName, suspects: &[Suspect]) -> Table {
-    let row = |suspect: &Suspect| {
-        vec![
-            Cell {
-                href: suspect.url.as_deref().and_then(web_url),
-                ..Cell::commit(Some(&suspect.sha))
-            },
-            Cell::maybe(suspect.title.as_ref()).class("prose"),
-            Cell::maybe(suspect.author.as_ref()),
-            suspect
-                .pr
-                .map(|pr| Cell::new(format!("#{pr}")).to(pull_path(repo, pr)))
-                .unwrap_or_default(),
-            Cell::new(phrases::clues(suspect)).class("prose"),
-        ]
-    };
+    let row = |suspect| commit_cells(repo, suspect);
     let columns = ["Commit", "Title", "Author", "Pull request", "Why"].map(Column::text);
     Table::new(params, "suspects", columns, suspects.iter().map(row))
 }
@@ -290,13 +362,15 @@ fn notice_table(params: &Params, notifications: &[Notification]) -> Table {
     let row = |notification: &Notification| {
         let what = match (notification.channel, notification.event) {
             (Channel::Issue, Event::Opened) => "Opened its issue",
-            (Channel::Issue, Event::Updated) => "Last updated its issue",
+            (Channel::Issue, Event::Updated | Event::Cause) => "Last updated its issue",
             (Channel::Issue, Event::Closed) => "Closed its issue",
             (Channel::Alert, Event::Closed) => "Alert: it has closed",
+            (Channel::Alert, Event::Cause) => "Alert: its cause is found",
+            (Channel::Pull, _) => "Commented on the pull request that caused it",
             (Channel::Alert, _) => "Alert: it has opened",
         };
         let asker = match notification.channel {
-            Channel::Issue => "the config's [alerts] issues".to_owned(),
+            Channel::Issue | Channel::Pull => "the config's [alerts] issues".to_owned(),
             Channel::Alert if notification.recipient.is_empty() => {
                 "the administrator's alert address".to_owned()
             }

@@ -8,6 +8,7 @@ pub mod incident_page;
 pub mod list_page;
 pub mod notifications;
 mod owners;
+mod record;
 pub mod scanning;
 pub mod send_alerts;
 mod store;
@@ -17,6 +18,7 @@ pub mod update_issues;
 
 pub use corrections::tell_again;
 pub use find_suspects::FindSuspects;
+pub use record::{IssueState, NO_RANGE, StoredIncident, TrackedIncident};
 pub use send_alerts::SendAlerts;
 pub use store::*;
 pub use update_incidents::UpdateIncidents;
@@ -38,5 +40,9 @@ pub fn feature() -> Feature {
         .route(
             "/r/{owner}/{repo}/incidents/{incident}",
             get(incident_page::incident).post(incident_page::correct),
+        )
+        .route(
+            "/r/{owner}/{repo}/incidents/{incident}/version",
+            get(incident_page::version),
         )
 }

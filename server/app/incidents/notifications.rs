@@ -1,4 +1,4 @@
-//! Records each write about an incident, to its issue or as an alert, before it is made.
+//! Records each write about an incident, such as its issue or an alert, before it is made.
 
 use crate::database::Result;
 use matrixlens_core::model::{IncidentId, RepoId, Time};
@@ -10,6 +10,8 @@ use std::time::Duration;
 pub enum Channel {
     Issue,
     Alert,
+    /// A comment on the pull request that caused the incident.
+    Pull,
 }
 
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]
@@ -18,6 +20,8 @@ pub enum Event {
     Opened,
     Updated,
     Closed,
+    /// Probes have shown what caused it.
+    Cause,
 }
 
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]

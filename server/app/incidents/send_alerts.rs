@@ -9,8 +9,9 @@ use crate::repos::Repo;
 use crate::{Error, Result, Service, incidents};
 use chrono::TimeDelta;
 use matrixlens_core::model::{IncidentId, RepoId};
-use matrixlens_core::render::alert::{self, Dialect};
+use matrixlens_core::render::alert::{self, Dialect, News};
 use matrixlens_core::report::incidents::IncidentState;
+use matrixlens_core::report::probes::{Bisection, BisectionState};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -72,7 +73,7 @@ async fn send_next(
     sent: &[Notification],
 ) -> Result<Option<Duration>> {
     let mut soonest = None;
-    for event in [Event::Closed, Event::Opened] {
+    for event in [Event::Closed, Event::Opened, Event::Cause] {
         let due = all
             .iter()
             .filter(|incident| is_due(incident, event, recipient, sent));
@@ -117,6 +118,23 @@ fn is_due(
             opening.is_some_and(|notification| notification.state != State::Refused)
                 && notification_of(incident.id, event, sent).is_none()
         }
+        (Event::Cause, IncidentState::Open) => {
+            let has_an_answer = |search: &&Bisection| {
+                matches!(
+                    search.state,
+                    BisectionState::Found { .. } | BisectionState::Outside
+                )
+            };
+            let found_at = incident
+                .bisection
+                .as_ref()
+                .filter(has_an_answer)
+                .map(|search| search.since);
+            // An opening alert that came later has told the cause already.
+            let is_news =
+                |one: &Notification| one.state != State::Refused && Some(one.begun_at) < found_at;
+            opening.is_some_and(is_news) && notification_of(incident.id, event, sent).is_none()
+        }
         _ => false,
     }
 }
@@ -129,7 +147,7 @@ fn wait_of(
     sent: &[Notification],
 ) -> Option<Duration> {
     let commit_of = |incident: &StoredIncident| match event {
-        Event::Opened => incident.body.first_bad.clone(),
+        Event::Opened | Event::Cause => incident.body.first_bad.clone(),
         _ => incident.body.closed_by.as_ref()?.sha.clone(),
     };
     let commit = commit_of(incident)?;
@@ -170,7 +188,12 @@ async fn send(
         .map(|incident| incident.shown())
         .collect();
     let links = service.links(&repo.name);
-    let Some(text) = alert::text(&shown, links, Dialect::of_address(&recipient.url)) else {
+    let news = if event == Event::Cause {
+        News::Cause
+    } else {
+        News::State
+    };
+    let Some(text) = alert::text(&shown, news, links, Dialect::of_address(&recipient.url)) else {
         return Ok(());
     };
     let posted = posting::post(&client, &recipient.url, &text).await;

@@ -1,104 +1,21 @@
 //! Stores incidents, and the time from which they must be derived again.
 
+use super::{StoredIncident, TrackedIncident};
 use crate::database::Result;
-use matrixlens_core::model::{IncidentId, IssueNumber, RepoId, Time, owner_key};
-use matrixlens_core::report::incidents::{
-    Corrections, Description, Incident, IncidentState, StreakGroup, Suspect,
-};
-use serde::Deserialize;
+use matrixlens_core::model::{IncidentId, RepoId, Time, owner_key};
+use matrixlens_core::report::incidents::{IncidentState, Suspect};
+use matrixlens_core::report::probes::Bisection;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
-
-#[derive(Clone, Copy, PartialEq, sqlx::Type)]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum IssueState {
-    Open,
-    Closed,
-    /// A person has closed or deleted the issue.
-    LeftAlone,
-}
-
-#[derive(sqlx::FromRow)]
-pub struct StoredIncident {
-    pub id: IncidentId,
-    /// What the runs and the corrections say together.
-    pub state: IncidentState,
-    /// What the runs say.
-    pub found_state: IncidentState,
-    #[sqlx(json)]
-    pub corrections: Corrections,
-    /// The incidents that people have merged into this one.
-    #[sqlx(json)]
-    pub parts: Vec<Part>,
-    pub owners: Vec<String>,
-    #[sqlx(json)]
-    pub body: Description,
-    #[sqlx(json)]
-    pub suspects: Vec<Suspect>,
-    pub is_news: bool,
-    pub wants_suspects: bool,
-    pub issue_number: Option<IssueNumber>,
-    pub issue_url: Option<String>,
-    pub issue_state: Option<IssueState>,
-    pub issue_hash: Option<i64>,
-}
-
-#[derive(Deserialize)]
-pub struct Part {
-    pub id: IncidentId,
-    found_state: IncidentState,
-    body: Description,
-}
-
-impl StoredIncident {
-    fn parts_found(&self) -> impl Iterator<Item = &Part> {
-        self.parts
-            .iter()
-            .filter(|part| part.found_state != IncidentState::Withdrawn)
-    }
-
-    /// What `state` has to be.
-    pub fn corrected_state(&self) -> IncidentState {
-        let found = self.parts_found().map(|part| part.found_state);
-        self.corrections.state(found.chain([self.found_state]))
-    }
-
-    pub fn shown(&self) -> Incident {
-        let mut description = self.body.clone();
-        self.parts_found()
-            .for_each(|part| description.absorb(&part.body));
-        if let Some(ending) = self.corrections.ending() {
-            description.closed_at.get_or_insert(ending.at);
-        }
-        Incident {
-            id: self.id,
-            state: self.state,
-            description,
-            suspects: self.suspects.clone(),
-            issue: self.issue_url.clone(),
-            owners: self.owners.clone(),
-            cause: self.corrections.cause().cloned(),
-            note: self.corrections.note().map(str::to_owned),
-            merged_into: self.corrections.merged_into(),
-            corrections: self.corrections.clone(),
-        }
-    }
-}
-
-/// An incident with the failures that it is made of.
-#[derive(sqlx::FromRow)]
-pub struct TrackedIncident {
-    #[sqlx(flatten)]
-    pub incident: StoredIncident,
-    #[sqlx(json)]
-    pub streaks: StreakGroup,
-}
 
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_as(concat!(
             "select id, state, found_state, corrections, owners, body, suspects, is_news, wants_suspects,
-                 issue_number, issue_url, issue_state, issue_hash,
+                 issue_number, issue_url, issue_state, issue_hash, bisection, cause_comment_hash,
+                 (select coalesce(jsonb_agg(jsonb_build_object('id', id, 'sha', sha, 'job', job->'name', 'search', search,
+                      'started_at', started_at, 'run', run, 'result', result) order by started_at), '[]')
+                  from probes where (probes.repo_id, incident) = (incidents.repo_id, incidents.id)) as probes,
                  (select coalesce(jsonb_agg(jsonb_build_object('id', id, 'found_state', found_state, 'body', body) order by id), '[]')
                   from incidents part where (part.repo_id, part.merged_into) = (incidents.repo_id, incidents.id)) as parts ",
             $rest
@@ -172,11 +89,71 @@ pub async fn to_notify(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<Stor
     let query = select!(
         "from incidents where repo_id = $1 and is_news
            and (state = 'open' or issue_state = 'open'
-                or exists (select from notices where repo_id = $1 and incident = incidents.id group by channel, recipient
+                or exists (select from notices where repo_id = $1 and incident = incidents.id and channel <> 'pull' group by channel, recipient
                            having bool_and(event <> 'closed' and state <> 'refused') or max(begun_at) > now() - interval '1 hour'))
          order by id"
     );
     Ok(query.bind(repo).fetch_all(db).await?)
+}
+
+/// The open incidents whose search goes on or has yet to begin, oldest first. The config asks for a
+/// search only once a live run has failed.
+pub async fn to_bisect(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<TrackedIncident>> {
+    let query = select!(
+        ", stretches as streaks from incidents
+         where repo_id = $1 and state = 'open' and (is_news or bisection is not null) order by id"
+    );
+    let mut all: Vec<TrackedIncident> = query.bind(repo).fetch_all(db).await?;
+    all.retain(|one| {
+        one.incident
+            .bisection
+            .as_ref()
+            .is_none_or(|search| search.state.goes_on())
+    });
+    Ok(all)
+}
+
+/// The incidents that may be told, and whose search has changed in the last 30 days.
+pub async fn lately_bisected(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<StoredIncident>> {
+    let query = select!(
+        "from incidents where repo_id = $1 and is_news
+           and (bisection->>'since')::timestamptz > now() - interval '30 days' order by id"
+    );
+    Ok(query.bind(repo).fetch_all(db).await?)
+}
+
+pub async fn save_bisection(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    id: IncidentId,
+    bisection: &Bisection,
+) -> Result<()> {
+    sqlx::query!(
+        "update incidents set bisection = $3 where repo_id = $1 and id = $2",
+        repo.0,
+        id.0,
+        Json(bisection) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn set_cause_comment_hash(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    ids: &[IncidentId],
+    hash: i64,
+) -> Result<()> {
+    sqlx::query!(
+        "update incidents set cause_comment_hash = $3 where repo_id = $1 and id = any($2)",
+        repo.0,
+        ids as _,
+        hash,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// Saves what the runs say of an incident. Its `state` is then for `settle_states` to set.

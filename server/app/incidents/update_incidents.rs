@@ -5,6 +5,7 @@ use super::{
     UpdateIssues, corrections,
 };
 use crate::database::{Result, locks};
+use crate::probes::{Bisect, TellPulls};
 use crate::publishing::RecheckPulls;
 use crate::queue::{self, Lane, Outcome, Priority, Task};
 use crate::repos::Repo;
@@ -218,6 +219,9 @@ impl IncidentUpdater<'_> {
             issue_url: None,
             issue_state: None,
             issue_hash: None,
+            bisection: None,
+            probes: Vec::new(),
+            cause_comment_hash: None,
         };
         self.change(incident, group, Suspects::Replaced).await
     }
@@ -347,6 +351,13 @@ impl IncidentUpdater<'_> {
         };
         if any(|incident| incident.wants_suspects) {
             queue::add(&mut *tx, &FindSuspects { repo }).await?;
+        }
+        // An incident that ends makes room for another's search.
+        if self.config.probes.workflow().is_some() && !self.changed.is_empty() {
+            queue::add(&mut *tx, &Bisect { repo }).await?;
+        }
+        if any(|incident| incident.bisection.is_some()) {
+            queue::add(&mut *tx, &TellPulls { repo }).await?;
         }
         if any(|incident| incident.is_news) {
             queue::add(&mut *tx, &RecheckPulls { repo }).await?;

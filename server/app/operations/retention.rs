@@ -102,6 +102,9 @@ pub async fn runs(db: impl PgExecutor<'_>, days: i32) -> Result<bool> {
             where (check_runs.repo_id, check_runs.sha, run_id) = (old.repo_id, old.sha, old.id)
         ), no_plans as (
             delete from plans using old where (plans.repo_id, run) = (old.repo_id, external_id)
+        ), no_probes_of_bases as (
+            delete from probes using old
+            where (probes.repo_id, run) = (old.repo_id, external_id) and incident is null
         ), no_jobs as (
             delete from jobs using old where (jobs.repo_id, run_id) = (old.repo_id, old.id)
         ), no_failures as (

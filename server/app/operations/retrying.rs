@@ -3,9 +3,9 @@
 use crate::database::Result;
 use crate::forge::troubles;
 use crate::imports;
-use crate::incidents::{SendAlerts, UpdateIssues, notifications};
+use crate::incidents::{self, notifications};
 use crate::ingest::{ApplyDeliveries, deliveries};
-use crate::publishing::{Publish, comments};
+use crate::publishing::{Publish, RecheckPulls, comments};
 use crate::sync::{CatchUp, SyncRun};
 use crate::{queue, repos};
 use matrixlens_core::model::RepoId;
@@ -51,8 +51,9 @@ async fn retry_repo(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
         queue::add(&mut *tx, &SyncRun { run }).await?;
     }
     notifications::forget_refused(&mut *tx, repo).await?;
-    queue::add(&mut *tx, &UpdateIssues { repo }).await?;
-    queue::add(&mut *tx, &SendAlerts { repo }).await?;
+    incidents::tell_again(tx, repo).await?;
+    // This also finds the pull requests whose base could not be probed.
+    queue::add(&mut *tx, &RecheckPulls { repo }).await?;
     imports::resume(&mut *tx, repo).await?;
     queue::add(tx, &CatchUp { repo }).await
 }

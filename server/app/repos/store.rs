@@ -223,6 +223,7 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
               no_code_owners as (delete from code_owners where repo_id = $1),
               no_owner_addresses as (delete from owner_addresses where repo_id = $1),
               no_fleet_alerts as (delete from fleet_alerts where repo_id = $1),
+              no_probes as (delete from probes where repo_id = $1),
               no_imports as (delete from imports where repo_id = $1),
               no_plans as (delete from plans where repo_id = $1),
               no_ranges as (delete from commit_ranges where repo_id = $1),

@@ -172,7 +172,7 @@ impl Service {
     }
 
     /// Whether the forge has yet to list the run's jobs, whose events may have been lost.
-    async fn may_lack_jobs(&self, repo: &Repo, key: RunKey, run: &Run) -> Result<bool> {
+    pub async fn may_lack_jobs(&self, repo: &Repo, key: RunKey, run: &Run) -> Result<bool> {
         if run.origin != Origin::Forge || !self.calls_forge_for(repo) {
             return Ok(false);
         }

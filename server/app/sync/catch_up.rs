@@ -84,15 +84,25 @@ async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo) -> Resu
     for Behind { run, is_known } in those_behind(service, repo, listed).await? {
         // Runs from before we knew the repository are left to `backfill`, which does not comment.
         if is_known || run.began_at >= Some(repo.created_at - TimeDelta::seconds(1)) {
-            let name = workflow_names::ask_if_new(service, api, repo.id, &run).await?;
-            let mut tx = pool.begin().await?;
-            let part = pull_links::run_document(&mut tx, repo, &run, name.as_deref()).await?;
-            let merged = ingest::merge(&mut tx, repo.id, vec![part], Announce::Yes).await?;
-            queue::add(&mut *tx, &SyncRun { run: merged.key }).await?;
-            tx.commit().await?;
+            take_in(service, api, repo, &run).await?;
         }
     }
     Ok(())
+}
+
+/// Stores a listed run as its event would have, and asks for the rest of it.
+pub async fn take_in(
+    service: &Service,
+    api: &dyn RepoApi,
+    repo: &Repo,
+    run: &ForgeRun,
+) -> Result<()> {
+    let name = workflow_names::ask_if_new(service, api, repo.id, run).await?;
+    let mut tx = service.pool.begin().await?;
+    let part = pull_links::run_document(&mut tx, repo, run, name.as_deref()).await?;
+    let merged = ingest::merge(&mut tx, repo.id, vec![part], Announce::Yes).await?;
+    queue::add(&mut *tx, &SyncRun { run: merged.key }).await?;
+    Ok(tx.commit().await?)
 }
 
 /// A run of which the forge knows more than we do.

@@ -4,7 +4,7 @@ use super::workflow_names;
 use crate::forge::{self, ForgePull, ForgeRun, RepoApi};
 use crate::pulls::{self, Head};
 use crate::repos::Repo;
-use crate::{Result, database};
+use crate::{Result, database, probes};
 use matrixlens_core::model::{Document, PullLink};
 use sqlx::PgConnection;
 
@@ -17,6 +17,7 @@ pub async fn run_document(
 ) -> database::Result<Document> {
     let mut document = run.document(repo);
     workflow_names::identify(db, repo.id, run, workflow_name, &mut document.run).await?;
+    probes::recognising::mark(db, repo, run, &mut document.run).await?;
     if let Some(number) = run.stated_pull.filter(|_| run.pulls.is_empty()) {
         let pull = pulls::get(&mut *db, repo.id, number).await?;
         document.run.fork = Some(pull.head_repo.is_none() || pull.head_repo != repo.forge_id);

@@ -5,6 +5,7 @@ use crate::history::{self, packed};
 use crate::repos::Repo;
 use chrono::{Days, NaiveDate, NaiveTime, Weekday};
 use futures_util::TryStreamExt;
+use matrixlens_core::forge::Trigger;
 use matrixlens_core::model::history::rollup::{DatedRollup, Rollup, RollupSum};
 use matrixlens_core::model::history::spending::Fate;
 use matrixlens_core::model::{RepoId, RunKey, Time};
@@ -57,7 +58,7 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
 
     let mut all = RollupSum::default();
     let mut default_branch = RollupSum::default();
-    let mut query = QueryBuilder::<Postgres>::new(history::SELECT);
+    let mut query = QueryBuilder::<Postgres>::new(history::SELECT_WITH_PROBES);
     query.push(
         " and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours'
          order by created_at, id",
@@ -71,6 +72,10 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
         .fetch(&mut *tx);
     while let Some(row) = rows.try_next().await? {
         let run = row.into_run()?;
+        if run.event.as_deref() == Trigger::Probe.name() {
+            all.add(Rollup::of_probe(&run));
+            continue;
+        }
         let rollup = Rollup::of_run(&run, Fate::of(&run, next_pushes.get(&run.arrival).copied()));
         if run.is_on(&repo.default_branch) {
             default_branch.add(rollup.clone());

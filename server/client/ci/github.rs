@@ -48,8 +48,17 @@ impl Workflow {
         let file = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
         let event: Value =
             serde_json::from_str(&text::decode(&file.unwrap_or_default())).unwrap_or_default();
+        // A probe's run names the default branch, but tests the commit in its inputs.
+        let is_a_probe = ["probe", "sha"].iter().all(|input| {
+            event["inputs"][input]
+                .as_str()
+                .is_some_and(|text| !text.is_empty())
+        });
         Self {
-            event_name: variable("GITHUB_EVENT_NAME"),
+            event_name: match is_a_probe {
+                true => Trigger::Probe.name().map(str::to_owned),
+                false => variable("GITHUB_EVENT_NAME"),
+            },
             pull: event["pull_request"].clone(),
             reference: variable("GITHUB_REF").unwrap_or_default(),
         }

@@ -13,6 +13,8 @@ pub enum Trigger {
     /// A bot's work, such as answering an issue or updating dependencies. The run names the default
     /// branch, but does not test it.
     Chore,
+    /// One job on some earlier commit, which we asked for.
+    Probe,
     Other,
 }
 
@@ -24,6 +26,7 @@ impl Trigger {
             Self::PullRequest,
             Self::MergeQueue,
             Self::Schedule,
+            Self::Probe,
         ];
         let ours = named
             .into_iter()
@@ -41,6 +44,7 @@ impl Trigger {
             Self::PullRequest => Some("pull_request"),
             Self::MergeQueue => Some("merge_group"),
             Self::Schedule => Some("schedule"),
+            Self::Probe => Some("probe"),
             Self::Indirect | Self::Chore | Self::Other => None,
         }
     }

@@ -92,6 +92,11 @@ text_id! {
     CommitSha
 }
 
+text_id! {
+    /// Our id for a probe. It is random, so that nobody's run has it by chance.
+    ProbeId
+}
+
 number_id! {
     /// A pull request's number within its repository.
     PullNumber(i32)
@@ -103,6 +108,14 @@ number_id! {
 }
 
 number_id! { KnownIssueId(i64) }
+
+impl CommitSha {
+    /// Either hash may be shortened, to no fewer than seven digits.
+    pub fn is_same_commit(&self, other: &Self) -> bool {
+        let shortens = |short: &str, long: &str| short.len() >= 7 && long.starts_with(short);
+        self == other || shortens(self, other) || shortens(other, self)
+    }
+}
 
 impl PullNumber {
     /// `None` for a number that no pull request has.

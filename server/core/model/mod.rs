@@ -41,7 +41,7 @@ pub use history::digest::{
 pub use history::shards::ShardGroup;
 pub use history::test_lists::{TestId, TestList, TestListId, TestLists};
 pub(crate) use ids::number_id;
-pub use ids::{CommitSha, IncidentId, JobId, KnownIssueId, PullNumber, RunId};
+pub use ids::{CommitSha, IncidentId, JobId, KnownIssueId, ProbeId, PullNumber, RunId};
 pub use input_error::InputError;
 pub use keys::{DeliveryId, RepoId, RunKey, RunNumber};
 pub use plan::{Budget, LeftOut, MatrixEntry, Plan, PlanRequest, Planned, StoredPlan};

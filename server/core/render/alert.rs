@@ -2,6 +2,7 @@
 
 use super::Links;
 use super::incident::{self, without_mentions};
+use super::probes;
 use super::reasons::Markup;
 use super::words::{self, Quote, count};
 use crate::model::text::built_in;
@@ -9,6 +10,7 @@ use crate::model::{IncidentId, PullNumber};
 use crate::report::Witness;
 use crate::report::fleet::{Reading, Trouble};
 use crate::report::incidents::{Incident, IncidentState};
+use crate::report::probes::BisectionState;
 use crate::wire::{error_path, incident_path, test_path};
 use regex::Regex;
 use std::sync::LazyLock;
@@ -16,8 +18,17 @@ use std::sync::LazyLock;
 const INCIDENTS_TOLD: usize = 5;
 const TROUBLES_TOLD: usize = 20;
 
-/// One message for incidents that have all opened, or all ended. `None` if there are none.
-pub fn text(incidents: &[Incident], links: Links, dialect: Dialect) -> Option<String> {
+/// What an alert says of its incidents.
+#[derive(Clone, Copy, PartialEq)]
+pub enum News {
+    /// They have all opened, or all ended.
+    State,
+    /// Probes have shown what caused each.
+    Cause,
+}
+
+/// One message for these incidents. `None` if there are none.
+pub fn text(incidents: &[Incident], news: News, links: Links, dialect: Dialect) -> Option<String> {
     let first = incidents.first()?;
     let (repo, quote) = (links.repo, dialect.quote());
     let chat = Chat { links, quote };
@@ -31,6 +42,9 @@ pub fn text(incidents: &[Incident], links: Links, dialect: Dialect) -> Option<St
         quote(repo.as_str())
     );
     let mut lines = vec![match first.state {
+        _ if news == News::Cause => {
+            format!("🔎 Probes have found the cause of {how_many} on {place}")
+        }
         IncidentState::Open => format!("🟥 {place} is broken: {how_many} opened"),
         // Other incidents may still be open, so don't say that the branch is green.
         IncidentState::Closed | IncidentState::Withdrawn => {
@@ -217,6 +231,13 @@ impl Chat<'_> {
         if let Some(commit) = &one.cause {
             lines.push(format!("    Cause: {}", incident::cause(commit, self)));
             return lines;
+        }
+        if one
+            .bisection
+            .as_ref()
+            .is_some_and(|search| search.state == BisectionState::Outside)
+        {
+            lines.extend(probes::summary(one, self).map(|summary| format!("    {summary}")));
         }
         let likeliest = one
             .suspects

@@ -2,6 +2,7 @@
 
 use super::Links;
 use super::inert::{self, code, code_cell, link};
+use super::probes;
 use super::reasons::Markup;
 use super::words::{self, Quote, count};
 use crate::model::text::{built_in, clip};
@@ -14,7 +15,7 @@ use std::sync::LazyLock;
 
 const SUSPECTS_LISTED: usize = 20;
 const JOBS_LISTED: usize = 30;
-const TESTS_LISTED: usize = 5;
+pub(super) const TESTS_LISTED: usize = 5;
 pub(super) const OWNERS_NAMED: usize = 10;
 
 /// Describes the affected jobs, such as "cub with ctk=11.1 (15 jobs)".
@@ -84,7 +85,7 @@ pub fn correction_made(change: &Change, markup: &dyn Markup) -> String {
     }
 }
 
-/// "abc1234 Use the new API by ann"
+/// "abc1234 Use the new API by ann in pull request 7"
 pub fn cause(commit: &CausingCommit, markup: &dyn Markup) -> String {
     let mut words = vec![markup.name(&words::short_sha(&commit.sha))];
     words.extend(commit.title.as_deref().map(|title| markup.name(title)));
@@ -93,6 +94,11 @@ pub fn cause(commit: &CausingCommit, markup: &dyn Markup) -> String {
             .author
             .as_deref()
             .map(|author| format!("by {}", markup.name(author))),
+    );
+    words.extend(
+        commit
+            .pr
+            .map(|pr| format!("in pull request {}", markup.pull(pr))),
     );
     words.join(" ")
 }
@@ -188,7 +194,10 @@ impl IssueText {
                 words::some_of(names, TESTS_LISTED)
             ));
         }
-        parts.extend(suspects(&incident.suspects, links));
+        parts.extend(probes::summary(incident, &links));
+        if incident.cause.is_none() {
+            parts.extend(suspects(&incident.suspects, links));
+        }
         let listed =
             |jobs: &[String]| words::some_of(jobs.iter().map(|job| code(job)), JOBS_LISTED);
         parts.push(match (about.still_failing.len(), about.jobs.len()) {

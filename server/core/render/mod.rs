@@ -10,6 +10,7 @@ pub mod incident;
 mod inert;
 mod links;
 mod markdown;
+pub mod probes;
 mod problems;
 mod quarantine;
 pub mod reasons;

@@ -210,7 +210,7 @@ impl FailureHistory {
 
     /// The failures and the results that show how often the failure comes by chance. They leave out
     /// breakages, and an episode that the base still has.
-    fn by_chance(&self) -> (usize, usize) {
+    pub fn by_chance(&self) -> (usize, usize) {
         let (past, current) = self.episodes.split_at(self.episodes_over());
         let left_out = past.iter().filter(|one| one.is_a_breakage()).chain(current);
         left_out.fold((self.failures, self.results), |(failures, results), one| {

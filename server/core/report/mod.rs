@@ -18,6 +18,7 @@ pub mod occurrences;
 pub mod one_off_tags;
 pub mod owners;
 pub mod planning;
+pub mod probes;
 mod problems;
 pub mod pushes;
 pub mod quarantine;

@@ -271,3 +271,23 @@ fn a_variable_that_only_may_be_a_secret_does_not_rename_the_job() {
     assert_eq!(job["tags"], json!({"url": "linux-gcc-13", "leak": "***"}));
     assert_eq!(job["error"]["line"], "error: *** *** ***");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_a_probe_reports_is_not_the_default_branch_s() {
+    let setup = Setup::new(Mode::NoGitHub).await;
+    let run = Run::of("ci", &setup.github.push(7, "the-head"));
+    let event_of = |inputs: Value| {
+        let event = setup.file("dispatch.json", json!({"inputs": inputs}).to_string());
+        let variables = [
+            ("GITHUB_EVENT_NAME", "workflow_dispatch"),
+            ("GITHUB_EVENT_PATH", &event),
+        ];
+        let document = stdout(in_actions(&setup, &run, &variables, &["--output", "-"]));
+        serde_json::from_str::<Value>(&document).unwrap()["event"].take()
+    };
+    assert_eq!(event_of(json!({"probe": "1a2b", "sha": "c4"})), "probe");
+    assert_eq!(
+        event_of(json!({"probe": "", "sha": ""})),
+        "workflow_dispatch"
+    );
+}

@@ -58,6 +58,12 @@ async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
     let app = Setup::new(Mode::NoGitHub)
         .await
         .start_with(|setup| setup.serve(&["--demo"]));
+    let bisected = app.get("/api/v1/repos/_demo/incidents/incidents").await["items"][0].take();
+    assert_eq!(
+        bisected["cause"]["title"],
+        "Read numbers without the locale"
+    );
+    assert_eq!(bisected["bisection"]["state"], "found");
     let (browser, axe) = (Browser::start().await, axe_source());
     let repo = "/r/_demo/generated";
     let run = format!(

@@ -4,7 +4,7 @@
 use crate::support::forges::on_gitea::OnGitea;
 use crate::support::forges::on_github::OnGitHub;
 use crate::support::forges::{Forge, Visibility, Workflow};
-use crate::support::{R, has, scenario::verdicts};
+use crate::support::{R, has, scenario::verdicts, until};
 use serde_json::json;
 
 macro_rules! on_both_forges {
@@ -28,6 +28,7 @@ macro_rules! on_both_forges {
 on_both_forges!(
     a_broken_pull_request_cannot_merge_until_it_is_fixed,
     a_broken_main_gets_an_issue_and_excuses_only_those_built_on_it,
+    probes_find_the_commit_among_eight_that_never_ran,
     a_fork_waits_for_approval_and_changes_neither_main_nor_the_config,
     a_private_repository_is_hidden,
     a_limited_repository_is_hidden,
@@ -169,6 +170,95 @@ async fn a_broken_main_gets_an_issue_and_excuses_only_those_built_on_it<F: Forge
         })
         .await;
     assert_eq!(forge.issues().await.len(), 1);
+}
+
+/// Takes the standard from a name such as `build (c89, O0)`.
+const RUN_JOB: &str = "case $1 in *c89*) std=c89 ;; *c17*) std=c17 ;; *) exit 2 ;; esac
+cc -std=$std -pedantic-errors -fsyntax-only src/*.c";
+
+async fn probes_find_the_commit_among_eight_that_never_ran<F: Forge>() {
+    let config = "alerts.issues = true\nprobes.workflow = 'probe.yml'";
+    let mut forge: F = green_project(compiling(), config).await;
+    forge.add_probe_workflow().await;
+    forge
+        .push("main", "Let one job be run", &[("ci/run-job.sh", RUN_JOB)])
+        .await;
+    forge.run_jobs().await;
+    forge
+        .push("loop", "Explain the parts", &[("README.md", "Parts.")])
+        .await;
+    let pull = forge.open_pull("loop").await;
+    forge.run_jobs().await;
+    forge.until_said(pull, "success", "all 4 jobs passed").await;
+
+    let mut culprit = String::new();
+    for number in 1..=8 {
+        // Every commit touches the failing file, so that no clue helps.
+        let source = format!(
+            "{}/* {number} */\n",
+            if number < 6 { GOOD } else { NEEDS_C99 }
+        );
+        let title = if number == 6 {
+            format!("Count the parts (#{pull})")
+        } else {
+            format!("Change {number}")
+        };
+        let sha = forge
+            .push(
+                "main",
+                &format!("{title}\n\n[skip ci]"),
+                &[(SOURCE, &source)],
+            )
+            .await;
+        if number == 6 {
+            culprit = sha;
+        }
+    }
+    forge
+        .push("main", "The nightly build", &[("NIGHTLY", "")])
+        .await;
+    forge.lose_replies();
+    forge.run_jobs().await;
+
+    let (mut started, mut incident) = (0, json!(null));
+    until("the cause is told", async || {
+        started = forge.run_probes().await;
+        incident = forge
+            .app()
+            .items("incidents")
+            .await
+            .pop()
+            .unwrap_or_default();
+        let issue = forge.issues().await.pop().unwrap_or_default();
+        issue["body"].to_string().contains("Cause: ") && forge.our_comments(pull).await.len() > 1
+    })
+    .await;
+    assert_eq!(
+        incident["cause"],
+        json!({"sha": culprit, "title": format!("Count the parts (#{pull})"), "author": "alice", "pr": pull})
+    );
+    assert_eq!(forge.run_probes().await, started);
+    let probes = incident["probes"].as_array().unwrap();
+    assert!(
+        started <= 5 && probes.len() == started,
+        "{started} {probes:#?}"
+    );
+    let comments = forge.our_comments(pull).await;
+    assert_eq!((comments.len(), forge.issues().await.len()), (2, 1));
+    has(
+        &comments[1].body,
+        &[
+            "broke `main`",
+            &culprit[..7],
+            "src/widget.c:3",
+            "failed alike",
+            "passed",
+        ],
+    );
+    assert_eq!(forge.app().items("incidents").await.len(), 1);
+    let status = forge.app().get("/api/v1/status").await;
+    assert_eq!(status["failed_tasks"], json!([]));
+    assert!(!status["troubles"].to_string().contains("probes"));
 }
 
 async fn a_fork_waits_for_approval_and_changes_neither_main_nor_the_config<F: Forge>() {

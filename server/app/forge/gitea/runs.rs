@@ -20,6 +20,7 @@ use matrixlens_core::model::{ArtifactId, Document, ForgeJobId, ForgeRunId, Time,
 use matrixlens_core::wire::encoded;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
+use serde_json::Value;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tokio::sync::OnceCell;
@@ -240,6 +241,10 @@ impl RunsApi for GiteaApi<'_> {
 
     async fn rerun_failed_jobs(&self, run: ForgeRunId) -> Result<()> {
         calls::rerun_failed_jobs(self, run).await
+    }
+
+    async fn dispatch(&self, file: &str, branch: &str, inputs: Value) -> Result<()> {
+        calls::dispatch(self, file, branch, inputs).await
     }
 }
 

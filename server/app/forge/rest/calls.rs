@@ -79,6 +79,37 @@ pub async fn rerun_failed_jobs(api: &impl Rest, run: ForgeRunId) -> Result<()> {
         .map(drop)
 }
 
+pub async fn dispatch(api: &impl Rest, file: &str, branch: &str, inputs: Value) -> Result<()> {
+    let path = format!("/actions/workflows/{}/dispatches", encoded(file));
+    let body = json!({"ref": branch, "inputs": inputs});
+    api.send(Method::POST, &path, Some(&body)).await.map(drop)
+}
+
+/// Words a refused dispatch of the workflow in this file, with what to do about it.
+pub fn explain_dispatch_refusal(refusal: &Error, file: &str) -> String {
+    let right = |forge: &Forge| match forge {
+        Forge::GitHub => "the permission \"Actions: write\"",
+        Forge::Gitea => "write access to the repository's Actions, with the scope write:repository",
+    };
+    match refusal {
+        Error::NotFound(forge) => format!(
+            "{forge} shows us no workflow {file}. Add it to the default branch, or correct \
+             [probes] workflow. If it is there, grant {}",
+            right(forge)
+        ),
+        Error::Refused(forge, why) if why.starts_with("403") => {
+            format!(
+                "{refusal}. Starting {file} needs {}, and the workflow must be enabled",
+                right(forge)
+            )
+        }
+        _ => format!(
+            "{refusal}. Check that {file} is enabled, runs on workflow_dispatch, and has the inputs \
+             probe, sha, job and tags"
+        ),
+    }
+}
+
 #[derive(Deserialize)]
 pub struct ArtifactsPage {
     pub artifacts: Vec<Artifact>,

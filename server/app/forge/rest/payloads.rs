@@ -114,6 +114,7 @@ impl From<Commit> for ForgeCommit {
                 .or(listed.commit.author.name),
             url: listed.html_url,
             committed_at: listed.commit.committer.date,
+            first_parent: listed.parents.into_iter().next().map(|parent| parent.sha),
             files: listed.files.into_iter().map(|file| file.filename).collect(),
         }
     }

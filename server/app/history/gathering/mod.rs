@@ -91,7 +91,17 @@ impl Gatherer<'_> {
         }
         history.known_issues = self.service.known_issues_in_force(self.repo.id).await?;
         history.on_machines = self.on_machines().await?;
-        history.unread_logs = self.unread_logs().await?;
+        history.unread_logs = self
+            .service
+            .unread_logs(self.repo, self.key, self.matrix)
+            .await?;
+        if let Some(base) = history.bases.last_mut() {
+            let probed = self
+                .service
+                .probed_base(self.repo, self.key, self.matrix)
+                .await?;
+            base.built_on.splice(..0, probed);
+        }
         history.default_branch_is_unknown = self.run.base_branch.is_none()
             && self.repo.default_branch_is_assumed
             && branches::guess(pool, self.repo.id)

@@ -1,38 +1,44 @@
 //! Which of a run's failed jobs have a log that we have yet to read.
 
-use super::Gatherer;
 use crate::database::Result;
 use crate::job_output::{self, Execution, FetchKind, State};
-use crate::runs;
+use crate::repos::Repo;
+use crate::{Service, runs};
 use chrono::TimeDelta;
-use matrixlens_core::model::{JobId, Origin};
+use matrixlens_core::model::{JobId, Origin, RunKey};
+use matrixlens_core::report::Matrix;
 use std::collections::{HashMap, HashSet};
 
 /// A log that has been missing for this long counts as unreadable, though we keep asking.
 const MISSING_FOR: TimeDelta = TimeDelta::seconds(7);
 
-impl Gatherer<'_> {
-    pub async fn unread_logs(&self) -> Result<HashSet<JobId>> {
-        let jobs = self.matrix.latest().zip(&self.matrix.digest.outcomes);
+impl Service {
+    pub async fn unread_logs(
+        &self,
+        repo: &Repo,
+        key: RunKey,
+        matrix: &Matrix,
+    ) -> Result<HashSet<JobId>> {
+        let jobs = matrix.latest().zip(&matrix.digest.outcomes);
         let jobs: Vec<_> = jobs
             .filter(|(job, _)| job.broke() && job.is_red_in_ci() && job.origin == Origin::Forge)
             .collect();
-        if jobs.is_empty() || !self.service.calls_forge_for(self.repo) {
+        if jobs.is_empty() || !self.calls_forge_for(repo) {
             return Ok(HashSet::new());
         }
-        let tried = job_output::all(&self.service.pool, self.key).await?;
+        let tried = job_output::all(&self.pool, key).await?;
         // If a log was read after we loaded the jobs, the jobs don't show its error yet.
-        let is_overtaken = match self.matrix.version {
-            Some(version) => version != runs::version(&self.service.pool, self.key).await?,
+        let is_overtaken = match matrix.version {
+            Some(version) => version != runs::version(&self.pool, key).await?,
             None => false,
         };
         let logs = tried.iter().filter(|one| one.kind == FetchKind::Log);
-        let logs: HashMap<_, _> = logs.map(|log| (log.execution(self.run), log)).collect();
+        let logs: HashMap<_, _> = logs.map(|log| (log.execution(&matrix.run), log)).collect();
         let unread = jobs.into_iter().filter_map(|(job, outcome)| {
             let id = job.id.as_ref()?;
             let has_known_error =
                 job.first_error().is_some() || outcome.failure.as_ref()?.symptom.is_known();
-            let is_unread = match logs.get(&Execution::of(job, self.run)?) {
+            let is_unread = match logs.get(&Execution::of(job, &matrix.run)?) {
                 None => !has_known_error,
                 Some(log) => match log.state {
                     State::Done => is_overtaken && !has_known_error,
@@ -40,7 +46,7 @@ impl Gatherer<'_> {
                     State::BrokeOff => !has_known_error,
                     State::Missing => {
                         let is_unreadable =
-                            self.run.finished && log.tried_at - log.first_tried_at >= MISSING_FOR;
+                            matrix.run.finished && log.tried_at - log.first_tried_at >= MISSING_FOR;
                         !has_known_error && !is_unreadable
                     }
                 },

@@ -79,7 +79,7 @@ impl From<Rollup> for rollup::Rollup {
             walls: old.walls,
             sampled_ends: old.sampled_ends,
             steps: old.steps,
-            pulls: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -1,10 +1,35 @@
-//! The outcomes of a digest as release 0.2.0 stored them.
+//! Roll-ups and the outcomes of a digest as release 0.2.0 stored them.
 
 use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::history::rollup;
 use matrixlens_core::model::{
     self, ConfigurationId, FailureKind, Fingerprint, Gate, Gist, MachineId, Status,
 };
 use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Rollup {
+    runners: Vec<String>,
+    cells: Vec<rollup::Cell>,
+    walls: Vec<f32>,
+    sampled_ends: Vec<Vec<rollup::JobEnd>>,
+    steps: Vec<model::StepTotal>,
+    pulls: Vec<rollup::PullCell>,
+}
+
+impl From<Rollup> for rollup::Rollup {
+    fn from(old: Rollup) -> Self {
+        Self {
+            runners: old.runners,
+            cells: old.cells,
+            walls: old.walls,
+            sampled_ends: old.sampled_ends,
+            steps: old.steps,
+            pulls: old.pulls,
+            probes: Vec::new(),
+        }
+    }
+}
 
 #[derive(Deserialize)]
 pub struct Outcome {

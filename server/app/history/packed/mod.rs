@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u8 = 3;
-/// Roll-ups and plans have not changed since this format.
+/// Plans have not changed since this format.
 const FORMAT_2: u8 = 2;
 /// Precedes the format's number. Format 1 has no mark and cannot start like this, since it starts
 /// with a length and postcard writes zero as one byte.
@@ -51,6 +51,7 @@ fn older_digest<O: DeserializeOwned + Into<Outcome>>(body: &[u8]) -> Result<Dige
 pub fn rollup(bytes: &[u8]) -> Result<Rollup> {
     match bytes.strip_prefix(&MARK) {
         None => Ok(postcard::from_bytes::<format1::Rollup>(bytes)?.into()),
+        Some([FORMAT_2, body @ ..]) => Ok(postcard::from_bytes::<format2::Rollup>(body)?.into()),
         Some(marked) => current(marked),
     }
 }

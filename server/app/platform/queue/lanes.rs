@@ -11,7 +11,7 @@ pub enum Lane {
     Runs(RunKey),
     Logs(RunKey),
     Upkeep,
-    /// Writes about incidents, which may be many.
+    /// Work for incidents and probes, which may be much.
     Issues,
     Alerts,
     /// All repositories share two of these lanes, since thousands may be due at once.

@@ -1,7 +1,7 @@
 //! What GitHub's names for events and branches mean.
 
 use crate::forge::Trigger;
-use crate::model::{CommitSha, PullLink, PullNumber};
+use crate::model::{CommitSha, ProbeId, PullLink, PullNumber};
 
 /// `dynamic` is the event of GitHub's own workflows, such as Dependabot's and that of Pages.
 const CHORES: [&str; 20] = [
@@ -36,6 +36,14 @@ pub fn trigger(event: &str) -> Option<Trigger> {
             .starts_with("pull_request")
             .then_some(Trigger::PullRequest),
     }
+}
+
+/// The event of a run that was started through the API or by hand.
+pub const DISPATCH: &str = "workflow_dispatch";
+
+/// The id in the title that a probe's workflow gives its runs.
+pub fn probe_in_title(title: &str) -> Option<ProbeId> {
+    Some(title.trim().strip_prefix("matrixlens probe")?.trim().into())
 }
 
 /// Finds the pull request in the name of a merge queue's branch, or of the branch to which a bot

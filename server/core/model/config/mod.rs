@@ -6,6 +6,7 @@ pub mod job_selector;
 pub mod owner_rule;
 pub mod pattern;
 pub mod preview;
+mod probes;
 pub mod tagging;
 
 use super::{ErrorKind, InputError, Job, JobError, RUNNER, Run, Tags, limits, text};
@@ -13,6 +14,7 @@ use alerts::Alerts;
 use job_selector::JobSelector;
 use owner_rule::OwnerRule;
 use pattern::{Expression, Globs, NamePattern};
+use probes::Probes;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use toml::Spanned;
@@ -22,6 +24,7 @@ use toml::Spanned;
 pub struct Config {
     pub comment: Comment,
     pub alerts: Alerts,
+    pub probes: Probes,
     pub retry: Retry,
     pub check: Check,
     pub plan: PlanRules,
@@ -254,14 +257,17 @@ impl Config {
         NamePattern::any(&self.workflows.ignore, name)
     }
 
+    /// A probe is never ignored, since we asked for its result.
     pub fn ignores_run(&self, run: &Run) -> bool {
-        self.ignores_workflow(run.workflow()) || self.ignores_workflow(run.workflow_name())
+        let names = [run.workflow(), run.workflow_name()];
+        !run.is_probe() && names.into_iter().any(|name| self.ignores_workflow(name))
     }
 
     /// Whether the config lets us re-run this run by ourselves.
     pub fn retries(&self, run: &Run) -> bool {
         // A merge queue has already dropped the commit of a failed run.
-        let can_be_run_again = run.origin == super::Origin::Forge && !run.is_merge_queue();
+        let can_be_run_again =
+            run.origin == super::Origin::Forge && !run.is_merge_queue() && !run.is_probe();
         can_be_run_again && self.retry.allows_one_after(run.attempt()) && !self.ignores_run(run)
     }
 

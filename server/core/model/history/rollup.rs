@@ -23,6 +23,15 @@ pub struct Rollup {
     pub sampled_ends: Vec<Vec<JobEnd>>,
     pub steps: Vec<StepTotal>,
     pub pulls: Vec<PullCell>,
+    /// Probes cost time, but are in no other field, since they show no trend.
+    pub probes: Vec<ProbeCell>,
+}
+
+/// The runner time of probes on one runner label.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ProbeCell {
+    pub runner: Option<u32>,
+    pub seconds: f64,
 }
 
 /// The runner time of one pull request on one runner label.
@@ -130,6 +139,19 @@ impl Rollup {
             },
             runners: run.digest.runners.clone(),
             steps: run.digest.steps.clone(),
+            probes: Vec::new(),
+        }
+    }
+
+    pub fn of_probe(run: &PastRun) -> Self {
+        let cell = |outcome: &Outcome| ProbeCell {
+            runner: outcome.runner,
+            seconds: outcome.seconds_spent().into(),
+        };
+        Self {
+            runners: run.digest.runners.clone(),
+            probes: run.outcomes().map(cell).collect(),
+            ..Self::default()
         }
     }
 
@@ -144,6 +166,7 @@ pub struct RollupSum {
     runners: IndexSet<String>,
     cells: IndexMap<(ConfigurationId, Option<u32>), Sums>,
     pulls: IndexMap<(PullNumber, Option<u32>), PullCell>,
+    probes: IndexMap<Option<u32>, f64>,
     steps: StepSums,
     walls: Vec<f32>,
     sampled_ends: Vec<Vec<JobEnd>>,
@@ -170,6 +193,9 @@ impl RollupSum {
                 .entry((cell.pr, runner))
                 .and_modify(add)
                 .or_insert(PullCell { runner, ..cell });
+        }
+        for cell in part.probes {
+            *self.probes.entry(renumbered(cell.runner)).or_default() += cell.seconds;
         }
         let mut new_indexes = Vec::with_capacity(part.cells.len());
         for cell in part.cells {
@@ -217,6 +243,11 @@ impl RollupSum {
             sampled_ends: self.sampled_ends,
             steps: self.steps.longest(STEPS_KEPT),
             pulls: self.pulls.into_values().collect(),
+            probes: self
+                .probes
+                .into_iter()
+                .map(|(runner, seconds)| ProbeCell { runner, seconds })
+                .collect(),
         }
     }
 }

@@ -92,6 +92,10 @@ impl Run {
         take(&mut self.title, part.title, by_rank);
         take(&mut self.url, part.url, by_rank);
         take(&mut self.changed_files, part.changed_files, Prefer::Given);
+        if self.is_probe() {
+            // These say where the probe's workflow came from, and not what it tested.
+            (self.branch, self.sha) = (None, None);
+        }
     }
 
     /// Merges the attempt, and how far the run has come in it.

@@ -167,6 +167,10 @@ impl Run {
         self.trigger() == Some(Trigger::MergeQueue)
     }
 
+    pub fn is_probe(&self) -> bool {
+        self.trigger() == Some(Trigger::Probe)
+    }
+
     /// Whether the run's results show the state of its branch itself.
     pub fn is_baseline(&self) -> bool {
         let tests_its_branch = self.trigger().is_none_or(Trigger::tests_its_branch);

@@ -39,6 +39,17 @@ pub struct CausingCommit {
     pub pr: Option<PullNumber>,
 }
 
+impl From<&Suspect> for CausingCommit {
+    fn from(suspect: &Suspect) -> Self {
+        Self {
+            sha: suspect.sha.clone(),
+            title: suspect.title.clone(),
+            author: suspect.author.clone(),
+            pr: suspect.pr,
+        }
+    }
+}
+
 impl CausingCommit {
     /// `given` is a commit's id, or the start of a suspect's.
     pub fn named(given: &str, suspects: &[Suspect]) -> Result<Self, InputError> {
@@ -50,20 +61,7 @@ impl CausingCommit {
             one.sha.as_str() == given || (is_an_id && one.sha.starts_with(&digits))
         };
         match suspects.iter().filter(is_it).collect::<Vec<_>>()[..] {
-            [
-                Suspect {
-                    sha,
-                    title,
-                    author,
-                    pr,
-                    ..
-                },
-            ] => Ok(Self {
-                sha: sha.clone(),
-                title: title.clone(),
-                author: author.clone(),
-                pr: *pr,
-            }),
+            [suspect] => Ok(suspect.into()),
             [] if is_an_id => Ok(Self {
                 sha: digits.into(),
                 ..Self::default()

@@ -5,6 +5,7 @@ use crate::model::{
     CommitSha, FailedAttempt, IncidentId, JobError, Moment, PROJECT, RunId, TestFailure, Time,
     seconds_between,
 };
+use crate::report::probes::{BisectionReport, BisectionState, Probe};
 use crate::report::{
     Condition, Evidence, FailedJob, History, Matrix, Ranges, Report, Witness, problems,
 };
@@ -36,12 +37,38 @@ pub struct Incident {
     pub owners: Vec<String>,
     /// The commit that caused it, once that is known.
     pub cause: Option<CausingCommit>,
+    /// The probes that have looked for the cause, oldest first.
+    pub probes: Vec<Probe>,
+    /// The latest search for the cause.
+    pub bisection: Option<BisectionReport>,
     /// The latest note.
     pub note: Option<String>,
     /// The incident that it is now a part of.
     pub merged_into: Option<IncidentId>,
     /// What people have done about it, oldest first.
     pub corrections: Corrections,
+}
+
+impl Incident {
+    /// The probes of its latest search.
+    pub fn probes_of_its_search(&self) -> impl Iterator<Item = &Probe> {
+        let number = self.bisection.as_ref().map(|search| search.number);
+        self.probes
+            .iter()
+            .filter(move |probe| Some(probe.search) == number)
+    }
+
+    /// Whether probes have found its cause, and nothing has spoken against that since.
+    pub fn has_a_proven_cause(&self) -> bool {
+        let is_real = self.state != IncidentState::Withdrawn || self.merged_into.is_some();
+        match (
+            self.bisection.as_ref().map(|search| &search.state),
+            &self.cause,
+        ) {
+            (Some(BisectionState::Found { sha }), Some(cause)) => is_real && *sha == cause.sha,
+            _ => false,
+        }
+    }
 }
 
 /// What an incident is about. This is stored as JSON.
@@ -158,6 +185,12 @@ impl Description {
         self.when = problem.when;
         self.error = problem.error;
         self.tests = problem.tests;
+    }
+
+    /// The last good commit and the first bad one, if they are known and differ.
+    pub fn range(&self) -> Option<(CommitSha, CommitSha)> {
+        let range = self.last_good.clone().zip(self.first_bad.clone());
+        range.filter(|(good, bad)| !good.is_same_commit(bad))
     }
 
     pub fn first_bad(&self) -> Witness {

@@ -8,12 +8,16 @@ use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use utoipa::ToSchema;
 
+const PROBES: &str = "probes";
+
 #[derive(Serialize, ToSchema)]
 pub struct Bill {
     /// The period, in UTC.
     pub first_day: NaiveDate,
     pub last_day: NaiveDate,
     pub total: Item,
+    /// The part of the total that probes took. The lists count it as the workflow `probes`.
+    pub probes: Item,
     /// Each list has the most runner time first.
     pub workflows: Vec<Item>,
     pub projects: Vec<Item>,
@@ -131,7 +135,16 @@ impl Bill {
         }
         let (mut total, mut unpriced_s) = (Item::default(), 0.0);
         let [mut workflows, mut projects, mut runners] = [(); 3].map(|()| Items::<&str>::new());
-        let mut pulls = Items::new();
+        let (mut pulls, mut probes) = (Items::new(), Item::default());
+        let mut book = |charge: Charge, workflow, project, runner| {
+            total.add(charge);
+            workflows.add(workflow, charge);
+            projects.add(project, charge);
+            runners.add(runner, charge);
+            if charge.when == When::Now && charge.price_of_a_minute.is_none() {
+                unpriced_s += charge.seconds;
+            }
+        };
         for (when, rollup) in both {
             for cell in &rollup.cells {
                 let runner = rollup.runner(cell.runner);
@@ -143,22 +156,28 @@ impl Bill {
                     cold_s: beyond(cell.sums.spending.cold, warm_builds[&cell.configuration]),
                 };
                 let known = configurations.get(&cell.configuration);
-                total.add(charge);
-                workflows.add(known.and_then(|known| known.workflow.as_deref()), charge);
-                projects.add(known.and_then(|known| known.tags.get(PROJECT)), charge);
-                runners.add(runner, charge);
-                if when == When::Now && charge.price_of_a_minute.is_none() {
-                    unpriced_s += charge.seconds;
-                }
+                let workflow = known.and_then(|known| known.workflow.as_deref());
+                book(
+                    charge,
+                    workflow,
+                    known.and_then(|known| known.tags.get(PROJECT)),
+                    runner,
+                );
+            }
+            let charge_of = |runner, seconds, spending| Charge {
+                when,
+                price_of_a_minute: config.price_of_a_minute(rollup.runner(runner)),
+                seconds,
+                spending,
+                cold_s: 0.0,
+            };
+            for cell in &rollup.probes {
+                let charge = charge_of(cell.runner, cell.seconds, Spending::default());
+                probes.add(charge);
+                book(charge, Some(PROBES), None, rollup.runner(cell.runner));
             }
             for cell in &rollup.pulls {
-                let charge = Charge {
-                    when,
-                    price_of_a_minute: config.price_of_a_minute(rollup.runner(cell.runner)),
-                    seconds: cell.seconds,
-                    spending: cell.spending,
-                    cold_s: 0.0,
-                };
+                let charge = charge_of(cell.runner, cell.seconds, cell.spending);
                 pulls.add(Some(cell.pr), charge);
             }
         }
@@ -167,6 +186,7 @@ impl Bill {
             first_day: periods.first_day,
             last_day: periods.last_day,
             total,
+            probes,
             workflows: workflows.sorted(),
             projects: projects.sorted(),
             runners: runners.sorted(),

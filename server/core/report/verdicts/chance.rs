@@ -62,6 +62,18 @@ impl<'a> Chance<'a> {
         chance
     }
 
+    /// The failures that came by chance, and the results among which they did.
+    pub fn flakes(&self) -> (usize, usize) {
+        let (failures, results) = self.history.by_chance();
+        // Changes that broke the job for real say nothing of chance.
+        let failures = if self.history.is_flaky() || self.history.is_familiar() {
+            failures
+        } else {
+            0
+        };
+        (failures, results)
+    }
+
     fn history_of(&self, all: &[Observation], counts: fn(Presence) -> bool) -> FailureHistory {
         let mut history = FailureHistory::new(self.sought.failure);
         for seen in all {

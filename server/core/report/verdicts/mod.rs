@@ -6,6 +6,7 @@ mod case;
 mod chance;
 pub mod evidence;
 pub mod failed_job;
+mod flake_rate;
 mod gates;
 mod infrastructure;
 mod own_fault;
@@ -13,6 +14,7 @@ mod past_results;
 #[cfg(test)]
 mod tests;
 
+pub(super) use flake_rate::flakes_until;
 pub use past_results::{without_pass, without_result};
 
 use super::failure_history::JobResult;

@@ -1,6 +1,7 @@
-//! Re-runs, commits, issues, and a chat.
+//! Re-runs, dispatches, commits, issues, and a chat.
 
 use super::{Exchange, FakeGitHub, World, rest::Reply};
+use crate::support::scenario::Run;
 use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
@@ -16,6 +17,18 @@ impl FakeGitHub {
             "sha": sha, "author": {"login": author}, "files": [{"filename": file}],
             "commit": {"message": format!("{title}\n\nMore words."), "author": {"name": "A. Name"}},
         }));
+    }
+
+    /// The dispatched runs that have yet to start, each with its inputs.
+    pub fn waiting_dispatches(&self) -> Vec<(Run, Value)> {
+        let world = self.world();
+        let waits = |(run, _): &&(Run, Value)| {
+            world
+                .runs
+                .get(&run.id)
+                .is_some_and(|now| now["status"] == "queued")
+        };
+        world.dispatches.iter().filter(waits).cloned().collect()
     }
 
     pub fn chat_url(&self) -> String {
@@ -34,10 +47,18 @@ impl World {
             ("POST", ["actions", "runs", id, "rerun-failed-jobs"]) => {
                 self.rerun(id.parse().ok()?)?
             }
+            ("POST", ["actions", "workflows", file, "dispatches"]) => {
+                self.dispatch(file, &request.body)?
+            }
             ("GET", ["commits", sha]) => Reply::ok(self.commits[position(sha)?].clone()),
             ("GET", ["commits", _, "pulls"]) => Reply::ok(json!([])),
             ("GET", ["compare", range]) => {
                 let (good, bad) = range.split_once("...")?;
+                if good == self.repo["default_branch"] && !self.merge_bases.contains_key(bad) {
+                    return Some(Reply::ok(
+                        json!({"merge_base_commit": self.commits[position(bad)?]}),
+                    ));
+                }
                 let mut between = self.commits[position(good)? + 1..=position(bad)?].to_vec();
                 between
                     .iter_mut()
@@ -65,6 +86,27 @@ impl World {
             }
             _ => return None,
         })
+    }
+
+    /// The run has the title that the manual's recipe gives it.
+    fn dispatch(&mut self, file: &str, body: &Value) -> Option<Reply> {
+        self.dispatchable.contains(&file).then_some(())?;
+        let inputs = body["inputs"].as_object()?;
+        assert!(
+            inputs.len() == 4 && inputs.values().all(Value::is_string),
+            "{body}"
+        );
+        let title = format!("matrixlens probe {}", inputs["probe"].as_str()?);
+        let tip = self.commits.last()?["sha"].as_str()?;
+        let run = Run::on_branch("Probe", body["ref"].as_str()?, tip)
+            .in_file(file)
+            .with("event", "workflow_dispatch")
+            .with("status", "queued")
+            .with("name", &*title)
+            .with("display_title", title);
+        self.runs.insert(run.id, run.fields.clone());
+        self.dispatches.push((run, body["inputs"].clone()));
+        Some(Reply::new(204, Value::Null))
     }
 
     fn rerun(&mut self, id: i64) -> Option<Reply> {

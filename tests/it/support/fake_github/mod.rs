@@ -113,6 +113,10 @@ pub struct World {
     pub issues: Vec<Value>,
     /// The id of the run, for each re-run that was started.
     pub reruns: Vec<i64>,
+    /// The files of the workflows that can be dispatched.
+    pub dispatchable: Vec<&'static str>,
+    /// The run and the inputs of each dispatch.
+    pub dispatches: Vec<(super::scenario::Run, Value)>,
     /// What the chat was sent, and the statuses that it refuses the next messages with.
     pub alerts: Vec<String>,
     /// The `channel` in the query of each alert that has one.

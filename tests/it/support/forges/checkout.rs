@@ -1,6 +1,7 @@
 //! A git repository on disk, in which people commit and jobs run.
 
 use crate::support::{command, stdout};
+use serde_json::Value;
 use std::path::Path;
 
 pub struct Checkout(tempfile::TempDir);
@@ -63,7 +64,40 @@ impl Checkout {
         }
     }
 
-    /// Runs a workflow's step for one leg of its matrix.
+    /// Runs a step of a workflow that has these inputs. The only action that it knows is checkout.
+    pub fn run_step(
+        &self,
+        step: &Value,
+        inputs: &Value,
+        leg: &[(String, String)],
+        variables: &[(String, String)],
+    ) -> StepResult {
+        let filled_in = |text: &Value| {
+            let inputs = inputs.as_object().into_iter().flatten();
+            inputs.fold(text.as_str().unwrap().to_owned(), |text, (name, value)| {
+                text.replace(
+                    &format!("${{{{ inputs.{name} }}}}"),
+                    value.as_str().unwrap(),
+                )
+            })
+        };
+        if let Some(action) = step["uses"].as_str() {
+            assert!(action.starts_with("actions/checkout@"));
+            let log = self.git(&[
+                "switch",
+                "--quiet",
+                "--detach",
+                &filled_in(&step["with"]["ref"]),
+            ]);
+            return StepResult { passed: true, log };
+        }
+        let own = step["env"].as_object().into_iter().flatten();
+        let own = own.map(|(name, value)| (name.clone(), filled_in(value)));
+        let variables: Vec<_> = variables.iter().cloned().chain(own).collect();
+        self.run(&filled_in(&step["run"]), leg, &variables)
+    }
+
+    /// Runs a script for one leg of a matrix.
     pub fn run(
         &self,
         script: &str,

@@ -39,6 +39,13 @@ impl Workflow {
     }
 }
 
+/// The workflow that the manual gives for probes.
+pub fn probe_recipe() -> &'static str {
+    let manual = include_str!("../../../../docs/guides/probes.md");
+    let (_, rest) = manual.split_once("```yaml\n").unwrap();
+    rest.split_once("```").unwrap().0
+}
+
 #[derive(Clone, Copy)]
 pub enum Visibility {
     Private,
@@ -65,7 +72,8 @@ pub trait Forge: Sized {
 
     /// Pushes the first commit, with the workflow, this config and these files.
     async fn push_first(&mut self, config: &str, files: Files<'_>);
-    /// Commits to a branch, which starts from the last commit if it is new. Gives the commit.
+    /// Commits to a branch, which starts from the last commit if it is new. A message with `[skip ci]`
+    /// starts no run on `main`. Gives the commit.
     async fn push(&mut self, branch: &str, message: &str, files: Files<'_>) -> String;
     async fn open_pull(&mut self, branch: &str) -> i64;
     /// A newcomer's pull request, whose run waits for approval.
@@ -73,6 +81,12 @@ pub trait Forge: Sized {
     async fn approve_run(&mut self);
     /// Runs the jobs of the run that was started last, until it has ended. Gives its id.
     async fn run_jobs(&mut self) -> i64;
+    /// Puts the manual's workflow for probes on `main`, as `probe.yml`.
+    async fn add_probe_workflow(&mut self);
+    /// Lets the server do its work, and runs the probes that wait. Gives how many were ever started.
+    async fn run_probes(&mut self) -> usize;
+    /// From now on, the server is killed between each write and its reply, if the forge can do that.
+    fn lose_replies(&self) {}
     /// Presses the forge's own button.
     async fn rerun_failed_jobs(&mut self);
     async fn hide(&mut self, visibility: Visibility);

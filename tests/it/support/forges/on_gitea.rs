@@ -1,7 +1,7 @@
 //! The stories' forge as a real Gitea.
 
 use super::checkout::Checkout;
-use super::{AUTHOR, Comment, Files, Forge, OUTSIDER, Visibility, Workflow};
+use super::{AUTHOR, Comment, Files, Forge, OUTSIDER, Visibility, Workflow, probe_recipe};
 use crate::support::gitea::{BOSS, Gitea, PASSWORD, runner::Runner};
 use crate::support::{Mode, REPO, SECRET, Setup, TestApp, until};
 use serde_json::{Value, json};
@@ -226,6 +226,20 @@ impl Forge for OnGitea {
         .await;
         self.last_ended = runs[0]["id"].as_i64().unwrap();
         self.last_ended
+    }
+
+    async fn add_probe_workflow(&mut self) {
+        let file = (".gitea/workflows/probe.yml", probe_recipe());
+        self.push("main", "Add probes [skip ci]", &[file]).await;
+    }
+
+    async fn run_probes(&mut self) -> usize {
+        self.app.hurry().await;
+        while self.runner.run_one(&self.gitea).await {}
+        let runs = self.runs().await;
+        runs.iter()
+            .filter(|run| run["event"] == "workflow_dispatch")
+            .count()
     }
 
     async fn rerun_failed_jobs(&mut self) {

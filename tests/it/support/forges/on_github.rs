@@ -2,7 +2,7 @@
 //! that a real Gitea has shown.
 
 use super::checkout::{Checkout, StepResult};
-use super::{AUTHOR, Comment, Files, Forge, Visibility, Workflow};
+use super::{AUTHOR, Comment, Files, Forge, Visibility, Workflow, probe_recipe};
 use crate::support::scenario::Run;
 use crate::support::{Mode, TestApp};
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
@@ -104,7 +104,9 @@ impl Forge for OnGitHub {
         let sha = self.checkout.commit(branch, message, files);
         if branch == "main" {
             self.app.github.commit(&sha, message, AUTHOR, files[0].0);
-            self.begin(Run::on_branch("CI", branch, &sha)).await;
+            if !message.contains("[skip ci]") {
+                self.begin(Run::on_branch("CI", branch, &sha)).await;
+            }
         } else if let Some(&number) = self.pulls.get(branch) {
             let pull = self.app.github.push(number, &sha);
             self.announce_pull("synchronize", &pull).await;
@@ -183,6 +185,32 @@ impl Forge for OnGitHub {
             self.deliver(event, payload).await;
         }
         self.run.insert(run).id
+    }
+
+    async fn add_probe_workflow(&mut self) {
+        self.app.github.world().dispatchable = vec!["probe.yml"];
+    }
+
+    async fn run_probes(&mut self) -> usize {
+        self.app.hurry_through_kills().await;
+        let recipe: Value = serde_yaml_ng::from_str(probe_recipe()).unwrap();
+        for (run, inputs) in self.app.github.waiting_dispatches() {
+            let tip = run.fields["head_sha"].as_str().unwrap();
+            self.runner
+                .switch_to(self.checkout.folder().to_str().unwrap(), tip, tip);
+            let steps = recipe["jobs"]["probe"]["steps"].as_array().unwrap().iter();
+            let mut results = steps.map(|step| self.runner.run_step(step, &inputs, &[], &[]));
+            let run = match results.find(|result| !result.passed) {
+                Some(failed) => run.failing("probe", &failed.log),
+                None => run.job("probe", "success"),
+            };
+            run.finished().send(&self.app).await;
+        }
+        self.app.github.world().dispatches.len()
+    }
+
+    fn lose_replies(&self) {
+        self.app.github.world().swallowed = Some(Default::default());
     }
 
     async fn rerun_failed_jobs(&mut self) {

@@ -27,7 +27,7 @@ impl Runner {
             token: String::new(),
             clone: Checkout::new(),
         };
-        let request = json!({"name": "builder-1", "version": "1", "labels": ["linux"], "token": token["token"]});
+        let request = json!({"name": "builder-1", "version": "1", "labels": ["linux", "ubuntu-latest"], "token": token["token"]});
         let registered = runner.call(gitea, "Register", request).await;
         [runner.uuid, runner.token] =
             ["uuid", "token"].map(|field| text(&registered["runner"][field]));
@@ -90,7 +90,9 @@ impl Runner {
                 continue;
             }
             let step_started_at = Utc::now();
-            let StepResult { passed, log } = self.clone.run(&text(&step["run"]), &leg, &variables);
+            let StepResult { passed, log } =
+                self.clone
+                    .run_step(step, &context["event"]["inputs"], &leg, &variables);
             let first_row = rows.len();
             rows.extend(
                 log.lines()

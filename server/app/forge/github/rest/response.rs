@@ -43,6 +43,7 @@ fn permission_for(url: &Url) -> Option<&'static str> {
     };
     match path.skip(skipped).collect::<Vec<_>>()[..] {
         ["actions", .., "rerun-failed-jobs"] => Some(credentials::RERUNS),
+        ["actions", .., "dispatches"] => None,
         ["actions", ..] => Some(credentials::ACTIONS),
         ["issues"] | ["issues", _] => Some(credentials::ISSUES),
         ["pulls" | "issues", ..] => Some(credentials::PULL_REQUESTS),

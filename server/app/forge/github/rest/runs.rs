@@ -202,6 +202,10 @@ impl RunsApi for GitHubApi<'_> {
     async fn rerun_failed_jobs(&self, run: ForgeRunId) -> Result<()> {
         calls::rerun_failed_jobs(self, run).await
     }
+
+    async fn dispatch(&self, file: &str, branch: &str, inputs: Value) -> Result<()> {
+        calls::dispatch(self, file, branch, inputs).await
+    }
 }
 
 /// Words a refused re-run, with what to do about it.
