@@ -1,11 +1,11 @@
 //! Takes the next step in the search for each open incident's cause.
 
 use super::starting::{Start, Starter};
-use super::{Reason, planning};
+use super::{FindProbeRuns, Reason, planning};
 use crate::forge::troubles::{self, Subject};
 use crate::forge::{ForgeTask, unless_refused};
 use crate::incidents::{self, StoredIncident, TrackedIncident};
-use crate::queue::{Lane, Outcome, Priority};
+use crate::queue::{self, Lane, Outcome, Priority};
 use crate::repos::Repo;
 use crate::{Result, Service};
 use chrono::Utc;
@@ -45,6 +45,10 @@ impl ForgeTask for Bisect {
             .iter()
             .filter(|one| one.incident.awaits_a_probe())
             .count();
+        if running > 0 {
+            // That task ends early while we cannot call the forge.
+            queue::add_unless_waiting(&service.pool, &FindProbeRuns { repo: repo.id }).await?;
+        }
         let mut waits = Vec::new();
         for tracked in &all {
             let incident = &tracked.incident;

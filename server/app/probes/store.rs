@@ -94,7 +94,9 @@ pub async fn use_workflow(db: impl PgExecutor<'_>, repo: RepoId, file: &str) -> 
 pub struct StoredProbe {
     pub id: ProbeId,
     pub incident: Option<IncidentId>,
+    pub pr: Option<PullNumber>,
     pub workflow: String,
+    pub sha: CommitSha,
     pub job: Json<ProbedJob>,
     pub started_at: Time,
     pub run: Option<RunId>,
@@ -104,8 +106,8 @@ pub struct StoredProbe {
 pub async fn unanswered(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<StoredProbe>> {
     let query = sqlx::query_as!(
         StoredProbe,
-        r#"select id as "id: _", incident as "incident: _", workflow, job as "job: _", started_at,
-               run as "run: _", result as "result: _"
+        r#"select id as "id: _", incident as "incident: _", pr as "pr: _", workflow, sha as "sha: _",
+               job as "job: _", started_at, run as "run: _", result as "result: _"
            from probes where repo_id = $1 and result is null order by started_at"#,
         repo.0,
     );
@@ -115,8 +117,8 @@ pub async fn unanswered(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<Sto
 pub async fn of_run(db: impl PgExecutor<'_>, key: RunKey) -> Result<Option<StoredProbe>> {
     let query = sqlx::query_as!(
         StoredProbe,
-        r#"select id as "id: _", incident as "incident: _", workflow, job as "job: _", started_at,
-               run as "run: _", result as "result: _"
+        r#"select id as "id: _", incident as "incident: _", pr as "pr: _", workflow, sha as "sha: _",
+               job as "job: _", started_at, run as "run: _", result as "result: _"
            from probes where repo_id = $1
              and run = (select external_id from runs where repo_id = $1 and id = $2)"#,
         key.repo.0,

@@ -1,12 +1,13 @@
-//! The commits and the probes of a search, on its incident's page.
+//! Probes as pages show them.
 
+use super::StoredProbe;
 use crate::incidents::incident_page::commit_cells;
 use crate::pages::{Cell, Column, Params, Table};
 use matrixlens_core::model::{RepoName, Standing};
 use matrixlens_core::render::{probes as phrases, words};
 use matrixlens_core::report::incidents::Incident;
 use matrixlens_core::report::probes::{Probe, ProbeResult, SearchedCommit};
-use matrixlens_core::wire::run_path;
+use matrixlens_core::wire::{incident_path, pull_path, run_path};
 
 /// In a longer search, the commits between two probed ones share a row.
 pub const COMMITS_LISTED: usize = 25;
@@ -111,5 +112,23 @@ fn result_cell(repo: &RepoName, probes: &[&Probe]) -> Cell {
     Cell {
         href: latest.run.as_ref().map(|run| run_path(repo, run)),
         ..Cell::standing(standing, phrases::results(probes))
+    }
+}
+
+/// What a probe's run has tested, linked to what asked for it.
+pub fn origin(repo: &RepoName, probe: &StoredProbe) -> Cell {
+    let tested = format!(
+        "A probe of {} at {}",
+        probe.job.name,
+        words::short_sha(&probe.sha)
+    );
+    match (probe.incident, probe.pr) {
+        (Some(id), _) => {
+            Cell::new(format!("{tested}, for incident {id}")).to(incident_path(repo, id))
+        }
+        (None, Some(pr)) => {
+            Cell::new(format!("{tested}, for pull request #{pr}")).to(pull_path(repo, pr))
+        }
+        (None, None) => Cell::new(tested),
     }
 }

@@ -15,7 +15,7 @@ use crate::pages::{
     Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
     Table,
 };
-use crate::{State, compute, runs};
+use crate::{State, compute, probes, runs};
 use askama::Template;
 use axum::http::HeaderMap;
 use axum::response::{Redirect, Response};
@@ -36,7 +36,7 @@ struct RunPage<'a> {
     source: Option<String>,
     /// A link to the comparison with the base branch's previous run.
     compare: Option<String>,
-
+    probe: Option<Cell>,
     offers_rerun: bool,
     reruns: &'a Table,
     tables: &'a RunTables,
@@ -61,6 +61,7 @@ pub async fn run(
         && Maintainer::may_be(&app, &page.viewer, &repo)
         && app.service.obstacle_to_reruns(&repo).await.is_none();
     let forge = app.service.forge_of(&repo);
+    let probe = probes::of_run(&app.pool, key).await?;
     compute(|| {
         let params = &page.params;
         let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);
@@ -91,7 +92,7 @@ pub async fn run(
             live_version: is_live.then_some(version),
             source: report.run.url.as_deref().and_then(web_url),
             compare: base.map(|base| compare_path(&repo.name, &base, &report.run.id)),
-
+            probe: probe.map(|probe| probes::tables::origin(&repo.name, &probe)),
             tables: &tables,
             pivot: pivot.as_ref(),
             timeline: Timeline::of(&matrix, &report),

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 const SUSPECTS_LISTED: usize = 20;
 const JOBS_LISTED: usize = 30;
-pub(super) const TESTS_LISTED: usize = 5;
+const TESTS_LISTED: usize = 5;
 pub(super) const OWNERS_NAMED: usize = 10;
 
 /// Describes the affected jobs, such as "cub with ctk=11.1 (15 jobs)".
@@ -168,32 +168,7 @@ impl IssueText {
             commits(about, &links)
         ));
         parts.extend(from_people(incident, links));
-        if let Some(error) = &about.error {
-            let doubt = if error.guess {
-                "A guess at the error: "
-            } else {
-                ""
-            };
-            parts.extend(
-                error
-                    .line
-                    .as_deref()
-                    .map(|line| format!("{doubt}{}", links.error(line))),
-            );
-            parts.extend(
-                error
-                    .excerpt
-                    .as_deref()
-                    .map(|excerpt| inert::fenced(&clip(excerpt, 4000))),
-            );
-        }
-        if !about.tests.is_empty() {
-            let names = about.tests.iter().map(|test| links.test(&test.name));
-            parts.push(format!(
-                "Failed tests: {}",
-                words::some_of(names, TESTS_LISTED)
-            ));
-        }
+        parts.extend(failure(about, links));
         parts.extend(probes::summary(incident, &links));
         if incident.cause.is_none() {
             parts.extend(suspects(&incident.suspects, links));
@@ -223,6 +198,38 @@ impl IssueText {
             body: parts.join("\n\n"),
         }
     }
+}
+
+/// The error and the failed tests, as paragraphs of Markdown.
+pub(super) fn failure(about: &Description, links: Links) -> Vec<String> {
+    let mut parts = Vec::new();
+    if let Some(error) = &about.error {
+        let doubt = if error.guess {
+            "A guess at the error: "
+        } else {
+            ""
+        };
+        parts.extend(
+            error
+                .line
+                .as_deref()
+                .map(|line| format!("{doubt}{}", links.error(line))),
+        );
+        parts.extend(
+            error
+                .excerpt
+                .as_deref()
+                .map(|excerpt| inert::fenced(&clip(excerpt, 4000))),
+        );
+    }
+    if !about.tests.is_empty() {
+        let names = about.tests.iter().map(|test| links.test(&test.name));
+        parts.push(format!(
+            "Failed tests: {}",
+            words::some_of(names, TESTS_LISTED)
+        ));
+    }
+    parts
 }
 
 /// The owners, and what people have said of the incident.

@@ -1,12 +1,11 @@
 //! The search for an incident's cause in words, and the comment for the pull request that it finds.
 
 use super::Links;
-use super::incident::{self, TESTS_LISTED};
+use super::incident;
 use super::inert::{self, code};
 use super::reasons::Markup;
 use super::words::{self, count};
 use crate::model::CommitSha;
-use crate::model::text::clip;
 use crate::report::Witness;
 use crate::report::incidents::Incident;
 use crate::report::probes::{BisectionReport, BisectionState, Probe, ProbeResult};
@@ -125,12 +124,12 @@ impl Teller<'_> {
         self.probes.iter().copied().filter(tells).collect()
     }
 
-    /// A commit, linked to its latest probe.
+    /// A shortened commit, linked to its latest probe.
     fn commit(&self, commit: usize) -> String {
         let witness = |probe: &&Probe| {
             Some(Witness {
                 run: probe.run.clone()?,
-                sha: Some(probe.sha.clone()),
+                sha: Some(words::short_sha(&probe.sha).into()),
             })
         };
         let witness = self.telling(commit).last().and_then(witness);
@@ -204,22 +203,7 @@ pub fn cause_comment(incidents: &[Incident], links: Links) -> String {
             links.incident(one.id),
             issue.unwrap_or_default()
         ));
-        if let Some(error) = &about.error {
-            parts.extend(error.line.as_deref().map(|line| links.error(line)));
-            parts.extend(
-                error
-                    .excerpt
-                    .as_deref()
-                    .map(|text| inert::fenced(&clip(text, 4000))),
-            );
-        }
-        if !about.tests.is_empty() {
-            let names = about.tests.iter().map(|test| links.test(&test.name));
-            parts.push(format!(
-                "Failed tests: {}",
-                words::some_of(names, TESTS_LISTED)
-            ));
-        }
+        parts.extend(incident::failure(about, links));
         parts.extend(summary(one, &links));
         parts.extend(incident::ending(one, &links));
     }

@@ -176,21 +176,8 @@ async fn a_broken_main_gets_an_issue_and_excuses_only_those_built_on_it<F: Forge
 const RUN_JOB: &str = "case $1 in *c89*) std=c89 ;; *c17*) std=c17 ;; *) exit 2 ;; esac
 cc -std=$std -pedantic-errors -fsyntax-only src/*.c";
 
-async fn probes_find_the_commit_among_eight_that_never_ran<F: Forge>() {
-    let config = "alerts.issues = true\nprobes.workflow = 'probe.yml'";
-    let mut forge: F = green_project(compiling(), config).await;
-    forge.add_probe_workflow().await;
-    forge
-        .push("main", "Let one job be run", &[("ci/run-job.sh", RUN_JOB)])
-        .await;
-    forge.run_jobs().await;
-    forge
-        .push("loop", "Explain the parts", &[("README.md", "Parts.")])
-        .await;
-    let pull = forge.open_pull("loop").await;
-    forge.run_jobs().await;
-    forge.until_said(pull, "success", "all 4 jobs passed").await;
-
+/// The sixth breaks C89, and came with this pull request. A ninth starts a run. Gives the sixth.
+async fn push_eight_that_never_run(forge: &mut impl Forge, pull: i64) -> String {
     let mut culprit = String::new();
     for number in 1..=8 {
         // Every commit touches the failing file, so that no clue helps.
@@ -217,8 +204,37 @@ async fn probes_find_the_commit_among_eight_that_never_ran<F: Forge>() {
     forge
         .push("main", "The nightly build", &[("NIGHTLY", "")])
         .await;
-    forge.lose_replies();
+    culprit
+}
+
+async fn probes_find_the_commit_among_eight_that_never_ran<F: Forge>() {
+    let config = "alerts.issues = true\nprobes.workflow = 'probe.yml'";
+    let mut forge: F = green_project(compiling(), config).await;
+    forge
+        .push("main", "Let one job be run", &[("ci/run-job.sh", RUN_JOB)])
+        .await;
     forge.run_jobs().await;
+    forge
+        .push("loop", "Explain the parts", &[("README.md", "Parts.")])
+        .await;
+    let pull = forge.open_pull("loop").await;
+    forge.run_jobs().await;
+    forge.until_said(pull, "success", "all 4 jobs passed").await;
+
+    let culprit = push_eight_that_never_run(&mut forge, pull).await;
+    forge.run_jobs().await;
+    let says_what_is_missing = async |forge: &F| {
+        let status = forge.app().get("/api/v1/status").await;
+        status["troubles"]
+            .to_string()
+            .contains("no workflow probe.yml. Add it")
+    };
+    forge
+        .until("the missing workflow is shown", says_what_is_missing)
+        .await;
+    forge.add_probe_workflow().await;
+    forge.lose_replies();
+    forge.app().admin(&["status", "--retry"]);
 
     let (mut started, mut incident) = (0, json!(null));
     until("the cause is told", async || {

@@ -75,6 +75,9 @@ async fn a_pass_on_the_base_blames_the_change_and_says_nothing_of_another_base()
         ],
     );
 
+    let page = app.text(&format!("/r/acme/widgets/runs/{probe}")).await;
+    has(&page, &["at c8, for pull request #11"]);
+
     app.github
         .commit("c9", "A later change", "ada", "src/lane.c");
     let later = failing_pull(&app, 12, "c9", ERROR).await;

@@ -1,11 +1,28 @@
 //! No more probes than allowed, each started once, and none that waits for ever.
 
 use super::*;
-use crate::support::{REPO, Server, has};
+use crate::support::{REPO, Server, has, until};
 use reqwest::Method;
 
 async fn troubles(app: &TestApp) -> String {
     app.get("/api/v1/status").await["troubles"].to_string()
+}
+
+async fn five_minutes_after_a_lost_request() -> TestApp {
+    let app = project(PROBES_ON).await;
+    nightly(&app, "c0", None).await;
+    app.github.fail("/dispatches", 1, 502, "Bad gateway");
+    Run::on_branch("Nightly", "main", "c8")
+        .failing("build (gcc)", ERROR)
+        .finished()
+        .send(&app)
+        .await;
+    until("a request", async || {
+        app.github.requests("/dispatches") == 1
+    })
+    .await;
+    pass_time(&app, "5 minutes").await;
+    app
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -59,19 +76,7 @@ async fn no_probe_starts_without_a_workflow_or_after_the_incident_has_closed() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_probe_that_never_starts_or_never_ends_is_given_up() {
-    let app = project(PROBES_ON).await;
-    nightly(&app, "c0", None).await;
-    app.github.fail("/dispatches", 1, 502, "Bad gateway");
-    Run::on_branch("Nightly", "main", "c8")
-        .failing("build (gcc)", ERROR)
-        .finished()
-        .send(&app)
-        .await;
-    crate::support::until("a request", async || {
-        app.github.requests("/dispatches") == 1
-    })
-    .await;
-    pass_time(&app, "5 minutes").await;
+    let app = five_minutes_after_a_lost_request().await;
     assert_eq!(
         (
             app.github.requests("/dispatches"),
@@ -136,19 +141,7 @@ async fn a_missing_workflow_or_permission_is_shown_with_what_to_do() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn only_the_default_branch_s_own_dispatch_can_answer_a_probe() {
-    let app = project(PROBES_ON).await;
-    nightly(&app, "c0", None).await;
-    app.github.fail("/dispatches", 1, 502, "Bad gateway");
-    Run::on_branch("Nightly", "main", "c8")
-        .failing("build (gcc)", ERROR)
-        .finished()
-        .send(&app)
-        .await;
-    crate::support::until("a request", async || {
-        app.github.requests("/dispatches") == 1
-    })
-    .await;
-    pass_time(&app, "5 minutes").await;
+    let app = five_minutes_after_a_lost_request().await;
     let title = format!(
         "matrixlens probe {}",
         incident(&app).await["probes"][0]["id"].as_str().unwrap()
@@ -165,7 +158,7 @@ async fn only_the_default_branch_s_own_dispatch_can_answer_a_probe() {
         .await;
     app.sql("update graphile_worker._private_jobs set run_at = now() where locked_at is null")
         .await;
-    crate::support::until("a trouble", async || {
+    until("a trouble", async || {
         troubles(&app).await.contains("run-name")
     })
     .await;
