@@ -2,11 +2,15 @@
 
 use super::{Result, *};
 use async_trait::async_trait;
+use chrono::TimeDelta;
 use matrixlens_core::formats::code_owners::CodeOwnersFile;
 use matrixlens_core::model::{
     Account, ArtifactId, CheckRunId, CommentId, CommitSha, ForgeJobId, ForgeRunId, IssueNumber,
     PullNumber, Time, TimeSpan,
 };
+
+/// The most that our clock and the forge's may differ by.
+pub const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(10);
 
 #[async_trait]
 pub trait RepoApi: CodeApi + RunsApi + DiscussionApi + ChecksApi + Send + Sync {

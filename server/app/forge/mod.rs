@@ -25,7 +25,7 @@ pub use error::{Error, Result, unless_missing, unless_refused};
 pub use quota::{Purpose, Quota};
 pub use task::ForgeTask;
 
-pub use api::{ChecksApi, CodeApi, DiscussionApi, RepoApi, RunsApi};
+pub use api::{CLOCKS_DIFFER_BY, ChecksApi, CodeApi, DiscussionApi, RepoApi, RunsApi};
 pub use event::{
     Event, InstallationChange, InstallationEvent, PullChange, PullEvent, RepoEvent, RerunButton,
 };

@@ -5,6 +5,7 @@ use matrixlens_core::model::{
     CheckRunId, CommentId, CommitSha, Document, ForgeRepoId, InstallationId, IssueNumber, JobId,
     PullLink, PullNumber, RepoName, RunId, Time,
 };
+use matrixlens_core::report::incidents::Suspect;
 use serde::Deserialize;
 
 #[derive(Clone, Default)]
@@ -74,6 +75,17 @@ pub struct ForgeCommit {
     pub first_parent: Option<CommitSha>,
     /// Empty in a list of commits.
     pub files: Vec<String>,
+}
+
+impl ForgeCommit {
+    /// Without clues. `None` if the forge gave no id.
+    pub fn as_suspect(&self) -> Option<Suspect> {
+        Some(Suspect {
+            author: self.author.clone(),
+            url: self.url.clone(),
+            ..Suspect::titled(self.sha.clone()?, self.message.as_deref())
+        })
+    }
 }
 
 pub struct ForgeComment {

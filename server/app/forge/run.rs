@@ -2,8 +2,9 @@
 
 use super::ForgePull;
 use crate::repos::Repo;
+use matrixlens_core::forge::github::conventions::{DISPATCH, probe_in_title};
 use matrixlens_core::model::{
-    CommitSha, Document, ForgeRepoId, ForgeRunId, Origin, PullLink, PullNumber, Run, Time,
+    CommitSha, Document, ForgeRepoId, ForgeRunId, Origin, ProbeId, PullLink, PullNumber, Run, Time,
 };
 
 pub struct ForgeRun {
@@ -46,6 +47,24 @@ impl ForgeRun {
     pub fn workflow_source(&self) -> Option<String> {
         let id = self.workflow_id.map(|id| id.to_string());
         id.or(self.workflow_file.clone())
+    }
+
+    /// The name of the workflow's file, without its folder.
+    pub fn workflow_file_name(&self) -> Option<&str> {
+        self.workflow_file.as_deref()?.rsplit('/').next()
+    }
+
+    /// Whether the run was started through the API or by hand.
+    pub fn is_dispatched(&self) -> bool {
+        self.run.event.as_deref() == Some(DISPATCH)
+    }
+
+    /// The probe that the run says it is.
+    pub fn named_probe(&self) -> Option<ProbeId> {
+        let mut titles = self.run.title.iter().chain(&self.run.workflow);
+        let id = titles.find_map(|title| probe_in_title(title))?;
+        // Anyone can give a commit or a pull request such a title.
+        self.is_dispatched().then_some(id)
     }
 
     /// The base commit that a pull request's run was merged with, or an earlier one.

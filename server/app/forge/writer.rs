@@ -1,6 +1,7 @@
 //! Spaces an account's writes to GitHub out, across all replicas.
 
-use super::{RepoApi, rate_limits};
+use super::{Purpose, RepoApi, rate_limits};
+use crate::repos::Repo;
 use crate::{Error, Result, Service};
 use std::time::Duration;
 
@@ -34,7 +35,16 @@ pub struct Writer<'a> {
     pub urgency: Urgency,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    /// For writes that let comments go first when the hour's writes run low.
+    pub async fn after_comments(service: &'a Service, repo: &Repo) -> Result<Self> {
+        Ok(Self {
+            service,
+            api: service.api(repo, Purpose::Run).await?,
+            urgency: Urgency::Progress,
+        })
+    }
+
     /// Waits until one more write may be made.
     pub async fn turn(&self) -> Result<()> {
         let pool = &self.service.pool;

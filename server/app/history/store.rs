@@ -94,6 +94,14 @@ pub async fn numbered(
     read_numbered(db, SELECT, repo, numbers).await
 }
 
+/// `None` if the repository has no such run, or history lacks it.
+pub async fn with_id(db: impl PgExecutor<'_>, repo: RepoId, id: &RunId) -> Result<Option<PastRun>> {
+    let mut query = QueryBuilder::new(SELECT);
+    query.push(" and repo_id = ").push_bind(repo);
+    query.push(" and external_id = ").push_bind(id.as_str());
+    Ok(read(db, query).await?.pop())
+}
+
 pub async fn of_probes(
     db: impl PgExecutor<'_>,
     repo: RepoId,

@@ -39,13 +39,8 @@ impl SuspectFinder<'_> {
     }
 
     async fn suspect(&self, commit: ForgeCommit, position: usize) -> Result<Option<Suspect>> {
-        let Some(sha) = commit.sha else {
+        let Some(mut suspect) = commit.as_suspect() else {
             return Ok(None);
-        };
-        let mut suspect = Suspect {
-            author: commit.author,
-            url: commit.url,
-            ..Suspect::titled(sha, commit.message.as_deref())
         };
         let mut files = commit.files;
         if position < MAX_LOOKED_INTO {

@@ -175,10 +175,7 @@ async fn show(
         .await?
         .ok_or_else(HttpError::not_found)?;
     let config = app.service.config(repo.id).await?;
-    let is_searching = stored
-        .bisection
-        .as_ref()
-        .is_some_and(|search| search.state.goes_on());
+
     let incident = stored.shown();
     let about = &incident.description;
     let tests = test_table(params, name, &incident);
@@ -218,7 +215,7 @@ async fn show(
         search: render::probes::summary(&incident, &Plain),
         commits: &commits,
         probes: &probes,
-        offers_probes: !is_searching
+        offers_probes: !stored.is_being_searched()
             && app
                 .service
                 .obstacle_to_probes(repo, &stored, &config)

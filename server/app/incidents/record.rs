@@ -80,6 +80,12 @@ impl StoredIncident {
         self.state == IncidentState::Open && self.cause().is_none()
     }
 
+    pub fn is_being_searched(&self) -> bool {
+        self.bisection
+            .as_ref()
+            .is_some_and(|search| search.state.goes_on())
+    }
+
     pub fn awaits_a_probe(&self) -> bool {
         self.probes.iter().any(|probe| probe.result.is_none())
     }

@@ -20,8 +20,6 @@ use std::time::Duration;
 
 /// Only an import leaves more work than this, and the worker is about to finish that.
 const READERS_WAIT_FOR: Duration = Duration::from_secs(3);
-/// Counted from a run's last change. The logs may show that the failure was an outage.
-const LOGS_AWAITED_FOR: Duration = Duration::from_secs(60);
 
 /// Opens, updates and closes a repository's incidents.
 #[derive(Debug, Serialize, Deserialize)]
@@ -319,12 +317,9 @@ impl IncidentUpdater<'_> {
                 return Ok(Explanation::Outage);
             }
         }
+        // The logs may show that the failure was an outage.
         let is_early = group.signatures().is_empty() && may_yet_get_an_error(&matrix, &failed);
-        if is_early
-            && !sync::sync_state(&service.pool, key, LOGS_AWAITED_FOR)
-                .await?
-                .is_quiet
-        {
+        if is_early && sync::may_still_get_logs(&service.pool, key).await? {
             return Ok(Explanation::AwaitsLogs);
         }
         Ok(Explanation::Given)

@@ -3,8 +3,8 @@
 use super::notifications::{self, Channel, Event, Notification, State, Write};
 use super::{IssueState, StoredIncident};
 use crate::forge::troubles::{self, Subject};
-use crate::forge::writer::{LEASE, Urgency, Writer};
-use crate::forge::{self, ForgeIssue, ForgeTask, IssueChange, Purpose, unless_missing};
+use crate::forge::writer::{LEASE, Writer};
+use crate::forge::{self, CLOCKS_DIFFER_BY, ForgeIssue, ForgeTask, IssueChange, unless_missing};
 use crate::queue::{Lane, Outcome, Priority, time_until};
 use crate::repos::Repo;
 use crate::{Error, Result, Service, incidents};
@@ -15,9 +15,6 @@ use matrixlens_core::render::incident::IssueText;
 use matrixlens_core::report::incidents::IncidentState;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
-
-/// The most that our clock and the forge's may differ by.
-const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(10);
 
 /// More issues than this at once help nobody. The rest wait, if their incidents are still open then.
 const ISSUES_AN_HOUR: i64 = 5;
@@ -47,12 +44,7 @@ impl ForgeTask for UpdateIssues {
         if all.is_empty() {
             return Ok(Outcome::Done);
         }
-        // Comments go first when the hour's writes run low.
-        let writer = Writer {
-            service,
-            api: service.api(&repo, Purpose::Run).await?,
-            urgency: Urgency::Progress,
-        };
+        let writer = Writer::after_comments(service, &repo).await?;
         let links = service.links(&repo.name);
         let mut outcome = Outcome::Done;
         for incident in all {

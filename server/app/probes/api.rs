@@ -83,9 +83,8 @@ impl Service {
                 format!("No probes: {why}."),
             ));
         }
-        let earlier = incident.bisection.as_ref();
-        if !earlier.is_some_and(|search| search.state.goes_on()) {
-            let search = Bisection::after(earlier, Some(by), Utc::now());
+        if !incident.is_being_searched() {
+            let search = Bisection::after(incident.bisection.as_ref(), Some(by), Utc::now());
             incidents::save_bisection(&mut *tx, repo.id, id, &search).await?;
             incident.bisection = Some(search);
         }

@@ -71,10 +71,7 @@ impl ForgeTask for Bisect {
             bisection.enter(state, Utc::now());
             save(service, repo.id, incident, &bisection).await?;
         }
-        Ok(waits
-            .into_iter()
-            .min()
-            .map_or(Outcome::Done, Outcome::Later))
+        Ok(Outcome::after_soonest(waits))
     }
 }
 

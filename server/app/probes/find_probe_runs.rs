@@ -1,9 +1,9 @@
 //! Looks for the runs of probes whose events have not come, and gives up on probes that take too
 //! long.
 
-use super::{StoredProbe, judge_probe, recognising};
+use super::{StoredProbe, judge_probe};
 use crate::forge::troubles::{self, Subject};
-use crate::forge::{ForgeTask, Purpose, unless_refused};
+use crate::forge::{CLOCKS_DIFFER_BY, ForgeTask, Purpose, unless_refused};
 use crate::queue::{Lane, Outcome, Priority, time_until};
 use crate::repos::Repo;
 use crate::sync::catch_up;
@@ -21,8 +21,6 @@ const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
 const TIME_IN_THE_QUEUE: TimeDelta = TimeDelta::hours(2);
 const SLOWER_BY: f32 = 3.0;
 const LONGEST_RUN: TimeDelta = TimeDelta::hours(24);
-/// The most that our clock and the forge's may differ by.
-const CLOCKS_DIFFER_BY: TimeDelta = TimeDelta::minutes(10);
 const RUNS_LISTED: usize = 300;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,10 +49,7 @@ impl ForgeTask for FindProbeRuns {
                 }
             }
         }
-        Ok(waits
-            .into_iter()
-            .min()
-            .map_or(Outcome::Done, Outcome::Later))
+        Ok(Outcome::after_soonest(waits))
     }
 }
 
@@ -71,7 +66,7 @@ async fn look_for_runs(service: &Service, repo: &Repo) -> Result<()> {
     let api = service.api(repo, Purpose::Run).await?;
     let listed = api.latest_runs(Some(&repo.default_branch), period, RUNS_LISTED);
     for run in unless_refused(listed.await)?.unwrap_or_default() {
-        let id = recognising::named_by(&run);
+        let id = run.named_probe();
         if missing.iter().any(|probe| Some(&probe.id) == id.as_ref()) {
             catch_up::take_in(service, &*api, repo, &run).await?;
         }

@@ -4,14 +4,11 @@ use super::{Bisect, StoredProbe};
 use crate::publishing::RecheckPulls;
 use crate::queue::{self, Outcome, Priority, Task};
 use crate::{Result, Service, database, history, probes, runs, sync};
-use matrixlens_core::model::{FailedAttempt, RepoId, RunKey, Status};
-use matrixlens_core::report::probes::{ProbeResult, ProbedJob};
+use matrixlens_core::model::{RepoId, RunKey, Status};
+use matrixlens_core::report::probes::ProbeResult;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use std::time::Duration;
-
-/// How long we wait for a run's jobs and logs, counted from its last change.
-pub const LOGS_AWAITED_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JudgeProbe {
@@ -45,23 +42,19 @@ impl Task for JudgeProbe {
             return Ok(Outcome::Done);
         }
         let is_whole = !lacks_jobs && service.unread_logs(&repo, key, &matrix).await?.is_empty();
-        if !is_whole
-            && !sync::sync_state(pool, key, LOGS_AWAITED_FOR)
-                .await?
-                .is_quiet
-        {
+        if !is_whole && sync::may_still_get_logs(pool, key).await? {
             return Ok(Outcome::Later(Duration::from_millis(500)));
         }
         let conclusion = matrix.run.conclusion;
-        let seen = failure_sought(service, repo.id, &probe.job).await?;
+        // Retention may have deleted the run that had the failure.
+        let seen_in = history::with_id(pool, repo.id, &probe.job.seen_in).await?;
+        let seen = seen_in
+            .as_ref()
+            .and_then(|run| probe.job.failure_in(&run.digest));
         // Without its log, a failure looks like any other that has no error.
         let seen = seen.filter(|seen| is_whole || seen.symptom.is_known());
-        let result = match ProbeResult::of(
-            conclusion,
-            &matrix.digest,
-            seen.as_ref(),
-            &probe.job.signatures,
-        ) {
+        let result = match ProbeResult::of(conclusion, &matrix.digest, seen, &probe.job.signatures)
+        {
             ProbeResult::Passed if !is_whole && conclusion != Some(Status::Passed) => {
                 ProbeResult::FailedOtherwise
             }
@@ -74,21 +67,6 @@ impl Task for JudgeProbe {
         }
         Ok(Outcome::Done)
     }
-}
-
-/// `None` once retention has deleted the run that had it.
-async fn failure_sought(
-    service: &Service,
-    repo: RepoId,
-    job: &ProbedJob,
-) -> Result<Option<FailedAttempt>> {
-    let Some(key) = runs::find(&service.pool, repo, &job.seen_in).await? else {
-        return Ok(None);
-    };
-    let run = history::numbered(&service.pool, repo, &[key.run])
-        .await?
-        .pop();
-    Ok(run.and_then(|run| job.failure_in(&run.digest).cloned()))
 }
 
 /// Stores the result, and wakes whatever asked for the probe.

@@ -42,14 +42,11 @@ pub async fn commits(
     let described = |sha: &CommitSha| {
         let known = suspects.iter().find(|suspect| suspect.sha == *sha);
         let commit = listed.get(sha).copied().or(oldest.as_ref());
-        known.cloned().unwrap_or_else(|| Suspect {
-            author: commit.and_then(|commit| commit.author.clone()),
-            url: commit.and_then(|commit| commit.url.clone()),
-            ..Suspect::titled(
-                sha.clone(),
-                commit.and_then(|commit| commit.message.as_deref()),
-            )
-        })
+        let described = known.cloned().or_else(|| commit?.as_suspect());
+        Suspect {
+            sha: sha.clone(),
+            ..described.unwrap_or_default()
+        }
     };
     Ok(line.into_iter().map(described).collect())
 }
@@ -67,12 +64,7 @@ impl Service {
             return Ok(None);
         };
         let (keys, matrices) = self.latest_failed_runs(repo, streaks, config).await?;
-        let mut good_run = None;
-        if let Some(key) = runs::find(&self.pool, repo.id, &good.run).await? {
-            good_run = history::numbered(&self.pool, repo.id, &[key.run])
-                .await?
-                .pop();
-        }
+        let good_run = history::with_id(&self.pool, repo.id, &good.run).await?;
         let Some(job) = IncidentJob::cheapest(streaks, &matrices, good_run.as_ref(), config) else {
             return Ok(None);
         };

@@ -1,7 +1,6 @@
 //! Probes a pull request's base commit for the failed jobs that have no result there.
 
 use super::Reason;
-use super::judge_probe::LOGS_AWAITED_FOR;
 use super::starting::{Start, Starter};
 use crate::forge::ForgeTask;
 use crate::pulls::commit_runs::target_of;
@@ -51,9 +50,7 @@ impl ForgeTask for ProbeBase {
         }
         // A log may show an outage, which needs no probe.
         if judged.iter().any(|failed| failed.log_unread)
-            && !sync::sync_state(pool, self.run, LOGS_AWAITED_FOR)
-                .await?
-                .is_quiet
+            && sync::may_still_get_logs(pool, self.run).await?
         {
             return Ok(Outcome::Later(Self::DEBOUNCE));
         }

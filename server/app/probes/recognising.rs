@@ -6,18 +6,8 @@ use crate::forge::troubles::{self, Subject};
 use crate::probes;
 use crate::repos::Repo;
 use matrixlens_core::forge::Trigger;
-use matrixlens_core::forge::github::conventions::{DISPATCH, probe_in_title};
-use matrixlens_core::model::{ProbeId, Run};
+use matrixlens_core::model::Run;
 use sqlx::PgConnection;
-
-/// The probe that a run says it is.
-pub fn named_by(listed: &ForgeRun) -> Option<ProbeId> {
-    let run = &listed.run;
-    let mut titles = run.title.iter().chain(&run.workflow);
-    let id = titles.find_map(|title| probe_in_title(title))?;
-    // Anyone can give a commit or a pull request such a title.
-    (run.event.as_deref() == Some(DISPATCH)).then_some(id)
-}
 
 /// Marks `run`, which was made from `listed`, if it is a probe's.
 pub async fn mark(
@@ -26,13 +16,12 @@ pub async fn mark(
     listed: &ForgeRun,
     run: &mut Run,
 ) -> Result<()> {
-    if run.event.as_deref() != Some(DISPATCH) {
+    if !listed.is_dispatched() {
         return Ok(());
     }
-    let id = named_by(listed);
+    let id = listed.named_probe();
     // A workflow that lacks its `run-name:` still tests another commit than its run names.
-    let file = listed.workflow_file.as_deref().unwrap_or_default();
-    let file = file.rsplit('/').next().unwrap_or_default();
+    let file = listed.workflow_file_name().unwrap_or_default();
     if id.is_none() && !probes::use_workflow(&mut *db, repo.id, file).await? {
         return Ok(());
     }

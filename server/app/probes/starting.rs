@@ -4,8 +4,8 @@ use super::find_probe_runs::FIRST_LOOK;
 use super::{FindProbeRuns, NewProbe, Reason};
 use crate::database::locks;
 use crate::forge::troubles::{self, Subject};
-use crate::forge::writer::{Urgency, Writer};
-use crate::forge::{self, Purpose, unless_refused};
+use crate::forge::writer::Writer;
+use crate::forge::{self, unless_refused};
 use crate::queue::{self, time_until};
 use crate::repos::Repo;
 use crate::runs::{self, Filter};
@@ -48,12 +48,7 @@ impl<'a> Starter<'a> {
         let Some(workflow) = config.probes.workflow() else {
             return Ok(None);
         };
-        let writer = Writer {
-            service,
-            api: service.api(repo, Purpose::Run).await?,
-            // Comments go first when the hour's writes run low.
-            urgency: Urgency::Progress,
-        };
+        let writer = Writer::after_comments(service, repo).await?;
         Ok(Some(Self {
             repo,
             writer,

@@ -1,7 +1,7 @@
 //! Keeps one comment on each pull request that probes have shown to have broken the default branch.
 
-use crate::forge::writer::{LEASE, Urgency, Writer};
-use crate::forge::{self, ForgeTask, Purpose};
+use crate::forge::writer::{LEASE, Writer};
+use crate::forge::{self, ForgeTask};
 use crate::incidents::notifications::{Channel, Event, Write};
 use crate::incidents::{self, StoredIncident};
 use crate::queue::{Lane, Outcome, Priority};
@@ -75,11 +75,7 @@ async fn tell(
         recipient: "",
         event: Event::Cause,
     };
-    let writer = Writer {
-        service,
-        api: service.api(repo, Purpose::Run).await?,
-        urgency: Urgency::Progress,
-    };
+    let writer = Writer::after_comments(service, repo).await?;
     // A new comment is e-mailed, which helps nobody once the branch is repaired.
     let is_news = standing
         .iter()

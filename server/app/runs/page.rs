@@ -61,7 +61,10 @@ pub async fn run(
         && Maintainer::may_be(&app, &page.viewer, &repo)
         && app.service.obstacle_to_reruns(&repo).await.is_none();
     let forge = app.service.forge_of(&repo);
-    let probe = probes::of_run(&app.pool, key).await?;
+    let mut probe = None;
+    if matrix.run.is_probe() {
+        probe = probes::of_run(&app.pool, key).await?;
+    }
     compute(|| {
         let params = &page.params;
         let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);

@@ -6,6 +6,8 @@ use sqlx::PgExecutor;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+const LOGS_AWAITED_FOR: Duration = Duration::from_secs(60);
+
 #[derive(Default)]
 pub struct SyncState {
     /// Every job of the attempts up to this one has been listed.
@@ -29,6 +31,11 @@ pub async fn sync_state(
         quiet.as_secs_f64(),
     );
     Ok(query.fetch_optional(db).await?.unwrap_or_default())
+}
+
+/// Whether the run has changed so recently that its jobs and logs may still be on their way.
+pub async fn may_still_get_logs(db: impl PgExecutor<'_>, key: RunKey) -> Result<bool> {
+    Ok(!sync_state(db, key, LOGS_AWAITED_FOR).await?.is_quiet)
 }
 
 pub async fn mark_synced(db: impl PgExecutor<'_>, key: RunKey, attempt: i32) -> Result<()> {

@@ -32,11 +32,7 @@ pub async fn identify(
                 .as_deref()
                 .or(listed.workflow_file.as_deref())
                 .unwrap_or(&source);
-            let file = listed
-                .workflow_file
-                .as_deref()
-                .and_then(|path| path.rsplit('/').next())
-                .unwrap_or(&source);
+            let file = listed.workflow_file_name().unwrap_or(&source);
             let with = |more: &str| format!("{} ({})", clip(name, NAME_BYTES), clip(more, 300));
             // The first workflow with a name keeps it as its key, and so keeps the runs stored by
             // name.

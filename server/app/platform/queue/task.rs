@@ -51,6 +51,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Runs again after the shortest of these waits, if there is any.
+    pub fn after_soonest(waits: impl IntoIterator<Item = Duration>) -> Self {
+        waits.into_iter().min().map_or(Self::Done, Self::Later)
+    }
+
     /// For a task that works in batches, so that others get their turn in between.
     pub fn again_if(has_more: bool) -> Self {
         if has_more {

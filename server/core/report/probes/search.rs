@@ -10,7 +10,7 @@ const CERTAIN: f64 = 0.997;
 /// plain bisection would.
 const CERTAIN_ENOUGH: f64 = 0.98;
 const SPARE_PROBES: usize = 2;
-pub const MAX_PROBES: usize = 40;
+const MAX_PROBES: usize = 40;
 /// After this many probes in a row that told nothing, more would be wasted.
 const SILENT_IN_A_ROW: usize = 5;
 /// A commit is passed over once this many of its probes have told nothing.

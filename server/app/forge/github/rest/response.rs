@@ -43,6 +43,7 @@ fn permission_for(url: &Url) -> Option<&'static str> {
     };
     match path.skip(skipped).collect::<Vec<_>>()[..] {
         ["actions", .., "rerun-failed-jobs"] => Some(credentials::RERUNS),
+        // `explain_dispatch_refusal` names the permission for both forges.
         ["actions", .., "dispatches"] => None,
         ["actions", ..] => Some(credentials::ACTIONS),
         ["issues"] | ["issues", _] => Some(credentials::ISSUES),
