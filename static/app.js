@@ -1,7 +1,8 @@
-// The theme switch and live updates. Every page works without this.
+// The frame of every page: the theme, times, the repository switcher and forms. Every page works without script.
 "use strict";
 
 const root = document.documentElement;
+root.classList.add("scripted");
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 
 function offerTheme() {
@@ -13,96 +14,116 @@ function offerTheme() {
   };
 }
 
-// Whether the reader is in the middle of a form.
-function isInUse(form) {
-  const isChanged = (field) =>
-    field.options ? [...field.options].some((option) => option.defaultSelected && !option.selected) : field.value !== field.defaultValue;
-  return form.contains(document.activeElement) || [...form.querySelectorAll("input, select")].some(isChanged);
-}
+const DAY_S = 86400;
+// As in times.rs: each unit with its length, and the age from which it is used.
+const AGES = [["year", 365 * DAY_S, 730 * DAY_S], ["month", 30 * DAY_S, 60 * DAY_S], ["day", DAY_S, 2 * DAY_S], ["hour", 3600, 3600], ["minute", 60, 60]];
+const relativeTime = new Intl.RelativeTimeFormat("en");
 
-// Makes `old` like `fresh` in place, so that scroll positions, focus, open sections and typed text all stay.
-function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.tagName === "FORM" && isInUse(old)) return;
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (name === "open") continue;
-    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
-    else old.removeAttribute(name);
-  }
-  const kept = new Set([...fresh.children].map((child) => child.id));
-  for (const child of [...old.children]) if (child.id && !kept.has(child.id)) child.remove();
-  const byId = new Map([...old.children].filter((child) => child.id).map((child) => [child.id, child]));
-  let next = old.firstChild;
-  for (const child of [...fresh.childNodes]) {
-    const match = child.id ? byId.get(child.id) : next?.nodeName === child.nodeName && !next.id ? next : null;
-    if (match && match === next) next = next.nextSibling;
-    else if (match && old.moveBefore) old.moveBefore(match, next);
-    else old.insertBefore(match ?? child, next);
-    if (match) morph(match, child);
-  }
-  while (next) {
-    const surplus = next;
-    next = next.nextSibling;
-    surplus.remove();
+function spellTimes() {
+  const isExact = localStorage.times === "exact";
+  document.getElementById("exact-times").setAttribute("aria-pressed", isExact);
+  for (const time of document.querySelectorAll("time")) {
+    const age = (Date.now() - Date.parse(time.dateTime)) / 1000;
+    const [unit, length] = AGES.find(([, , from]) => age >= from) ?? [];
+    const relative = unit ? relativeTime.format(-Math.floor(age / length), unit) : "just now";
+    const text = isExact || age <= -60 ? time.title : relative;
+    if (time.textContent !== text) time.textContent = text;
   }
 }
 
-const ASK_EVERY_MS = 2000;
-const ASK_WHEN_IDLE_MS = 15000;
-// Other runs change verdicts too, which the run's version does not show.
-const FETCH_AT_LEAST_EVERY_MS = 60000;
-
-async function textAt(address) {
-  const reply = await fetch(address, { signal: AbortSignal.timeout(20000) });
-  if (!reply.ok) throw reply.status;
-  return reply.text();
+function offerExactTimes() {
+  const button = document.getElementById("exact-times");
+  button.hidden = false;
+  button.onclick = () => {
+    localStorage.times = localStorage.times === "exact" ? "" : "exact";
+    spellTimes();
+  };
+  spellTimes();
+  setInterval(spellTimes, 30000);
+  addEventListener("updated", spellTimes);
 }
 
-// `why` is the id of the message to show, or nothing.
-function sayStale(why) {
-  const notice = document.getElementById("stale");
-  notice.hidden = !why;
-  for (const message of notice.children) message.hidden = message.id !== why;
-}
-
-// Asks instead of listening: a stream would hold one of the browser's six connections, and a proxy may hold it back.
-async function follow(page) {
-  const address = page.dataset.live;
-  let { version } = page.dataset;
-  let fetchedAt = Date.now();
-  let wake;
-  document.addEventListener("visibilitychange", () => wake());
-  addEventListener("online", () => wake());
-  for (;;) {
-    await new Promise((resolve) => {
-      wake = resolve;
-      setTimeout(resolve, document.hidden || !page.dataset.live ? ASK_WHEN_IDLE_MS : ASK_EVERY_MS);
-    });
-    try {
-      const latest = await textAt(address);
-      if (latest !== version || (page.dataset.live && Date.now() - fetchedAt > FETCH_AT_LEAST_EVERY_MS)) {
-        const fresh = new DOMParser().parseFromString(await textAt(location.href), "text/html").getElementById(page.id);
-        // A proxy's own sign-in page, as a rule.
-        if (!fresh) throw 401;
-        morph(page, fresh);
-        [version, fetchedAt] = [latest, Date.now()];
-      }
-      sayStale();
-    } catch (error) {
-      sayStale([401, 403, 404].includes(error) ? "signed-out" : "offline");
+// Lists the repositories when the switcher is first opened, so that no page has to wait for them.
+function fillSwitcher(switcher) {
+  const [field, list] = [switcher.querySelector("input"), switcher.querySelector("ul")];
+  const names = [];
+  const show = () => {
+    const matching = names.filter((name) => name.toLowerCase().includes(field.value.trim().toLowerCase()));
+    list.replaceChildren();
+    for (const name of matching.slice(0, 12)) {
+      const href = ["/r", name, switcher.dataset.section].filter(Boolean).join("/");
+      list.appendChild(document.createElement("li")).append(Object.assign(document.createElement("a"), { href, textContent: name }));
     }
-  }
+  };
+  const load = async () => {
+    for (let cursor = ""; cursor !== null; ) {
+      const { items = [], next = null } = await (await fetch(`/api/v1/repos?limit=500&cursor=${cursor}`)).json();
+      names.push(...items.map((repo) => repo.name));
+      cursor = next;
+      show();
+    }
+  };
+  field.oninput = show;
+  field.form.onsubmit = (event) => {
+    if (list.children.length !== 1) return;
+    event.preventDefault();
+    list.querySelector("a").click();
+  };
+  switcher.addEventListener("toggle", load, { once: true });
+  switcher.addEventListener("toggle", () => switcher.open && field.focus());
 }
 
-// Ticks off the steps of setting up as they come true.
-async function followSteps(steps) {
-  while (steps.querySelector("[data-done=false]")) {
-    await new Promise((resolve) => setTimeout(resolve, ASK_EVERY_MS));
-    const text = await textAt(steps.dataset.follow).catch(() => "");
-    const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(steps.id);
-    if (fresh) morph(steps, fresh);
+function closeDropdowns(unless) {
+  for (const dropdown of document.querySelectorAll(".dropdown[open]")) if (!dropdown.contains(unless)) dropdown.open = false;
+}
+
+addEventListener("click", (event) => closeDropdowns(event.target));
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    event.target.closest(".dropdown")?.querySelector("summary").focus();
+    closeDropdowns(null);
+  } else if (event.key === "/" && !event.target.matches("input, select, textarea") && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    document.querySelector(".search input").focus();
   }
+});
+
+// Whether the reader has changed a field since the server sent it.
+function isChanged(field) {
+  if (!field.options) return field.value !== field.defaultValue;
+  const sent = [...field.options].find((option) => option.defaultSelected) ?? field.options[0];
+  return field.value !== sent?.value;
+}
+
+// Sending one form loads the page again, which must not lose what was typed into its other forms.
+function keepTyping(page) {
+  const fieldsOf = (form) => [...form.querySelectorAll("input, select, textarea")].filter((field) => !["csrf", "form_id"].includes(field.name));
+  const key = `typed ${location.pathname}`;
+  for (const [id, values] of JSON.parse(sessionStorage[key] ?? "[]")) {
+    const form = document.getElementById(id);
+    for (const field of form ? fieldsOf(form) : []) field.value = values[field.name] ?? field.value;
+  }
+  delete sessionStorage[key];
+  page.addEventListener("submit", ({ target }) => {
+    const isUnsaved = (form) => form !== target && ("unsaved" in form.dataset || fieldsOf(form).some(isChanged));
+    const forms = [...page.querySelectorAll("form[id]")].filter(isUnsaved);
+    sessionStorage[key] = JSON.stringify(forms.map((form) => [form.id, Object.fromEntries(fieldsOf(form).map((field) => [field.name, field.value]))]));
+  });
+}
+
+// Without script, the organisation has to be confirmed before the App can be made for it.
+function followOrganisation(form) {
+  const field = form.elements.org;
+  const address = form.action.replace(/\/organizations\/[^/]*(?=\/settings\/apps\/)/, "");
+  field.removeAttribute("pattern");
+  field.required = false;
+  field.oninput = () => {
+    const name = field.value.trim();
+    form.action = name ? address.replace("/settings/apps/", `/organizations/${encodeURIComponent(name)}/settings/apps/`) : address;
+    document.getElementById("owner").textContent = name || "my account";
+  };
+  // A browser may have filled the field in again after the Back button.
+  form.onsubmit = field.oninput;
 }
 
 // The server never sees the part of an address after the #.
@@ -117,9 +138,9 @@ addEventListener("pageshow", (event) => event.persisted && document.querySelecto
 
 addEventListener("DOMContentLoaded", () => {
   offerTheme();
+  offerExactTimes();
   keepPlaceThroughSignIn();
-  const page = document.querySelector("[data-live]");
-  if (page) follow(page);
-  const steps = document.querySelector("[data-follow]");
-  if (steps) followSteps(steps);
+  document.querySelectorAll("#switcher").forEach(fillSwitcher);
+  document.querySelectorAll("[data-keeps-typing]").forEach(keepTyping);
+  document.querySelectorAll("form#create").forEach(followOrganisation);
 });

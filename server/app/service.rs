@@ -8,6 +8,7 @@ use crate::platform::sealing::SealingKeys;
 use crate::platform::sharing::{FairTurns, SharedWork};
 use crate::repos::visibility_checks::VisibilityChecks;
 use crate::repos::{self, Repo, configs};
+use crate::usage::week::WeekCache;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{Config, RepoId, RepoName, RunId, RunKey};
 use matrixlens_core::render::Links;
@@ -53,6 +54,7 @@ pub struct Service {
     pub plan_turns: FairTurns<RepoId>,
     pub digesting: SharedWork<RunKey, ()>,
     pub branches: BranchCache,
+    pub weeks: WeekCache,
     pub following: SharedWork<RepoId, UpdateProgress>,
     pub visibility_checks: VisibilityChecks,
 }
@@ -70,6 +72,7 @@ impl Service {
             plan_turns: FairTurns::new(PLANS_AT_ONCE, 1),
             digesting: SharedWork::default(),
             branches: BranchCache::default(),
+            weeks: WeekCache::default(),
             following: SharedWork::default(),
             visibility_checks: VisibilityChecks::default(),
         })

@@ -4,7 +4,6 @@ use super::session;
 use super::viewer::Viewer;
 use crate::App;
 use crate::http::{HttpError, Result};
-use crate::pages::Page;
 use crate::repos::Repo;
 use axum::http::HeaderMap;
 
@@ -14,17 +13,6 @@ pub struct Maintainer {
 }
 
 impl Maintainer {
-    /// Whether to show the viewer a button. The forge is asked only when the button is pressed.
-    pub fn may_be(app: &App, viewer: &Viewer, repo: &Repo) -> bool {
-        viewer.require_write(repo).is_ok()
-            || (matches!(viewer, Viewer::User(_)) && app.service.calls_forge_for(repo))
-    }
-
-    /// The token for the page's forms, if the viewer is to be shown a maintainer's.
-    pub fn form_token<'a>(app: &App, page: &'a Page, repo: &Repo) -> Option<&'a str> {
-        Self::may_be(app, &page.viewer, repo).then_some(page.csrf.as_deref()?)
-    }
-
     pub async fn require(
         app: &App,
         viewer: &Viewer,

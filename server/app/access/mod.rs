@@ -10,6 +10,7 @@ pub mod session;
 mod store;
 pub mod user_checks;
 pub mod viewer;
+pub mod write_checks;
 
 pub use store::*;
 

@@ -52,6 +52,27 @@ pub async fn create_token(
     })
 }
 
+/// Like `create_token`. `None` if the form with this id has made a token already.
+pub async fn create_token_once(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    role: Role,
+    name: &str,
+    form_id: Option<&str>,
+) -> Result<Option<String>> {
+    let token = new_secret();
+    let query = sqlx::query!(
+        "insert into tokens (hash, repo_id, role, name, form_id) values ($1, $2, $3, $4, $5)
+         on conflict (form_id) do nothing",
+        SecretHash::of(&token).0,
+        repo.0,
+        role as Role,
+        name,
+        form_id,
+    );
+    Ok((query.execute(db).await?.rows_affected() > 0).then_some(token))
+}
+
 pub async fn grant(db: impl PgExecutor<'_>, hash: &SecretHash) -> Result<Option<Grant>> {
     let query = sqlx::query_as!(
         Grant,

@@ -1,15 +1,16 @@
 //! The default branch at a glance: commits against configurations.
 
 use crate::database::Result;
-use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Table};
+use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, Params, Table, Tone};
 use crate::repos::Repo;
 use crate::runs::{Filter, Position};
 use crate::{Service, history};
 use matrixlens_core::model::text::natural_order;
 use matrixlens_core::model::{
-    ConfigurationId, Configurations, PROJECT, PastRun, RepoName, Tags, Totals,
+    ConfigurationId, Configurations, NO_VALUE, PROJECT, PastRun, RepoName, Tags, Totals,
 };
 use matrixlens_core::render::words;
+use matrixlens_core::report::Witness;
 use matrixlens_core::report::usage::trends::{WORKFLOW, tags_of};
 use matrixlens_core::wire::run_path;
 use std::collections::HashMap;
@@ -111,7 +112,7 @@ impl Health {
                 workflows.iter().map(Choice::plain),
             );
         }
-        let groups = [Choice::new(EACH, "each configuration")]
+        let groups = [Choice::new(EACH, "each job")]
             .into_iter()
             .chain(axes.names().map(Choice::plain));
         let hiding = [Choice::new("", "show"), Choice::plain("hide")];
@@ -224,12 +225,12 @@ fn grid(params: &Params, repo: &RepoName, runs: &[PastRun], rows: &[Row], group:
             let hint = format!("{} at {}: {}", row.name, commit(run), words::tally(totals));
             Cell {
                 is_skipped_by_tab: totals.failed == 0,
-                ..Cell::standing(totals.standing_of_all(), "")
+                ..Cell::toned(Tone::of_jobs(totals.standing_of_all(), totals), "")
                     .hint(hint)
                     .to(href)
             }
         };
-        [Cell::new(row.name)]
+        [Cell::job(row.name).class("").hint(row.name.to_owned())]
             .into_iter()
             .chain(runs.iter().enumerate().map(cell))
             .collect()
@@ -240,12 +241,12 @@ fn grid(params: &Params, repo: &RepoName, runs: &[PastRun], rows: &[Row], group:
         group
     })];
     for run in runs {
-        let heading = Cell::new(commit(run)).to(run_path(repo, &run.id));
+        let heading = Cell::witness(repo, &Witness::of(run)).class("");
         columns.push(Column::headed(
             heading.hint(run.created_at.format("%F %R UTC").to_string()),
         ));
     }
     Table::new(params, "health", columns, rows.iter().map(cells))
         .class("grid history")
-        .showing(40)
+        .showing(15)
 }

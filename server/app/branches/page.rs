@@ -1,4 +1,4 @@
-//! A repository's overview: the default branch's health, and its recent runs.
+//! A repository's overview: how the default branch stands, the week's figures, and recent runs.
 
 use super::health::Health;
 use super::state::{BranchState, RedJob, Streak, WorkflowState};
@@ -6,53 +6,60 @@ use crate::access::extractors::UpToDate;
 use crate::forge::Forge;
 use crate::http::Result;
 use crate::imports::{self, Import};
-use crate::pages::{Cell, Choice, Column, Form, Frame, JobLinks, Page, Params, Table, tables};
+use crate::pages::{Ago, Cell, Column, Frame, JobLinks, Page, Params, Table, Tone};
 use crate::repos::Repo;
-use crate::runs::{self, Filter, Position};
+use crate::runs::list_page::RunList;
+use crate::usage::week_tiles::WeekTiles;
 use crate::{Service, State, incidents};
 use askama::Template;
 use axum::response::Response;
-use chrono::{Datelike, Days, NaiveDate, NaiveTime};
-use matrixlens_core::model::RunNumber;
 use matrixlens_core::render::words;
-use matrixlens_core::report::incidents::IncidentState;
-use matrixlens_core::wire::run_path;
+use matrixlens_core::report::Witness;
+use matrixlens_core::report::incidents::{Incident, IncidentState};
+use matrixlens_core::report::usage::week::Week;
 
-const RUNS_A_PAGE: usize = 25;
+const RUNS_LISTED: usize = 10;
 const WORKFLOWS_NAMED: usize = 30;
 const INCIDENTS_LISTED: usize = 200;
-const RUNS_IN_CSV: usize = 5000;
 
 #[derive(Template)]
 #[template(path = "branches/repo.html")]
 struct Overview<'a> {
     frame: Frame<'a>,
     repo: &'a Repo,
-    branch_state: Option<Cell>,
-    /// Each workflow links to its grid.
-    workflows: Vec<Cell>,
+    branch: Option<BranchAnswer>,
+    week: &'a Week,
+    tiles: WeekTiles,
     incidents: &'a Table,
     red: &'a Table,
     health: Option<&'a Health>,
-    filters: Form,
-    runs: &'a Table,
-    older: Option<String>,
+    runs: &'a RunList,
     is_empty: bool,
-    /// The import of history, while it is running.
+    /// The import of history, until it has ended.
     import: Option<Import>,
     url: &'a str,
     forge: Forge,
 }
 
+/// How the default branch stands.
+struct BranchAnswer {
+    tone: Tone,
+    tally: String,
+    commit: Cell,
+    /// When the oldest open incident began.
+    broken_since: Option<Ago>,
+    /// Each workflow, linked to its grid. It is empty if there is only one.
+    workflows: Vec<Cell>,
+}
+
 pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
-    let params = &page.params;
-    let state = app
-        .service
+    let (service, params) = (&app.service, &page.params);
+    let state = service
         .branch_state(&repo, &repo.default_branch, None)
         .await?;
     let workflows = state.as_ref().map_or(&[][..], |state| &state.workflows);
-    let red = red_jobs(&app.service, &repo, params, workflows).await?;
-    app.service.catch_up_on_incidents(&repo).await?;
+    let mut red = red_jobs(service, &repo, params, workflows).await?;
+    service.catch_up_on_incidents(&repo).await?;
     let open = incidents::list(
         &app.pool,
         repo.id,
@@ -65,66 +72,79 @@ pub async fn overview(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
     let open: Vec<_> = open.iter().map(incidents::StoredIncident::shown).collect();
     let incidents = incidents::list_page::open_table(params, &repo.name, &open).showing(5);
     let first_red = workflows.first().filter(|first| first.totals.is_red());
-    let first_red = first_red.map(|first| first.workflow.as_str());
-    let health = Health::load(&app.service, &repo, params, first_red).await?;
-    let to_grid = |state: &WorkflowState| {
-        let WorkflowState {
-            workflow, totals, ..
-        } = state;
-        let label = Cell::standing(totals.standing(), workflow).hint(words::tally(totals));
-        label.to(Params::default().with("grid", workflow).link("branch"))
-    };
-    let named = if workflows.len() > 1 { workflows } else { &[] };
+    let mut health = Health::load(
+        service,
+        &repo,
+        params,
+        first_red.map(|first| first.workflow.as_str()),
+    )
+    .await?;
+    let mut branch = state
+        .as_ref()
+        .map(|state| BranchAnswer::of(&repo, state, &open));
 
-    let wanted = if params.get("csv").is_some() {
-        RUNS_IN_CSV
-    } else {
-        RUNS_A_PAGE
-    };
-    let mut listed = runs::list(&app.pool, &repo, &filter(params), wanted + 1).await?;
-    let older = (listed.len() > wanted).then(|| {
-        let cursor = listed[wanted - 1].position().as_cursor();
-        params.with("cursor", &cursor).link("recent")
-    });
-    listed.truncate(wanted);
-    let runs = tables::runs(params, &listed);
+    let of_the_grid = health
+        .iter_mut()
+        .flat_map(|health| health.grid.shown_cells());
+    let commits = red
+        .shown_cells()
+        .chain(of_the_grid)
+        .chain(branch.iter_mut().map(|branch| &mut branch.commit));
+    let commits = commits.collect();
+    service.describe_commits(&repo, commits).await?;
+    let (runs, listed) = RunList::load(service, &repo, params, RUNS_LISTED).await?;
+    let week = service.week(&repo).await?;
     let body = Overview {
         frame: page.frame(Some(&repo)),
         repo: &repo,
-        branch_state: state.as_ref().map(|state| heading(&repo, state)),
-        workflows: named.iter().take(WORKFLOWS_NAMED).map(to_grid).collect(),
+        branch,
+        week: &week,
+        tiles: WeekTiles::of(&week),
         incidents: &incidents,
         red: &red,
         health: health.as_ref(),
-        filters: filter_form(params),
         runs: &runs,
-        older,
-        is_empty: listed.is_empty() && params.link("") == "?",
+        is_empty: listed.is_empty() && params.0.is_empty(),
         import: imports::get(&app.pool, repo.id)
             .await?
             .filter(|import| !import.is_finished()),
-        forge: app.service.forge_of(&repo),
-        url: &app.service.settings.public_url,
+        forge: service.forge_of(&repo),
+        url: &service.settings.public_url,
     };
     let grid = health.iter().map(|health| &health.grid);
-    page.show(body, grid.chain([&incidents, &red, &runs]))
+    page.show(body, grid.chain([&incidents, &red, &runs.table]))
 }
 
-fn heading(
-    repo: &Repo,
-    BranchState {
-        run,
-        sha,
-        totals,
-        workflows,
-    }: &BranchState,
-) -> Cell {
-    let commit = sha.as_deref().map_or(run.to_string(), words::short_sha);
-    let text = match workflows.len() {
-        1 => format!("{} at {commit}", words::tally(totals)),
-        count => format!("{} at {commit}, in {count} workflows", words::tally(totals)),
-    };
-    Cell::standing(totals.standing(), text).to(run_path(&repo.name, run))
+impl BranchAnswer {
+    fn of(repo: &Repo, state: &BranchState, open: &[Incident]) -> Self {
+        let to_grid = |WorkflowState {
+                           workflow, totals, ..
+                       }: &WorkflowState| {
+            Cell::toned(Tone::of_jobs(totals.standing(), totals), workflow)
+                .hint(words::tally(totals))
+                .to(Params::default().with("grid", workflow).link("branch"))
+        };
+        let named = if state.workflows.len() > 1 {
+            WORKFLOWS_NAMED
+        } else {
+            0
+        };
+        let latest = Witness {
+            run: state.run.clone(),
+            sha: state.sha.clone(),
+        };
+        Self {
+            tone: Tone::of_jobs(state.totals.standing(), &state.totals),
+            tally: words::tally(&state.totals),
+            commit: Cell::witness(&repo.name, &latest),
+            broken_since: open
+                .iter()
+                .map(|one| one.description.began_at)
+                .min()
+                .map(Ago),
+            workflows: state.workflows.iter().take(named).map(to_grid).collect(),
+        }
+    }
 }
 
 /// Each configuration that is red, and since when.
@@ -142,8 +162,8 @@ async fn red_jobs(
             let page =
                 JobLinks::of_configuration(&repo.name, run, &outcome.configuration().in_address());
             let mut row = vec![
-                Cell::new(name).to(page).class("name"),
-                Cell::new(&state.workflow),
+                Cell::job(name).to(page),
+                Cell::new(&state.workflow).class("brief-prose"),
             ];
             row.extend(match streak {
                 Some(Streak {
@@ -170,50 +190,5 @@ async fn red_jobs(
         }
     }
     let columns = ["Job", "Workflow", "Red since", "When (UTC)", "Last green"].map(Column::text);
-    Ok(Table::new(params, "red", columns, rows).showing(8))
-}
-
-fn filter(params: &Params) -> Filter<'_> {
-    let day = |name: &str| {
-        params
-            .get(name)?
-            .parse::<NaiveDate>()
-            .ok()
-            .filter(|day| (1970..9999).contains(&day.year()))
-    };
-    let midnight = |day: NaiveDate| day.and_time(NaiveTime::MIN).and_utc();
-    let after_last_day = day("to").map(|last| Position {
-        created_at: midnight(last + Days::new(1)),
-        run: RunNumber(0),
-    });
-    Filter {
-        branch: params.get("branch"),
-        workflow_named: params.get("workflow"),
-        pr: params
-            .get("pr")
-            .map(|pr| pr.trim_start_matches('#').parse().unwrap_or_default()),
-        only_failed: params.get("result") == Some("failed"),
-        since: day("from").map(midnight),
-        before: params
-            .get("cursor")
-            .and_then(Position::from_cursor)
-            .or(after_last_day),
-        ..Filter::default()
-    }
-}
-
-fn filter_form(params: &Params) -> Form {
-    let result = params.get("result").unwrap_or_default();
-    Form::new(params, "recent")
-        .text("Branch", "branch")
-        .text("Workflow", "workflow")
-        .text("Pull request", "pr")
-        .choice(
-            "Result",
-            "result",
-            result,
-            [Choice::new("", "any"), Choice::plain("failed")],
-        )
-        .text("From", "from")
-        .text("To", "to")
+    Ok(Table::new(params, "red", columns, rows).showing(5))
 }

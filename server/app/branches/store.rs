@@ -191,6 +191,7 @@ pub async fn is_being_analysed_again(
 pub struct TestedCommit {
     pub sha: CommitSha,
     pub title: Option<String>,
+    pub author: Option<String>,
     pub changed_files: Option<Vec<String>>,
 }
 
@@ -204,8 +205,8 @@ pub async fn commits(
 ) -> Result<Vec<TestedCommit>> {
     let query = sqlx::query_as!(
         TestedCommit,
-        r#"select sha as "sha!: _", title, changed_files
-           from (select distinct on (sha) sha, info->>'title' as title, changed_files, created_at, id from runs this
+        r#"select sha as "sha!: _", title, author, changed_files
+           from (select distinct on (sha) sha, info->>'title' as title, info->>'commit_author' as author, changed_files, created_at, id from runs this
                  where repo_id = $1 and branch = $2 and is_baseline and created_at between $3 and $4 and sha is not null
                    and not exists (select from runs where repo_id = $1 and sha = this.sha and branch = $2 and is_baseline and created_at < $3)
                  order by sha, event = 'push' desc nulls last, created_at) commits

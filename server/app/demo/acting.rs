@@ -43,6 +43,14 @@ const BISECTED_COMMITS: [(&str, &str); 9] = [
     ("Explain the number formats", "docs/parser.md"),
     ("Test empty blocks", "codec/block_test.cc"),
 ];
+const CHANGES: [&str; 6] = [
+    "Stream large inputs",
+    "Cache the symbol table",
+    "Add a quiet flag",
+    "Decode blocks in parallel",
+    "Report the line of an error",
+    "Drop the legacy header",
+];
 const CAUSE: &str = "Read numbers without the locale";
 pub const BISECTED_ERROR: &str =
     "parser/number.h:18:5: error: 'from_chars' is not a member of 'std'";
@@ -171,7 +179,7 @@ fn pull(day: i64, at: Time) -> Document {
         .for_each(|job| job.attempt = Some(job.attempt()));
     let mut document = run(
         &id,
-        "Stream large inputs",
+        CHANGES[day as usize % CHANGES.len()],
         Some(PullNumber(200 + day as i32)),
         at,
         jobs,

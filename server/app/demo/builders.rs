@@ -23,6 +23,10 @@ pub fn run(
         branch: Some(pr.map_or("main".into(), |pr| format!("change-{pr}"))),
         base_branch: pr.map(|_| "main".into()),
         created_at: Some(created_at),
+        commit_author: Some(format!(
+            "contributor-{}",
+            1 + fingerprint([title]).rem_euclid(9)
+        )),
         pr,
         ..Run::default()
     };

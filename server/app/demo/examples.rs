@@ -24,7 +24,23 @@ const CCCL_NOTE: &str = "NVIDIA/cccl's real job lists. Outcomes, times and cache
                          reconstructed from the reports \
                          that its CI published, and commit ids are placeholders.";
 
+/// In the order in which the home page lists them.
 const EXAMPLES: [Example; 7] = [
+    Example {
+        name: generated::NAME,
+        note: "Generated data: 90 days of an invented library, with planted breakages, flakes, a \
+               slowdown and a cold cache. It has owners, and its flaky tests are in quarantine.",
+        config: generated::CONFIG,
+        runs: |now| Ok(generated::history(now)),
+    },
+    Example {
+        name: acting::NAME,
+        note: "Generated data: two incidents, one with a cause that probes found, a bad machine, a \
+               known issue, a blocking check and an automatic re-run (pull request 209). In a terminal: matrixlens show --repo \
+               _demo/incidents --pr 211",
+        config: acting::CONFIG,
+        runs: |now| Ok(acting::history(now)),
+    },
     Example {
         name: "_demo/cccl",
         note: CCCL_NOTE,
@@ -47,21 +63,6 @@ const EXAMPLES: [Example; 7] = [
                 include_str!("data/cccl-1745-2.json"),
             ])
         },
-    },
-    Example {
-        name: "_demo/generated",
-        note: "Generated data: 90 days of an invented library, with planted breakages, flakes, a \
-               slowdown and a cold cache. It has owners, and its flaky tests are in quarantine.",
-        config: generated::CONFIG,
-        runs: |now| Ok(generated::history(now)),
-    },
-    Example {
-        name: acting::NAME,
-        note: "Generated data: two incidents, one with a cause that probes found, a bad machine, a \
-               known issue, a blocking check and an automatic re-run (pull request 209). In a terminal: matrixlens show --repo \
-               _demo/incidents --pr 211",
-        config: acting::CONFIG,
-        runs: |now| Ok(acting::history(now)),
     },
     Example {
         name: "_demo/llama.cpp",
@@ -87,10 +88,13 @@ const EXAMPLES: [Example; 7] = [
 ];
 
 pub fn note(repo: &RepoName) -> Option<&'static str> {
+    Some(EXAMPLES[position(repo)?].note)
+}
+
+pub fn position(repo: &RepoName) -> Option<usize> {
     EXAMPLES
         .iter()
-        .find(|example| example.name == repo.as_str())
-        .map(|example| example.note)
+        .position(|example| example.name == repo.as_str())
 }
 
 /// Each example is loaded once, in one transaction.

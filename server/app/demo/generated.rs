@@ -10,6 +10,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use std::ops::Range;
 
+pub const NAME: &str = "_demo/generated";
 pub const CONFIG: &str = r#"[[projects]]
 id = "core"
 other_files = true
@@ -91,6 +92,16 @@ const CHANGES: [&str; 8] = [
     "Support half precision",
 ];
 
+/// The pull requests from this day on are still open, and `main` gets other commits.
+const FIRST_UNMERGED: i64 = 84;
+const UPKEEP: [&str; 5] = [
+    "Update the changelog",
+    "Narrow integers in casts",
+    "Pin the toolchain image",
+    "Explain the build options",
+    "Raise the version",
+];
+
 /// A fault that breaks the build of the jobs with these tags.
 struct Fault {
     tags: &'static [(&'static str, &'static str)],
@@ -130,6 +141,7 @@ const MAIN_FAULT: Fault = Fault {
 pub fn history(now: Time) -> Vec<Document> {
     let mut random = ChaCha8Rng::seed_from_u64(2591);
     let mut documents = Vec::new();
+    let mut merged = "Start the library".to_owned();
     for day in 0..DAYS {
         let morning = now - TimeDelta::days(DAYS - day) + TimeDelta::hours(12);
         let pr = PullNumber(100 + day as i32);
@@ -162,7 +174,12 @@ pub fn history(now: Time) -> Vec<Document> {
             });
             documents.push(document);
         };
-        push(0, &format!("Merge change {}", pr.0 - 1), None, None);
+        push(0, &merged, None, None);
+        merged = if day < FIRST_UNMERGED {
+            format!("{title} (#{pr})")
+        } else {
+            UPKEEP[day as usize % UPKEEP.len()].to_owned()
+        };
         push(3, title, Some(pr), fault);
         if fault.is_some() && day < DAYS - 1 {
             push(6, title, Some(pr), None);

@@ -7,5 +7,7 @@ mod examples;
 mod generated;
 mod probing;
 mod suite;
+mod tour;
 
-pub use examples::{load, note};
+pub use examples::{load, note, position};
+pub use tour::{Sight, tour};

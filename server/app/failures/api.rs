@@ -19,9 +19,10 @@ pub async fn list_failures(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<FoundFailure>>> {
     let (pool, limit) = (&app.pool, paging.limit());
+    let search = filter.search(pool, repo.id).await?;
     let wanted = FailureQuery {
         before: paging.cursor(FailurePosition::from_cursor)?,
-        ..filter.wanted()?
+        ..search.query()
     };
     let found = wanted.matches(pool, repo.id, limit).await?;
     let has_more = !found.is_all || found.latest.len() > limit;

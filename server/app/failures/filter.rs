@@ -1,17 +1,22 @@
 //! What a search for failures asks for, on the page and in the API.
 
-use super::search::FailureQuery;
-use crate::http::{HttpError, Result};
+use super::search::{self, FailureQuery};
+use crate::{compute, database};
+use matrixlens_core::formats::log::pasted;
 use matrixlens_core::model::failures::signature::Signature;
-use matrixlens_core::model::{PullNumber, limits};
+use matrixlens_core::model::{InputError, PullNumber, RepoId, limits};
 use serde::Deserialize;
+use sqlx::PgPool;
+
+/// So short a text is looked for as it is.
+const WORDS_IN_A_PHRASE: usize = 3;
 
 /// An empty value is none.
 #[derive(Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FailureFilter {
-    /// Part of an error's line or of a test's name, in any letter case. Of several lines, the first
-    /// that tells something. A whole line also finds the errors that differ only in noise.
+    /// Part of an error's line or of a test's name, in any letter case. A whole line also finds the
+    /// errors that differ only in noise, even with its time stamp or among other lines of its log.
     q: Option<String>,
     /// A test's whole name.
     test: Option<String>,
@@ -28,42 +33,90 @@ fn given(value: &Option<String>) -> Option<&str> {
         .filter(|value| !value.is_empty())
 }
 
+/// What a search looks for in place of the text that was typed.
+enum Sought {
+    Line(String),
+    /// An error that the text holds among other words.
+    Error(Signature),
+}
+
+/// A filter whose text has been matched with what is stored.
+pub struct Search<'a> {
+    filters: FailureQuery<'a>,
+    sought: Option<Sought>,
+}
+
+impl Search<'_> {
+    pub fn query(&self) -> FailureQuery<'_> {
+        match &self.sought {
+            None => self.filters,
+            Some(Sought::Line(line)) => with_line(self.filters, line),
+            Some(Sought::Error(signature)) => FailureQuery {
+                signature: Some(*signature),
+                ..self.filters
+            },
+        }
+    }
+}
+
+fn with_line<'a>(filters: FailureQuery<'a>, line: &'a str) -> FailureQuery<'a> {
+    // A long line is stored with an ellipsis, which a pasted copy may include.
+    let text =
+        line[..line.floor_char_boundary(limits::SEARCH_TEXT_BYTES - 3)].trim_end_matches('…');
+    FailureQuery {
+        text: Some(text),
+        like_the_text: Signature::of_line(line),
+        ..filters
+    }
+}
+
 impl FailureFilter {
-    pub fn wanted(&self) -> Result<FailureQuery<'_>> {
-        let lines = || {
-            given(&self.q)
-                .into_iter()
-                .flat_map(str::lines)
-                .map(str::trim)
-        };
-        let line = lines()
-            .take(20)
-            .find(|line| Signature::of_line(line).is_some())
-            .or(lines().next());
-        // A long line is stored with an ellipsis, which a pasted copy may include.
-        let text = line.map(|line| {
-            line[..line.floor_char_boundary(limits::SEARCH_TEXT_BYTES - 3)].trim_end_matches('…')
-        });
+    /// All but the text.
+    pub fn check(&self) -> Result<FailureQuery<'_>, InputError> {
         let signature = given(&self.signature).map(|digits| {
             Signature::from_address(digits)
-                .ok_or_else(|| HttpError::invalid("signature", "takes 16 hexadecimal digits"))
-        });
-        let pr = given(&self.pr).map(|number| {
-            let number = number
-                .trim_start_matches('#')
-                .parse()
-                .ok()
-                .and_then(PullNumber::valid);
-            number.ok_or_else(|| HttpError::invalid("pr", "takes a pull request's number"))
+                .ok_or_else(|| InputError::new("signature", "takes 16 hexadecimal digits"))
         });
         Ok(FailureQuery {
-            text,
-            like_the_text: line.and_then(Signature::of_line),
             signature: signature.transpose()?,
             test: self.test.as_deref().filter(|name| !name.is_empty()),
             branch: given(&self.branch),
-            pr: pr.transpose()?,
-            before: None,
+            pr: given(&self.pr).map(PullNumber::typed).transpose()?,
+            ..FailureQuery::default()
         })
     }
+
+    pub async fn search(&self, pool: &PgPool, repo: RepoId) -> database::Result<Search<'_>> {
+        let filters = self.check()?;
+        let sought = match given(&self.q) {
+            Some(typed) => Some(find_in(typed, filters, pool, repo).await?),
+            None => None,
+        };
+        Ok(Search { filters, sought })
+    }
+}
+
+/// Takes the first pasted line that is stored, and else the longest stored error within the text.
+async fn find_in(
+    typed: &str,
+    filters: FailureQuery<'_>,
+    pool: &PgPool,
+    repo: RepoId,
+) -> database::Result<Sought> {
+    let mut lines = pasted::lines(typed);
+    // What looks like a log's prefix may be part of the stored line.
+    if !typed.contains('\n') && lines.first().is_none_or(|line| line != typed) {
+        lines.insert(0, typed.to_owned());
+    }
+    let is_a_phrase = lines.len() == 1 && typed.split_whitespace().count() <= WORDS_IN_A_PHRASE;
+    for line in &lines {
+        if is_a_phrase || with_line(filters, line).matches_any(pool, repo).await? {
+            return Ok(Sought::Line(line.clone()));
+        }
+    }
+    let candidates = compute(|| pasted::signatures_within(typed));
+    let found = search::first_stored(pool, repo, &candidates)
+        .await?
+        .filter(|_| filters.signature.is_none());
+    Ok(found.map_or_else(|| Sought::Line(typed.to_owned()), Sought::Error))
 }

@@ -4,6 +4,7 @@ pub mod api;
 pub mod filter;
 pub mod page;
 pub mod search;
+pub mod shortcuts;
 mod store;
 
 pub use store::*;
@@ -15,5 +16,6 @@ pub fn feature() -> Feature {
     use axum::routing::get;
     Feature::default()
         .api(routes!(api::list_failures))
+        .route("/r/{owner}/{repo}/search", get(shortcuts::search))
         .route("/r/{owner}/{repo}/failures", get(page::failures))
 }

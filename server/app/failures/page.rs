@@ -1,23 +1,29 @@
 //! Has this happened before? The search for failures, and the page of one error or one test.
 
-use super::filter::FailureFilter;
-use super::search::{self, FailurePosition, FoundFailure, Match};
+use super::filter::{FailureFilter, Search};
+use super::search::{self, FailurePosition, FoundFailure, Match, Matches};
+use super::shortcuts;
 use crate::State;
 use crate::access::extractors::UpToDate;
-use crate::access::maintainer::Maintainer;
 use crate::history::configurations;
 use crate::http::Result;
-use crate::pages::{Cell, Column, Frame, JobLinks, Page, Params, Table};
+use crate::pages::{
+    Ago, Cell, Chart, Column, Frame, JobLinks, Page, Params, Table, TimeAxis, Unit,
+};
 use askama::Template;
 use axum::extract::Query;
-use axum::response::Response;
-use matrixlens_core::model::{ConfigurationId, Configurations, RepoName, Time};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use matrixlens_core::model::{ConfigurationId, Configurations, InputError, RepoName, Time};
+use matrixlens_core::render::words;
 use matrixlens_core::report::occurrences::{Occurrence, Occurrences, Source};
+use matrixlens_core::report::usage::date_range::{DateRange, MAX_DAYS};
 use matrixlens_core::wire::{mark_path, pull_path, run_path};
 
 /// If there are more matches, the figures cover only the latest this many.
 const SUMMED_UP: usize = 1000;
 const LISTED: usize = 50;
+const MIN_DAYS_DRAWN: u64 = 14;
 
 #[derive(Template)]
 #[template(path = "failures/failures.html")]
@@ -29,6 +35,10 @@ struct FailuresPage<'a> {
     is_all: bool,
     first_seen: Option<Time>,
     tables: &'a Tables,
+    chart: Option<Chart>,
+    /// The pull request, run or commit that the text names.
+    shortcuts: Vec<Cell>,
+    mistake: Option<&'a InputError>,
     /// Where a maintainer marks these failures as known.
     mark: Option<String>,
 }
@@ -73,17 +83,21 @@ pub async fn failures(
     Query(filter): Query<FailureFilter>,
 ) -> Result<Response> {
     let (pool, params) = (&app.pool, &page.params);
-    let wanted = filter.wanted()?;
-    let found = wanted.matches(pool, repo.id, SUMMED_UP).await?;
-    let first_seen = if found.is_all {
-        found.latest.last().map(|last| last.place.created_at)
-    } else {
-        wanted
-            .earliest(pool, repo.id)
-            .await?
-            .map(|first| first.place.created_at)
-    };
-    let listed = if params.get("csv").is_some() {
+    let mistake = filter.check().err();
+    let (mut search, mut found, mut first_seen) = (None, Matches::default(), None);
+    if mistake.is_none() {
+        let wanted = search.insert(filter.search(pool, repo.id).await?).query();
+        found = wanted.matches(pool, repo.id, SUMMED_UP).await?;
+        first_seen = match found.is_all {
+            true => found.latest.last().map(|last| last.place.created_at),
+            false => wanted
+                .earliest(pool, repo.id)
+                .await?
+                .map(|first| first.place.created_at),
+        };
+    }
+    let wanted = search.as_ref().map(Search::query).unwrap_or_default();
+    let listed = if params.get("csv").or(params.get("all")).is_some() {
         SUMMED_UP
     } else {
         LISTED
@@ -98,13 +112,16 @@ pub async fn failures(
     let occurrences = Occurrences(found.latest.into_iter().map(occurrence).collect());
     let ids = occurrences.0.iter().map(|one| one.configuration).collect();
     let configurations = configurations::read(pool, repo.id, ids).await?;
-    let tables = Tables {
+    let mut tables = Tables {
         over_time: time_table(params, &occurrences),
         by_source: source_table(params, &repo.name, &occurrences),
         by_tag: tag_table(params, &occurrences, &configurations),
         by_configuration: configuration_table(params, &occurrences, &configurations),
         latest: latest_table(params, &repo.name, &latest),
     };
+    app.service
+        .describe_commits(&repo, tables.latest.shown_cells().collect())
+        .await?;
     let is_about_one = wanted.signature.is_some() || wanted.test.is_some();
     let subject = match latest.first() {
         Some(first) if is_about_one => Subject::of(first),
@@ -114,7 +131,7 @@ pub async fn failures(
         .as_ref()
         .map(Subject::field)
         .or(wanted.text.map(|text| ("match", text)));
-    let to_mark = Maintainer::form_token(&app, &page, &repo).and(to_mark);
+    let to_mark = page.maintainers_token(&repo).and(to_mark);
     let body = FailuresPage {
         frame: page.frame(Some(&repo)),
         mark: to_mark.map(|field| mark_path(&repo.name, &[field])),
@@ -123,17 +140,43 @@ pub async fn failures(
         is_all: found.is_all,
         first_seen,
         tables: &tables,
+        chart: chart(&occurrences),
+        shortcuts: shortcuts::named_by(pool, &repo, params.get("q").unwrap_or_default()).await?,
+        mistake: mistake.as_ref(),
     };
-    page.show(
-        body,
+    let status = mistake
+        .as_ref()
+        .map_or(StatusCode::OK, |_| StatusCode::UNPROCESSABLE_ENTITY);
+    Ok((status, page.show(body, tables.all())?).into_response())
+}
+
+impl Tables {
+    fn all(&self) -> [&Table; 5] {
         [
-            &tables.over_time,
-            &tables.by_source,
-            &tables.by_tag,
-            &tables.by_configuration,
-            &tables.latest,
-        ],
-    )
+            &self.over_time,
+            &self.by_source,
+            &self.by_tag,
+            &self.by_configuration,
+            &self.latest,
+        ]
+    }
+}
+
+fn chart(all: &Occurrences) -> Option<Chart> {
+    let [first, last] = [all.0.last()?, all.0.first()?].map(|one| one.created_at.date_naive());
+    let days = DateRange { first, last }
+        .days()
+        .clamp(MIN_DAYS_DRAWN, MAX_DAYS);
+    let axis = TimeAxis::of(DateRange::ending(last, days));
+    let failures = axis.counts(
+        "",
+        all.0.iter().map(|one| (one.created_at.date_naive(), 1.0)),
+    );
+    Some(Chart::stacked_bars(
+        &axis,
+        &Unit::Count,
+        &[failures.class("failures")],
+    ))
 }
 
 fn occurrence(found: Match) -> Occurrence {
@@ -213,13 +256,13 @@ fn configuration_table(
     let rows = all.by_configuration().into_iter().filter_map(|share| {
         let label = configurations.get(&share.key)?.label();
         Some(vec![
-            Cell::new(label).class("name"),
+            Cell::job(label),
             Cell::count(share.count),
             Cell::time(Some(share.latest.created_at)),
         ])
     });
     let columns = [
-        Column::text("Configuration"),
+        Column::text("Job"),
         Column::bars("Failures"),
         Column::text("Last seen (UTC)"),
     ];
@@ -234,13 +277,11 @@ fn latest_table(params: &Params, repo: &RepoName, latest: &[FoundFailure]) -> Ta
         };
         let place = one.pr.map(|pr| format!("#{pr}")).or(one.branch.clone());
         vec![
-            Cell::new(&one.job)
-                .class("name")
-                .to(JobLinks::of_configuration(
-                    repo,
-                    &one.run,
-                    &one.configuration().in_address(),
-                )),
+            Cell::job(&one.job).to(JobLinks::of_configuration(
+                repo,
+                &one.run,
+                &one.configuration().in_address(),
+            )),
             one.test
                 .as_ref()
                 .map(|test| Cell::test(repo, test))
@@ -251,6 +292,13 @@ fn latest_table(params: &Params, repo: &RepoName, latest: &[FoundFailure]) -> Ta
             Cell::time(Some(one.created_at)),
         ]
     };
-    let columns = ["Job", "Test", "Error", "Where", "Commit", "When (UTC)"].map(Column::text);
-    Table::new(params, "failures", columns, latest.iter().map(row)).showing(LISTED)
+    let columns = [
+        Column::text("Job"),
+        Column::below(0, "Test"),
+        Column::below(0, "Error"),
+    ];
+    let columns = columns
+        .into_iter()
+        .chain(["Where", "Commit", "When (UTC)"].map(Column::text));
+    Table::new(params, "failures", columns, latest.iter().map(row)).showing(15)
 }

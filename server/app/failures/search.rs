@@ -63,6 +63,7 @@ pub struct Match {
     pub pr: Option<PullNumber>,
 }
 
+#[derive(Default)]
 pub struct Matches {
     /// Newest first.
     pub latest: Vec<Match>,
@@ -152,6 +153,11 @@ impl FailureQuery<'_> {
         Ok(Matches { latest, is_all })
     }
 
+    pub async fn matches_any(&self, pool: &PgPool, repo: RepoId) -> Result<bool> {
+        // With a small limit, Postgres would read every failure in the hope of an early match.
+        Ok(!self.read(pool, repo, "", MAX_SORTED).await?.is_empty())
+    }
+
     pub async fn earliest(&self, pool: &PgPool, repo: RepoId) -> Result<Option<Match>> {
         Ok(self
             .read(pool, repo, " order by created_at", 1)
@@ -204,6 +210,25 @@ impl FoundFailure {
     pub fn configuration(&self) -> ConfigurationId {
         ConfigurationId(self.configuration)
     }
+}
+
+/// The first of these signatures that a stored failure has.
+pub async fn first_stored(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    signatures: &[Signature],
+) -> Result<Option<Signature>> {
+    let query = sqlx::query_scalar!(
+        r#"select wanted.signature as "signature!" from unnest($2::bigint[]) with ordinality wanted (signature, position),
+               lateral (select from failures where repo_id = $1 and signature = wanted.signature limit 1) stored
+           order by position limit 1"#,
+        repo.0,
+        &signatures
+            .iter()
+            .map(|signature| signature.0)
+            .collect::<Vec<_>>(),
+    );
+    Ok(query.fetch_optional(db).await?.map(Signature))
 }
 
 /// Reads the failures at these positions, in the order given.

@@ -4,14 +4,17 @@ use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
 use crate::http::Result;
-use crate::pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Sort, Table};
+use crate::pages::{
+    Cell, Chart, Column, Form, Frame, JobLinks, Page, Params, Sort, Table, TimeAxis, Unit,
+};
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::model::{Configuration, RepoName};
+use matrixlens_core::model::RepoName;
 use matrixlens_core::render::words;
 use matrixlens_core::report::failure_history::HISTORY_DAYS;
 use matrixlens_core::report::flakiness::flaky::{self, Flaky};
 use matrixlens_core::report::owners;
+use matrixlens_core::report::usage::date_range::DateRange;
 use std::cmp::Ordering;
 
 #[derive(Template)]
@@ -23,6 +26,8 @@ struct FlakyPage<'a> {
     days: u64,
     form: Form,
     wasted_s: f64,
+    flakes: u64,
+    chart: Chart,
     tests: &'a Table,
     table: &'a Table,
 }
@@ -36,6 +41,13 @@ pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
     flaky.retain(|row| owners::include(&row.owners, page.params.get("owner")));
     let configurations = flaky::by_configuration(&flaky);
     let wasted_s = configurations.iter().map(|row| row.wasted_s).sum();
+    let flakes = configurations.iter().map(|row| row.flakes).sum();
+    let axis = TimeAxis::of(DateRange::ending(
+        app.service.latest_day(&repo).await?,
+        HISTORY_DAYS,
+    ));
+    let days = configurations.iter().flat_map(|row| &row.by_day);
+    let by_day = axis.counts("", days.map(|(day, flakes)| (*day, *flakes as f64)));
     let tests = table(
         &page.params,
         &repo.name,
@@ -55,6 +67,8 @@ pub async fn flaky(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
         days: HISTORY_DAYS,
         form,
         wasted_s,
+        flakes,
+        chart: Chart::stacked_bars(&axis, &Unit::Count, &[by_day.class("flakes")]),
         tests: &tests,
         table: &table,
     };
@@ -78,11 +92,7 @@ fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> 
     sort.apply(&mut rows, |a, b| worst_first(sort.key, a, b));
     let row = |row: &Flaky| {
         let failure = JobLinks::of_configuration(repo, &row.last_run, &row.configuration);
-        let configuration = Configuration {
-            workflow: None,
-            tags: row.tags.clone(),
-            name: row.name.clone(),
-        };
+
         let test = row
             .test
             .as_ref()
@@ -92,7 +102,7 @@ fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> 
             Rows::Tests => vec![test],
             Rows::Configurations => {
                 vec![
-                    Cell::new(configuration.label()).class("name").to(&failure),
+                    Cell::job(row.job.as_deref().unwrap_or_default()).to(&failure),
                     test,
                     Cell::maybe(row.workflow.as_ref()),
                 ]
@@ -113,9 +123,11 @@ fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> 
     };
     let mut columns = match kind {
         Rows::Tests => vec![Column::text("Test")],
-        Rows::Configurations => ["Configuration", "Test", "Workflow"]
-            .map(Column::text)
-            .into(),
+        Rows::Configurations => vec![
+            Column::text("Configuration"),
+            Column::below(0, "Test"),
+            Column::text("Workflow"),
+        ],
     };
     columns.extend([
         sort.by("flakes", Column::number("Flakes")),

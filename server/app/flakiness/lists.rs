@@ -7,14 +7,14 @@ use crate::history::configurations;
 use crate::history::recent::{Coverage, RecentRuns};
 use crate::repos::Repo;
 use crate::tests::names;
-use crate::usage::rollups::Scope;
 use crate::{Service, compute, runs};
+use matrixlens_core::model::RunNumber;
 use matrixlens_core::model::failures::signature::Signature;
-use matrixlens_core::model::{PastRun, RunNumber};
 use matrixlens_core::report::failure_history::HISTORY_DAYS;
 use matrixlens_core::report::flakiness::flaky::{self, Flaky};
 use matrixlens_core::report::flakiness::machines::{Attempts, Machine};
 use matrixlens_core::report::flakiness::survey::Survey;
+use matrixlens_core::report::usage::date_range::DateRange;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 
@@ -63,14 +63,6 @@ impl Service {
         self.cached(repo, CacheKind::Flaky.into(), recency, async {
             let recent = self.recent_history(repo).await?;
             let flakes = compute(|| Survey::of(recent.records(repo), |_| true).flakes());
-            let outcomes = recent.runs.iter().flat_map(PastRun::outcomes);
-            let jobs: HashMap<String, String> = outcomes
-                .filter_map(|one| {
-                    one.failed_attempts()
-                        .last()
-                        .map(|last| (one.configuration().in_address(), last.job.clone()))
-                })
-                .collect();
             drop(recent);
             let ids = flakes.iter().map(|past| past.flake.configuration).collect();
             let configurations = configurations::read(&self.pool, repo.id, ids).await?;
@@ -84,12 +76,13 @@ impl Service {
                 .into_iter()
                 .map(|test| (test.signature, test.name))
                 .collect();
-            let period = self.period(repo, Scope::AllRuns, HISTORY_DAYS).await?;
-            let mut rows = flaky::rank(&flakes, &period.total(), &configurations, &names);
-            for row in &mut rows {
-                row.job = jobs.get(&row.configuration).cloned();
-            }
-            Ok(rows)
+            let range = DateRange::ending(self.latest_day(repo).await?, HISTORY_DAYS);
+            Ok(flaky::rank(
+                &flakes,
+                &self.total(repo, range).await?,
+                &configurations,
+                &names,
+            ))
         })
         .await
     }

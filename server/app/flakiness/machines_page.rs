@@ -5,12 +5,15 @@ use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
 use crate::history::recent::Coverage;
 use crate::http::Result;
-use crate::pages::{Cell, Column, Frame, Page, Params, Table};
+use crate::pages::{Cell, Chart, Column, Frame, Page, Params, Series, Table, TimeAxis, Tone, Unit};
 use askama::Template;
 use axum::response::Response;
 use matrixlens_core::model::{RepoName, Standing};
 use matrixlens_core::render::words;
 use matrixlens_core::report::flakiness::machines::Machine;
+use matrixlens_core::report::usage::date_range::DateRange;
+
+const MACHINES_DRAWN: usize = 4;
 
 #[derive(Template)]
 #[template(path = "flakiness/machines.html")]
@@ -20,6 +23,8 @@ struct MachinesPage<'a> {
     one_off_tags: &'a [String],
     coverage: Coverage,
     table: &'a Table,
+    suspects: Vec<&'a Machine>,
+    chart: Chart,
 }
 
 pub async fn machines(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
@@ -28,14 +33,58 @@ pub async fn machines(app: State, page: Page, UpToDate(repo): UpToDate) -> Resul
         .machines(&repo, Recency::WithoutLongWait)
         .await?;
     let table = table(&page.params, &repo.name, &value.machines);
+    let range = DateRange::ending(app.service.latest_day(&repo).await?, value.coverage.days);
     let body = MachinesPage {
         frame: page.frame(Some(&repo)),
         is_behind,
         one_off_tags: &repo.one_off_tags,
         coverage: value.coverage,
+        suspects: value
+            .machines
+            .iter()
+            .filter(|machine| machine.suspect)
+            .collect(),
+        chart: chart(&TimeAxis::of(range), &value.machines),
         table: &table,
     };
     page.show(body, [&table])
+}
+
+/// A line for each of the machines that stand out or fail most, and one for all the others.
+fn chart(axis: &TimeAxis, machines: &[Machine]) -> Chart {
+    let suspects = machines.iter().filter(|machine| machine.suspect).count();
+    let failing = machines
+        .iter()
+        .take_while(|machine| machine.failed > 0)
+        .count();
+    let (named, others) =
+        machines.split_at(MACHINES_DRAWN.min(if suspects > 0 { suspects } else { failing }));
+    let mut series: Vec<Series> = named
+        .iter()
+        .map(|one| failure_rate(axis, &one.name, std::slice::from_ref(one)))
+        .collect();
+    if !others.is_empty() {
+        let name = if named.is_empty() {
+            "All machines"
+        } else {
+            "All others"
+        };
+        series.push(failure_rate(axis, name, others).class("baseline"));
+    }
+    Chart::lines(axis, &Unit::Percent, &series)
+}
+
+fn failure_rate(axis: &TimeAxis, name: &str, machines: &[Machine]) -> Series {
+    axis.series(name, |period| {
+        let days = || {
+            machines
+                .iter()
+                .flat_map(|machine| machine.by_day.range(period.first..=period.last))
+        };
+        let jobs: usize = days().map(|(_, counts)| counts.jobs).sum();
+        let failed: usize = days().map(|(_, counts)| counts.failed).sum();
+        (jobs > 0).then(|| 100.0 * failed as f64 / jobs as f64)
+    })
 }
 
 fn table(params: &Params, repo: &RepoName, machines: &[Machine]) -> Table {

@@ -4,7 +4,7 @@ use super::troubles::{self, Subject};
 use super::{CodeApi, Forge, Purpose, RepoApi, rate_limits, unless_refused};
 use crate::repos::Repo;
 use crate::{Result, Service, database, forge};
-use matrixlens_core::model::{Config, RepoId};
+use matrixlens_core::model::{Config, ForgeRunId, Origin, RepoId, Run};
 
 impl Service {
     /// The forges that the settings speak of, or GitHub if they speak of none.
@@ -105,6 +105,27 @@ impl Service {
             Forge::GitHub => None,
             Forge::Gitea => self.forges.gitea.obstacle_to_reruns().await,
         }
+    }
+
+    /// Whether the forge's own CI made this run. `None` for an upload that gives no address to tell by.
+    pub fn ran_at_forge(&self, repo: &Repo, run: &Run) -> Option<bool> {
+        if run.origin == Origin::Forge {
+            return Some(true);
+        }
+        if run.id.parse::<ForgeRunId>().is_err() {
+            return Some(false);
+        }
+        let site = match self.forge_of(repo) {
+            Forge::GitHub => &self.forges.github.site.web_url,
+            Forge::Gitea => self.forges.gitea.web_url.as_ref()?,
+        };
+        let runs = format!("{}/{}/actions/runs/", site.trim_end_matches('/'), repo.name);
+        Some(
+            run.url
+                .as_ref()?
+                .to_lowercase()
+                .starts_with(&runs.to_lowercase()),
+        )
     }
 
     /// Tells the other replicas which accounts are running low.

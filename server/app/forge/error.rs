@@ -3,6 +3,8 @@
 use super::Forge;
 use std::time::Duration;
 
+const UNAUTHORIZED: &str = "does not accept our credentials";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}'s rate limit asks us to wait {} s", .0, .1.as_secs())]
@@ -11,7 +13,7 @@ pub enum Error {
     #[error("what is left of GitHub's rate limit is kept for comments for another {} s", .0.as_secs())]
     Reserved(Duration),
     /// A new token is refused like this for a few seconds, so the error is not final.
-    #[error("{} does not accept our credentials ({}). If this lasts, check {}", .0, .1, credentials(*.0))]
+    #[error("{} {UNAUTHORIZED} ({}). If this lasts, check {}", .0, .1, credentials(*.0))]
     Unauthorized(Forge, String),
     /// Trying again later may work.
     #[error("{0} is unavailable: {1}")]
@@ -38,6 +40,11 @@ impl Error {
 }
 
 impl Forge {
+    /// Whether this text, which a failed task has left, is that of our `Unauthorized`.
+    pub(super) fn has_refused_credentials_in(self, error: &str) -> bool {
+        error.contains(&format!("{self} {UNAUTHORIZED}"))
+    }
+
     /// The error for a request that got no whole answer.
     pub(super) fn unreachable(self, error: reqwest::Error) -> Error {
         // Leave the address out, since a download's address holds a signature.

@@ -2,7 +2,7 @@
 
 use super::gitea::{self, client::Gitea};
 use super::github::{self, rest::client::GitHub};
-use super::webhooks::Refusals;
+use super::setup::refused_deliveries::Unstored;
 use super::{Forge, JobIdentity, Result};
 
 /// How to call the forges. The administrator's commands need these too.
@@ -26,8 +26,7 @@ pub struct SiteArgs {
 pub struct Forges {
     pub(super) github: GitHub,
     pub(super) gitea: Gitea,
-    github_refusals: Refusals,
-    gitea_refusals: Refusals,
+    pub(super) unstored: Unstored,
 }
 
 impl Forges {
@@ -37,8 +36,7 @@ impl Forges {
             // Making an HTTP client reads the system's certificates, so both forges use one.
             gitea: api.gitea.client(site.gitea, github.http.clone())?,
             github,
-            github_refusals: Refusals::default(),
-            gitea_refusals: Refusals::default(),
+            unstored: Unstored::default(),
         })
     }
 
@@ -46,14 +44,6 @@ impl Forges {
         match forge {
             Forge::GitHub => self.github.has_credentials(),
             Forge::Gitea => self.gitea.token.is_some(),
-        }
-    }
-
-    /// The forge's deliveries that this process has refused.
-    pub(super) fn refusals(&self, forge: Forge) -> &Refusals {
-        match forge {
-            Forge::GitHub => &self.github_refusals,
-            Forge::Gitea => &self.gitea_refusals,
         }
     }
 

@@ -5,7 +5,7 @@ use matrixlens_core::model::ForgeRepoId;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Forge {
     GitHub,
     Gitea,

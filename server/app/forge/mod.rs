@@ -36,7 +36,7 @@ pub use kind::Forge;
 pub use records::*;
 pub use rest::calls::explain_dispatch_refusal;
 pub use run::ForgeRun;
-pub use setup::diagnosis::{refuses_deliveries, setup_problems};
+pub use setup::diagnosis::diagnose_setup;
 
 use crate::Feature;
 use utoipa_axum::routes;

@@ -43,6 +43,7 @@ pub struct ForgePull {
     pub number: PullNumber,
     pub head: Tip,
     pub base: Tip,
+    pub title: Option<String>,
     pub author: Option<String>,
     pub changed_files: Option<usize>,
     pub created_at: Option<Time>,

@@ -2,6 +2,7 @@
 
 use super::Forge;
 use super::github::app::stored::StoredApp;
+use super::setup::refused_deliveries::Cause;
 use crate::http::{HttpError, Result};
 use crate::ingest::{self, deliveries::NewDelivery};
 use crate::platform::logging;
@@ -11,7 +12,6 @@ use axum::http::{HeaderMap, StatusCode};
 use hmac::{Hmac, KeyInit, Mac};
 use matrixlens_core::model::text::{clip, without_nul};
 use matrixlens_core::model::{ForgeRepoId, RepoName};
-use prometheus_client::metrics::counter::Counter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::Sha256;
@@ -32,21 +32,6 @@ pub trait Payload: Serialize + Sized {
     fn repository(&self) -> Option<(ForgeRepoId, &RepoName)>;
     /// For the list of deliveries: the action, the repository and the run.
     fn label(&self) -> String;
-}
-
-/// Counts the deliveries that show a webhook to be set up wrongly.
-#[derive(Default)]
-pub struct Refusals {
-    pub unsigned: Counter,
-    pub badly_signed: Counter,
-    /// Sent to the other forge's target.
-    pub misdirected: Counter,
-}
-
-impl Refusals {
-    pub fn any(&self) -> bool {
-        self.unsigned.get() + self.badly_signed.get() + self.misdirected.get() > 0
-    }
 }
 
 impl Service {
@@ -85,7 +70,9 @@ pub async fn receive<P: Payload>(app: &App, headers: &HeaderMap, body: Body) -> 
         .is_err()
     {
         app.metrics.bad_signatures.inc();
-        app.service.forges.refusals(forge).badly_signed.inc();
+        app.service
+            .note_refused_delivery(forge, Cause::BadlySigned)
+            .await?;
         return Err(HttpError::unauthorized(&format!(
             "The signature does not match. {forge} and matrixlens must have the same secret."
         )));
@@ -139,7 +126,9 @@ async fn secret_and_signature(
     let sender = sender(headers);
     // The two webhooks may have the same secret, and their ids would then be mixed up.
     if let Some(other) = sender.filter(|sender| *sender != forge) {
-        service.forges.refusals(other).misdirected.inc();
+        service
+            .note_refused_delivery(other, Cause::Misdirected)
+            .await?;
         return Err(HttpError::unauthorized(&format!(
             "This target is for {forge}. {other}'s webhooks go to {}.",
             other.webhook_path()
@@ -148,12 +137,21 @@ async fn secret_and_signature(
     if service.webhook_secret(forge).is_none() {
         service.load_credentials().await?;
     }
-    let secret = service.webhook_secret(forge).ok_or_else(|| {
-        HttpError::forbidden(match forge {
-            Forge::GitHub => "Webhooks are refused until /setup has made an App, or MATRIXLENS_GITHUB_WEBHOOK_SECRET is set.",
-            Forge::Gitea => "Gitea's webhooks are refused until MATRIXLENS_GITEA_WEBHOOK_SECRET is set.",
-        })
-    })?;
+    let Some(secret) = service.webhook_secret(forge) else {
+        if sender.is_some() {
+            service
+                .note_refused_delivery(forge, Cause::NoSecret)
+                .await?;
+        }
+        return Err(HttpError::forbidden(match forge {
+            Forge::GitHub => {
+                "Webhooks are refused until /setup has made an App, or MATRIXLENS_GITHUB_WEBHOOK_SECRET is set."
+            }
+            Forge::Gitea => {
+                "Gitea's webhooks are refused until MATRIXLENS_GITEA_WEBHOOK_SECRET is set."
+            }
+        }));
+    };
     let giteas = header(headers, "x-gitea-signature").filter(|_| forge == Forge::Gitea);
     let signature =
         giteas.or_else(|| header(headers, "x-hub-signature-256")?.strip_prefix("sha256="));
@@ -162,7 +160,9 @@ async fn secret_and_signature(
         // A stranger's request says nothing about the webhook's settings.
         if sender.is_some() {
             app.metrics.unsigned_deliveries.inc();
-            service.forges.refusals(forge).unsigned.inc();
+            service
+                .note_refused_delivery(forge, Cause::Unsigned)
+                .await?;
         }
         return Err(HttpError::unauthorized(
             "X-Hub-Signature-256 is missing or malformed. Give the webhook its secret.",
@@ -172,12 +172,16 @@ async fn secret_and_signature(
 }
 
 fn usable_event<P: Payload>(app: &App, kind: &str, body: &[u8]) -> Result<P, String> {
-    let event = P::read(kind, &json_in(body))?;
+    let json = json_in(body);
+    let event = P::read(kind, &json)?;
     if event
         .repository()
         .is_some_and(|(_, name)| !app.service.allows_owner(name))
     {
         return Err("ignored: its owner is not allowed".to_owned());
+    }
+    if P::FORGE == Forge::GitHub && app.service.is_from_a_stranger(&json) {
+        return Err("ignored: the App serves only its own owner".to_owned());
     }
     Ok(event)
 }

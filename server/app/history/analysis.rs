@@ -74,7 +74,7 @@ impl Service {
         digests::save(&mut tx, key, digest).await?;
         let describe =
             |index: usize| digest.outcomes[index].describe(run, &jobs[index].job, &config);
-        let never_seen = configurations::add_new(&mut tx, key.repo, digest, describe).await?;
+        let never_seen = configurations::note(&mut tx, key.repo, &matrix, describe).await?;
         failures::replace(&mut tx, key, &rows).await?;
         if run.pr.is_some() {
             plans::claim(&mut *tx, key).await?;
@@ -183,7 +183,7 @@ async fn mark_days_stale(
     let created_at = run.created_at.unwrap_or_default();
     let day = created_at.date_naive();
     let other_day = match digested_day {
-        None if run.pr.is_some() => {
+        None if run.pr.is_some() || run.is_baseline() => {
             rollups::day_of_the_push_before(&mut *tx, key, created_at).await?
         }
         held_by => held_by,

@@ -38,7 +38,18 @@ impl<T> Cached<T> {
     }
 }
 
+impl CacheEntry {
+    /// Whether the entry will do, if making it again would take long.
+    pub fn may_lag(&self, recency: Recency) -> bool {
+        recency == Recency::WithoutLongWait && self.changes_behind <= MAX_CHANGES_BEHIND
+    }
+}
+
 impl Service {
+    pub async fn is_slow_to_analyse(&self, repo: &Repo) -> Result<bool> {
+        Ok(history::count_jobs(&self.pool, repo.id, MAX_RUNS_ANALYSED).await? > QUICK_JOBS)
+    }
+
     pub async fn configurations_in(
         &self,
         repo: RepoId,
@@ -66,9 +77,7 @@ impl Service {
         };
         let entry = cache_store::read(&self.pool, repo.id, key).await?;
         let will_do = entry.changes_behind == 0
-            || (recency == Recency::WithoutLongWait
-                && entry.changes_behind <= MAX_CHANGES_BEHIND
-                && history::count_jobs(&self.pool, repo.id, MAX_RUNS_ANALYSED).await? > QUICK_JOBS);
+            || (entry.may_lag(recency) && self.is_slow_to_analyse(repo).await?);
         if will_do && let Some(cached) = read(&entry) {
             return Ok(cached);
         }

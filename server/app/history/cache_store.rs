@@ -15,6 +15,8 @@ pub enum CacheKind {
     Advice,
     Machines,
     Tests,
+    /// Whether a pull request can merge.
+    Pull,
     /// What plans are made from.
     Statistics,
 }
@@ -41,19 +43,57 @@ pub struct CacheEntry {
 }
 
 pub async fn read(db: impl PgExecutor<'_>, repo: RepoId, key: CacheKey<'_>) -> Result<CacheEntry> {
+    read_all(db, repo, key.kind, &[key.subject.to_owned()])
+        .await?
+        .pop()
+        .ok_or(Error::Gone)
+}
+
+/// An entry for each subject, in their order.
+pub async fn read_all(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    kind: CacheKind,
+    subjects: &[String],
+) -> Result<Vec<CacheEntry>> {
     let query = sqlx::query_as!(
         CacheEntry,
         r#"select repos.history_version, body as "json?",
                   coalesce(repos.history_version - findings.history_version, 0) as "changes_behind!"
-           from repos left join findings
-             on (repo_id, kind, analysis_version, release, subject) = (repos.id, $2, $3, $4, $5)
-           where repos.id = $1"#,
+           from repos cross join unnest($5::text[]) with ordinality wanted (subject, position)
+           left join findings
+             on (repo_id, kind, analysis_version, release, findings.subject) = (repos.id, $2, $3, $4, wanted.subject)
+           where repos.id = $1 order by position"#,
         repo.0,
-        key.kind as _,
+        kind as _,
         ANALYSIS_VERSION,
         RELEASE,
-        key.subject,
+        subjects,
     );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Deletes the entries of this kind for all other subjects.
+pub async fn keep_only(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    kind: CacheKind,
+    subjects: &[String],
+) -> Result<()> {
+    sqlx::query!(
+        "delete from findings where repo_id = $1 and kind = $2 and subject <> all($3)",
+        repo.0,
+        kind as _,
+        subjects,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Goes up whenever the cached analyses are out of date.
+pub async fn history_version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64> {
+    let query = sqlx::query_scalar!("select history_version from repos where id = $1", repo.0);
     query.fetch_optional(db).await?.ok_or(Error::Gone)
 }
 

@@ -1,9 +1,11 @@
 //! What each configuration's id stands for.
 
 use crate::database::Result;
+use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{
-    ANALYSIS_VERSION, Configuration, ConfigurationId, Configurations, Digest, RepoId,
+    ANALYSIS_VERSION, Configuration, ConfigurationId, Configurations, RepoId,
 };
+use matrixlens_core::report::Matrix;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,43 +28,51 @@ pub async fn read(
         .collect())
 }
 
-/// Stores the digest's configurations that are new or that an older analysis described, and returns
-/// their number. `describe` takes the index of an outcome.
-pub async fn add_new(
+/// Stores the run's configurations that are new, that an older analysis described, or whose job has
+/// a new name. Returns the number of the first two kinds. `describe` takes the index of an outcome.
+pub async fn note(
     tx: &mut PgConnection,
     repo: RepoId,
-    digest: &Digest,
+    matrix: &Matrix,
     describe: impl Fn(usize) -> Configuration,
 ) -> Result<usize> {
-    let indexes: BTreeMap<i64, usize> = digest
-        .outcomes
-        .iter()
-        .enumerate()
+    let outcomes = matrix.outcomes().enumerate();
+    let indexes: BTreeMap<i64, usize> = outcomes
         .map(|(index, outcome)| (outcome.configuration().0, index))
         .collect();
-    let query = sqlx::query_scalar!(
-        r#"select wanted as "id!" from unnest($2::bigint[]) wanted
-           where not exists (select from configurations where repo_id = $1
-               and id = wanted
-                and analysis_version >= $3 offset 0)"#,
+    let name_hash = |index: &usize| fingerprint([matrix.jobs[*index].job.name.as_str()]);
+    let named_at = matrix.run.created_at.unwrap_or_default();
+    let query = sqlx::query!(
+        r#"select wanted.id as "id!", known.analysis_version is null or known.analysis_version < $4 as "is_new!"
+           from unnest($2::bigint[], $3::bigint[]) wanted (id, name_hash)
+           left join lateral (select analysis_version, name_hash, named_at from configurations
+                              where repo_id = $1 and id = wanted.id offset 0) known on true
+           where known.analysis_version is null or known.analysis_version < $4
+               or (known.name_hash <> wanted.name_hash and known.named_at < $5)"#,
         repo.0,
         &indexes.keys().copied().collect::<Vec<_>>(),
+        &indexes.values().map(name_hash).collect::<Vec<_>>(),
         ANALYSIS_VERSION,
+        named_at,
     );
-    let new = query.fetch_all(&mut *tx).await?;
-    if new.is_empty() {
+    let changed = query.fetch_all(&mut *tx).await?;
+    if changed.is_empty() {
         return Ok(0);
     }
-    let bodies: Vec<_> = new.iter().map(|id| Json(describe(indexes[id]))).collect();
+    let positions = || changed.iter().map(|row| &indexes[&row.id]);
     sqlx::query!(
-        "insert into configurations select $1, *, $4 from unnest($2::bigint[], $3::jsonb[])
-        on conflict (repo_id, id) do update set body = excluded.body, analysis_version = $4",
+        "insert into configurations (repo_id, id, body, name_hash, analysis_version, named_at)
+         select $1, *, $5, $6 from unnest($2::bigint[], $3::jsonb[], $4::bigint[])
+         on conflict (repo_id, id) do update
+             set body = excluded.body, name_hash = excluded.name_hash, analysis_version = $5, named_at = $6",
         repo.0,
-        &new,
-        bodies as _,
-        ANALYSIS_VERSION
+        &changed.iter().map(|row| row.id).collect::<Vec<_>>(),
+        positions().map(|index| Json(describe(*index))).collect::<Vec<_>>() as _,
+        &positions().map(name_hash).collect::<Vec<_>>(),
+        ANALYSIS_VERSION,
+        named_at,
     )
     .execute(tx)
     .await?;
-    Ok(new.len())
+    Ok(changed.iter().filter(|row| row.is_new).count())
 }

@@ -63,6 +63,7 @@ impl Service {
                 self.statistics(repo, &workflow, Recency::Exact).await?;
             }
             self.machines(repo, Recency::Exact).await?;
+            self.refresh_pull_summaries(repo).await?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Imports a newly installed repository's recent runs, so that its first pull request has verdicts.
 
 use super::backfill;
+use crate::forge::troubles::Subject;
 use crate::forge::{ForgeTask, Purpose};
 use crate::publishing::RecheckPulls;
 use crate::queue::{self, Lane, Outcome, Priority};
@@ -67,9 +68,10 @@ async fn recent_runs(service: &Service, repo: &Repo) -> Result<Vec<ForgeRunId>> 
     let start = end - TimeDelta::days(service.settings.import_days.into());
     let mut wanted = IndexSet::new();
     for branch in [Some(repo.default_branch.as_str()), None] {
-        let listed = api
-            .latest_runs(branch, TimeSpan { start, end }, MAX_RUNS)
-            .await?;
+        let listing = api.latest_runs(branch, TimeSpan { start, end }, MAX_RUNS);
+        let listed = service
+            .watch_for_refusal(repo.id, Subject::Runs, listing)
+            .await??;
         let behind = catch_up::those_behind(service, &repo, listed)
             .await?
             .into_iter();

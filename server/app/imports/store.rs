@@ -8,6 +8,8 @@ pub struct Import {
     /// The runs still to import, in order. `None` until the forge has listed them.
     pub waiting: Option<Vec<ForgeRunId>>,
     pub total: i32,
+    /// The forge does not let us read runs, so the import waits.
+    pub is_refused: bool,
 }
 
 impl Import {
@@ -23,7 +25,9 @@ impl Import {
 pub async fn get(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Import>> {
     let query = sqlx::query_as!(
         Import,
-        r#"select waiting as "waiting: _", total from imports where repo_id = $1"#,
+        r#"select waiting as "waiting: _", total,
+               exists (select from refusals where repo_id = $1 and subject = 'runs') as "is_refused!"
+           from imports where repo_id = $1"#,
         repo.0
     );
     Ok(query.fetch_optional(db).await?)

@@ -1,4 +1,4 @@
-//! Asks the forge for the commits between a last good and a first bad one, and ranks them.
+//! Asks the forge for the commits between a last good and a first bad one, and finds their clues.
 
 use super::suspects::MAX_SUSPECTS;
 use crate::forge::{ForgeCommit, RepoApi, unless_refused};
@@ -18,7 +18,7 @@ pub struct SuspectFinder<'a> {
 }
 
 impl SuspectFinder<'_> {
-    /// Returns the likeliest suspect first, and nothing if the forge refuses.
+    /// Returns the newest commit first, and nothing if the forge refuses.
     pub async fn suspects(
         &self,
         last_good: Option<&CommitSha>,
@@ -34,7 +34,6 @@ impl SuspectFinder<'_> {
         for commit in oldest_first.into_iter().rev().take(MAX_SUSPECTS) {
             suspects.extend(self.suspect(commit, suspects.len()).await?);
         }
-        Suspect::rank(&mut suspects);
         Ok(suspects)
     }
 

@@ -8,6 +8,7 @@ use crate::queue::{self, Lane, Outcome, Priority};
 use crate::repos::Repo;
 use crate::{Result, Service, incidents};
 use matrixlens_core::model::RepoId;
+use matrixlens_core::report::incidents::Suspect;
 use matrixlens_core::report::incidents::{Description, IncidentState};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -56,9 +57,10 @@ impl ForgeTask for FindSuspects {
             first_bad,
             ..
         } = &incident.body;
-        let suspects = finder
+        let mut suspects = finder
             .suspects(last_good.as_ref(), first_bad.as_ref())
             .await?;
+        Suspect::rank(&mut suspects);
         let suspects = if suspects.is_empty() {
             &incident.suspects
         } else {

@@ -2,12 +2,13 @@
 
 use super::StoredIncident;
 use super::corrections::IncidentPatch;
-use super::notifications::{self, Channel, Event, Notification};
+use super::notifications;
+use super::tables::{correction_table, job_table, notice_table, suspect_table, test_table};
 use crate::access::extractors::{Readable, UpToDate};
 use crate::access::maintainer::Maintainer;
 use crate::access::session::{check_form, form_token};
 use crate::http::{HttpError, Result};
-use crate::pages::{Cell, Column, Frame, Page, Params, Table};
+use crate::pages::{Ago, Cell, Frame, Page, Params, Table};
 use crate::repos::Repo;
 use crate::{State, database, incidents, probes};
 use askama::Template;
@@ -20,9 +21,8 @@ use matrixlens_core::render::alert::{self, Dialect, News};
 use matrixlens_core::render::incident::{self as phrases, IssueText};
 use matrixlens_core::render::reasons::Plain;
 use matrixlens_core::render::{self, web_url, words};
-use matrixlens_core::report::incidents::{Correction, Ending, Incident, IncidentState, Suspect};
-use matrixlens_core::wire::{incident_path, pull_path};
-use std::collections::HashSet;
+use matrixlens_core::report::incidents::{Ending, Incident, IncidentState};
+use matrixlens_core::wire::incident_path;
 
 #[derive(Template)]
 #[template(path = "incidents/incident.html")]
@@ -189,9 +189,13 @@ async fn show(
     );
     let to_us = app.service.links(name);
     let corrections = correction_table(params, &incident.corrections.0);
+    let mut links = links(name, &incident);
+    app.service
+        .describe_commits(repo, links.iter_mut().collect())
+        .await?;
     let body = IncidentPage {
         corrections: &corrections,
-        csrf: Maintainer::form_token(app, page, repo),
+        csrf: page.maintainers_token(repo),
         typed,
         refusal,
         alert: alert::text(
@@ -205,7 +209,7 @@ async fn show(
         incident: &incident,
         path: incident_path(name, id),
         heading: heading(&incident),
-        links: links(name, &incident),
+        links,
         error: about
             .error
             .as_ref()
@@ -224,28 +228,11 @@ async fn show(
         jobs: &jobs,
         notifications: &notifications,
     };
+    let tables = [&tests, &commits, &probes, &suspects, &jobs];
     page.show(
         body,
-        [
-            &tests,
-            &commits,
-            &probes,
-            &suspects,
-            &jobs,
-            &corrections,
-            &notifications,
-        ],
+        tables.into_iter().chain([&corrections, &notifications]),
     )
-}
-
-fn test_table(params: &Params, repo: &RepoName, incident: &Incident) -> Table {
-    let rows = incident.description.tests.iter().map(|test| {
-        vec![
-            Cell::test(repo, &test.name),
-            Cell::maybe(test.message.as_ref()).class("prose code"),
-        ]
-    });
-    Table::new(params, "tests", ["Test", "Message"].map(Column::text), rows)
 }
 
 fn heading(incident: &Incident) -> Cell {
@@ -288,112 +275,4 @@ fn links(repo: &RepoName, incident: &Incident) -> Vec<Cell> {
                 .map(|whole| Cell::new(format!("Incident {whole}")).to(incident_path(repo, whole))),
         )
         .collect()
-}
-
-/// A commit's id, title, author, pull request and clues.
-pub fn commit_cells(repo: &RepoName, suspect: &Suspect) -> Vec<Cell> {
-    vec![
-        Cell {
-            href: suspect.url.as_deref().and_then(web_url),
-            ..Cell::commit(Some(&suspect.sha))
-        },
-        Cell::maybe(suspect.title.as_ref()).class("prose"),
-        Cell::maybe(suspect.author.as_ref()),
-        suspect
-            .pr
-            .map(|pr| Cell::new(format!("#{pr}")).to(pull_path(repo, pr)))
-            .unwrap_or_default(),
-        Cell::new(phrases::clues(suspect)).class("prose"),
-    ]
-}
-
-pub fn suspect_table(params: &Params, repo: &RepoName, suspects: &[Suspect]) -> Table {
-    let row = |suspect| commit_cells(repo, suspect);
-    let columns = ["Commit", "Title", "Author", "Pull request", "Why"].map(Column::text);
-    Table::new(params, "suspects", columns, suspects.iter().map(row))
-}
-
-fn job_table(
-    params: &Params,
-    Incident {
-        description, state, ..
-    }: &Incident,
-) -> Table {
-    let failing: HashSet<&String> = description.still_failing.iter().collect();
-    let row = |job: &String| {
-        let now = match state {
-            IncidentState::Open if failing.contains(job) => {
-                Cell::standing(Standing::Failed, "still failing")
-            }
-            IncidentState::Open => Cell::standing(Standing::NoResult, "no longer"),
-            IncidentState::Closed | IncidentState::Withdrawn => Cell::default(),
-        };
-        vec![Cell::new(job).class("name"), now]
-    };
-    Table::new(
-        params,
-        "jobs",
-        ["Job", "Now"].map(Column::text),
-        description.jobs.iter().map(row),
-    )
-}
-
-fn correction_table(params: &Params, corrections: &[Correction]) -> Table {
-    let row = |Correction { by, at, change }: &Correction| {
-        let what = words::capitalised(&phrases::correction_made(change, &Plain));
-        vec![
-            Cell::new(by),
-            Cell::new(what).class("prose"),
-            Cell::time(Some(*at)),
-        ]
-    };
-    Table::new(
-        params,
-        "corrections",
-        ["Who", "What", "When (UTC)"].map(Column::text),
-        corrections.iter().rev().map(row),
-    )
-}
-
-fn notice_table(params: &Params, notifications: &[Notification]) -> Table {
-    let row = |notification: &Notification| {
-        let what = match (notification.channel, notification.event) {
-            (Channel::Issue, Event::Opened) => "Opened its issue",
-            (Channel::Issue, Event::Updated | Event::Cause) => "Last updated its issue",
-            (Channel::Issue, Event::Closed) => "Closed its issue",
-            (Channel::Alert, Event::Closed) => "Alert: it has closed",
-            (Channel::Alert, Event::Cause) => "Alert: its cause is found",
-            (Channel::Pull, _) => "Commented on the pull request that caused it",
-            (Channel::Alert, _) => "Alert: it has opened",
-        };
-        let asker = match notification.channel {
-            Channel::Issue | Channel::Pull => "the config's [alerts] issues".to_owned(),
-            Channel::Alert if notification.recipient.is_empty() => {
-                "the administrator's alert address".to_owned()
-            }
-            Channel::Alert => format!("the alert address of {}", notification.recipient),
-        };
-        let result = match notification.state {
-            notifications::State::Begun => "sent, with no answer".to_owned(),
-            notifications::State::Done => "done".to_owned(),
-            notifications::State::Refused => {
-                format!(
-                    "refused: {}",
-                    notification.refusal.as_deref().unwrap_or_default()
-                )
-            }
-        };
-        vec![
-            Cell::new(what),
-            Cell::time(Some(notification.begun_at)),
-            Cell::new(asker),
-            Cell::new(result).class("prose"),
-        ]
-    };
-    Table::new(
-        params,
-        "notices",
-        ["What", "When (UTC)", "Asked for by", "Result"].map(Column::text),
-        notifications.iter().map(row),
-    )
 }

@@ -3,7 +3,7 @@
 use super::StoredIncident;
 use crate::access::extractors::UpToDate;
 use crate::http::Result;
-use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table};
+use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table, Tone};
 use crate::{State, incidents};
 use askama::Template;
 use axum::response::Response;
@@ -25,6 +25,16 @@ struct IncidentsPage<'a> {
     median_repair_s: Option<f64>,
     open: &'a Table,
     closed: &'a Table,
+}
+
+impl IncidentsPage<'_> {
+    fn tone(&self) -> Tone {
+        if self.open.rows.is_empty() {
+            Tone::Passed
+        } else {
+            Tone::Failed
+        }
+    }
 }
 
 pub async fn incidents(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
@@ -60,13 +70,12 @@ pub async fn incidents(app: State, page: Page, UpToDate(repo): UpToDate) -> Resu
     page.show(body, [&open, &closed])
 }
 
-const COLUMNS: [&str; 5] = [
-    "Incident",
-    "Error",
-    "First bad",
-    "Likeliest suspect",
-    "Began (UTC)",
-];
+fn columns() -> impl Iterator<Item = Column> {
+    let later = ["First bad", "Likeliest suspect", "Began (UTC)"].map(Column::text);
+    [Column::text("Incident"), Column::below(0, "Error")]
+        .into_iter()
+        .chain(later)
+}
 
 fn cells(repo: &RepoName, one: &Incident) -> Vec<Cell> {
     let about = &one.description;
@@ -78,6 +87,13 @@ fn cells(repo: &RepoName, one: &Incident) -> Vec<Cell> {
     };
     let title_or_id =
         |title: &Option<String>, sha: &str| title.clone().unwrap_or_else(|| words::short_sha(sha));
+    let author = match (&one.cause, &one.suspects[..]) {
+        (Some(cause), _) => cause.author.clone(),
+        (None, [first, rest @ ..]) if rest.is_empty() || !first.clues.is_empty() => {
+            first.author.clone()
+        }
+        _ => None,
+    };
     let suspect = match &one.suspects[..] {
         _ if let Some(cause) = &one.cause => {
             format!("Its cause: {}", title_or_id(&cause.title, &cause.sha))
@@ -92,9 +108,9 @@ fn cells(repo: &RepoName, one: &Incident) -> Vec<Cell> {
         Cell::new(name)
             .to(incident_path(repo, one.id))
             .class("name"),
-        symptom,
+        symptom.class("code error-line"),
         Cell::witness(repo, &about.first_bad()),
-        Cell::new(suspect).class("brief-prose"),
+        Cell::new(suspect).class("brief-prose").detail(author),
         Cell::time(Some(about.began_at)),
     ]
 }
@@ -103,7 +119,7 @@ pub fn open_table(params: &Params, repo: &RepoName, open: &[Incident]) -> Table 
     Table::new(
         params,
         "open-incidents",
-        COLUMNS.into_iter().chain(["Owners"]).map(Column::text),
+        columns().chain([Column::text("Owners")]),
         open.iter()
             .map(|one| [cells(repo, one), vec![Cell::owners(&one.owners)]].concat()),
     )
@@ -118,9 +134,6 @@ fn closed_table(params: &Params, repo: &RepoName, closed: &[Incident]) -> Table 
         };
         [cells(repo, one), vec![repair, Cell::owners(&one.owners)]].concat()
     };
-    let columns = COLUMNS
-        .map(Column::text)
-        .into_iter()
-        .chain([Column::number("Time to repair"), Column::text("Owners")]);
+    let columns = columns().chain([Column::number("Time to repair"), Column::text("Owners")]);
     Table::new(params, "closed-incidents", columns, closed.iter().map(row))
 }

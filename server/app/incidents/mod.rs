@@ -13,6 +13,7 @@ pub mod scanning;
 pub mod send_alerts;
 mod store;
 pub mod suspects;
+pub mod tables;
 pub mod update_incidents;
 pub mod update_issues;
 

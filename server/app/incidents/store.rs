@@ -5,6 +5,7 @@ use crate::database::Result;
 use matrixlens_core::model::{IncidentId, RepoId, Time, owner_key};
 use matrixlens_core::report::incidents::{IncidentState, Suspect};
 use matrixlens_core::report::probes::Bisection;
+use matrixlens_core::report::usage::date_range::DateRange;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
@@ -55,6 +56,27 @@ pub async fn list(
         .bind(skipped as i64)
         .bind(limit as i64)
         .bind(owner_key(owner.unwrap_or_default()))
+        .fetch_all(db)
+        .await?)
+}
+
+/// The latest incidents that began on these days, without the withdrawn.
+pub async fn begun_within(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    range: DateRange,
+    limit: usize,
+) -> Result<Vec<StoredIncident>> {
+    let query = select!(
+        "from incidents where repo_id = $1 and state <> 'withdrawn' and merged_into is null
+             and (began_at at time zone 'UTC')::date between $2 and $3
+         order by began_at desc limit $4"
+    );
+    Ok(query
+        .bind(repo)
+        .bind(range.first)
+        .bind(range.last)
+        .bind(limit as i64)
         .fetch_all(db)
         .await?)
 }

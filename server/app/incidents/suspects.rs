@@ -59,11 +59,14 @@ impl Service {
         let commits =
             branches::commits(&self.pool, repo.id, &incident.branch, period, MAX_SUSPECTS).await?;
         let clues = self.clues(repo, incident, group, config).await?;
-        self.suspects_among(repo, commits, incident.last_good.as_ref(), &clues)
-            .await
+        let mut suspects = self
+            .suspects_among(repo, commits, incident.last_good.as_ref(), &clues)
+            .await?;
+        Suspect::rank(&mut suspects);
+        Ok(suspects)
     }
 
-    /// Ranks the commits, the likeliest first.
+    /// The commits with their clues, in the given order.
     pub async fn suspects_among(
         &self,
         repo: &Repo,
@@ -81,10 +84,10 @@ impl Service {
                 Some(files) => files,
                 None => self.files_of_pull(repo, suspect.pr).await?,
             };
+            suspect.author = commit.author;
             suspect.clues = clues.about(suspect.pr, &files);
             suspects.push(suspect);
         }
-        Suspect::rank(&mut suspects);
         Ok(suspects)
     }
 }

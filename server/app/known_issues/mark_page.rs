@@ -173,7 +173,7 @@ async fn show(
         fields,
         previews,
         refusal,
-        csrf: Maintainer::form_token(app, page, repo),
+        csrf: page.maintainers_token(repo),
     };
     Ok((status, page.show(body, [])?).into_response())
 }

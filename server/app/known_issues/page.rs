@@ -26,7 +26,7 @@ const MAX_ROWS: usize = 500;
 const COLUMNS: [&str; 7] = [
     "Failure",
     "Why",
-    "Since (UTC)",
+    "Since",
     "Ends",
     "Matches",
     "Runs saved",
@@ -211,7 +211,7 @@ pub async fn known(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
         is_automatic: service.config(repo.id).await?.quarantine.flaky,
         count,
         rows,
-        csrf: Maintainer::form_token(&app, &page, &repo),
+        csrf: page.maintainers_token(&repo),
     };
     page.show(body, [&table])
 }

@@ -15,7 +15,8 @@ use matrixlens_core::wire::Diagnosis;
     responses((status = 200, body = Diagnosis)))]
 pub async fn status(app: State, viewer: Viewer) -> Result<Json<Diagnosis>> {
     viewer.require_admin()?;
-    Ok(Json(diagnose(&app).await?))
+    let setup = forge::diagnose_setup(&app.service).await?;
+    Ok(Json(diagnose(&app, setup.problems).await?))
 }
 
 /// Try all failed tasks, and all that a forge refused, again now.
@@ -23,14 +24,14 @@ pub async fn status(app: State, viewer: Viewer) -> Result<Json<Diagnosis>> {
     security(("bearer" = [])), responses((status = 204, description = "Scheduled")))]
 pub async fn retry_tasks(app: State, viewer: Viewer) -> Result<StatusCode> {
     viewer.require_admin()?;
-    retrying::retry_all(&app.pool).await?;
+    retrying::retry_all(&app.service).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn diagnose(app: &App) -> Result<Diagnosis> {
+pub async fn diagnose(app: &App, setup: Vec<String>) -> Result<Diagnosis> {
     let pool = &app.pool;
     Ok(Diagnosis {
-        setup: forge::setup_problems(&app.service),
+        setup,
         troubles: troubles::all(pool).await?,
         failed_tasks: queue::failed(pool).await?,
         deliveries: deliveries::recent(pool).await?,

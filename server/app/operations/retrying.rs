@@ -7,15 +7,20 @@ use crate::incidents::{self, notifications};
 use crate::ingest::{ApplyDeliveries, deliveries};
 use crate::publishing::{Publish, RecheckPulls, comments};
 use crate::sync::{CatchUp, SyncRun};
-use crate::{queue, repos};
+use crate::{Service, queue, repos};
+use chrono::{TimeDelta, Utc};
 use matrixlens_core::model::RepoId;
 use sqlx::{PgConnection, PgPool};
 
 /// Nobody waits for the results of an older run.
 const RETRIED_DAYS: i32 = 14;
 
-/// Retries every failed task, every delivery that was set aside, and every refused call.
-pub async fn retry_all(pool: &PgPool) -> Result<()> {
+/// Retries every failed task, every delivery that was set aside or refused, and every refused call.
+pub async fn retry_all(service: &Service) -> Result<()> {
+    let pool = &service.pool;
+    service
+        .catch_up_on_refused_deliveries(Utc::now() - TimeDelta::days(RETRIED_DAYS.into()))
+        .await?;
     let mut tx = pool.begin().await?;
     troubles::forget_taken_names(&mut *tx).await?;
     for forge_repo_id in deliveries::restore_set_aside(&mut *tx).await? {

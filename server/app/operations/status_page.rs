@@ -5,12 +5,13 @@ use super::retrying;
 use crate::State;
 use crate::access::session::GuardedForm;
 use crate::access::viewer::Viewer;
-use crate::forge::refuses_deliveries;
+use crate::forge::diagnose_setup;
 use crate::http::Result;
-use crate::pages::{Cell, Column, Frame, Page, Params, Table};
+use crate::pages::{Ago, Cell, Column, Frame, Page, Params, Table, Tone};
 use askama::Template;
 use axum::http::HeaderMap;
 use axum::response::{Redirect, Response};
+use matrixlens_core::model::TimeSpan;
 use matrixlens_core::wire::{Delivery, DeliveryState, FailedTask, Trouble};
 
 #[derive(Template)]
@@ -21,15 +22,29 @@ struct StatusPage<'a> {
     troubles: &'a Table,
     tasks: &'a Table,
     deliveries: &'a Table,
+    missed: Option<TimeSpan>,
     has_failures: bool,
     refusals_title: String,
     /// What to say if there are no deliveries.
     no_deliveries: String,
 }
 
+impl StatusPage<'_> {
+    fn tone(&self) -> Tone {
+        if !self.setup.is_empty() || !self.troubles.rows.is_empty() || !self.tasks.rows.is_empty() {
+            Tone::Failed
+        } else if self.has_failures {
+            Tone::Warning
+        } else {
+            Tone::Passed
+        }
+    }
+}
+
 pub async fn status(app: State, page: Page) -> Result<Response> {
     page.viewer.require_admin()?;
-    let found = diagnose(&app).await?;
+    let setup = diagnose_setup(&app.service).await?;
+    let found = diagnose(&app, setup.problems).await?;
     let troubles = trouble_table(&page.params, &found.troubles);
     let tasks = task_table(&page.params, &found.failed_tasks);
     let deliveries = delivery_table(&page.params, &found.deliveries);
@@ -44,9 +59,14 @@ pub async fn status(app: State, page: Page) -> Result<Response> {
         troubles: &troubles,
         tasks: &tasks,
         deliveries: &deliveries,
-        has_failures: any_set_aside || !found.failed_tasks.is_empty() || !found.troubles.is_empty(),
+        missed: setup.missed,
+        has_failures: setup.missed.is_some()
+            || setup.refuses_deliveries
+            || any_set_aside
+            || !found.failed_tasks.is_empty()
+            || !found.troubles.is_empty(),
         refusals_title: format!("What {forges} refused"),
-        no_deliveries: if refuses_deliveries(&app.service) {
+        no_deliveries: if setup.refuses_deliveries {
             "None was accepted, for the reason above.".to_owned()
         } else {
             format!(
@@ -65,8 +85,8 @@ pub async fn retry(
 ) -> Result<Redirect> {
     viewer.require_admin()?;
     form.check(&headers)?;
-    retrying::retry_all(&app.pool).await?;
-    Ok(Redirect::to("/status"))
+    retrying::retry_all(&app.service).await?;
+    Ok(Redirect::to("/status?retried=1"))
 }
 
 fn trouble_table(params: &Params, troubles: &[Trouble]) -> Table {
@@ -108,17 +128,17 @@ fn task_table(params: &Params, tasks: &[FailedTask]) -> Table {
 fn delivery_table(params: &Params, deliveries: &[Delivery]) -> Table {
     let rows = deliveries.iter().map(|delivery| {
         vec![
-            Cell::new(&delivery.label),
+            Cell::new(&delivery.label).class("name"),
             Cell::time(Some(delivery.received_at)),
-            Cell::new(&delivery.outcome),
-            Cell::new(&delivery.guid).class("code"),
+            Cell::new(&delivery.outcome).class("brief-prose"),
+            Cell::new(&delivery.guid).class("code quiet"),
         ]
     });
     let columns = [
         Column::text("Event"),
         Column::text("Received (UTC)"),
         Column::text("Outcome"),
-        Column::text("Delivery"),
+        Column::below(0, "Delivery"),
     ];
     Table::new(params, "deliveries", columns, rows)
 }

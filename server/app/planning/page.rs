@@ -3,12 +3,12 @@
 use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
-use crate::http::{HttpError, Result};
+use crate::http::Result;
 use crate::pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table};
 use crate::sync::workflows;
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::model::{Budget, RepoName};
+use matrixlens_core::model::{Budget, Currency, InputError, RepoName};
 use matrixlens_core::render::{exclude_block, words};
 use matrixlens_core::report::planning::Miss;
 use matrixlens_core::report::planning::advice::{
@@ -24,6 +24,7 @@ struct AdvicePage<'a> {
     one_off_tags: &'a [String],
     form: Form,
     advice: &'a Advice,
+    currency: &'a Currency,
     curve: &'a Table,
     missed: &'a Table,
     keep: &'a Table,
@@ -53,7 +54,11 @@ impl AdvicePage<'_> {
 pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let params = &page.params;
     let budget = params.get("budget").map(str::parse::<Budget>).transpose();
-    let budget = budget.map_err(|takes| HttpError::invalid("budget", &takes))?;
+    let mistake = budget
+        .clone()
+        .err()
+        .map(|takes| InputError::new("budget", takes));
+    let budget = budget.unwrap_or_default();
     let Cached {
         value: advice,
         is_behind,
@@ -78,11 +83,13 @@ pub async fn advice(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<
     let escaped = advice.plans.iter().flat_map(|score| &score.missed);
     let escapes = escape_table(params, &repo.name, escaped);
     let workflows = workflows::by_pull_jobs(&app.pool, repo.id).await?;
+    let config = app.service.config(repo.id).await?;
     let body = AdvicePage {
+        currency: &config.prices.currency,
         frame: page.frame(Some(&repo)),
         is_behind,
         one_off_tags: &repo.one_off_tags,
-        form: form(params, &advice, &workflows),
+        form: form(params, &advice, &workflows).mistake(mistake),
         advice: &advice,
         curve: &curve,
         missed: &missed,
@@ -137,7 +144,7 @@ fn curve_table(params: &Params, curve: &[CurvePoint]) -> Table {
 fn job_table(params: &Params, id: &str, jobs: &[AdvisedJob]) -> Table {
     let row = |job: &AdvisedJob| {
         vec![
-            Cell::new(&job.name).class("name"),
+            Cell::job(&job.name),
             Cell::maybe(job.workflow.as_ref()),
             Cell::new(job.tags.spelled()).class("prose quiet"),
             Cell::new(job.needs.join(", ")).class("prose quiet"),
@@ -145,18 +152,23 @@ fn job_table(params: &Params, id: &str, jobs: &[AdvisedJob]) -> Table {
             Cell::count(job.failures),
         ]
     };
-    let texts = ["Configuration", "Workflow", "Tags", "Needs"].map(Column::text);
+    let texts = [
+        Column::text("Configuration"),
+        Column::text("Workflow"),
+        Column::below(0, "Tags"),
+        Column::text("Needs"),
+    ];
     let columns = texts
         .into_iter()
         .chain(["Takes", "Real failures"].map(Column::number));
-    Table::new(params, id, columns, jobs.iter().map(row))
+    Table::new(params, id, columns, jobs.iter().map(row)).showing(10)
 }
 
 const MISS_COLUMNS: [&str; 4] = ["Job", "Error", "Run", "When (UTC)"];
 
 fn miss_cells(repo: &RepoName, miss: &Miss) -> Vec<Cell> {
     vec![
-        Cell::new(&miss.job).class("name"),
+        Cell::job(&miss.job),
         Cell::maybe(miss.error.as_ref()).class("prose code"),
         Cell::run(repo, &miss.run),
         Cell::time(Some(miss.created_at)),

@@ -1,9 +1,9 @@
 //! Probes as pages show them.
 
 use super::StoredProbe;
-use crate::incidents::incident_page::commit_cells;
-use crate::pages::{Cell, Column, Params, Table};
-use matrixlens_core::model::{RepoName, Standing};
+use crate::incidents::tables::commit_cells;
+use crate::pages::{Cell, Column, Params, Table, Tone};
+use matrixlens_core::model::RepoName;
 use matrixlens_core::render::{probes as phrases, words};
 use matrixlens_core::report::incidents::Incident;
 use matrixlens_core::report::probes::{Probe, ProbeResult, SearchedCommit};
@@ -81,7 +81,7 @@ pub fn probes(params: &Params, repo: &RepoName, incident: &Incident) -> Table {
         vec![
             Cell::commit(Some(&probe.sha)),
             result_cell(repo, &[probe]),
-            Cell::new(&probe.job).class("name"),
+            Cell::job(&probe.job),
             Cell::time(Some(probe.started_at)),
             Cell::new(probe.id.as_str()).class("code"),
         ]
@@ -102,16 +102,16 @@ fn result_cell(repo: &RepoName, probes: &[&Probe]) -> Cell {
         return Cell::default();
     };
     let has = |result| probes.iter().any(|probe| probe.result == Some(result));
-    let standing = match (has(ProbeResult::Passed), has(ProbeResult::FailedAlike)) {
-        _ if latest.result.is_none() => Standing::Running,
-        (true, true) => Standing::Mixed,
-        (true, false) => Standing::Passed,
-        (false, true) => Standing::Failed,
-        (false, false) => Standing::NoResult,
+    let tone = match (has(ProbeResult::Passed), has(ProbeResult::FailedAlike)) {
+        _ if latest.result.is_none() => Tone::Running,
+        (true, true) => Tone::Warning,
+        (true, false) => Tone::Passed,
+        (false, true) => Tone::Failed,
+        (false, false) => Tone::Neutral,
     };
     Cell {
         href: latest.run.as_ref().map(|run| run_path(repo, run)),
-        ..Cell::standing(standing, phrases::results(probes))
+        ..Cell::toned(tone, phrases::results(probes))
     }
 }
 

@@ -2,9 +2,11 @@
 
 use super::commit_runs::CommitResults;
 use super::reports::{Depth, RunReport};
+use super::summaries::ListedPull;
 use crate::State;
 use crate::access::extractors::UpToDate;
-use crate::http::{HttpError, RepoPath, Result};
+use crate::history::cache::Recency;
+use crate::http::{HttpError, Paging, RepoPath, Result};
 use crate::runs::api::{ReportOptions, as_markdown};
 use axum::Json;
 use axum::extract::{Path, Query};
@@ -12,7 +14,7 @@ use axum::response::{IntoResponse, Response};
 use matrixlens_core::model::{CommitSha, PullNumber, Totals};
 use matrixlens_core::render::Format;
 use matrixlens_core::report::{Clearance, Gap, Problem};
-use matrixlens_core::wire::RunSummary;
+use matrixlens_core::wire::{Paged, RunSummary};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -29,6 +31,23 @@ struct PullReport {
     totals: Totals,
     /// The problems of all workflows, worst first.
     problems: Vec<Problem>,
+}
+
+/// The open pull requests, each with whether it can merge. The one that ran last comes first.
+#[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/pulls", tag = "runs",
+    params(RepoPath, Paging), responses((status = 200, body = Paged<ListedPull>)))]
+pub async fn list_pulls(
+    app: State,
+    UpToDate(repo): UpToDate,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Paged<ListedPull>>> {
+    let Json(Paged { items, next }) = paging.slice(app.service.open_pulls(&repo).await?)?;
+    let items = app
+        .service
+        .summarise_pulls(&repo, items, Recency::Exact)
+        .await?
+        .value;
+    Ok(Json(Paged { items, next }))
 }
 
 #[derive(Deserialize)]

@@ -2,24 +2,27 @@
 
 use super::commit_runs::CommitResults;
 use super::reports::{CommitReports, Depth, RunReport};
-use crate::access::extractors::UpToDate;
-use crate::access::maintainer::Maintainer;
+use super::summaries;
+use crate::access::extractors::{Readable, UpToDate};
+use crate::history::cache_store;
 use crate::http::{HttpError, Result};
 use crate::pages::{
     Cell, Column, CommentPreview, Frame, JobLinks, LinksByRun, Page, Params, Posting, ProblemCards,
-    Table, tables,
+    Table, Tone, tables,
 };
 use crate::publishing::comments::{self, CommentState};
 use crate::repos::Repo;
 use crate::runs::{self, Filter};
-use crate::{Service, State, compute};
+use crate::{Service, State, compute, pulls};
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use matrixlens_core::model::{CommentMode, Config, PullNumber};
+use matrixlens_core::model::text::fingerprint;
+use matrixlens_core::model::{CommentMode, Config, PullNumber, Run};
 use matrixlens_core::render::{story, words};
 use matrixlens_core::report::pushes::{JobRef, PushChanges, Pushes};
-use matrixlens_core::wire::{compare_path, run_path};
+use matrixlens_core::report::{Clearance, CommitSummary};
+use matrixlens_core::wire::{compare_path, pull_path, run_path};
 use serde::Deserialize;
 use std::sync::Arc;
 use tokio::task::JoinSet;
@@ -35,7 +38,15 @@ const RUNS_LISTED: usize = 500;
 struct PullPage<'a> {
     frame: Frame<'a>,
     number: PullNumber,
+    path: String,
     title: Option<&'a str>,
+    author: Option<&'a str>,
+    /// The latest run, for its branches.
+    latest: Option<&'a Run>,
+    is_closed: bool,
+    version: String,
+    /// Nothing is running, so the page need not ask for changes often.
+    is_idle: bool,
     trouble: Option<String>,
     /// The problems of the latest push on this page, if that push is the head.
     problems: Option<ProblemCards<'a>>,
@@ -46,7 +57,9 @@ struct PullPage<'a> {
 }
 
 struct Push {
+    id: String,
     commit: String,
+    author: Option<String>,
     result: Cell,
     started: Cell,
     /// For each workflow, its run, and its comparison with the run in the push before.
@@ -77,14 +90,18 @@ pub async fn pull(
 ) -> Result<Response> {
     let (service, params) = (&app.service, &page.params);
     let config = service.config(repo.id).await?;
-    let all = CommitResults::of_each_push(&service.pull(&repo, number, &config).await?);
+    // Read the version first, so that a change during rendering is not missed.
+    let version = version_of(service, &repo, number).await?;
+    let pull = service.pull(&repo, number, &config).await?;
+    let all = CommitResults::of_each_push(&pull);
+    let stored = pulls::get(&service.pool, repo.id, number).await?;
     let filter = Filter {
         pr: Some(number),
         ..Filter::default()
     };
     let listed = runs::list(&service.pool, &repo, &filter, RUNS_LISTED).await?;
     // All of the pull request's runs may be shared with another pull request, and listed there.
-    if listed.is_empty() && all.is_empty() {
+    if listed.is_empty() && all.is_empty() && stored.heads.is_empty() {
         return Err(HttpError::not_found());
     }
     let first: usize = params
@@ -110,14 +127,27 @@ pub async fn pull(
         }));
     }
     let head = head.map(CommitReports::summary);
-    let runs = tables::runs(params, &listed);
-    let may_mark = Maintainer::form_token(&app, &page, &repo).is_some();
+    let runs = tables::runs(params, &listed).showing(5);
+    let may_mark = page.maintainers_token(&repo).is_some();
+    let latest = listed.first().map(|latest| &latest.run);
     let body = PullPage {
         frame: page.frame(Some(&repo)),
         number,
-        title: listed
-            .first()
-            .and_then(|latest| latest.run.title.as_deref()),
+        path: pull_path(&repo.name, number),
+        title: stored
+            .title
+            .as_deref()
+            .or(latest.and_then(|run| run.title.as_deref())),
+        author: stored
+            .author
+            .as_deref()
+            .or(latest.and_then(|run| run.author.as_deref())),
+        latest,
+        is_closed: pull.target.is_closed,
+        version,
+        is_idle: head
+            .as_ref()
+            .is_some_and(|head| head.finished && head.clearance() != Clearance::Pending),
         trouble: state.trouble,
         comment,
         problems: head
@@ -132,6 +162,22 @@ pub async fn pull(
         .flat_map(|push| &push.lists)
         .map(|list| &list.table);
     page.show(body, of_pushes.chain([&runs]))
+}
+
+/// An open page polls this route.
+pub async fn version(
+    app: State,
+    Readable(repo): Readable,
+    Path(PullPath { number }): Path<PullPath>,
+) -> Result<String> {
+    version_of(&app.service, &repo, number).await
+}
+
+/// Changes with the pull request's own runs, and with the history that they are judged by.
+async fn version_of(service: &Service, repo: &Repo, number: PullNumber) -> Result<String> {
+    let own = summaries::inputs(&service.pool, repo.id, &[number]).await?;
+    let history = cache_store::history_version(&service.pool, repo.id).await?;
+    Ok(format!("{:x}-{history}", own.first().unwrap_or(&0)))
 }
 
 #[derive(Default)]
@@ -231,8 +277,11 @@ impl Push {
                 .map(|other| &other.report.run);
             let earlier = earlier.find(|other| other.workflow() == run.workflow());
             PushRun {
-                run: Cell::standing(report.standing(), run.workflow_label().unwrap_or(&run.id))
-                    .to(run_path(&run.repo, &run.id)),
+                run: Cell::toned(
+                    Tone::of_summary(&CommitSummary::of(&[report])),
+                    run.workflow_label().unwrap_or(&run.id),
+                )
+                .to(run_path(&run.repo, &run.id)),
                 compare: earlier.map(|earlier| compare_path(&run.repo, &earlier.id, &run.id)),
             }
         });
@@ -271,8 +320,16 @@ impl Push {
             });
         let by_run = || format!("Run {}", first_run.map_or("", |run| &run.report.run.id));
         Self {
+            id: format!(
+                "push-{}",
+                reports
+                    .sha
+                    .as_deref()
+                    .map_or(id.clone(), |sha| format!("{:x}", fingerprint([sha])))
+            ),
             commit: reports.sha.as_deref().map_or_else(by_run, words::short_sha),
-            result: Cell::standing(summary.standing, story::headline(&summary)),
+            result: Cell::toned(Tone::of_summary(&summary), story::headline(&summary)),
+            author: first_run.and_then(|run| run.report.run.commit_author.clone()),
             started: Cell::time(
                 summary
                     .reports

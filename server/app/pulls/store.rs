@@ -2,6 +2,8 @@
 
 use crate::database::Result;
 use crate::forge::{ForgePull, Source};
+use matrixlens_core::model::limits;
+use matrixlens_core::model::text::{clip, without_nul};
 use matrixlens_core::model::{
     CommitSha, ForgeRepoId, Origin, PullLink, PullNumber, RepoId, RunId, RunNumber, Time, Totals,
 };
@@ -23,12 +25,16 @@ pub async fn note(
     source: Source,
     retargeted_at: Option<Time>,
 ) -> Result<()> {
+    let storable = |text: &str| without_nul(clip(text, limits::ID_BYTES));
     sqlx::query!(
-        "insert into pulls (repo_id, number, head_repo_id, head_branch, base_branch, heads, open_until, retargeted_at)
-        values ($1, $2, $3, $4, $5, array[$6], coalesce($8::timestamptz, '9999-01-01'), $9)
+        "insert into pulls (repo_id, number, head_repo_id, head_branch, base_branch, heads, open_until, retargeted_at,
+                            title, author, updated_at)
+        values ($1, $2, $3, $4, $5, array[$6], coalesce($8::timestamptz, '9999-01-01'), $9, $10, $11, $12)
          on conflict (repo_id, number) do update
             set head_repo_id = coalesce($3, pulls.head_repo_id), head_branch = $4, base_branch = $5,
-                retargeted_at = greatest(pulls.retargeted_at, $9),
+                retargeted_at = greatest(pulls.retargeted_at, $9), author = coalesce($11, pulls.author),
+                title = case when $12 < pulls.updated_at then pulls.title else coalesce($10, pulls.title) end,
+                updated_at = greatest(pulls.updated_at, $12),
                 heads = case when $7 or $6 <> all(pulls.heads)
                              then array_remove(pulls.heads, $6) || $6::text else pulls.heads end,
             open_until = case when $7 then excluded.open_until
@@ -39,7 +45,12 @@ pub async fn note(
         pull.head.branch.as_deref().unwrap_or_default(),
         pull.base.branch.as_deref().unwrap_or_default(),
         pull.head.sha.as_deref().unwrap_or_default(),
-        source == Source::Api, pull.closed_at, retargeted_at,
+        source == Source::Api,
+        pull.closed_at,
+        retargeted_at,
+        pull.title.as_deref().map(storable),
+        pull.author.as_deref().map(storable),
+        pull.updated_at,
     )
     .execute(db)
     .await?;
@@ -81,13 +92,15 @@ pub struct StoredPull {
     pub retargeted_at: Option<Time>,
     /// When the pull request was closed, or a far future date while it is open.
     pub open_until: Option<Time>,
+    pub title: Option<String>,
+    pub author: Option<String>,
 }
 
 pub async fn get(db: impl PgExecutor<'_>, repo: RepoId, number: PullNumber) -> Result<StoredPull> {
     let query = sqlx::query_as!(
         StoredPull,
         r#"select heads as "heads: Vec<CommitSha>", head_repo_id as "head_repo: _", nullif(head_branch, '') as head_branch,
-                  nullif(base_branch, '') as base_branch, retargeted_at, open_until
+                  nullif(base_branch, '') as base_branch, retargeted_at, open_until, title, author
            from pulls where repo_id = $1 and number = $2"#,
         repo.0,
         number.0,

@@ -1,78 +1,164 @@
-//! The list of repositories.
+//! The list of repositories, each with its default branch's state and its week.
 
+use super::Repo;
 use crate::access::extractors::readable_repos;
 use crate::http::Result;
-use crate::pages::{Cell, Column, Frame, Page, Table};
+use crate::pages::{Cell, Column, Frame, Page, Params, Table, Tone};
 use crate::runs::{self, Filter};
-use crate::{State, demo};
+use crate::usage::week_tiles::WeekTiles;
+use crate::{Service, State, database, demo};
 use askama::Template;
 use axum::response::Response;
 use matrixlens_core::render::words;
 
-const REPOS_SHOWN: usize = 200;
+const REPOS_A_PAGE: usize = 40;
 
 #[derive(Template)]
 #[template(path = "repos/home.html")]
 struct Home<'a> {
     frame: Frame<'a>,
-    repos: &'a Table,
-    examples: &'a Table,
+    repos: &'a [Row],
+    examples: &'a [Row],
+    tour: Vec<demo::Sight>,
+    /// The repositories that match the search, on all pages.
+    matching: usize,
+    failing: usize,
+    pages: Vec<Cell>,
     url: &'a str,
 }
 
-pub async fn home(app: State, page: Page) -> Result<Response> {
-    let pool = &app.pool;
-    let mut repos = Vec::new();
-    let mut examples = Vec::new();
-    let is_whole = page.params.get("all").or(page.params.get("csv")).is_some();
-    for repo in readable_repos(&app, &page.viewer).await? {
-        app.service.digest_latest(&repo).await?;
-        let latest = runs::list(pool, &repo, &Filter::default(), 1).await?.pop();
-        let name = Cell::new(repo.name.as_str()).to(format!("/r/{}", repo.name));
-        let result = latest.as_ref().map_or(Cell::new("no runs yet"), |latest| {
-            Cell::tally(&latest.run, &latest.totals)
+struct Row {
+    name: Cell,
+    /// Its text is empty if the default branch has no result.
+    branch: Cell,
+    latest_result: Cell,
+    latest_time: Cell,
+    is_public: bool,
+    tiles: WeekTiles,
+}
+
+impl Row {
+    async fn load(service: &Service, repo: &Repo) -> database::Result<Self> {
+        service.digest_latest(repo).await?;
+        let latest = runs::list(&service.pool, repo, &Filter::default(), 1)
+            .await?
+            .pop();
+        let state = service
+            .branch_state(repo, &repo.default_branch, None)
+            .await?;
+        let branch = state.map(|state| {
+            let text = format!("{}: {}", repo.default_branch, words::tally(&state.totals));
+            Cell::toned(Tone::of_jobs(state.totals.standing(), &state.totals), text)
         });
-        if let Some(note) = demo::note(&repo.name) {
-            examples.push(vec![name, result, Cell::new(note).class("prose")]);
-        } else {
-            let mut branch = Cell::default();
-            if (repos.len() < REPOS_SHOWN || is_whole)
-                && let Some(state) = app
-                    .service
-                    .branch_state(&repo, &repo.default_branch, None)
-                    .await?
-            {
-                let text = format!("{}: {}", repo.default_branch, words::tally(&state.totals));
-                branch = Cell::standing(state.totals.standing(), text);
-            }
-            let time = Cell::time(latest.map(|latest| latest.created_at));
-            let visibility = Cell::new(if repo.is_public() {
-                "public"
-            } else {
-                "private"
-            });
-            repos.push(vec![name, branch, result, time, visibility]);
-        }
+        let name = Cell::new(repo.name.as_str()).to(format!("/r/{}", repo.name));
+        Ok(Self {
+            name: name.detail(demo::note(&repo.name).map(str::to_owned)),
+            branch: branch.unwrap_or_default(),
+            latest_result: latest.as_ref().map_or(Cell::new("no runs yet"), |one| {
+                Cell::tally(&one.run, &one.totals)
+            }),
+            latest_time: Cell::time(latest.map(|latest| latest.created_at)),
+            is_public: repo.is_public(),
+            tiles: WeekTiles::of(&*service.week(repo).await?),
+        })
     }
-    let columns = [
-        Column::text("Repository"),
-        Column::text("Default branch"),
-        Column::text("Latest run"),
-        Column::text("When (UTC)"),
-        Column::text("Visibility"),
-    ];
-    let repos = Table::new(&page.params, "repositories", columns, repos).showing(REPOS_SHOWN);
-    let columns = [
-        Column::text("Repository"),
-        Column::text("Latest run"),
-        Column::text("What it is"),
-    ];
-    let examples = Table::new(&page.params, "examples", columns, examples);
+}
+
+pub async fn home(app: State, page: Page) -> Result<Response> {
+    let params = &page.params;
+    let wanted = params.get("repo").unwrap_or_default().trim().to_lowercase();
+    let mut all = readable_repos(&app, &page.viewer).await?;
+    all.retain(|repo| repo.name.as_str().to_lowercase().contains(&wanted));
+    let (mut examples, own): (Vec<Repo>, Vec<Repo>) = all
+        .into_iter()
+        .partition(|repo| demo::note(&repo.name).is_some());
+    examples.sort_by_key(|repo| demo::position(&repo.name));
+    let tour = demo::tour(&examples);
+    let first = params
+        .get("first")
+        .and_then(|first| first.parse().ok())
+        .filter(|first| *first < own.len())
+        .unwrap_or(0);
+    let shown = match params.get("csv") {
+        Some(_) => &own[..],
+        None => &own[first..own.len().min(first + REPOS_A_PAGE)],
+    };
+    let (repos, examples) = (
+        load(&app.service, shown).await?,
+        load(&app.service, &examples).await?,
+    );
+    let to_page = |label: &str, first: usize| {
+        Cell::new(label).to(params.with("first", &first.to_string()).link(""))
+    };
+    let earlier = (first > 0).then(|| to_page("Previous page", first.saturating_sub(REPOS_A_PAGE)));
+    let later =
+        (first + shown.len() < own.len()).then(|| to_page("Next page", first + REPOS_A_PAGE));
     let body = Home {
         frame: page.frame(None),
         repos: &repos,
         examples: &examples,
+        tour,
+        matching: own.len(),
+        failing: repos
+            .iter()
+            .filter(|row| row.branch.class == Tone::Failed.class())
+            .count(),
+        pages: earlier.into_iter().chain(later).collect(),
         url: &app.service.settings.public_url,
     };
-    page.show(body, [&repos, &examples])
+    page.show(body, [&csv_table(params, &repos)])
+}
+
+async fn load(service: &Service, repos: &[Repo]) -> database::Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for repo in repos {
+        rows.push(Row::load(service, repo).await?);
+    }
+    Ok(rows)
+}
+
+/// This table is only for the download, since the page's rows hold trends.
+fn csv_table(params: &Params, repos: &[Row]) -> Table {
+    let row = |row: &Row| {
+        let (tiles, nothing) = (&row.tiles, Cell::default());
+        let visibility = Cell::new(if row.is_public { "public" } else { "private" });
+        let [money, hours] = if tiles.is_cost_in_money {
+            [&tiles.cost.value, &nothing]
+        } else {
+            [&nothing, &tiles.cost.value]
+        };
+        let own = [
+            &row.name,
+            &row.branch,
+            &row.latest_result,
+            &row.latest_time,
+            &visibility,
+        ];
+        let of_the_week = [
+            &tiles.pass_rate.value,
+            &tiles.wall_time.value,
+            &tiles.cache_hits.value,
+            money,
+            hours,
+        ];
+        own.into_iter().chain(of_the_week).cloned().collect()
+    };
+    let columns = [
+        "Repository",
+        "Default branch",
+        "Latest run",
+        "When (UTC)",
+        "Visibility",
+        "Pass rate",
+        "Wall time, median",
+        "Cache hits",
+        "Money",
+        "Hours, where there are no prices",
+    ];
+    Table::new(
+        params,
+        "repositories",
+        columns.map(Column::text),
+        repos.iter().map(row),
+    )
 }

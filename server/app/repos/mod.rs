@@ -6,6 +6,7 @@ pub mod config_api;
 pub mod configs;
 pub mod home_page;
 pub mod repo;
+pub mod settings_forms;
 pub mod settings_page;
 mod store;
 pub mod sync_repo;

@@ -14,6 +14,8 @@ pub struct Repo {
     /// The administrator's choice, which overrules the forge's.
     pub admin_public: Option<bool>,
     pub forge_default_branch: Option<String>,
+    /// The administrator has named the default branch, which overrules the forge and the runs.
+    pub has_own_default_branch: bool,
     pub default_branch: String,
     /// Nobody has named the default branch, and the runs suggest no other than `main`.
     pub default_branch_is_assumed: bool,
@@ -31,6 +33,8 @@ pub struct Repo {
     pub forge_paused_until: Option<Time>,
     pub access_changed_at: Option<Time>,
     pub caught_up_to: Time,
+    /// Deliveries about runs from this time on may have been refused.
+    pub missed_since: Option<Time>,
     pub runs_etag: Option<String>,
     pub created_at: Time,
 }

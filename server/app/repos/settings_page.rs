@@ -1,25 +1,22 @@
 //! A repository's settings. Maintainers may change the config, and only the administrator the rest.
 
-use super::configs::{self, ConfigChange, StoredConfig};
-use super::validation::{check_settings, check_text};
-use super::{Repo, changes};
-use crate::access::api::revoke;
+use super::Repo;
+use super::configs::{self, StoredConfig};
+use super::settings_forms::{Action, Fields, Outcome, fingerprint_of};
 use crate::access::extractors::Readable;
 use crate::access::maintainer::Maintainer;
 use crate::access::session::{check_form, form_token};
-use crate::access::{self};
 use crate::forge::Forge;
-use crate::http::{HttpError, Result};
-use crate::pages::{Cell, Column, Frame, Page, Table};
+use crate::http::Result;
+use crate::pages::{Ago, Cell, Column, Frame, Page, Table};
 use crate::runs::{self, Filter};
-use crate::{State, compute, imports};
+use crate::{State, access, compute};
 use askama::Template;
 use axum::Form;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use matrixlens_core::model::{Config, ConfigPreview, InputError, RunId, text};
-use matrixlens_core::wire::{RepoSettings, Role, Token, TokenId};
-use serde::Deserialize;
+use matrixlens_core::model::{Config, ConfigPreview, RunId};
+use matrixlens_core::wire::{Role, Token};
 
 /// The preview uses the latest of this many runs that has jobs.
 const RUNS_TRIED: usize = 20;
@@ -32,11 +29,13 @@ struct SettingsPage<'a> {
     forge: Forge,
     url: &'a str,
     csrf: &'a str,
+    form_id: String,
     can_import: bool,
     tokens: Vec<Token>,
     stored: &'a StoredConfig,
     /// The text in the editor.
     config: &'a str,
+    is_a_draft: bool,
     /// The fingerprint of the config that the text was edited from.
     shown_config: i64,
     preview: Option<&'a Preview>,
@@ -48,50 +47,20 @@ struct SettingsPage<'a> {
 struct Answer {
     refusal: Option<String>,
     new_token: Option<String>,
-    /// A config that is not saved.
-    draft: Option<String>,
-    /// For a preview: the fingerprint of the config that the draft was edited from.
-    draft_of: Option<i64>,
+    /// What was typed and is not saved, which the page shows again.
+    typed: Fields,
+}
+
+impl Answer {
+    fn asks_to_delete(&self) -> bool {
+        matches!(self.typed.action, Action::AskToDelete | Action::Delete)
+    }
 }
 
 struct Preview {
     run: Cell,
     idle_rules: Vec<String>,
     tags: Table,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Action {
-    SaveSettings,
-    RemoveAlertUrl,
-    Import,
-    CreateToken,
-    RevokeToken,
-    PreviewConfig,
-    SaveConfig,
-    RemoveConfig,
-}
-
-/// The fields of all the page's forms.
-#[derive(Deserialize)]
-pub struct Fields {
-    #[serde(default)]
-    csrf: String,
-    action: Action,
-    public: Option<bool>,
-    default_branch: Option<String>,
-    alert_url: Option<String>,
-    owner: Option<String>,
-    name: Option<String>,
-    role: Option<Role>,
-    token: Option<TokenId>,
-    config: Option<String>,
-    /// What the page showed when it was loaded, which may be long ago. A field counts as changed
-    /// only if it differs from this.
-    shown_public: Option<bool>,
-    shown_default_branch: Option<String>,
-    shown_config: Option<i64>,
 }
 
 pub async fn settings(
@@ -109,139 +78,54 @@ pub async fn change(
     page: Page,
     Readable(repo): Readable,
     headers: HeaderMap,
-    Form(fields): Form<Fields>,
+    Form(typed): Form<Fields>,
 ) -> Result<Response> {
-    check_form(&fields.csrf, form_token(&headers))?;
+    check_form(&typed.csrf, form_token(&headers))?;
     Maintainer::require(&app, &page.viewer, &headers, &repo).await?;
-    // A browser sends a text area's lines with CRLF.
-    let draft = fields
-        .config
-        .as_ref()
-        .map(|text| text::without_nul(text.replace("\r\n", "\n")));
-    let done = match fields.action {
-        Action::PreviewConfig | Action::SaveConfig | Action::RemoveConfig => {
-            change_config(&app, &repo, &fields, draft.as_deref().unwrap_or_default()).await
+    if typed.is_for_the_administrator() {
+        page.viewer.require_admin()?;
+    }
+    let mut answer = Answer::default();
+    match typed.act(&app, &repo).await {
+        Ok(Outcome::Done(what)) => {
+            return Ok(
+                Redirect::to(&format!("/r/{}/settings?done={what}#main", repo.name))
+                    .into_response(),
+            );
         }
-        _ => {
-            page.viewer.require_admin()?;
-            administer(&app, &repo, &fields).await
-        }
-    };
-    match done {
-        Ok(Some(answer)) => show(&app, &page, &repo, answer).await,
-        Ok(None) => Ok(Redirect::to(&format!("/r/{}/settings?saved=1", repo.name)).into_response()),
-        // Show the page again, so that a config that was typed is not lost.
+        Ok(Outcome::Deleted) => return Ok(Redirect::to("/").into_response()),
+        Ok(Outcome::NewToken(token)) => answer.new_token = Some(token),
+        Ok(Outcome::Shown) => answer.typed = typed,
         Err(error) if error.status == StatusCode::UNPROCESSABLE_ENTITY => {
-            let answer = Answer {
-                refusal: Some(error.detail),
-                draft,
-                ..Answer::default()
-            };
-            Ok((
-                StatusCode::UNPROCESSABLE_ENTITY,
-                show(&app, &page, &repo, answer).await?,
-            )
-                .into_response())
+            (answer.typed, answer.refusal) = (typed, Some(error.detail));
         }
-        Err(error) => Err(error),
+        Err(error) => return Err(error),
     }
-}
-
-/// Returns `None` if the page only has to be reloaded.
-async fn change_config(
-    app: &State,
-    repo: &Repo,
-    fields: &Fields,
-    draft: &str,
-) -> Result<Option<Answer>> {
-    let action = fields.action;
-    let source = (action != Action::RemoveConfig).then_some(draft);
-    compute(|| source.map(Config::parse).transpose())?;
-    if action == Action::PreviewConfig {
-        return Ok(Some(Answer {
-            draft: Some(draft.to_owned()),
-            draft_of: fields.shown_config,
-            ..Answer::default()
-        }));
-    }
-    let mut tx = app.pool.begin().await?;
-    let in_force = configs::in_force(&mut *tx, repo.id).await?;
-    if fields
-        .shown_config
-        .is_some_and(|shown| shown != fingerprint_of(&in_force))
-    {
-        let reason = "has changed since this page was loaded. Look at it in another tab, or press \
-                      the button again to replace it";
-        return Err(InputError::new("config", reason).into());
-    }
-    changes::change_config(&mut tx, repo.id, ConfigChange::Put(source)).await?;
-    tx.commit().await?;
-    Ok(None)
-}
-
-fn fingerprint_of(config: &StoredConfig) -> i64 {
-    text::fingerprint([config.source.as_str()])
-}
-
-async fn administer(app: &State, repo: &Repo, fields: &Fields) -> Result<Option<Answer>> {
-    let pool = &app.pool;
-    let typed = |text: &Option<String>| {
-        Some(text.as_ref()?.trim().to_owned()).filter(|text| !text.is_empty())
-    };
-    let shown_public = fields.shown_public.unwrap_or(repo.is_public());
-    let shown_branch = fields.shown_default_branch.as_ref();
-    let shown_branch = shown_branch.unwrap_or(&repo.default_branch);
-    let settings = match fields.action {
-        // A setting that the user did not change keeps following the forge.
-        Action::SaveSettings => RepoSettings {
-            public: fields.public.filter(|public| *public != shown_public),
-            default_branch: typed(&fields.default_branch).filter(|name| name != shown_branch),
-            alert_url: typed(&fields.alert_url),
-            owner: typed(&fields.owner),
-            github: None,
-        },
-        Action::RemoveAlertUrl => RepoSettings {
-            alert_url: Some(String::new()),
-            owner: typed(&fields.owner),
-            ..RepoSettings::default()
-        },
-        Action::CreateToken => {
-            let name = typed(&fields.name).unwrap_or_default();
-            check_text("name", &name)?;
-            let role = fields.role.unwrap_or_default();
-            if role == Role::Admin {
-                return Err(InputError::new("role", "takes read or write").into());
-            }
-            let created = access::create_token(pool, Some(repo.id), role, &name).await?;
-            return Ok(Some(Answer {
-                new_token: Some(created.token),
-                ..Answer::default()
-            }));
-        }
-        Action::RevokeToken => {
-            revoke(app, fields.token.ok_or_else(HttpError::not_found)?).await?;
-            return Ok(None);
-        }
-        _ => {
-            let mut tx = pool.begin().await?;
-            imports::forget(&mut *tx, repo.id).await?;
-            changes::import_history(&mut tx, repo.id).await?;
-            tx.commit().await?;
-            return Ok(None);
-        }
-    };
-    check_settings(&settings)?;
-    let mut tx = pool.begin().await?;
-    changes::set(&mut tx, repo.id, &settings).await?;
-    tx.commit().await?;
-    Ok(None)
+    let status = answer
+        .refusal
+        .as_ref()
+        .map_or(StatusCode::OK, |_| StatusCode::UNPROCESSABLE_ENTITY);
+    Ok((status, show(&app, &page, &repo, answer).await?).into_response())
 }
 
 async fn show(app: &State, page: &Page, repo: &Repo, answer: Answer) -> Result<Response> {
     let service = &app.service;
     let stored = configs::in_force(&service.pool, repo.id).await?;
-    let config = answer.draft.as_deref().unwrap_or(&stored.source);
-    let preview = preview(app, page, repo, config).await?;
+    let draft = answer.typed.draft();
+    let config = draft.as_deref().unwrap_or(&stored.source);
+    let mut preview = preview(app, page, repo, config).await?;
+    if draft.is_some() {
+        // A link would load the page without the draft.
+        preview = preview.map(|preview| Preview {
+            tags: preview.tags.without_links(),
+            ..preview
+        });
+    }
+    // After a refusal to save, pressing the button again replaces whatever is in force.
+    let draft_of = answer
+        .typed
+        .shown_config
+        .filter(|_| answer.typed.action == Action::PreviewConfig);
     let mut tokens = access::tokens(&service.pool).await?;
     tokens.retain(|token| !token.revoked && token.repo.as_deref() == Some(repo.name.as_str()));
     let body = SettingsPage {
@@ -249,12 +133,14 @@ async fn show(app: &State, page: &Page, repo: &Repo, answer: Answer) -> Result<R
         repo,
         url: &service.settings.public_url,
         csrf: page.csrf.as_deref().unwrap_or_default(),
+        form_id: hex::encode(rand::random::<[u8; 16]>()),
         forge: app.service.forge_of(repo),
         can_import: service.calls_forge_for(repo) && service.settings.import_days > 0,
         tokens,
         stored: &stored,
         config,
-        shown_config: answer.draft_of.unwrap_or(fingerprint_of(&stored)),
+        is_a_draft: draft.is_some(),
+        shown_config: draft_of.unwrap_or(fingerprint_of(&stored)),
         preview: preview.as_ref(),
         answer: &answer,
     };
@@ -281,7 +167,7 @@ async fn preview(app: &State, page: &Page, repo: &Repo, source: &str) -> Result<
     let preview = compute(|| ConfigPreview::of(&config, document.jobs));
     let rows = preview.jobs.iter().map(|job| {
         vec![
-            Cell::new(&job.name).class("name"),
+            Cell::job(&job.name),
             Cell::new(job.tags.spelled()).class("prose code"),
         ]
     });
@@ -293,7 +179,8 @@ async fn preview(app: &State, page: &Page, repo: &Repo, source: &str) -> Result<
             ["Job", "Tags"].map(Column::text),
             rows,
         )
-        .showing(200),
+        .showing(200)
+        .class("tall"),
         idle_rules: preview.idle_rules,
     }))
 }

@@ -14,7 +14,8 @@ macro_rules! select {
                  github_public as forge_public, admin_public, default_branch, one_off_tags,
                  github_default_branch as forge_default_branch, use_github as uses_forge,
                  installation_id, sends_events, uninstalled, github_checked_at as forge_checked_at,
-                 github_paused_until as forge_paused_until, access_changed_at, caught_up_to, runs_etag, created_at, alert_url is not null as has_alert_url,
+                 github_paused_until as forge_paused_until, access_changed_at, caught_up_to, missed_since, runs_etag, created_at,
+                 admin_default_branch is not null as has_own_default_branch, alert_url is not null as has_alert_url,
                  array(select owner from owner_addresses where repo_id = repos.id order by owner) as alerted_owners,
                 num_nonnulls(admin_default_branch, github_default_branch, guessed_default_branch) = 0
                     as default_branch_is_assumed
@@ -179,12 +180,17 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &RepoSettings) -> 
     sqlx::query!(
         "update repos set admin_public = coalesce($2, admin_public), use_github = coalesce($4,
          use_github),
-                          admin_default_branch = coalesce($3, admin_default_branch), alert_url = nullif(coalesce($5, alert_url), '') where id = $1",
+                          admin_default_branch = nullif(coalesce($3, admin_default_branch), ''),
+                          alert_url = nullif(coalesce($5, alert_url), '') where id = $1",
         id.0,
         settings.public,
         settings.default_branch,
         settings.github,
- if settings.owner.is_none() { settings.alert_url.as_ref() } else { None },
+        if settings.owner.is_none() {
+            settings.alert_url.as_ref()
+        } else {
+            None
+        },
     )
     .execute(&mut *tx)
     .await?;

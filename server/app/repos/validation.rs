@@ -18,10 +18,10 @@ pub fn check_text(field: &str, text: &str) -> Result<()> {
 pub fn check_settings(settings: &RepoSettings) -> Result<()> {
     if let Some(branch) = &settings.default_branch {
         check_text("default_branch", branch)?;
-        if branch.is_empty() || branch.trim() != branch {
+        if branch.trim() != branch {
             return Err(HttpError::invalid(
                 "default_branch",
-                "takes a branch's name, which is not empty and has no spaces around it",
+                "takes a branch's name with no spaces around it, or nothing to follow the forge again",
             ));
         }
     }

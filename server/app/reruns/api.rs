@@ -37,11 +37,16 @@ impl Maintainer {
         if let Some(obstacle) = service.obstacle_to_reruns(repo).await {
             return Err(conflict(&obstacle));
         }
-        let totals = service
+        let matrix = service
             .matrix(key, &*service.config(repo.id).await?)
-            .await?
-            .totals();
-        if !totals.has_jobs_to_run_again() {
+            .await?;
+        if service.ran_at_forge(repo, &matrix.run) == Some(false) {
+            return Err(conflict(&format!(
+                "it is no run of {} Actions",
+                service.forge_of(repo)
+            )));
+        }
+        if !matrix.totals().has_jobs_to_run_again() {
             return Err(conflict("no job of this run has failed or was cancelled"));
         }
         let asked = send_rerun::ask(

@@ -3,18 +3,20 @@
 use super::Filter;
 use crate::access::extractors::UpToDate;
 use crate::http::Result;
-use crate::pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table, tables};
+use crate::pages::{Cell, Choice, Column, Form, Frame, Page, Params, Table, Tone, tables};
 use crate::repos::Repo;
 use crate::{Service, State, compute, runs};
 use askama::Template;
 use axum::response::Response;
 use indexmap::IndexMap;
+use matrixlens_core::model::text::clip;
 use matrixlens_core::model::{Run, RunId, Totals};
 use matrixlens_core::render::words;
 use matrixlens_core::report::Matrix;
 use matrixlens_core::report::compare::{Comparison, TagChange};
 
 const RUNS_OFFERED: usize = 60;
+const WORTH_A_MENTION_S: f64 = 30.0;
 
 #[derive(Template)]
 #[template(path = "runs/compare.html")]
@@ -26,6 +28,7 @@ struct ComparePage<'a> {
 }
 
 struct Tables {
+    headline: Headline,
     summary: Table,
     newly_failing: Table,
     failing_untested_before: Table,
@@ -36,6 +39,39 @@ struct Tables {
     by_tag: Table,
     steps: Table,
     targets: Table,
+}
+
+/// What the comparison comes to, beside the counts of its tables.
+struct Headline {
+    tone: Tone,
+    wall_change_s: Option<f64>,
+    /// The target, or else the step, that has changed most, if by enough to mention.
+    largest_change: Option<(String, Cell)>,
+}
+
+impl Headline {
+    fn of(before: &Matrix, after: &Matrix, comparison: &Comparison) -> Self {
+        let is_worse =
+            !comparison.newly_failing.is_empty() || !comparison.failing_untested_before.is_empty();
+        let mut largest = comparison
+            .targets
+            .first()
+            .into_iter()
+            .chain(comparison.steps.first());
+        let largest = largest.find(|delta| delta.change_s.abs() >= WORTH_A_MENTION_S);
+        Self {
+            tone: match (is_worse, comparison.still_failing.is_empty()) {
+                (true, _) => Tone::Failed,
+                (false, false) => Tone::Warning,
+                (false, true) => Tone::Passed,
+            },
+            wall_change_s: after
+                .wall_seconds()
+                .zip(before.wall_seconds())
+                .map(|(after, before)| after - before),
+            largest_change: largest.map(|delta| (delta.name.clone(), tables::change(delta))),
+        }
+    }
 }
 
 pub async fn compare(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
@@ -121,6 +157,7 @@ async fn offered_runs(
                     .as_deref()
                     .map_or(run.id.to_string(), words::short_sha),
             ),
+            run.title.as_deref().map(|title| clip(title, 50)),
             run.workflow_label().map(str::to_owned),
             run.created_at.map(|time| time.format("%F %R").to_string()),
             result,
@@ -144,6 +181,7 @@ impl Tables {
     fn of(params: &Params, before: &Matrix, after: &Matrix) -> Self {
         let comparison = Comparison::of(before, after);
         Self {
+            headline: Headline::of(before, after, &comparison),
             summary: summary(params, before, after),
             newly_failing: tables::jobs(params, "newly-failing", after, &comparison.newly_failing),
             failing_untested_before: tables::jobs(
@@ -198,11 +236,19 @@ fn summary(params: &Params, before: &Matrix, after: &Matrix) -> Table {
     let rows = [
         both(
             "Run",
-            runs.map(|run| Cell::run(&run.repo, &run.id).class("number")),
+            runs.map(|run| {
+                Cell::run(&run.repo, &run.id)
+                    .class("number")
+                    .detail(run.title.clone())
+            }),
         ),
         both(
             "Commit",
-            runs.map(|run| Cell::commit(run.sha.as_deref()).class("number code")),
+            runs.map(|run| {
+                Cell::commit(run.sha.as_deref())
+                    .class("number code")
+                    .detail(run.commit_author.clone().or(run.author.clone()))
+            }),
         ),
         both("Jobs", totals.map(|totals| Cell::count(totals.jobs))),
         both("Failed", totals.map(|totals| Cell::count(totals.failed))),

@@ -1,20 +1,19 @@
 //! A run's jobs, filtered and sorted by any tag.
 
-use crate::pages::{Axes, Cell, Choice, Column, Form, JobLinks, NO_VALUE, Params, Sort, Table};
+use super::pivot::{OTHERS, Pivot};
+use crate::pages::{Axes, Cell, Column, Form, JobLinks, Params, Sort, Table};
 use matrixlens_core::model::text::natural_order;
 use matrixlens_core::model::{Job, Totals};
-use matrixlens_core::render::words;
 use matrixlens_core::report::owners::{self, Owners};
-use matrixlens_core::report::{Condition, Matrix, Ranges, Report};
+use matrixlens_core::report::{Matrix, Report};
 use std::cmp::Ordering;
 
 const MAX_TAG_COLUMNS: usize = 16;
+const ROWS_SHOWN: usize = 15;
 
 pub struct JobList {
     pub form: Form,
     pub table: Table,
-    /// What the filter selects, if there is one.
-    pub selection: Option<String>,
 }
 
 impl JobList {
@@ -25,14 +24,24 @@ impl JobList {
         axes: &Axes,
         links: &JobLinks,
         owners: &Owners,
+        pivot: Option<&Pivot>,
     ) -> Self {
         let owners: Vec<Vec<String>> = matrix.latest().map(|job| owners.of_job(job)).collect();
         let filter = params.filter();
         let result = params.get("result").unwrap_or_default();
         let in_name = params.get("q").unwrap_or_default().to_lowercase();
         let in_problem = params.get("problem").map(|key| report.jobs_of_problem(key));
+        let others: Vec<&String> = params
+            .0
+            .iter()
+            .filter(|(name, _)| name == OTHERS)
+            .map(|(_, tag)| tag)
+            .collect();
         let is_wanted = |(index, job): &(usize, &Job)| {
-            has_tags(job, &filter)
+            filter.selects(&job.tags)
+                && others
+                    .iter()
+                    .all(|tag| pivot.is_some_and(|pivot| pivot.is_among_others(tag, job)))
                 && has_result(job, result)
                 && owners::include(&owners[*index], params.get("owner"))
                 && job.name.to_lowercase().contains(&in_name)
@@ -61,7 +70,10 @@ impl JobList {
                 tags.iter()
                     .map(|tag| Cell::maybe(job.tags.get(tag)).class("quiet")),
             );
-            row.push(Cell::owners(&owners[index]));
+            row.extend([
+                Cell::owners(&owners[index]),
+                Cell::failure_of(&matrix.run.repo, job),
+            ]);
             row
         });
         let mut columns = vec![
@@ -75,35 +87,22 @@ impl JobList {
                 .map(|tag| sort.by(&format!("tag.{tag}"), Column::text(tag))),
         );
 
-        columns.push(Column::text("Owners"));
-        let results = [Choice::new("", "any")]
-            .into_iter()
-            .chain(["failed", "passed", "allowed to fail", "other"].map(Choice::plain));
+        columns.extend([Column::text("Owners"), Column::below(0, "Error")]);
         Self {
             form: Form::new(params, "job-list")
-                .text("Name has", "q")
-                .choice("Result", "result", result, results)
+                .text_filter("Name has", "q")
+                .choice_filter(
+                    "Result",
+                    "result",
+                    ["failed", "passed", "allowed to fail", "other"],
+                )
                 .owner(owners.iter().flatten())
+                .chip("problem", |_| "The jobs of one problem".to_owned())
+                .chip(OTHERS, |tag| format!("{tag}: the other values"))
                 .tag_filters(axes),
-            table: Table::new(params, "jobs", columns, rows),
-            selection: if filter.0.is_empty() {
-                in_problem.map(|_| "the jobs of one problem".to_owned())
-            } else {
-                Some(words::condition(
-                    &filter,
-                    &Ranges::default(),
-                    words::unquoted,
-                ))
-            },
+            table: Table::new(params, "jobs", columns, rows).showing(ROWS_SHOWN),
         }
     }
-}
-
-fn has_tags(job: &Job, filter: &Condition) -> bool {
-    filter.0.iter().all(|term| {
-        let value = job.tags.get(&term.tag).unwrap_or(NO_VALUE);
-        term.values.iter().any(|wanted| wanted == value)
-    })
 }
 
 fn has_result(job: &Job, result: &str) -> bool {

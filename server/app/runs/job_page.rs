@@ -3,7 +3,7 @@
 use super::Filter;
 use crate::access::extractors::ReadableRun;
 use crate::http::{HttpError, Result};
-use crate::pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, tables};
+use crate::pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, Tone, tables};
 use crate::pulls::reports::Depth;
 use crate::repos::Repo;
 use crate::{Service, State, compute, history};
@@ -90,29 +90,29 @@ pub async fn job(
     let tests = test_table(params, &repo.name, job, judged.as_ref());
     let steps = step_table(params, job);
     let attempts = attempt_table(params, &repo.name, earlier);
-    let history = history_table(params, &repo.name, &past, &this);
+    let mut history = history_table(params, &repo.name, &past, &this);
+    service
+        .describe_commits(&repo, history.shown_cells().collect())
+        .await?;
     let targets = target_table(params, before, job);
     let tag_link = |(tag, value)| {
         let filter = Params::default().with_tag(tag, value).link("job-list");
         Cell::new(format!("{tag}={value}")).to(format!("{}{filter}", links.run))
     };
+    let error_cell =
+        |error: &JobError| Cell::error(&repo.name, error.line.as_deref().unwrap_or("Error"));
     let body = JobPage {
         frame: page.frame(Some(&repo)),
         job,
         run: Cell::new(words::run_title(&matrix.run)).to(&links.run),
-        result: Cell::result(job),
+        result: result(job, judged.as_ref()),
         evidence_links: judged
             .iter()
             .flat_map(|one| Cell::of_evidence(&repo.name, &one.failed.evidence))
             .collect(),
         errors: job
             .all_errors()
-            .map(|error| {
-                (
-                    error,
-                    Cell::error(&repo.name, error.line.as_deref().unwrap_or("Error")),
-                )
-            })
+            .map(|error| (error, error_cell(error)))
             .collect(),
         verdict: judged.as_ref().map(|one| one.verdict(&one.failed.evidence)),
         source: job.url.as_deref().and_then(web_url),
@@ -128,6 +128,18 @@ pub async fn job(
         against_form: Form::new(params, "targets").text("Compare the targets with run", "against"),
     };
     page.show(body, [&tests, &steps, &attempts, &history, &targets])
+}
+
+/// A failure that is excused is not red.
+fn result(job: &Job, judged: Option<&Judged>) -> Cell {
+    let cell = Cell::result(job);
+    match judged {
+        Some(one) => Cell::toned(
+            Tone::of_verdict(one.failed.verdict, one.is_of_a_base_branch),
+            cell.text,
+        ),
+        None => cell,
+    }
 }
 
 struct Judged {
@@ -281,7 +293,7 @@ fn history_table(params: &Params, repo: &RepoName, past: &[PastRun], this: &Coun
         Column::number("Cache hits"),
         Column::text("When (UTC)"),
     ];
-    Table::new(params, "history", columns, rows)
+    Table::new(params, "history", columns, rows).showing(10)
 }
 
 fn target_table(params: &Params, before: Option<&Job>, job: &Job) -> Table {

@@ -1,13 +1,16 @@
 //! Stored runs and jobs, with their reports and pages.
 
 pub mod api;
+pub mod commits;
 pub mod compare_page;
 pub mod dates;
 pub mod job_list;
 pub mod job_page;
 pub mod jobs;
+pub mod list_page;
 pub mod page;
 pub mod pivot;
+pub mod pivot_layout;
 pub mod reports;
 mod store;
 pub mod tables;
@@ -25,6 +28,7 @@ pub fn feature() -> Feature {
         .api(routes!(api::get_run))
         .api(routes!(api::get_report))
         .route("/r/{owner}/{repo}/compare", get(compare_page::compare))
+        .route("/r/{owner}/{repo}/runs", get(list_page::runs))
         .route("/r/{owner}/{repo}/runs/{id}", get(page::run))
         .route("/r/{owner}/{repo}/runs/{id}/rerun", post(page::rerun))
         .route("/r/{owner}/{repo}/runs/{id}/version", get(page::version))

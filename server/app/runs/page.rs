@@ -12,7 +12,7 @@ use crate::access::viewer::Viewer;
 use crate::forge::Forge;
 use crate::http::Result;
 use crate::pages::{
-    Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
+    Ago, Axes, Cell, Choice, Column, Form, Frame, JobLinks, LinksByRun, Page, Params, ProblemCards,
     Table,
 };
 use crate::{State, compute, probes, runs};
@@ -34,13 +34,15 @@ struct RunPage<'a> {
     /// The version of the run that the page shows, or `None` if the run will not change.
     live_version: Option<i64>,
     source: Option<String>,
+    /// The choices that the page has made itself, which a live update must keep.
+    view: String,
     /// A link to the comparison with the base branch's previous run.
     compare: Option<String>,
     probe: Option<Cell>,
     offers_rerun: bool,
     reruns: &'a Table,
     tables: &'a RunTables,
-    pivot: Option<&'a Pivot>,
+    pivot: Option<&'a Pivot<'a>>,
     timeline: Option<Timeline>,
     jobs: &'a JobList,
     target_form: Form,
@@ -58,7 +60,8 @@ pub async fn run(
     let base = app.service.run_before(&repo, key, &matrix.run).await?;
     let owners = app.service.owners(&repo).await?;
     let may_ask_for_a_rerun = report.may_be_run_again()
-        && Maintainer::may_be(&app, &page.viewer, &repo)
+        && page.maintains(&repo)
+        && app.service.ran_at_forge(&repo, &report.run) == Some(true)
         && app.service.obstacle_to_reruns(&repo).await.is_none();
     let forge = app.service.forge_of(&repo);
     let mut probe = None;
@@ -70,21 +73,26 @@ pub async fn run(
         let by_run = LinksByRun::from([(matrix.run.id.clone(), JobLinks::of(&matrix))]);
         let links = &by_run[&matrix.run.id];
         let summary = CommitSummary::of(&[&report]);
-        let is_about_to_run = |rerun: &Rerun| {
-            rerun.attempt == report.run.attempt() && rerun.state != RerunState::Refused
-        };
-        let is_about_to_run = report.reruns.iter().any(is_about_to_run);
-        let is_live = is_about_to_run
-            || report.clearance == Clearance::Pending
-            || !report.run.finished
-            || report.failures.iter().any(|failed| failed.log_unread);
+        let is_about_to_run = is_about_to_run(&report);
         let axes = Axes::of(matrix.latest().map(|job| &job.tags));
         let target_tag = target_tag(params, &axes);
         let tables = RunTables::of(params, &matrix, &report, links, target_tag);
         let pivot = Pivot::of(params, &matrix, &report, &axes);
-        let jobs = JobList::of(params, &matrix, &report, &axes, links, &owners);
+        let jobs = JobList::of(
+            params,
+            &matrix,
+            &report,
+            &axes,
+            links,
+            &owners,
+            pivot.as_ref(),
+        );
+        let view = pivot
+            .as_ref()
+            .map(|pivot| pivot.view.clone())
+            .unwrap_or_default();
         let reruns = rerun_table(params, &report.reruns, forge);
-        let may_mark = Maintainer::form_token(&app, &page, &repo).is_some();
+        let may_mark = page.maintainers_token(&repo).is_some();
         let body = RunPage {
             offers_rerun: may_ask_for_a_rerun && !is_about_to_run,
             reruns: &reruns,
@@ -92,13 +100,14 @@ pub async fn run(
             report: &report,
             path: &links.run,
             problems: ProblemCards::of(params, &summary, &by_run, may_mark),
-            live_version: is_live.then_some(version),
+            live_version: (is_about_to_run || may_change(&report)).then_some(version),
             source: report.run.url.as_deref().and_then(web_url),
             compare: base.map(|base| compare_path(&repo.name, &base, &report.run.id)),
             probe: probe.map(|probe| probes::tables::origin(&repo.name, &probe)),
+            view: view.with("targets", target_tag).link(""),
             tables: &tables,
             pivot: pivot.as_ref(),
-            timeline: Timeline::of(&matrix, &report),
+            timeline: Timeline::of(&matrix, &report, links),
             jobs: &jobs,
             target_form: Form::new(params, "slow-targets").choice(
                 "Targets by",
@@ -110,6 +119,17 @@ pub async fn run(
         let grid = pivot.as_ref().map(|pivot| &pivot.grid);
         page.show(body, tables.all().chain([&jobs.table, &reruns]).chain(grid))
     })
+}
+
+fn is_about_to_run(report: &Report) -> bool {
+    let mut reruns = report.reruns.iter();
+    reruns.any(|rerun| rerun.attempt == report.run.attempt() && rerun.state != RerunState::Refused)
+}
+
+fn may_change(report: &Report) -> bool {
+    report.clearance == Clearance::Pending
+        || !report.run.finished
+        || report.failures.iter().any(|failed| failed.log_unread)
 }
 
 pub async fn rerun(

@@ -1,19 +1,27 @@
 //! A run's jobs against any two tags.
 
-use crate::pages::{Axes, Cell, Choice, Column, Form, NO_VALUE, Params, Table};
+use super::pivot_layout::Layout;
+use crate::pages::{Axes, Cell, Choice, Column, Form, Params, Table, Tone};
 use indexmap::IndexSet;
-use matrixlens_core::model::{Job, PROJECT, RUNNER, Totals};
+use matrixlens_core::model::{Job, NO_VALUE, Totals};
 use matrixlens_core::render::words;
 use matrixlens_core::report::{Matrix, Report};
 use std::collections::{HashMap, HashSet};
 
-/// Further values share one row or column, unless jobs failed with them.
-const MAX_COLUMNS: usize = 40;
-const MAX_ROWS: usize = 60;
-/// The most columns in all, including those with failures.
-const ALL_COLUMNS: usize = 150;
-const ALL_ROWS: usize = 400;
+const COLUMNS: Limits = Limits {
+    in_sight: 8,
+    most: 40,
+    most_with_failures: 150,
+};
+const ROWS: Limits = Limits {
+    in_sight: 14,
+    most: 60,
+    most_with_failures: 400,
+};
+/// The parameter that selects the jobs in the shared row or column of a tag.
+pub const OTHERS: &str = "others";
 const HEAT: [&str; 5] = ["heat0", "heat1", "heat2", "heat3", "heat4"];
+
 /// What colours the cells.
 #[derive(Clone, Copy)]
 enum Colour {
@@ -43,7 +51,7 @@ impl Colour {
     }
 
     /// `longest_s` is the largest average of any cell.
-    fn cell(self, totals: &Totals, longest_s: f64) -> Cell {
+    fn cell(self, Jobs { totals, is_broken }: &Jobs, longest_s: f64) -> Cell {
         let heat = |share: f64| HEAT[((share * HEAT.len() as f64) as usize).min(HEAT.len() - 1)];
         let sign = if totals.failed > 0 { "✕" } else { "" };
         match (self, totals.avg_s, totals.hit_percent()) {
@@ -67,7 +75,10 @@ impl Colour {
                     Some((jobs, kind)) => format!("{jobs} of {} {kind}", totals.jobs),
                     None => totals.jobs.to_string(),
                 };
-                Cell::standing(totals.standing_of_all(), text)
+                Cell::toned(
+                    Tone::of(totals.standing_of_all()).unless_excused(!is_broken),
+                    text,
+                )
             }
             _ => Cell {
                 sign,
@@ -77,55 +88,52 @@ impl Colour {
     }
 }
 
-/// The tags of the rows and of the columns.
-#[derive(Clone, Copy)]
-struct Layout<'a> {
-    down: &'a str,
-    across: &'a str,
-}
-
-impl<'a> Layout<'a> {
-    fn of(params: &'a Params, report: &'a Report, axes: &'a Axes) -> Option<Self> {
-        let suggested = suggestions(report, axes);
-        let suggested_but =
-            |taken: Option<&str>| suggested.iter().copied().find(|tag| Some(*tag) != taken);
-        let across = axes.known(params.get("cols"));
-        let down = axes.known(params.get("rows")).or(suggested_but(across))?;
-        let across = across.or(suggested_but(Some(down))).unwrap_or(down);
-        // Wide screens and phones both take more rows than columns.
-        let is_chosen = params.get("rows").or(params.get("cols")).is_some();
-        if !is_chosen && axes.0[across].len() > axes.0[down].len() {
-            return Some(Self {
-                down: across,
-                across: down,
-            });
-        }
-        Some(Self { down, across })
-    }
+/// The jobs of one cell.
+#[derive(Default)]
+struct Jobs {
+    totals: Totals,
+    /// One of them has a failure that is not excused.
+    is_broken: bool,
 }
 
 /// The rows or the columns of the table. Every job is in exactly one.
+#[derive(Default)]
 struct Side<'a> {
-    tag: &'a str,
+    /// `None` for a single column that has all jobs.
+    tag: Option<&'a str>,
     values: IndexSet<&'a str>,
     /// The number of further values, which share the last row or column.
     others: usize,
+    failing: usize,
+}
+
+struct Limits {
+    /// On a longer side, the values with failures come first.
+    in_sight: usize,
+    /// Further values share one row or column, unless jobs failed with them.
+    most: usize,
+    most_with_failures: usize,
 }
 
 impl<'a> Side<'a> {
     fn of(
         tag: &'a str,
         matrix: &'a Matrix,
+        report: &Report,
         axes: &'a Axes,
-        most: usize,
-        most_with_failures: usize,
+        limits: &Limits,
     ) -> Self {
         let value_of = |job: &'a Job| job.tags.get(tag).unwrap_or(NO_VALUE);
-        let failing: HashSet<&str> = matrix
-            .latest()
-            .filter(|job| job.broke())
-            .map(value_of)
-            .collect();
+        // The values of the gravest problem come first.
+        let of_problems = report
+            .problems
+            .iter()
+            .flat_map(|problem| &problem.runs)
+            .flat_map(|part| &part.indexes);
+        let failing = of_problems
+            .map(|index| &matrix.jobs[*index].job)
+            .chain(matrix.latest().filter(|job| job.broke()));
+        let failing: IndexSet<&str> = failing.map(value_of).collect();
         let mut values: IndexSet<&str> = axes.0[tag].iter().map(String::as_str).collect();
         values.extend(
             matrix
@@ -133,28 +141,32 @@ impl<'a> Side<'a> {
                 .map(value_of)
                 .find(|value| *value == NO_VALUE),
         );
-        let mut by_need: Vec<&str> = values.iter().copied().collect();
-        by_need.sort_by_key(|value| !failing.contains(value));
-        let kept: HashSet<&str> = by_need
-            .into_iter()
-            .take(failing.len().clamp(most, most_with_failures))
-            .collect();
-        let others = values.len() - kept.len();
-        values.retain(|value| kept.contains(value));
+        let all = values.len();
+        if all > limits.in_sight {
+            values.sort_by_key(|value| failing.get_index_of(value).unwrap_or(usize::MAX));
+        }
+        values.truncate(failing.len().clamp(limits.most, limits.most_with_failures));
         Self {
-            tag,
+            tag: Some(tag),
+            others: all - values.len(),
+            failing: failing.len(),
             values,
-            others,
         }
     }
 
     fn place_of(&self, job: &Job) -> usize {
-        let value = job.tags.get(self.tag).unwrap_or(NO_VALUE);
+        let value = self
+            .tag
+            .and_then(|tag| job.tags.get(tag))
+            .unwrap_or(NO_VALUE);
         self.values.get_index_of(value).unwrap_or(self.values.len())
     }
 
     fn labels(&self) -> Vec<String> {
-        let others = (self.others > 0).then(|| words::count(self.others, "other"));
+        let others = match self.tag {
+            None => Some("Jobs".to_owned()),
+            Some(_) => (self.others > 0).then(|| words::count(self.others, "other")),
+        };
         self.values
             .iter()
             .map(|value| value.to_string())
@@ -162,110 +174,132 @@ impl<'a> Side<'a> {
             .collect()
     }
 
-    fn narrow(&self, params: &Params, place: usize) -> Params {
-        params.with_tag(
-            self.tag,
-            self.values.get_index(place).copied().unwrap_or_default(),
-        )
+    fn narrow(&self, mut params: Params, place: usize) -> Params {
+        match (self.tag, self.values.get_index(place)) {
+            (Some(tag), Some(value)) => params = params.with_tag(tag, value),
+            (Some(tag), None) => params.0.push((OTHERS.to_owned(), tag.to_owned())),
+            (None, _) => {}
+        }
+        params
     }
 }
 
-pub struct Pivot {
+pub struct Pivot<'a> {
     pub form: Form,
     pub title: String,
     pub grid: Table,
+    /// The query that gives the same grid again, whatever fails meanwhile.
+    pub view: Params,
+    sides: [Side<'a>; 2],
 }
 
-impl Pivot {
-    /// `None` if the jobs have no tags.
-    pub fn of(params: &Params, matrix: &Matrix, report: &Report, axes: &Axes) -> Option<Self> {
-        let Layout { down, across } = Layout::of(params, report, axes)?;
+impl<'a> Pivot<'a> {
+    /// `None` if no tag tells the jobs apart.
+    pub fn of(
+        params: &'a Params,
+        matrix: &'a Matrix,
+        report: &Report,
+        axes: &'a Axes,
+    ) -> Option<Self> {
+        let Layout { down, across } = Layout::of(params, matrix, report, axes)?;
         let chosen = Colour::ALL
             .into_iter()
             .find(|colour| params.get("colour") == Some(colour.in_query()));
         let colour = chosen.unwrap_or(Colour::Result);
-
-        let rows = Side::of(down, matrix, axes, MAX_ROWS, ALL_ROWS);
-        let columns = Side::of(across, matrix, axes, MAX_COLUMNS, ALL_COLUMNS);
-        let mut cells: HashMap<(usize, usize), Totals> = HashMap::new();
-        for job in matrix.latest() {
-            cells
-                .entry((rows.place_of(job), columns.place_of(job)))
-                .or_default()
-                .add(job);
-        }
-        let longest_s = cells
-            .values()
-            .filter_map(|totals| totals.avg_s)
-            .fold(1.0, f64::max);
+        let rows = Side::of(down, matrix, report, axes, &ROWS);
+        let columns = across
+            .map(|tag| Side::of(tag, matrix, report, axes, &COLUMNS))
+            .unwrap_or_default();
         let view = Params::default()
             .with("rows", down)
-            .with("cols", across)
-            .with("colour", colour.in_query());
+            .with("cols", across.unwrap_or(NO_VALUE));
+        let cells = cells(matrix, report, &rows, &columns);
+        let longest_s = cells
+            .values()
+            .filter_map(|jobs| jobs.totals.avg_s)
+            .fold(1.0, f64::max);
         let (row_labels, column_labels) = (rows.labels(), columns.labels());
         let cell = |row: usize, column: usize| {
-            let Some(totals) = cells.get(&(row, column)) else {
+            let Some(jobs) = cells.get(&(row, column)) else {
                 return Cell::default();
             };
             let hint = format!(
                 "{}, {}: {}",
                 row_labels[row],
                 column_labels[column],
-                words::tally(totals)
+                words::tally(&jobs.totals)
             );
-            let its_jobs = columns
-                .narrow(&rows.narrow(&view, row), column)
-                .link("job-list");
-            colour.cell(totals, longest_s).hint(hint).to(its_jobs)
+            let its_jobs = columns.narrow(
+                rows.narrow(view.with("colour", colour.in_query()), row),
+                column,
+            );
+            colour
+                .cell(jobs, longest_s)
+                .hint(hint)
+                .to(its_jobs.link("job-list"))
         };
         let body = row_labels.iter().enumerate().map(|(row, label)| {
             let cells = (0..column_labels.len()).map(|column| cell(row, column));
-            [Cell::new(label)].into_iter().chain(cells).collect()
+            [Cell::job(label).class("")]
+                .into_iter()
+                .chain(cells)
+                .collect()
         });
         let headings = [down]
             .into_iter()
             .chain(column_labels.iter().map(String::as_str))
             .map(Column::text);
+        let tags = || axes.names().map(Choice::plain);
+        let one_column = Choice::new(NO_VALUE, "none");
         Some(Self {
-            form: Form::new(params, "matrix")
-                .choice("Rows", "rows", down, axes.names().map(Choice::plain))
-                .choice("Columns", "cols", across, axes.names().map(Choice::plain))
+            form: Form::new(&params.with(OTHERS, ""), "matrix")
+                .choice("Rows", "rows", down, tags())
+                .choice(
+                    "Columns",
+                    "cols",
+                    across.unwrap_or(NO_VALUE),
+                    tags().chain([one_column]),
+                )
                 .choice(
                     "Colour by",
                     "colour",
                     colour.in_query(),
                     Colour::ALL.map(Colour::choice),
                 ),
-            title: format!("{down} × {across}"),
+            title: across.map_or(format!("By {down}"), |across| format!("{down} × {across}")),
             grid: Table::new(params, "pivot", headings, body)
                 .class("grid")
-                .showing(row_labels.len()),
+                .showing(ROWS.in_sight.max(rows.failing)),
+            view,
+            sides: [rows, columns],
         })
+    }
+
+    /// Whether the job is in the row or column that this tag's further values share.
+    pub fn is_among_others(&self, tag: &str, job: &Job) -> bool {
+        let mut sides = self.sides.iter().filter(|side| side.tag == Some(tag));
+        sides.any(|side| side.place_of(job) == side.values.len())
     }
 }
 
-/// The most informative tags: those of the culprits, then the project, then those with the most
-/// values that still fit.
-fn suggestions<'a>(report: &'a Report, axes: &'a Axes) -> Vec<&'a str> {
-    let mut tags: Vec<&str> = axes.0.keys().map(String::as_str).collect();
-    let blamed: Vec<&str> = report
-        .culprits
-        .iter()
-        .flat_map(|culprit| &culprit.when.0)
-        .map(|term| term.tag.as_str())
-        .collect();
-    tags.sort_by_key(|&tag| {
-        let values = axes.0[tag].len();
-        let blame = blamed
-            .iter()
-            .position(|name| *name == tag && tag != PROJECT);
-        (
-            !(2..=MAX_COLUMNS).contains(&values),
-            blame.unwrap_or(usize::MAX),
-            tag != PROJECT,
-            tag == RUNNER,
-            std::cmp::Reverse(values),
-        )
+/// By row and column.
+fn cells(
+    matrix: &Matrix,
+    report: &Report,
+    rows: &Side,
+    columns: &Side,
+) -> HashMap<(usize, usize), Jobs> {
+    let broken = report.failures.iter().filter(|failed| {
+        Tone::of_verdict(failed.verdict, report.is_of_a_base_branch) == Tone::Failed
     });
-    tags
+    let broken: HashSet<usize> = broken.map(|failed| failed.index).collect();
+    let mut cells: HashMap<(usize, usize), Jobs> = HashMap::new();
+    for (index, job) in matrix.latest().enumerate() {
+        let cell = cells
+            .entry((rows.place_of(job), columns.place_of(job)))
+            .or_default();
+        cell.totals.add(job);
+        cell.is_broken |= broken.contains(&index);
+    }
+    cells
 }

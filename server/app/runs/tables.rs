@@ -1,8 +1,8 @@
 //! The tables of a run's page.
 
-use crate::pages::{Cell, Column, JobLinks, NO_VALUE, Params, Table};
-use matrixlens_core::model::text::fingerprint;
-use matrixlens_core::model::{PROJECT, RUNNER};
+use crate::pages::{Cell, Column, JobLinks, Params, Table, Tone};
+use matrixlens_core::model::text::{fingerprint, natural_order};
+use matrixlens_core::model::{NO_VALUE, PROJECT, RUNNER};
 use matrixlens_core::render::words::{self, unquoted};
 use matrixlens_core::render::{reasons, web_url};
 use matrixlens_core::report::usage::costs;
@@ -43,17 +43,18 @@ impl RunTables {
             .failures
             .iter()
             .partition(|failed| failed.verdict.excuses());
+        // By name, so that a live update moves no section.
+        let mut projects: Vec<&Section> = report.projects.iter().take(MAX_SECTIONS).collect();
+        projects.sort_by(|a, b| natural_order(&a.name, &b.name));
         Self {
             culprits: culprits(params, report),
-            failures: failed_jobs(params, "failures", report, &open, links),
-            excused: failed_jobs(params, "excused", report, &excused, links),
+            failures: failed_jobs(params, "failures", matrix, report, &open, links),
+            excused: failed_jobs(params, "excused", matrix, report, &excused, links),
             slowdowns: slowdowns(params, report),
             holdups: holdups(params, &report.holdups, links),
             targets: targets(params, matrix, target_tag),
-            sections: report
-                .projects
-                .iter()
-                .take(MAX_SECTIONS)
+            sections: projects
+                .into_iter()
                 .map(|section| breakdown(params, section))
                 .collect(),
             runners: runners(params, &report.runners),
@@ -117,6 +118,7 @@ fn culprits(params: &Params, report: &Report) -> Table {
 fn failed_jobs(
     params: &Params,
     id: &str,
+    matrix: &Matrix,
     report: &Report,
     jobs: &[&FailedJob],
     links: &JobLinks,
@@ -132,9 +134,13 @@ fn failed_jobs(
             ))
             .class("prose quiet"),
             log.map(|url| Cell::new("log").to(url)).unwrap_or_default(),
+            Cell::failure_of(&report.run.repo, &matrix.jobs[failed.index].job),
         ]
     });
-    let columns = ["Job", "Verdict", "Why", "Log"].map(Column::text);
+    let columns = ["Job", "Verdict", "Why", "Log"]
+        .map(Column::text)
+        .into_iter()
+        .chain([Column::below(0, "Error")]);
     Table::new(params, id, columns, rows).showing(6)
 }
 
@@ -261,6 +267,7 @@ fn attempts(params: &Params, matrix: &Matrix, links: &JobLinks) -> Table {
                 Cell::count(job.attempt()),
                 Cell::result(job),
                 Cell::duration(job.duration()),
+                Cell::failure_of(&matrix.run.repo, job),
             ]
         })
     });
@@ -269,6 +276,7 @@ fn attempts(params: &Params, matrix: &Matrix, links: &JobLinks) -> Table {
         Column::number("Attempt"),
         Column::text("Result"),
         Column::number("Duration"),
+        Column::below(0, "Error"),
     ];
     Table::new(params, "attempts", columns, rows)
 }
@@ -286,8 +294,8 @@ fn breakdown(params: &Params, section: &Section) -> ProjectTable {
         vec![
             Cell::new(tag).class("quiet"),
             Cell::new(name).to(within.with_tag(tag, name).link("job-list")),
-            Cell::standing(
-                totals.standing_of_all(),
+            Cell::toned(
+                Tone::of_jobs(totals.standing_of_all(), totals),
                 format!("{} of {}", totals.passed, totals.decided()),
             ),
             Cell::percent_bar(totals.pass_percent(), "number rate"),
@@ -297,10 +305,13 @@ fn breakdown(params: &Params, section: &Section) -> ProjectTable {
             Cell::percent_bar(totals.hit_percent(), "number"),
         ]
     };
-    let rows = section
-        .tags
-        .iter()
-        .flat_map(|tag| tag.values.iter().map(|value| row(&tag.name, value)));
+    let mut tags: Vec<_> = section.tags.iter().collect();
+    tags.sort_by_key(|tag| &tag.name);
+    let rows = tags.into_iter().flat_map(|tag| {
+        let mut values: Vec<&Group> = tag.values.iter().collect();
+        values.sort_by(|a, b| natural_order(&a.name, &b.name));
+        values.into_iter().map(|value| row(&tag.name, value))
+    });
     let columns = [
         Column::text("Tag"),
         Column::text("Value"),
@@ -311,13 +322,15 @@ fn breakdown(params: &Params, section: &Section) -> ProjectTable {
         Column::number("Total"),
         Column::number("Cache hits"),
     ];
-    // The id comes from the name, so that a section stays open when a live update reorders the
-    // sections.
+    // The id comes from the name, so that a section stays open when a live update adds another.
     let id = format!("project-{:x}", fingerprint([section.name.as_str()]) as u32);
     let heading = format!("{}: {}", section.name, words::tally(&section.totals));
     ProjectTable {
         name: section.name.clone(),
-        heading: Cell::standing(section.totals.standing_of_all(), heading),
+        heading: Cell::toned(
+            Tone::of_jobs(section.totals.standing_of_all(), &section.totals),
+            heading,
+        ),
         table: Table::new(params, &id, columns, rows).showing(60),
     }
 }

@@ -1,22 +1,30 @@
-//! When each job queued and ran, by runner.
+//! When each job queued and ran, by runner. A job has one row, with a bar for each attempt.
 
+use crate::pages::JobLinks;
 use askama::Template;
-use matrixlens_core::model::{Job, RUNNER, Status, Time, TimeSpan, seconds_between};
+use matrixlens_core::model::{Job, RUNNER, RunClock, Status, Time, TimeSpan};
 use matrixlens_core::render::words;
-use matrixlens_core::report::{Holdup, Matrix, Report};
+use matrixlens_core::report::{Matrix, Report};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-/// A larger run is drawn as an even sample of its jobs.
-const MAX_BARS: usize = 1500;
+/// Of a larger run, an even sample is drawn beside the jobs that failed or held it up.
+const MAX_ROWS: usize = 1500;
+/// The jobs of further runner labels share a lane.
 const MAX_LANES: usize = 20;
+/// About how high all rows are together, in pixels.
+const HEIGHT: f64 = 360.0;
+/// This many notable jobs get a row that is high enough to click.
+const MAX_HIGH_ROWS: usize = 30;
+const HIGH_ROW: f64 = 7.0;
 
 #[derive(Template)]
 #[template(path = "runs/timeline.html")]
 pub struct Timeline {
     lanes: Vec<Lane>,
     ticks: Vec<Tick>,
-    attempt: i32,
+    jobs: usize,
+    has_retries: bool,
     is_sampled: bool,
 }
 
@@ -33,19 +41,22 @@ struct Lane {
     label: String,
     summary: String,
     height: f64,
-    bar_height: f64,
+    rows: Vec<Row>,
+}
+
+struct Row {
+    y: f64,
+    height: f64,
+    href: String,
+    hint: String,
+    /// The job failed or held the run up.
+    is_notable: bool,
+    has_failed: bool,
     bars: Vec<Bar>,
 }
 
 struct Bar {
-    y: f64,
-    queued: Option<Streak>,
-    ran: Streak,
     class: &'static str,
-    hint: String,
-}
-
-struct Streak {
     x: f64,
     width: f64,
 }
@@ -53,80 +64,117 @@ struct Streak {
 /// How a run's jobs are fitted into the picture.
 struct Canvas<'a> {
     matrix: &'a Matrix,
-    holdups: &'a [Holdup],
-    span: TimeSpan,
+    links: &'a JobLinks,
+    holdups: HashSet<usize>,
+    notable: HashSet<usize>,
+    clock: RunClock,
+    /// The latest time that any job gives, up to which a running job is drawn.
+    now: Time,
     /// Only every nth job is drawn.
     every: usize,
     row_height: f64,
 }
 
-fn ready_at(job: &Job) -> Option<Time> {
-    job.started_at.min(job.queued_at.or(job.started_at))
+/// From when the job was queued until it ended. `None` if it has not started.
+fn span_with_queue(job: &Job, now: Time) -> Option<TimeSpan> {
+    let started = job.started_at.filter(|_| job.status() != Status::Skipped)?;
+    // The forge's copy of a job from an earlier attempt was queued after it started.
+    let start = job.queued_at.map_or(started, |queued| queued.min(started));
+    let end = job.completed_at.unwrap_or(if job.status().is_finished() {
+        started
+    } else {
+        now
+    });
+    Some(TimeSpan {
+        start,
+        end: end.max(started),
+    })
 }
 
 impl Timeline {
-    /// Draws the main attempt. Returns `None` if no job has timestamps.
-    pub fn of(matrix: &Matrix, report: &Report) -> Option<Self> {
-        let attempt = matrix.main_attempt()?;
-        let job = |index: &usize| &matrix.jobs[*index].job;
-        let is_drawn = |job: &Job| {
-            job.started_at.is_some() && job.attempt() == attempt && job.status() != Status::Skipped
+    /// Returns `None` if no job has timestamps.
+    pub fn of(matrix: &Matrix, report: &Report, links: &JobLinks) -> Option<Self> {
+        let attempts = || matrix.jobs.iter().flat_map(|counted| counted.attempts());
+        let now = attempts()
+            .filter_map(|job| job.completed_at.max(job.started_at))
+            .max()?;
+        let first_span = |index: usize| {
+            matrix.jobs[index]
+                .attempts()
+                .find_map(|job| span_with_queue(job, now))
         };
         let mut indexes: Vec<usize> = (0..matrix.jobs.len())
-            .filter(|index| is_drawn(job(index)))
+            .filter(|index| first_span(*index).is_some())
             .collect();
-        indexes.sort_by_key(|index| {
-            (
-                ready_at(job(index)),
-                job(index).started_at,
-                job(index).completed_at,
-            )
-        });
+        indexes.sort_by_cached_key(|index| first_span(*index));
+        let holdups: HashSet<usize> = report.holdups.iter().map(|holdup| holdup.index).collect();
+        let failed = indexes
+            .iter()
+            .copied()
+            .filter(|index| matrix.jobs[*index].job.broke());
         let canvas = Canvas {
             matrix,
-            holdups: &report.holdups,
-            span: TimeSpan {
-                start: ready_at(job(indexes.first()?))?,
-                end: indexes
-                    .iter()
-                    .map(job)
-                    .filter_map(|job| job.completed_at.max(job.started_at))
-                    .max()?,
-            },
-            every: indexes.len().div_ceil(MAX_BARS),
-            row_height: ((1600.0 / indexes.len() as f64).floor() / 4.0).clamp(0.25, 14.0),
-        };
-
-        let mut by_runner: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        for index in indexes {
-            let label = job(&index).tags.get(RUNNER).unwrap_or("no runner label");
-            by_runner.entry(label).or_default().push(index);
-        }
-        let mut by_runner: Vec<_> = by_runner.into_iter().collect();
-        by_runner.sort_by_key(|(_, indexes)| Reverse(indexes.len()));
-        Some(Self {
-            lanes: by_runner
-                .iter()
-                .take(MAX_LANES)
-                .map(|(label, indexes)| canvas.lane(label, indexes))
+            links,
+            notable: failed
+                .take(MAX_ROWS)
+                .chain(holdups.iter().copied())
                 .collect(),
+            holdups,
+            clock: RunClock::over(
+                attempts().filter_map(|job| Some((job, span_with_queue(job, now)?))),
+            ),
+            now,
+            every: indexes.len().div_ceil(MAX_ROWS).max(1),
+            row_height: (HEIGHT / indexes.len().min(MAX_ROWS) as f64).clamp(0.4, 14.0),
+        };
+        let lanes = by_runner(matrix, &indexes)
+            .into_iter()
+            .map(|(label, indexes)| canvas.lane(label, &indexes));
+        (!indexes.is_empty()).then(|| Self {
+            lanes: lanes.collect(),
             ticks: canvas.ticks(),
-            is_sampled: canvas.every > 1 || by_runner.len() > MAX_LANES,
-            attempt,
+            jobs: indexes.len(),
+            has_retries: attempts().any(|job| job.attempt() > 1),
+            is_sampled: canvas.every > 1,
         })
     }
 }
 
+/// The label with the most jobs comes first.
+fn by_runner<'a>(matrix: &'a Matrix, indexes: &[usize]) -> Vec<(&'a str, Vec<usize>)> {
+    let mut by_label: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for &index in indexes {
+        let label = matrix.jobs[index]
+            .job
+            .tags
+            .get(RUNNER)
+            .unwrap_or("no runner label");
+        by_label.entry(label).or_default().push(index);
+    }
+    let mut lanes: Vec<_> = by_label.into_iter().collect();
+    lanes.sort_by_key(|(_, indexes)| Reverse(indexes.len()));
+    if lanes.len() > MAX_LANES {
+        let rest = lanes
+            .drain(MAX_LANES - 1..)
+            .flat_map(|(_, indexes)| indexes)
+            .collect();
+        lanes.push(("other runner labels", rest));
+    }
+    lanes
+}
+
 impl Canvas<'_> {
     fn length_s(&self) -> f64 {
-        self.span.seconds().max(1.0)
+        self.clock.wall_seconds().unwrap_or_default().max(1.0)
     }
 
-    fn streak(&self, from: Time, to: Time) -> Streak {
-        let percent = |seconds: f64| 100.0 * seconds / self.length_s();
-        Streak {
-            x: percent(seconds_between(self.span.start, from)),
-            width: percent(seconds_between(from, to)).max(0.2),
+    fn bar(&self, class: &'static str, from: Time, to: Time) -> Bar {
+        let [x, end] =
+            [from, to].map(|time| 100.0 * self.clock.seconds_until(time) / self.length_s());
+        Bar {
+            class,
+            x,
+            width: (end - x).max(0.2),
         }
     }
 
@@ -153,10 +201,17 @@ impl Canvas<'_> {
     }
 
     fn lane(&self, label: &str, indexes: &[usize]) -> Lane {
-        let drawn = indexes.iter().step_by(self.every).enumerate();
-        let bars: Vec<Bar> = drawn
-            .filter_map(|(row, &index)| self.bar(row, index))
-            .collect();
+        let mut rows: Vec<Row> = Vec::new();
+        let mut y = 0.0;
+        for (position, &index) in indexes.iter().enumerate() {
+            let is_notable = self.notable.contains(&index);
+            if position % self.every == 0 || is_notable {
+                let is_high = is_notable && self.notable.len() <= MAX_HIGH_ROWS;
+                let height = self.row_height.max(if is_high { HIGH_ROW } else { 0.0 });
+                rows.push(self.row(index, y, height));
+                y += height;
+            }
+        }
         let mut summary = words::count(indexes.len(), "job");
         let waits = indexes
             .iter()
@@ -167,36 +222,39 @@ impl Canvas<'_> {
         Lane {
             label: label.to_owned(),
             summary,
-            height: (bars.len() as f64 * self.row_height).ceil() + 2.0,
-            bar_height: (0.8 * self.row_height).round().max(1.0),
-            bars,
+            height: y.ceil() + 2.0,
+            rows,
         }
     }
 
-    fn bar(&self, row: usize, index: usize) -> Option<Bar> {
-        let job = &self.matrix.jobs[index].job;
-        let started = job.started_at?;
-        let class = if job.broke() {
-            "failed"
-        } else if self.holdups.iter().any(|holdup| holdup.index == index) {
-            "holdup"
-        } else if job.status().is_result() {
-            "ran"
-        } else {
-            "unfinished"
-        };
+    fn row(&self, index: usize, y: f64, height: f64) -> Row {
+        let counted = &self.matrix.jobs[index];
+        let mut bars = Vec::new();
+        for job in counted.attempts() {
+            let Some((span, started)) = span_with_queue(job, self.now).zip(job.started_at) else {
+                continue;
+            };
+            let class = match job.status() {
+                _ if job.broke() => "failed",
+                _ if self.holdups.contains(&index) => "holdup",
+                status if status.is_result() => "ran",
+                _ => "unfinished",
+            };
+            bars.extend((span.start < started).then(|| self.bar("queued", span.start, started)));
+            bars.push(self.bar(class, started, span.end));
+        }
+        let job = &counted.job;
         let took = job.duration().map_or(String::new(), |seconds| {
             format!(" in {}", words::duration(seconds))
         });
-        Some(Bar {
-            y: row as f64 * self.row_height,
-            queued: job
-                .queued_at
-                .filter(|queued| *queued < started)
-                .map(|queued| self.streak(queued, started)),
-            ran: self.streak(started, job.completed_at.unwrap_or(self.span.end)),
+        Row {
+            y,
+            height: (0.8 * height).max(1.0),
+            href: self.links.job(index),
             hint: format!("{}: {}{took}", job.name, job.status().word()),
-            class,
-        })
+            is_notable: self.notable.contains(&index),
+            has_failed: job.broke(),
+            bars,
+        }
     }
 }

@@ -6,6 +6,7 @@ use crate::history::cache::Recency;
 use crate::http::{Paging, RepoPath, Result};
 use axum::Json;
 use axum::extract::Query;
+use matrixlens_core::report::incidents::Suspect;
 use matrixlens_core::report::regressions::Regression;
 use matrixlens_core::wire::Paged;
 
@@ -18,5 +19,9 @@ pub async fn regressions(
     UpToDate(repo): UpToDate,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<Regression>>> {
-    paging.slice(app.service.regressions(&repo, Recency::Exact).await?.value)
+    let mut regressions = app.service.regressions(&repo, Recency::Exact).await?.value;
+    for regression in &mut regressions {
+        Suspect::rank(&mut regression.suspects);
+    }
+    paging.slice(regressions)
 }

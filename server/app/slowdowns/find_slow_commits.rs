@@ -35,9 +35,10 @@ impl ForgeTask for FindSlowCommits {
             api: &*service.api(&repo, Purpose::History).await?,
             clues: &Clues::by_projects(&regression.projects, &config.projects),
         };
-        let suspects = finder
+        let mut suspects = finder
             .suspects(regression.last_good.as_ref(), regression.first_bad.as_ref())
             .await?;
+        suspects.reverse();
         commit_ranges::save(&service.pool, repo.id, &regression, &suspects).await?;
         Ok(Outcome::Later(Duration::ZERO))
     }

@@ -4,9 +4,8 @@ use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
 use crate::http::Result;
-use crate::incidents::incident_page::suspect_table;
-use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table, tables};
-use crate::usage::rollups::Scope;
+use crate::incidents::tables::suspect_table;
+use crate::pages::{Ago, Cell, Column, Form, Frame, Page, Params, Table, Tone, tables};
 use askama::Template;
 use axum::response::Response;
 use matrixlens_core::model::{RepoName, StepTotal};
@@ -14,6 +13,7 @@ use matrixlens_core::render::words;
 use matrixlens_core::report::is_setup;
 use matrixlens_core::report::regressions::Regression;
 use matrixlens_core::report::usage::costs::{self, QueueCost};
+use matrixlens_core::report::usage::date_range::DateRange;
 
 #[derive(Template)]
 #[template(path = "slowdowns/slow.html")]
@@ -23,6 +23,11 @@ struct SlowPage<'a> {
     one_off_tags: &'a [String],
     branch: &'a str,
     form: Form,
+    range: DateRange,
+    /// The lasting slowdown that costs most.
+    worst: Option<&'a Regression>,
+    /// What they all cost in each run.
+    lost_s: f64,
     runner_s: f64,
     setup_s: f64,
     queue_s: f64,
@@ -35,11 +40,9 @@ struct SlowPage<'a> {
 
 pub async fn slow(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Response> {
     let params = &page.params;
-    let total = app
-        .service
-        .period(&repo, Scope::AllRuns, params.days())
-        .await?
-        .total();
+    let latest = app.service.latest_day(&repo).await?;
+    let (range, _) = params.range(latest);
+    let total = app.service.total(&repo, range).await?;
     let Cached {
         value: found,
         is_behind,
@@ -60,7 +63,10 @@ pub async fn slow(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<Re
         is_behind,
         one_off_tags: &repo.one_off_tags,
         branch: &repo.default_branch,
-        form: Form::new(params, "").period(),
+        form: Form::new(params, "").range(latest),
+        range,
+        worst: lasting.iter().max_by(|a, b| a.lost_s.total_cmp(&b.lost_s)),
+        lost_s: lasting.iter().map(|one| one.lost_s).sum(),
         runner_s: total.cells.iter().map(|cell| cell.sums.seconds).sum(),
         setup_s: setup_steps.map(|step| step.total_s).sum(),
         queue_s: total.cells.iter().map(|cell| cell.sums.queue_seconds).sum(),
@@ -85,7 +91,7 @@ struct Suspects {
     table: Table,
 }
 
-/// A single commit gets a table too, if we know more about it than the list of slowdowns shows.
+/// The list of slowdowns itself is enough for a single commit of which only the id is known.
 fn suspects(params: &Params, repo: &RepoName, regressions: &[Regression]) -> Vec<Suspects> {
     let tells_more = |one: &&Regression| {
         one.suspects.len() > 1 || one.suspects.iter().any(|only| only.title.is_some())

@@ -18,7 +18,7 @@ const RUNS_READ: usize = 300;
 const MAX_LOOKED_INTO: usize = 20;
 
 impl Service {
-    /// The regressions with their suspects, newest first.
+    /// The newest regression comes first, and of its suspects the oldest.
     pub async fn regressions(
         &self,
         repo: &Repo,
@@ -77,6 +77,7 @@ impl Service {
         regression.suspects = self
             .suspects_among(repo, commits, last_good, &clues)
             .await?;
+        regression.suspects.reverse();
         Ok(())
     }
 

@@ -39,7 +39,7 @@ impl ForgeTask for CatchUp {
             }
             etag => etag?,
         };
-        sync::mark_caught_up(&service.pool, repo.id, now, etag.as_deref()).await?;
+        sync::mark_caught_up(&service.pool, &repo, now, etag.as_deref()).await?;
         Ok(Outcome::Done)
     }
 }
@@ -54,24 +54,32 @@ async fn catch_up(service: &Service, repo: &Repo, now: Time) -> Result<Option<St
     };
     let repo = sync_repo::refresh_if_changed(service, repo, purpose).await?;
     let api = service.api(&repo, purpose).await?;
-    let look = api.look_at_latest_runs(repo.runs_etag.as_deref());
-    match service
+    let known = repo
+        .runs_etag
+        .as_deref()
+        .filter(|_| repo.missed_since.is_none());
+    let look = api.look_at_latest_runs(known);
+    let etag = match service
         .watch_for_refusal(repo.id, Subject::Runs, look)
         .await??
     {
-        LatestRuns::Unchanged => Ok(repo.runs_etag),
+        LatestRuns::Unchanged => repo.runs_etag,
         LatestRuns::Changed { etag } => {
             merge_missed(service, &*api, &repo).await?;
-            // New runs may lead to those that an import could not find.
-            imports::resume(&mut *service.pool.acquire().await?, repo.id).await?;
-            Ok(etag)
+            etag
         }
-    }
+    };
+    // The forge lets us read runs, so an import that it refused may go on.
+    imports::resume(&mut *service.pool.acquire().await?, repo.id).await?;
+    Ok(etag)
 }
 
 async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo) -> Result<()> {
     let pool = &service.pool;
-    let listed = api.runs_begun_since(repo.caught_up_to).await?;
+    let unless_missed = |time: Time| repo.missed_since.map_or(time, |missed| missed.min(time));
+    let listed = api
+        .runs_begun_since(unless_missed(repo.caught_up_to))
+        .await?;
     // No list shows whether such a run has been started again, so we read those that we have.
     for ForgeRun { run, .. } in listed
         .iter()
@@ -83,7 +91,8 @@ async fn merge_missed(service: &Service, api: &dyn RepoApi, repo: &Repo) -> Resu
     }
     for Behind { run, is_known } in those_behind(service, repo, listed).await? {
         // Runs from before we knew the repository are left to `backfill`, which does not comment.
-        if is_known || run.began_at >= Some(repo.created_at - TimeDelta::seconds(1)) {
+        if is_known || run.began_at >= Some(unless_missed(repo.created_at - TimeDelta::seconds(1)))
+        {
             take_in(service, api, repo, &run).await?;
         }
     }

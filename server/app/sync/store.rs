@@ -141,15 +141,16 @@ pub async fn known_runs(
 
 pub async fn mark_caught_up(
     db: impl PgExecutor<'_>,
-    repo: RepoId,
+    repo: &crate::repos::Repo,
     to: Time,
     runs_etag: Option<&str>,
 ) -> Result<()> {
     sqlx::query!(
-        "update repos set caught_up_to = $2, runs_etag = $3 where id = $1",
-        repo.0,
+        "update repos set caught_up_to = $2, runs_etag = $3, missed_since = nullif(missed_since, $4) where id = $1",
+        repo.id.0,
         to,
         runs_etag,
+        repo.missed_since,
     )
     .execute(db)
     .await?;

@@ -6,10 +6,10 @@ use crate::access::extractors::UpToDate;
 use crate::history::cache::{Cached, Recency};
 use crate::history::recent::Coverage;
 use crate::http::Result;
-use crate::pages::{Cell, Choice, Column, Form, Frame, Page, Params, Sort, Table};
+use crate::pages::{Cell, Column, Form, Frame, Page, Params, Sort, Table, Tone};
 use askama::Template;
 use axum::response::Response;
-use matrixlens_core::model::{RepoName, Standing};
+use matrixlens_core::model::RepoName;
 use matrixlens_core::render::words;
 use matrixlens_core::report::failure_history::FailureState;
 use matrixlens_core::report::test_results::list::TestSummary;
@@ -28,7 +28,7 @@ struct TestsPage<'a> {
     one_off_tags: &'a [String],
     coverage: Coverage,
     /// How many tests are in each state, with a link to them.
-    states: Vec<(usize, Cell)>,
+    states: [(usize, Cell); 3],
     has_tests: bool,
     matching: usize,
     form: Form,
@@ -45,9 +45,9 @@ const STATES: [(FailureState, &str); 3] = [
 
 pub fn state_cell(state: FailureState) -> Cell {
     match state {
-        FailureState::Broken => Cell::standing(Standing::Failed, "broken"),
-        FailureState::Flaky => Cell::standing(Standing::Mixed, "flaky"),
-        FailureState::Healthy => Cell::standing(Standing::Passed, "healthy"),
+        FailureState::Broken => Cell::toned(Tone::Failed, "broken"),
+        FailureState::Flaky => Cell::toned(Tone::Warning, "flaky"),
+        FailureState::Healthy => Cell::toned(Tone::Passed, "healthy"),
     }
 }
 
@@ -93,16 +93,10 @@ pub async fn tests(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
             state_cell(state).to(Params::default().with("state", word).link("tests")),
         )
     };
-    let states = STATES.map(in_state).into();
-    let choices = STATES.map(|(_, word)| Choice::plain(word));
+    let states = STATES.map(in_state);
     let form = Form::new(params, "tests")
-        .text("Name or file", "q")
-        .choice(
-            "State",
-            "state",
-            params.get("state").unwrap_or_default(),
-            [Choice::new("", "any")].into_iter().chain(choices),
-        )
+        .text_filter("Name or file", "q")
+        .choice_filter("State", "state", STATES.map(|(_, word)| word))
         .owner(all.tests.iter().flat_map(|test| &test.owners));
     all.narrow(params.get("q"), state, params.get("owner"));
     let slowest = slowest(params, &repo.name, &all.tests);

@@ -3,27 +3,24 @@
 use super::list_page::{duration_cell, flakes_cell, rate_cell, state_cell};
 use crate::State;
 use crate::access::extractors::UpToDate;
-use crate::access::maintainer::Maintainer;
 use crate::history::recent::Coverage;
 use crate::http::{HttpError, Result};
-use crate::pages::{Cell, Column, Frame, Page, Params, Table};
+use crate::pages::{Cell, Chart, Column, Frame, Page, Params, Table, TimeAxis, Unit};
 use askama::Template;
 use axum::extract::Path;
 use axum::response::{IntoResponse, Redirect, Response};
-use chrono::NaiveDate;
 use matrixlens_core::model::RepoName;
 use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::render::words;
 use matrixlens_core::report::Ranges;
 use matrixlens_core::report::test_results::history::{Counts, DayResults, TestHistory};
 use matrixlens_core::report::test_results::list::TestSummary;
+use matrixlens_core::report::usage::date_range::DateRange;
 use matrixlens_core::wire::{failures_path, mark_path, pull_path, run_path};
 use serde::Deserialize;
 
-/// A day with a failure gets at least this share of its bar, in percent, so that it can be seen.
-const MIN_SHARE: f64 = 6.0;
-/// The strip has room for this many days, so that a short history does not get wide bars.
-const MIN_DAYS_DRAWN: i64 = 30;
+/// The chart has room for this many days, so that a short history does not get wide bars.
+const MIN_DAYS_DRAWN: u64 = 30;
 
 #[derive(Template)]
 #[template(path = "tests/test.html")]
@@ -38,62 +35,40 @@ struct TestPage<'a> {
     all_failures: String,
     /// Where a maintainer puts the test in quarantine.
     mark: Option<String>,
-    strip: Option<Strip>,
+    chart: Option<Chart>,
     messages: &'a Table,
     branches: &'a Table,
     tags: &'a Table,
     days: &'a Table,
 }
 
-/// A bar for each day, divided by its results. Positions are in percent.
-struct Strip {
-    first: NaiveDate,
-    last: NaiveDate,
-    bar_width: f64,
-    bars: Vec<Bar>,
-}
-
-struct Bar {
-    x: f64,
-    failed: f64,
-    retried: f64,
-    hint: String,
-}
-
-impl Strip {
-    fn of(days: &[DayResults]) -> Option<Self> {
-        let last = days.last()?.day;
-        let first = days
-            .first()?
-            .day
-            .min(last - chrono::TimeDelta::days(MIN_DAYS_DRAWN - 1));
-        let step = 100.0 / ((last - first).num_days() + 1) as f64;
-        let bar = |DayResults { day, counts, .. }: &DayResults| {
-            let share = |part: usize| match part {
-                0 => 0.0,
-                _ => (100.0 * part as f64 / counts.results.max(1) as f64).clamp(MIN_SHARE, 100.0),
-            };
-            let Counts {
-                results,
-                failures,
-                flakes,
-            } = *counts;
-            Bar {
-                x: (*day - first).num_days() as f64 * step,
-                failed: share(failures),
-                retried: share(flakes).min(100.0 - share(failures)),
-                hint: format!(
-                    "{day}: {failures} of {results} failed, and {flakes} passed on a retry"
-                ),
-            }
-        };
-        Some(Self {
-            first,
-            last,
-            bar_width: 0.85 * step,
-            bars: days.iter().map(bar).collect(),
-        })
-    }
+/// Each day's results, the failures at the bottom.
+fn chart(days: &[DayResults]) -> Option<Chart> {
+    let range = DateRange {
+        first: days.first()?.day,
+        last: days.last()?.day,
+    };
+    let axis = TimeAxis::of(DateRange::ending(
+        range.last,
+        range.days().max(MIN_DAYS_DRAWN),
+    ));
+    let series = |name, class, part: fn(Counts) -> usize| {
+        axis.counts(
+            name,
+            days.iter().map(|one| (one.day, part(one.counts) as f64)),
+        )
+        .class(class)
+    };
+    let all = [
+        series("Failed", "failures", |counts| counts.failures),
+        series("Passed on a retry", "flakes", |counts| counts.flakes),
+        series("Passed", "passes", |counts| {
+            counts
+                .results
+                .saturating_sub(counts.failures + counts.flakes)
+        }),
+    ];
+    Some(Chart::stacked_bars(&axis, &Unit::Count, &all))
 }
 
 #[derive(Deserialize)]
@@ -129,7 +104,7 @@ pub async fn test(
     let days = days.map(|one| (Cell::new(one.day.to_string()), one.counts, one.duration_s));
     let days = counts_table(params, "days", "Day", days).showing(7);
     let in_words = |when| words::condition(when, &Ranges::default(), words::unquoted);
-    let may_mark = !test.quarantined && Maintainer::form_token(&app, &page, &repo).is_some();
+    let may_mark = !test.quarantined && page.maintainers_token(&repo).is_some();
     let body = TestPage {
         mark: may_mark.then(|| mark_path(&repo.name, &[("test", &test.name)])),
         frame: page.frame(Some(&repo)),
@@ -140,7 +115,7 @@ pub async fn test(
         duration: duration_cell(test.duration_s),
         condition: history.when.as_ref().map(in_words),
         all_failures,
-        strip: Strip::of(&history.days),
+        chart: chart(&history.days),
         messages: &messages,
         branches: &branches,
         tags: &tags,

@@ -2,19 +2,24 @@
 
 use crate::State;
 use crate::access::extractors::UpToDate;
-use crate::http::{HttpError, RepoPath, Result};
+use crate::http::{RepoPath, Result};
 use axum::Json;
 use axum::extract::Query;
 use matrixlens_core::report::usage::bill::Bill;
+use matrixlens_core::report::usage::date_range::{DateRange, WantedRange};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-const MAX_DAYS: u64 = 366;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct CostsQuery {
-    /// The period, which ends with the latest run. Default 30, at most 366.
-    days: Option<u64>,
+    /// The first day, such as `2026-03-01`. Default: as `days` says.
+    from: Option<String>,
+    /// The last day. Default: that of the latest run.
+    to: Option<String>,
+    /// Default 30, at most 3660.
+    #[param(value_type = Option<u64>)]
+    days: Option<String>,
 }
 
 /// Runner time and money by workflow, project, runner label and pull request, against the period
@@ -26,12 +31,11 @@ pub async fn costs(
     UpToDate(repo): UpToDate,
     Query(query): Query<CostsQuery>,
 ) -> Result<Json<Bill>> {
-    let days = query.days.unwrap_or(30);
-    if !(1..=MAX_DAYS).contains(&days) {
-        return Err(HttpError::invalid(
-            "days",
-            &format!("takes a number from 1 to {MAX_DAYS}"),
-        ));
-    }
-    Ok(Json(app.service.bill(&repo, days).await?))
+    let wanted = WantedRange {
+        from: query.from.as_deref(),
+        to: query.to.as_deref(),
+        days: query.days.as_deref(),
+    };
+    let range = DateRange::read(wanted, app.service.latest_day(&repo).await?)?;
+    Ok(Json(app.service.bill(&repo, range).await?))
 }

@@ -2,9 +2,12 @@
 
 pub mod api;
 pub mod costs_page;
+pub mod marks;
 pub mod periods;
 pub mod rollups;
 pub mod trends_page;
+pub mod week;
+pub mod week_tiles;
 
 use crate::Feature;
 use utoipa_axum::routes;

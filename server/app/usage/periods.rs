@@ -1,38 +1,14 @@
-//! Roll-ups for the days up to the latest run, and the bill for them.
+//! The roll-ups of a range of days, and the bill for them.
 
 use super::rollups::{self, Grain, Scope};
 use crate::database::Result;
 use crate::history::configurations;
 use crate::repos::Repo;
-use crate::{Service, runs};
-use chrono::{Days, NaiveDate};
+use crate::{Service, compute, runs};
+use chrono::NaiveDate;
 use matrixlens_core::model::history::rollup::{DatedRollup, Rollup, RollupSum};
 use matrixlens_core::report::usage::bill::{Bill, Periods};
-
-/// The roll-ups of the days that end with the latest run.
-pub struct Period {
-    pub first: NaiveDate,
-    pub last: NaiveDate,
-    pub grain: Grain,
-    pub rollups: Vec<DatedRollup>,
-}
-
-impl Period {
-    pub fn total(self) -> Rollup {
-        total(self.rollups)
-    }
-}
-
-fn total(rollups: Vec<DatedRollup>) -> Rollup {
-    let mut sum = RollupSum::default();
-    for DatedRollup { rollup, .. } in rollups {
-        sum.add(Rollup {
-            sampled_ends: Vec::new(),
-            ..rollup
-        });
-    }
-    sum.finish()
-}
+use matrixlens_core::report::usage::date_range::DateRange;
 
 impl Service {
     pub async fn roll_up(&self, repo: &Repo) -> Result<()> {
@@ -44,44 +20,52 @@ impl Service {
         Ok(())
     }
 
-    pub async fn period(&self, repo: &Repo, scope: Scope, days: u64) -> Result<Period> {
-        self.roll_up(repo).await?;
-        let last = runs::latest_time(&self.pool, repo.id).await?.date_naive();
-        let mut first = last - Days::new(days - 1);
-        let grain = if days > 90 { Grain::Week } else { Grain::Day };
-        if grain == Grain::Week {
-            first = first.week(chrono::Weekday::Mon).first_day();
-        }
-        Ok(Period {
-            first,
-            last,
-            grain,
-            rollups: rollups::read(&self.pool, repo.id, scope, grain, first, last).await?,
-        })
+    /// The day of the latest run, with which a range ends by default.
+    pub async fn latest_day(&self, repo: &Repo) -> Result<NaiveDate> {
+        Ok(runs::latest_time(&self.pool, repo.id).await?.date_naive())
     }
 
-    pub async fn bill(&self, repo: &Repo, days: u64) -> Result<Bill> {
+    /// Each of these roll-ups lies within one of the range's periods.
+    pub async fn rollups(
+        &self,
+        repo: &Repo,
+        scope: Scope,
+        range: DateRange,
+    ) -> Result<Vec<DatedRollup>> {
         self.roll_up(repo).await?;
-        let last_day = runs::latest_time(&self.pool, repo.id).await?.date_naive();
-        let sum_up_to = async |last: NaiveDate| {
-            let first = last - Days::new(days - 1);
-            rollups::covering(&self.pool, repo.id, first, last)
-                .await
-                .map(total)
-        };
+        if range.is_by_week() {
+            return rollups::covering(&self.pool, repo.id, scope, range).await;
+        }
+        rollups::read(
+            &self.pool,
+            repo.id,
+            scope,
+            Grain::Day,
+            range.first,
+            range.last,
+        )
+        .await
+    }
+
+    /// All runs of these days in one roll-up.
+    pub async fn total(&self, repo: &Repo, range: DateRange) -> Result<Rollup> {
+        self.roll_up(repo).await?;
+        let parts = rollups::covering(&self.pool, repo.id, Scope::AllRuns, range).await?;
+        let mut sum = RollupSum::default();
+        compute(|| parts.into_iter().for_each(|part| sum.add(part.rollup)));
+        Ok(sum.finish())
+    }
+
+    pub async fn bill(&self, repo: &Repo, range: DateRange) -> Result<Bill> {
         let periods = Periods {
-            first_day: last_day - Days::new(days - 1),
-            last_day,
-            now: sum_up_to(last_day).await?,
-            before: sum_up_to(last_day - Days::new(days)).await?,
+            range,
+            now: self.total(repo, range).await?,
+            before: self.total(repo, range.previous()).await?,
         };
         let cells = periods.now.cells.iter().chain(&periods.before.cells);
         let ids = cells.map(|cell| cell.configuration).collect();
         let configurations = configurations::read(&self.pool, repo.id, ids).await?;
-        Ok(Bill::of(
-            &periods,
-            &configurations,
-            &*self.config(repo.id).await?,
-        ))
+        let config = self.config(repo.id).await?;
+        Ok(compute(|| Bill::of(&periods, &configurations, &config)))
     }
 }

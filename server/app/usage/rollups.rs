@@ -6,9 +6,11 @@ use crate::repos::Repo;
 use chrono::{Days, NaiveDate, NaiveTime, Weekday};
 use futures_util::TryStreamExt;
 use matrixlens_core::forge::Trigger;
+use matrixlens_core::model::history::job_ends::JobEnds;
 use matrixlens_core::model::history::rollup::{DatedRollup, Rollup, RollupSum};
 use matrixlens_core::model::history::spending::Fate;
-use matrixlens_core::model::{RepoId, RunKey, Time};
+use matrixlens_core::model::{PastRun, RepoId, RunKey, Time};
+use matrixlens_core::report::usage::date_range::DateRange;
 use sqlx::{PgConnection, PgExecutor, Postgres, QueryBuilder};
 use std::collections::HashMap;
 
@@ -38,6 +40,19 @@ pub async fn mark_stale(tx: &mut PgConnection, repo: RepoId, days: &[NaiveDate])
     Ok(())
 }
 
+#[derive(Default)]
+struct Day {
+    sum: RollupSum,
+    job_ends: JobEnds,
+}
+
+impl Day {
+    fn add(&mut self, run: &PastRun, rollup: Rollup) {
+        self.sum.add(rollup);
+        self.job_ends.add(run);
+    }
+}
+
 /// Makes the newest stale day and its week again.
 pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
     locks::rollups(tx, repo.id).await?;
@@ -56,8 +71,7 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
         return Ok(());
     };
 
-    let mut all = RollupSum::default();
-    let mut default_branch = RollupSum::default();
+    let (mut all, mut default_branch) = (Day::default(), Day::default());
     let mut query = QueryBuilder::<Postgres>::new(history::SELECT_WITH_PROBES);
     query.push(
         " and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours'
@@ -73,14 +87,14 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
     while let Some(row) = rows.try_next().await? {
         let run = row.into_run()?;
         if run.event.as_deref() == Trigger::Probe.name() {
-            all.add(Rollup::of_probe(&run));
+            all.sum.add(Rollup::of_probe(&run));
             continue;
         }
         let rollup = Rollup::of_run(&run, Fate::of(&run, next_pushes.get(&run.arrival).copied()));
         if run.is_on(&repo.default_branch) {
-            default_branch.add(rollup.clone());
+            default_branch.add(&run, rollup.clone());
         }
-        all.add(rollup);
+        all.add(&run, rollup);
     }
     drop(rows);
 
@@ -89,7 +103,16 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
         (Scope::AllRuns, all),
         (Scope::DefaultBranch, default_branch),
     ] {
-        write(tx, repo.id, scope, Grain::Day, taken.day, day).await?;
+        write(
+            tx,
+            repo.id,
+            scope,
+            Grain::Day,
+            taken.day,
+            day.sum,
+            Some(&day.job_ends),
+        )
+        .await?;
         let mut week = RollupSum::default();
         for day in read(
             &mut *tx,
@@ -103,7 +126,7 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
         {
             week.add(day.rollup);
         }
-        write(tx, repo.id, scope, Grain::Week, monday, week).await?;
+        write(tx, repo.id, scope, Grain::Week, monday, week, None).await?;
     }
     Ok(())
 }
@@ -146,9 +169,16 @@ pub async fn day_of_the_push_before(
     began: Time,
 ) -> Result<Option<NaiveDate>> {
     let query = sqlx::query_scalar!(
-        "select (select digested_day from runs earlier
-                 where (repo_id, pr) = ($1, this.pr) and workflow = this.workflow and created_at < $3
-                 order by created_at desc limit 1)
+        "select case when pr is not null then (
+                select digested_day from runs earlier
+                where (repo_id, pr) = ($1, this.pr) and workflow = this.workflow and created_at < $3
+                order by created_at desc limit 1
+            ) else (
+                select digested_day from runs earlier
+                where (repo_id, branch, workflow) = ($1, this.branch, this.workflow) and is_baseline
+                    and created_at < $3
+                order by created_at desc limit 1
+            ) end
          from runs this where repo_id = $1 and id = $2",
         key.repo.0,
         key.run.0,
@@ -164,16 +194,18 @@ async fn write(
     grain: Grain,
     start: NaiveDate,
     sum: RollupSum,
+    job_ends: Option<&JobEnds>,
 ) -> Result<()> {
     sqlx::query!(
-        "insert into rollups values ($1, $2, $3, $4, $5)
+        "insert into rollups values ($1, $2, $3, $4, $5, $6)
          on conflict (repo_id, default_branch_only, days, start) do update
-             set body = excluded.body",
+             set body = excluded.body, job_ends = excluded.job_ends",
         repo.0,
         scope == Scope::DefaultBranch,
         grain as i32,
         start,
         packed::pack(&sum.finish())?,
+        job_ends.map(packed::pack).transpose()?,
     )
     .execute(tx)
     .await?;
@@ -216,8 +248,8 @@ pub async fn read(
 pub async fn covering(
     db: impl PgExecutor<'_> + Copy,
     repo: RepoId,
-    first: NaiveDate,
-    last: NaiveDate,
+    scope: Scope,
+    DateRange { first, last }: DateRange,
 ) -> Result<Vec<DatedRollup>> {
     let monday_of = |day: NaiveDate| day.week(Weekday::Mon).first_day();
     let (weeks_begin, weeks_end) = (
@@ -225,7 +257,7 @@ pub async fn covering(
         monday_of(last + Days::new(1)),
     );
     if weeks_begin >= weeks_end {
-        return read(db, repo, Scope::AllRuns, Grain::Day, first, last).await;
+        return read(db, repo, scope, Grain::Day, first, last).await;
     }
     let mut rollups = Vec::new();
     for (grain, from, to) in [
@@ -233,9 +265,32 @@ pub async fn covering(
         (Grain::Week, weeks_begin, weeks_end - Days::new(1)),
         (Grain::Day, weeks_end, last),
     ] {
-        rollups.extend(read(db, repo, Scope::AllRuns, grain, from, to).await?);
+        rollups.extend(read(db, repo, scope, grain, from, to).await?);
     }
     Ok(rollups)
+}
+
+/// Passes on each day's job ends as they are read. A day has `None` if they are not known.
+pub async fn read_job_ends(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    scope: Scope,
+    range: DateRange,
+    mut take: impl FnMut(NaiveDate, Option<&JobEnds>),
+) -> Result<()> {
+    let query = sqlx::query!(
+        r#"select start, coalesce(job_ends, body) as "body!" from rollups
+           where repo_id = $1 and default_branch_only = $2 and days = 1 and start between $3 and $4"#,
+        repo.0,
+        scope == Scope::DefaultBranch,
+        range.first,
+        range.last,
+    );
+    let mut days = query.fetch(db);
+    while let Some(day) = days.try_next().await? {
+        take(day.start, packed::job_ends(&day.body)?.as_ref());
+    }
+    Ok(())
 }
 
 pub async fn any_stale(db: impl PgExecutor<'_>, repo: RepoId) -> Result<bool> {

@@ -118,6 +118,14 @@ impl CommitSha {
 }
 
 impl PullNumber {
+    /// Reads the parameter `pr`, with or without a `#`.
+    pub fn typed(text: &str) -> Result<Self, super::InputError> {
+        let number = text.trim().trim_start_matches('#').parse().ok();
+        number
+            .and_then(Self::valid)
+            .ok_or_else(|| super::InputError::new("pr", "takes a pull request's number"))
+    }
+
     /// `None` for a number that no pull request has.
     pub fn valid(self) -> Option<Self> {
         (self.0 > 0).then_some(self)

@@ -19,6 +19,7 @@ mod versions;
 
 pub use config::owner_rule::owner_key;
 pub use config::preview::ConfigPreview;
+pub use config::prices::Currency;
 pub use config::{CommentMode, Config, ErrorRule, Project, Style};
 pub use failures::failure::Failure;
 pub use failures::fingerprint::{FailureKind, Fingerprint, Gist};
@@ -48,6 +49,7 @@ pub use plan::{Budget, LeftOut, MatrixEntry, Plan, PlanRequest, Planned, StoredP
 pub use repo_name::RepoName;
 pub use rerun::{Asker, Rerun, RerunState, Via};
 pub use runs::attempts::{Counted, count_once};
+pub use runs::clock::RunClock;
 pub use runs::commands::Command;
 pub use runs::details::{Cache, ErrorKind, JobError, PassedTest, TestFailure, Tests, Timing};
 pub use runs::document::{Document, Parsed};
@@ -56,7 +58,7 @@ pub use runs::job::{Job, Origin};
 pub use runs::job_set::{JobNumber, JobSet, NumberedJob};
 pub use runs::run::{PullLink, Run};
 pub use runs::status::Status;
-pub use runs::tags::{PROJECT, RUNNER, Tags, flatten_tags};
+pub use runs::tags::{NO_VALUE, PROJECT, RUNNER, Tags, flatten_tags};
 pub use runs::tested_code::{Target, TestedCode};
 pub use runs::totals::{Standing, Totals};
 pub use time::{Time, TimeSpan, seconds_between};

@@ -97,6 +97,14 @@ pub fn without_controls(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// Writes "1,250,000".
+pub fn with_thousands(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", with_thousands(thousands), number % 1000),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,7 @@
 
 /// Raise this when the same run would give another digest or other failures. Stored runs are then
 /// analysed again in the background.
-pub const ANALYSIS_VERSION: i32 = 7;
+pub const ANALYSIS_VERSION: i32 = 8;
 
 /// The analysis version that last changed how signatures are made.
 pub const SIGNATURE_VERSION: i32 = 1;

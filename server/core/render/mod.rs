@@ -15,7 +15,7 @@ mod problems;
 mod quarantine;
 pub mod reasons;
 pub mod reruns;
-mod speed;
+pub mod speed;
 pub mod story;
 mod summary;
 pub mod words;

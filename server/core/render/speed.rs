@@ -1,7 +1,7 @@
 //! Why CI was slow, in a line or two, and only if this run is unusual.
 
 use super::inert::{code, link};
-use super::words::{self, duration};
+use super::words::{self, Quote, duration};
 use crate::model::Standing;
 use crate::report::{Cause, Holdup, Report, Slowdown};
 
@@ -10,14 +10,57 @@ const WORTH_ACTING_ON_S: f64 = 300.0;
 const HOLDUPS_NAMED: usize = 3;
 const MAX_LINES: usize = 3;
 
-/// The lines about speed, beginning with the longest run.
+/// Something unusual about a run's speed.
+pub struct Finding {
+    pub kind: FindingKind,
+    /// " in docs", if the commit has several workflows.
+    pub place: String,
+    /// What changed, or how long the run took. It is empty if only `waited_for` is known.
+    pub text: String,
+    /// The jobs that held the run up.
+    pub waited_for: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FindingKind {
+    Change(Cause),
+    LongRun,
+}
+
+/// The findings as a comment's lines.
 pub fn lines(reports: &[&Report]) -> Vec<String> {
+    let line = |Finding {
+                    kind,
+                    place,
+                    text,
+                    waited_for,
+                }| match kind {
+        FindingKind::Change(Cause::Slower) => format!("🐢 **Slower**{place}: {text}"),
+        FindingKind::Change(Cause::ColdCache) => format!("🧊 **Cold cache**{place}: {text}"),
+        FindingKind::Change(Cause::Faster) => format!("🚀 **Faster**{place}: {text}"),
+        FindingKind::LongRun => {
+            let waited = waited_for.map(|jobs| format!("**CI waited for** {jobs}."));
+            format!(
+                "⏱️ {}",
+                format!("{text} {}", waited.unwrap_or_default()).trim()
+            )
+        }
+    };
+    let name = |holdup: &Holdup| link(&code(&holdup.job), holdup.url.as_deref());
+    findings(reports, code, name)
+        .into_iter()
+        .map(line)
+        .collect()
+}
+
+/// Begins with the longest run. `name` writes the name of a job that held a run up.
+pub fn findings(reports: &[&Report], quote: Quote, name: fn(&Holdup) -> String) -> Vec<Finding> {
     let mut reports = reports.to_vec();
     reports.sort_by(|a, b| wall_s(b).total_cmp(&wall_s(a)));
-    let mut lines = Vec::new();
+    let mut findings = Vec::new();
     for report in &reports {
-        let workflow = match report.run.workflow_label() {
-            Some(name) if reports.len() > 1 => format!(" in {}", code(name)),
+        let place = match report.run.workflow_label() {
+            Some(workflow) if reports.len() > 1 => format!(" in {}", quote(workflow)),
             _ => String::new(),
         };
         let speedups = if is_unusually_cheap(report) {
@@ -26,26 +69,23 @@ pub fn lines(reports: &[&Report]) -> Vec<String> {
             &[]
         };
         let changes = report.slowdowns.iter().chain(speedups);
-        for change in changes
+        let changes = changes
             .filter(|change| is_worth_a_line(change))
-            .take(MAX_LINES - 1)
-        {
-            let label = match change.cause {
-                Cause::Slower => "🐢 **Slower**",
-                Cause::ColdCache => "🧊 **Cold cache**",
-                Cause::Faster => "🚀 **Faster**",
-            };
-            lines.push(format!(
-                "{label}{workflow}: {}",
-                words::slowdown(change, code)
-            ));
-        }
+            .take(MAX_LINES - 1);
+        findings.extend(changes.map(|change| Finding {
+            kind: FindingKind::Change(change.cause),
+            place: place.clone(),
+            text: words::slowdown(change, quote),
+            waited_for: None,
+        }));
         if report.run.finished {
-            lines.extend(long_wait(report, &workflow));
+            let job =
+                |holdup: &Holdup| format!("{} ({})", name(holdup), words::holdup(holdup, quote));
+            findings.extend(long_wait(report, place, waited_for(report, job)));
         }
     }
-    lines.truncate(MAX_LINES);
-    lines
+    findings.truncate(MAX_LINES);
+    findings
 }
 
 /// A speed-up counts only if the run passed and was cheaper than usual. Pull requests often do less
@@ -62,34 +102,34 @@ fn wall_s(report: &Report) -> f64 {
 
 /// Says what CI waited for, unless the run took its usual time. A workflow's first run always gets
 /// the line.
-fn long_wait(report: &Report, workflow: &str) -> Option<String> {
-    let waited = waited_for(report).map(|jobs| format!("**CI waited for** {jobs}."));
-    let Some(usual) = report.usual else {
-        return waited.map(|waited| format!("⏱️ {waited}"));
-    };
+fn long_wait(report: &Report, place: String, waited_for: Option<String>) -> Option<Finding> {
     let wall_s = wall_s(report);
-    if !usual.is_long(wall_s) || wall_s - usual.wall_median_s < WORTH_ACTING_ON_S {
-        return None;
-    }
-    let took = format!(
-        "⏱️ It took {}{workflow}, against {} as a rule.",
-        duration(wall_s),
-        duration(usual.wall_median_s)
-    );
-    Some(
-        [took]
-            .into_iter()
-            .chain(waited)
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
+    let text = match report.usual {
+        None => waited_for.as_ref().map(|_| String::new())?,
+        Some(usual)
+            if usual.is_long(wall_s) && wall_s - usual.wall_median_s >= WORTH_ACTING_ON_S =>
+        {
+            format!(
+                "It took {}{place}, against {} as a rule.",
+                duration(wall_s),
+                duration(usual.wall_median_s)
+            )
+        }
+        Some(_) => return None,
+    };
+    Some(Finding {
+        kind: FindingKind::LongRun,
+        place,
+        text,
+        waited_for,
+    })
 }
 
 fn is_worth_a_line(change: &Slowdown) -> bool {
     !change.on_base && (change.cause == Cause::Slower || change.lost_s.abs() >= WORTH_ACTING_ON_S)
 }
 
-fn waited_for(report: &Report) -> Option<String> {
+fn waited_for(report: &Report, job: impl Fn(&Holdup) -> String) -> Option<String> {
     let Some(sooner_s) = report
         .holdup_s
         .filter(|sooner| *sooner >= WORTH_ACTING_ON_S.max(0.2 * wall_s(report)))
@@ -118,12 +158,4 @@ fn stalls_on_a_target(holdup: &Holdup) -> bool {
         .targets
         .first()
         .is_some_and(|target| target.duration_s >= least_s)
-}
-
-fn job(holdup: &Holdup) -> String {
-    format!(
-        "{} ({})",
-        link(&code(&holdup.job), holdup.url.as_deref()),
-        words::holdup(holdup, code)
-    )
 }

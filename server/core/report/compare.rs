@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 /// The lists hold indexes into the later run, except `gone`, which refers to the earlier run.
 #[derive(Default)]
 pub struct Comparison {
+    /// The jobs that fail now, and passed before or are new.
     pub newly_failing: Vec<usize>,
     /// The jobs that fail now, and had neither passed nor failed before.
     pub failing_untested_before: Vec<usize>,
@@ -35,19 +36,20 @@ pub struct JobPair<'a> {
     pub after: &'a Job,
 }
 
-/// A step or a target, summed over jobs. A side is `None` if no job lists it there.
+/// A step or a target, summed over jobs. A job lists only its slowest targets. Where it lists this
+/// one in only one of the runs, the quickest that it lists in the other run stands in for it.
+#[derive(Default)]
 pub struct Delta {
     pub name: String,
+    /// `None` if no job lists it in that run.
     pub before_s: Option<f64>,
     pub after_s: Option<f64>,
+    pub change_s: f64,
+    /// Whether a stand-in was needed.
+    pub is_estimate: bool,
 }
 
 impl Delta {
-    /// `None` unless both sides are recorded.
-    pub fn change_s(&self) -> Option<f64> {
-        Some(self.after_s? - self.before_s?)
-    }
-
     /// How much time the step or target may have added. One that the earlier run does not list took
     /// little or no time.
     pub fn growth_s(&self) -> f64 {
@@ -64,6 +66,9 @@ impl Comparison {
         for (index, (job, earlier)) in after.latest().zip(counterparts).enumerate() {
             let Some(earlier) = earlier else {
                 comparison.added.push(index);
+                comparison
+                    .newly_failing
+                    .extend(job.broke().then_some(index));
                 continue;
             };
             paired[earlier] = true;
@@ -111,57 +116,55 @@ fn tag_changes(pairs: &[JobPair]) -> Vec<TagChange> {
     changes
 }
 
-/// Sorts the largest changes first, in either direction, and then the names that only one run has.
-/// A job lists only its slowest targets, so a name is summed over the pairs that list it on both
-/// sides, if there are any.
+/// Sorts the largest changes first, in either direction.
 pub fn deltas(pairs: &[JobPair], timings: fn(&Job) -> &[Timing]) -> Vec<Delta> {
-    let mut on_both: BTreeMap<&str, [Option<f64>; 2]> = BTreeMap::new();
-    let mut on_one = on_both.clone();
+    #[derive(Clone, Copy, Default)]
+    struct Side {
+        seconds: f64,
+        listed: usize,
+        unlisted: usize,
+    }
+    let mut sums: BTreeMap<&str, [Side; 2]> = BTreeMap::new();
     for JobPair { before, after } in pairs {
-        if timings(before).is_empty() || timings(after).is_empty() {
+        let lists = [before, after].map(|job| sum_by_name(timings(job)));
+        if lists.iter().any(BTreeMap::is_empty) {
             continue;
         }
-        let mut of_pair: BTreeMap<&str, [Option<f64>; 2]> = BTreeMap::new();
-        for (side, job) in [before, after].into_iter().enumerate() {
-            for timing in timings(job) {
-                *of_pair.entry(&timing.name).or_default()[side].get_or_insert(0.0) +=
-                    timing.duration_s;
-            }
-        }
-        for (name, seconds) in of_pair {
-            let sums = if seconds.contains(&None) {
-                &mut on_one
-            } else {
-                &mut on_both
-            };
-            for (sum, seconds) in sums.entry(name).or_default().iter_mut().zip(seconds) {
-                *sum = seconds
-                    .map(|seconds| seconds + sum.unwrap_or_default())
-                    .or(*sum);
+        let quickest = lists
+            .each_ref()
+            .map(|list| list.values().copied().fold(f64::MAX, f64::min));
+        let all: BTreeMap<&str, f64> = lists
+            .iter()
+            .flatten()
+            .map(|(name, seconds)| (*name, *seconds))
+            .collect();
+        for (name, in_either) in all {
+            for (at, side) in sums.entry(name).or_default().iter_mut().enumerate() {
+                let listed = lists[at].get(name).copied();
+                side.seconds += listed.unwrap_or(quickest[at].min(in_either));
+                side.listed += usize::from(listed.is_some());
+                side.unlisted += usize::from(listed.is_none());
             }
         }
     }
-    // The times of different jobs cannot be compared, so keep only the later one.
-    for [before_s, after_s] in on_one.values_mut() {
-        if after_s.is_some() {
-            *before_s = None;
-        }
-    }
-    on_one.extend(on_both);
-    let delta = |(name, [before_s, after_s]): (&str, [Option<f64>; 2])| Delta {
+    let delta = |(name, [before, after]): (&str, [Side; 2])| Delta {
         name: name.to_owned(),
-        before_s,
-        after_s,
+        before_s: (before.listed > 0).then_some(before.seconds),
+        after_s: (after.listed > 0).then_some(after.seconds),
+        change_s: after.seconds - before.seconds,
+        is_estimate: before.unlisted + after.unlisted > 0,
     };
-    let mut deltas: Vec<Delta> = on_one.into_iter().map(delta).collect();
-    deltas.sort_by(|a, b| {
-        let by_size = b.growth_s().abs().total_cmp(&a.growth_s().abs());
-        a.change_s()
-            .is_none()
-            .cmp(&b.change_s().is_none())
-            .then(by_size)
-    });
+    let mut deltas: Vec<Delta> = sums.into_iter().map(delta).collect();
+    deltas.sort_by(|a, b| b.change_s.abs().total_cmp(&a.change_s.abs()));
     deltas
+}
+
+fn sum_by_name(timings: &[Timing]) -> BTreeMap<&str, f64> {
+    let mut sums = BTreeMap::new();
+    for timing in timings {
+        *sums.entry(timing.name.as_str()).or_default() += timing.duration_s;
+    }
+    sums
 }
 
 #[cfg(test)]
@@ -181,5 +184,30 @@ mod tests {
         assert_eq!(comparison.fixed, [0]);
         assert_eq!(comparison.newly_failing, [1]);
         assert_eq!(comparison.gone, [3]);
+    }
+
+    #[test]
+    fn a_target_that_was_too_quick_to_be_listed_leads_when_it_has_grown_most() {
+        let with = |targets: &[(&str, f64)]| Job {
+            targets: targets
+                .iter()
+                .map(|(name, seconds)| Timing::new(*name, *seconds))
+                .collect(),
+            ..passed("a")
+        };
+        let before = with(&[("noisy.o", 90.0), ("edge.o", 30.0)]);
+        let after = with(&[("grown.o", 400.0), ("noisy.o", 95.0)]);
+        let found = deltas(
+            &[JobPair {
+                before: &before,
+                after: &after,
+            }],
+            |job| &job.targets,
+        );
+        let changes: Vec<_> = found.iter().map(|one| (&*one.name, one.change_s)).collect();
+        assert_eq!(
+            changes,
+            [("grown.o", 370.0), ("noisy.o", 5.0), ("edge.o", 0.0)]
+        );
     }
 }

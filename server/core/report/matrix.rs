@@ -1,14 +1,12 @@
 //! A run as the analyses see it.
 
 use super::tests_in_errors;
+use crate::model::runs::clock::span_of_each_attempt;
 use crate::model::runs::superseding::{Counting, RunResults};
 use crate::model::{
-    Config, Counted, Digest, Document, Job, Moment, Origin, Outcome, PastRun, Run, Status, Target,
-    TestedCode, TimeSpan, Totals, count_once, seconds_between,
+    Config, Counted, Digest, Document, Job, Moment, Origin, Outcome, PastRun, Run, RunClock,
+    Status, Target, TestedCode, Totals, count_once,
 };
-use std::collections::BTreeMap;
-
-const UNSEEN_ATTEMPT: i32 = 0;
 
 /// A run with each job counted once and the config applied.
 #[derive(Clone, Debug, Default)]
@@ -121,50 +119,19 @@ impl Matrix {
         self.jobs.iter().map(|counted| &counted.job)
     }
 
-    /// For each attempt, the first start and the last end of its jobs that still count.
-    fn attempts(&self) -> BTreeMap<i32, TimeSpan> {
-        let mut attempts = BTreeMap::new();
-        for job in self.latest() {
-            let Some(span) = job.span() else { continue };
-            // A job that was queued after it ended is the forge's copy from an attempt that we
-            // never saw.
-            let is_copy =
-                job.attempt() > 1 && job.queued_at.is_some_and(|queued| queued > span.end);
-            let attempt = if is_copy {
-                UNSEEN_ATTEMPT
-            } else {
-                job.attempt()
-            };
-            let whole = attempts.entry(attempt).or_insert(span);
-            *whole = span.covering(*whole);
-        }
-        attempts
-    }
-
     /// The attempt that took longest, which after a retry of a few jobs is seldom the latest.
     pub fn main_attempt(&self) -> Option<i32> {
-        let longest = self
-            .attempts()
-            .into_iter()
-            .filter(|(attempt, _)| *attempt != UNSEEN_ATTEMPT)
-            .max_by_key(|(_, span)| span.end - span.start);
-        longest
-            .map(|(attempt, _)| attempt)
+        let spans = self.latest().filter_map(|job| Some((job, job.span()?)));
+        let attempts = span_of_each_attempt(spans).into_iter();
+        attempts
+            .filter_map(|(attempt, span)| Some((span.end - span.start, attempt?)))
+            .max()
+            .map(|(_, attempt)| attempt)
             .or_else(|| self.latest().map(Job::attempt).max())
     }
 
-    /// From the first start to the last end, without the wait between attempts.
     pub fn wall_seconds(&self) -> Option<f64> {
-        let mut spans: Vec<_> = self.attempts().into_values().collect();
-        spans.sort();
-        let mut reached = spans.first()?.start;
-        let mut seconds = 0.0;
-        for span in spans {
-            let from = span.start.max(reached);
-            reached = span.end.max(reached);
-            seconds += seconds_between(from, reached);
-        }
-        Some(seconds)
+        RunClock::of(&self.jobs).wall_seconds()
     }
 }
 
@@ -202,13 +169,13 @@ mod tests {
     use crate::report::examples::{between, matrix};
 
     #[test]
-    fn the_wait_for_a_retry_is_no_wall_time() {
+    fn a_short_retry_is_not_the_main_attempt() {
         let retry = Job {
             attempt: Some(2),
             ..between("b", 50, 55)
         };
         let matrix = matrix([between("a", 0, 20), retry]);
-        assert_eq!(matrix.wall_seconds(), Some(25.0 * 60.0));
+
         assert_eq!(matrix.main_attempt(), Some(1));
     }
 }

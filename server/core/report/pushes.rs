@@ -98,6 +98,16 @@ impl Known {
                 }
                 (None, _) if outcome.passed() => (LastResult::Passed, None),
                 (None, _) => continue,
+                // A job that lost its runner has no result, like a cancelled one.
+                (Some(Verdict::Infrastructure), Some(LastResult::Failed)) => continue,
+                (Some(Verdict::Infrastructure), _) => {
+                    changes.excused.push(job_ref(matrix, index));
+                    continue;
+                }
+                // Another failure may hide the change's own, so only a pass fixes the job.
+                (Some(verdict), Some(LastResult::Failed)) if verdict.excuses() => {
+                    (LastResult::Failed, Some(&mut changes.excused))
+                }
                 (Some(verdict), _) if verdict.excuses() => {
                     (LastResult::Excused, Some(&mut changes.excused))
                 }
@@ -109,11 +119,7 @@ impl Known {
                 }
                 (Some(_), _) => (LastResult::Failed, Some(&mut changes.failed)),
             };
-            let job = JobRef {
-                run: matrix.run.id.clone(),
-                index,
-                name: matrix.jobs[index].job.name.clone(),
-            };
+            let job = job_ref(matrix, index);
             if let Some(list) = list {
                 list.push(job.clone());
             }
@@ -126,5 +132,13 @@ impl Known {
                 self.jobs.push(job);
             }
         }
+    }
+}
+
+fn job_ref(matrix: &Matrix, index: usize) -> JobRef {
+    JobRef {
+        run: matrix.run.id.clone(),
+        index,
+        name: matrix.jobs[index].job.name.clone(),
     }
 }

@@ -7,6 +7,7 @@ use chrono::Utc;
 use matrixlens_core::forge::gitea::workflow_event;
 use matrixlens_core::forge::github::fields::{or_default, storable, time};
 use matrixlens_core::forge::github::jobs::{Conclusion, Progress, ended_as};
+use matrixlens_core::model::text::without_nul;
 use matrixlens_core::model::{
     CommitSha, ForgeRepoId, ForgeRunId, Origin, PullNumber, RepoName, Run, Time,
 };
@@ -81,6 +82,7 @@ impl From<Repository> for ForgeRepo {
 pub struct PullRequest {
     pub number: PullNumber,
     pub state: Option<String>,
+    pub title: Option<String>,
     pub head: Tip,
     pub base: Tip,
     pub user: Option<User>,
@@ -128,6 +130,7 @@ impl From<PullRequest> for ForgePull {
             number: pull.number,
             head: pull.head.into(),
             base: pull.base.into(),
+            title: pull.title,
             author: pull.user.map(|user| user.login),
             changed_files: pull.changed_files,
             created_at: pull.created_at,
@@ -189,7 +192,7 @@ impl From<WorkflowRun> for ForgeRun {
     fn from(listed: WorkflowRun) -> Self {
         let began_at = Some(listed.began_at());
         let finished = listed.status == Some(Progress::Completed);
-        let run = Run {
+        let mut run = Run {
             finished,
             conclusion: finished.then(|| ended_as(listed.conclusion)),
             event: listed
@@ -202,6 +205,13 @@ impl From<WorkflowRun> for ForgeRun {
             url: listed.html_url,
             ..blank_run(listed.id)
         };
+        // Gitea does not name the commit's author, and whoever pushed it comes closest.
+        if run.is_push() {
+            run.commit_author = listed
+                .trigger_actor
+                .as_ref()
+                .map(|user| without_nul(user.login.clone()));
+        }
         let path = listed.path.unwrap_or_default();
         // A run that a comment starts has the pull request's ref too, but does not test it.
         let of_a_pull = path

@@ -49,7 +49,20 @@ pub struct WorkflowRun {
     /// Who started the run.
     pub actor: Option<User>,
     #[serde(default, deserialize_with = "or_default")]
+    pub head_commit: Option<HeadCommit>,
+    #[serde(default, deserialize_with = "or_default")]
     pub pull_requests: Vec<Option<PullRequest>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeadCommit {
+    pub author: Option<CommitAuthor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommitAuthor {
+    #[serde(default, deserialize_with = "storable")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +76,8 @@ pub struct PullRequest {
     pub number: PullNumber,
     pub head: Tip,
     pub base: Tip,
+    #[serde(default, deserialize_with = "storable")]
+    pub title: Option<String>,
     pub user: Option<User>,
     pub changed_files: Option<usize>,
     #[serde(default, deserialize_with = "time")]

@@ -163,6 +163,7 @@ impl From<payloads::WorkflowRun> for ForgeRun {
                 sha: listed.head_sha,
                 branch: listed.head_branch,
                 title: listed.display_title,
+                commit_author: listed.head_commit.and_then(|commit| commit.author?.name),
                 url: listed.html_url,
                 ..Run::default()
             },
@@ -181,6 +182,7 @@ impl From<payloads::PullRequest> for ForgePull {
             number: pull.number,
             head: tip(pull.head),
             base: tip(pull.base),
+            title: pull.title,
             author: pull.user.map(|user| user.login),
             changed_files: pull.changed_files,
             created_at: pull.created_at,

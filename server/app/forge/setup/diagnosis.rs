@@ -1,59 +1,83 @@
 //! What is wrong with the way in which the forges are set up.
 
+use super::refused_deliveries::{Cause, Refused};
 use crate::Service;
+use crate::database::Result;
 use crate::forge::Forge;
 use crate::forge::github::app::stored::{SEALED, StoredApp};
+use matrixlens_core::model::TimeSpan;
 
-pub fn refuses_deliveries(service: &Service) -> bool {
-    let lacks_a_secret = |forge: &Forge| service.webhook_secret(*forge).is_none();
-    let has_refused = |forge: &Forge| service.forges.refusals(*forge).any();
-    service.forges_in_use().iter().any(lacks_a_secret) || Forge::ALL.iter().any(has_refused)
+#[derive(Default)]
+pub struct SetupDiagnosis {
+    pub problems: Vec<String>,
+    /// One of the problems keeps deliveries out.
+    pub refuses_deliveries: bool,
+    /// When deliveries were refused, if that has ended and nobody has caught up on them.
+    pub missed: Option<TimeSpan>,
 }
 
-pub fn setup_problems(service: &Service) -> Vec<String> {
-    let mut problems = Vec::new();
+pub async fn diagnose_setup(service: &Service) -> Result<SetupDiagnosis> {
+    let mut found = SetupDiagnosis::default();
     if let StoredApp::Sealed = service.stored_app() {
-        problems.push(SEALED.into());
+        found.problems.push(SEALED.into());
     }
     for forge in service.forges_in_use() {
         if service.webhook_secret(forge).is_none() {
-            problems.push(format!(
+            found.refuses_deliveries = true;
+            found.problems.push(format!(
                 "{} is not set, so webhooks are refused. Set it, and give the webhook the same \
                  secret in {forge}'s settings.",
                 forge.setting("WEBHOOK_SECRET")
             ));
         }
         if !service.forges.has_credentials(forge) {
-            problems.push(without_credentials(forge).into());
+            found.problems.push(without_credentials(forge).into());
         }
     }
     for forge in Forge::ALL {
-        let refused = service.forges.refusals(forge);
-        let causes = [
-            (
-                &refused.unsigned,
-                format!(
-                    "had no signature since this server started: the webhook has no secret. Give it this server's in {forge}'s settings."
-                ),
-            ),
-            (
-                &refused.badly_signed,
-                format!(
-                    "had a wrong signature since this server started. Compare the secrets here and at {forge}."
-                ),
-            ),
-            (
-                &refused.misdirected,
-                format!(
-                    "from {forge} went to the wrong address since this server started. Send them to {}.",
-                    service.url(&forge.webhook_path())
-                ),
-            ),
-        ];
-        let seen = causes.iter().filter(|(count, _)| count.get() > 0);
-        problems.extend(seen.map(|(count, cause)| format!("{} deliveries {cause}", count.get())));
+        for refused in service.refused_deliveries(forge).await? {
+            if refused.has_ended {
+                let span = TimeSpan {
+                    start: refused.first_at,
+                    end: refused.last_at,
+                };
+                found.missed = Some(found.missed.map_or(span, |known| known.covering(span)));
+            } else if let Some(warning) = warning(service, forge, &refused) {
+                found.refuses_deliveries = true;
+                found.problems.push(warning);
+            }
+        }
     }
-    problems
+    Ok(found)
+}
+
+/// `None` where another problem already says it.
+fn warning(service: &Service, forge: Forge, refused: &Refused) -> Option<String> {
+    let (what, remedy) = match refused.cause {
+        Cause::NoSecret => return None,
+        Cause::Unsigned => (
+            "had no signature".to_owned(),
+            format!("The webhook has no secret. Give it this server's in {forge}'s settings"),
+        ),
+        Cause::BadlySigned => (
+            "had a wrong signature".to_owned(),
+            format!("Compare the secrets here and at {forge}"),
+        ),
+        Cause::Misdirected => (
+            format!("from {forge} went to the wrong address"),
+            format!("Send them to {}", service.url(&forge.webhook_path())),
+        ),
+    };
+    let deliveries = if refused.count == 1 {
+        "delivery"
+    } else {
+        "deliveries"
+    };
+    let last_at = refused.last_at.format("%F %R UTC");
+    Some(format!(
+        "{} {deliveries} {what}, the last at {last_at}. {remedy}. This warning ends with the next delivery that is accepted.",
+        refused.count
+    ))
 }
 
 fn without_credentials(forge: Forge) -> &'static str {

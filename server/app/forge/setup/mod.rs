@@ -2,4 +2,5 @@
 
 pub mod diagnosis;
 mod progress;
+pub mod refused_deliveries;
 pub mod steps;

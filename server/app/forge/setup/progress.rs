@@ -14,6 +14,7 @@ pub struct Progress {
     pub refusal: Option<String>,
     pub has_history: bool,
     pub imports_going: i64,
+    pub is_import_refused: bool,
     pub runs_to_import: i64,
     /// The page of a pull request that has our comment.
     pub commented: Option<String>,
@@ -29,12 +30,18 @@ pub async fn of(db: impl PgExecutor<'_>, forge: Forge) -> Result<Progress> {
                    or exists (select from ours) as "has_delivery!",
                (select count(*) from ours) as "repos!",
                (select count(github_checked_at) from ours) as "repos_read!",
-               (select name || ': ' || reason from refusals join ours on id = repo_id
-                where subject in ('permissions', 'runs', 'pulls') limit 1) as refusal,
+               (select name || ': ' || reason from (
+                    select repo_id, reason from refusals where subject in ('permissions', 'runs', 'pulls', 'issues', 'probes')
+                    union all select repo_id, trouble from pulls where trouble is not null and coalesce(open_until > now(), true)
+                    union all select id, check_run_trouble from repos where check_run_trouble is not null
+                ) refused join repos on id = repo_id
+                where coalesce(github_id between $1 and $2, true) limit 1) as refusal,
                exists (select from ours join runs on repo_id = ours.id
                        where is_baseline and branch = default_branch) as "has_history!",
                (select count(*) from imports join ours on id = repo_id
                 where waiting is distinct from '{}') as "imports_going!",
+               exists (select from imports join ours on id = repo_id join refusals using (repo_id)
+                       where waiting is distinct from '{}' and subject = 'runs') as "is_import_refused!",
                (select coalesce(sum(cardinality(waiting)), 0)
                 from imports join ours on id = repo_id) as "runs_to_import!",
                (select '/r/' || name || '/pulls/' || number from pulls join repos on id = repo_id

@@ -4,7 +4,7 @@ use super::progress::{self, Progress};
 use crate::forge::Forge;
 use crate::http::Result;
 use crate::pages::Page;
-use crate::{App, State};
+use crate::{App, State, queue};
 use askama::Template;
 use axum::response::Response;
 
@@ -15,6 +15,8 @@ pub struct Steps<'a> {
     pub url: &'a str,
     is_reachable: bool,
     pub has_credentials: bool,
+    /// Why the forge does not take our credentials, if it has said so.
+    credentials_refusal: Option<String>,
     has_secret: bool,
     imports_history: bool,
     pub progress: Progress,
@@ -28,6 +30,7 @@ impl<'a> Steps<'a> {
         let service = &app.service;
         let (forges, url) = (&service.forges, &service.settings.public_url);
         let progress = progress::of(&service.pool, forge).await?;
+        let failed_tasks = queue::failed(&service.pool).await?;
         let forge_url = match forge {
             Forge::GitHub => Some(&forges.github.site.web_url),
             Forge::Gitea => forges.gitea.web_url.as_ref(),
@@ -39,6 +42,10 @@ impl<'a> Steps<'a> {
             is_reachable: progress.has_delivery
                 || (!is_out_of_reach && forges.github.can_reach(url).await),
             has_credentials: forges.has_credentials(forge),
+            credentials_refusal: failed_tasks
+                .into_iter()
+                .map(|task| task.error)
+                .find(|error| forge.has_refused_credentials_in(error)),
             has_secret: service.webhook_secret(forge).is_some(),
             imports_history: service.settings.import_days > 0,
             progress,

@@ -38,8 +38,13 @@ impl Service {
             UserToken::GitHub(token) => {
                 let mut visible = self.forges.github.repos_of_user(token).await?;
                 // A repository that is known only by its name may be Gitea's.
-                if self.forges_in_use().contains(&Forge::Gitea) {
-                    visible.iter_mut().for_each(|repo| repo.full_name = None);
+                let may_be_giteas = self.forges_in_use().contains(&Forge::Gitea);
+                // A stranger could take the name, and install a public App on it.
+                let is_a_strangers =
+                    |name: &str| name.parse().is_ok_and(|name| self.is_a_strangers(&name));
+                for repo in &mut visible {
+                    repo.full_name
+                        .take_if(|name| may_be_giteas || is_a_strangers(name));
                 }
                 Ok(visible)
             }

@@ -1,7 +1,8 @@
 //! Roll-ups, and the outcomes of a digest, as release 0.1.0 stored them.
 
+use super::format2;
 use matrixlens_core::model::failures::signature::Signature;
-use matrixlens_core::model::history::rollup::{self, JobEnd};
+use matrixlens_core::model::history::rollup;
 use matrixlens_core::model::{self, ConfigurationId, Status, StepTotal};
 use serde::Deserialize;
 
@@ -40,7 +41,7 @@ pub struct Rollup {
     runners: Vec<String>,
     cells: Vec<Cell>,
     walls: Vec<f32>,
-    sampled_ends: Vec<Vec<JobEnd>>,
+    sampled_ends: Vec<Vec<format2::JobEnd>>,
     steps: Vec<StepTotal>,
 }
 
@@ -57,7 +58,7 @@ struct Cell {
     queued: u64,
 }
 
-impl From<Rollup> for rollup::Rollup {
+impl From<Rollup> for format2::Rollup {
     fn from(old: Rollup) -> Self {
         let cell = |old: Cell| rollup::Cell {
             configuration: old.configuration,
@@ -79,7 +80,7 @@ impl From<Rollup> for rollup::Rollup {
             walls: old.walls,
             sampled_ends: old.sampled_ends,
             steps: old.steps,
-            ..Self::default()
+            pulls: Vec::new(),
         }
     }
 }
@@ -106,7 +107,7 @@ impl From<Outcome> for model::Outcome {
             failure: old.failure.map(|attempt| Box::new(attempt.into())),
             retried: old.retried.into_iter().map(Into::into).collect(),
             passed_earlier: old.passed_earlier,
-            flakes: super::format2::flakes(&old.flaky_tests),
+            flakes: format2::flakes(&old.flaky_tests),
             flaky_tests: old.flaky_tests,
             tests_run: None,
             test_lists: Vec::new(),
@@ -118,7 +119,7 @@ impl From<Outcome> for model::Outcome {
 
 impl From<FailedAttempt> for model::FailedAttempt {
     fn from(old: FailedAttempt) -> Self {
-        let failures = super::format2::failures(old.error.as_slice(), &old.test_signatures);
+        let failures = format2::failures(old.error.as_slice(), &old.test_signatures);
         let symptom = model::Symptom {
             version: 1,
             infrastructure: old.infrastructure,

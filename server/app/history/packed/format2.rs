@@ -1,6 +1,7 @@
 //! Roll-ups and the outcomes of a digest as release 0.2.0 stored them.
 
 use matrixlens_core::model::failures::signature::Signature;
+use matrixlens_core::model::history::job_ends::JobEnds;
 use matrixlens_core::model::history::rollup;
 use matrixlens_core::model::{
     self, ConfigurationId, FailureKind, Fingerprint, Gate, Gist, MachineId, Status,
@@ -9,12 +10,36 @@ use serde::Deserialize;
 
 #[derive(Deserialize)]
 pub struct Rollup {
-    runners: Vec<String>,
-    cells: Vec<rollup::Cell>,
-    walls: Vec<f32>,
-    sampled_ends: Vec<Vec<rollup::JobEnd>>,
-    steps: Vec<model::StepTotal>,
-    pulls: Vec<rollup::PullCell>,
+    pub runners: Vec<String>,
+    pub cells: Vec<rollup::Cell>,
+    pub walls: Vec<f32>,
+    /// Of at most eight runs.
+    pub sampled_ends: Vec<Vec<JobEnd>>,
+    pub steps: Vec<model::StepTotal>,
+    pub pulls: Vec<rollup::PullCell>,
+}
+
+#[derive(Deserialize)]
+pub struct JobEnd {
+    cell: u32,
+    end_s: f32,
+}
+
+impl Rollup {
+    /// `None` if the sample lacks some of the runs.
+    pub fn job_ends(&self) -> Option<JobEnds> {
+        let mut all = JobEnds::default();
+        for run in &self.sampled_ends {
+            let ends = run.iter().filter_map(|end| {
+                let cell = self.cells.get(end.cell as usize)?;
+                let runner = cell.runner.and_then(|at| self.runners.get(at as usize));
+                Some(all.end_of(cell.configuration, runner.map(String::as_str), end.end_s))
+            });
+            let ends = ends.collect();
+            all.runs.push(ends);
+        }
+        (all.runs.len() == self.walls.len()).then_some(all)
+    }
 }
 
 impl From<Rollup> for rollup::Rollup {
@@ -23,7 +48,7 @@ impl From<Rollup> for rollup::Rollup {
             runners: old.runners,
             cells: old.cells,
             walls: old.walls,
-            sampled_ends: old.sampled_ends,
+
             steps: old.steps,
             pulls: old.pulls,
             probes: Vec::new(),

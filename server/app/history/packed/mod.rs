@@ -7,6 +7,7 @@ mod format1;
 mod format2;
 
 use crate::database::{Error, Result};
+use matrixlens_core::model::history::job_ends::JobEnds;
 use matrixlens_core::model::history::rollup::Rollup;
 use matrixlens_core::model::{Digest, Outcome, StepTotal};
 use serde::de::DeserializeOwned;
@@ -32,7 +33,7 @@ pub fn digest(bytes: &[u8]) -> Result<Digest> {
     }
 }
 
-/// Formats 1 and 2 differ from today's only in their outcomes.
+/// Formats 1 and 2 differ from today's in their outcomes, and have no wait.
 fn older_digest<O: DeserializeOwned + Into<Outcome>>(body: &[u8]) -> Result<Digest> {
     #[derive(Deserialize)]
     struct OlderDigest<O> {
@@ -45,15 +46,30 @@ fn older_digest<O: DeserializeOwned + Into<Outcome>>(body: &[u8]) -> Result<Dige
         outcomes: old.outcomes.into_iter().map(Into::into).collect(),
         runners: old.runners,
         steps: old.steps,
+        waited_s: 0.0,
     })
 }
 
 pub fn rollup(bytes: &[u8]) -> Result<Rollup> {
-    match bytes.strip_prefix(&MARK) {
-        None => Ok(postcard::from_bytes::<format1::Rollup>(bytes)?.into()),
-        Some([FORMAT_2, body @ ..]) => Ok(postcard::from_bytes::<format2::Rollup>(body)?.into()),
-        Some(marked) => current(marked),
+    older_rollup(bytes)?.map_or_else(|| unpack(bytes), |older| Ok(older.into()))
+}
+
+/// Also takes a roll-up of an older format, which held the ends of a few runs' jobs itself. `None`
+/// if those are not all of its runs.
+pub fn job_ends(bytes: &[u8]) -> Result<Option<JobEnds>> {
+    match (older_rollup(bytes)?, bytes.strip_prefix(&MARK)) {
+        (Some(older), _) => Ok(older.job_ends()),
+        (None, Some([FORMAT, body @ ..])) => Ok(Some(JobEnds::from_bytes(body)?)),
+        (None, _) => unpack(bytes),
     }
+}
+
+fn older_rollup(bytes: &[u8]) -> Result<Option<format2::Rollup>> {
+    Ok(match bytes.strip_prefix(&MARK) {
+        None => Some(postcard::from_bytes::<format1::Rollup>(bytes)?.into()),
+        Some([FORMAT_2, body @ ..]) => Some(postcard::from_bytes(body)?),
+        Some(_) => None,
+    })
 }
 
 /// For a type that has not changed since it was first stored.

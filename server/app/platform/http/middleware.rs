@@ -6,6 +6,7 @@ use crate::access::viewer::Viewer;
 use crate::{App, State, pages};
 use axum::body::to_bytes;
 use axum::extract::{FromRequestParts, MatchedPath, Request};
+use axum::http::request::Parts;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -38,6 +39,7 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
     let uri = request.uri().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let span = tracing::info_span!("request", request_id = %id, repo = tracing::field::Empty);
+    let for_error_page = is_for_a_page(&uri).then(|| head_of(&request));
     let has_nul = uri
         .path_and_query()
         .is_some_and(|target| target.as_str().contains("%00"));
@@ -55,7 +57,7 @@ pub async fn around(app: State, request: Request, next: Next) -> Response {
     if (response.status().is_client_error() || response.status().is_server_error())
         && !is_a_page_already
     {
-        response = uniform_error(response, &uri).await;
+        response = uniform_error(&app, response, for_error_page).await;
     }
 
     let status = response.status().as_u16();
@@ -105,12 +107,25 @@ async fn in_turn(app: &Arc<App>, request: Request, next: Next) -> Result<Respons
     app.readers.answer(group, &viewer, request, next).await
 }
 
-/// Gives the framework's own plain-text refusals our form too.
-async fn uniform_error(response: Response, uri: &Uri) -> Response {
+fn is_for_a_page(uri: &Uri) -> bool {
     let for_programs = ["/api/", "/webhooks/", "/readyz", "/metrics"];
-    let is_page = !for_programs
+    !for_programs
         .iter()
-        .any(|prefix| uri.path().starts_with(prefix));
+        .any(|prefix| uri.path().starts_with(prefix))
+}
+
+/// A copy of the request without its body.
+fn head_of(request: &Request) -> Parts {
+    let (mut parts, ()) = Request::new(()).into_parts();
+    parts.uri = request.uri().clone();
+    parts.headers = request.headers().clone();
+    parts.extensions = request.extensions().clone();
+    parts
+}
+
+/// Gives the framework's own plain-text refusals our form too: a page if `request` is given, and
+/// otherwise JSON.
+async fn uniform_error(app: &Arc<App>, response: Response, request: Option<Parts>) -> Response {
     let (mut parts, body) = response.into_parts();
     let error = match parts.extensions.remove::<HttpError>() {
         Some(error) => error,
@@ -128,10 +143,9 @@ async fn uniform_error(response: Response, uri: &Uri) -> Response {
             )
         }
     };
-    let (new, body) = if is_page {
-        pages::error_page(&error, uri.clone())
-    } else {
-        error.into_response()
+    let (new, body) = match request {
+        Some(request) => pages::error_page(app, &error, request).await,
+        None => error.into_response(),
     }
     .into_parts();
     parts.headers.remove(header::CONTENT_LENGTH);

@@ -9,7 +9,7 @@ pub enum ReaderGroup {
     Everyone,
     /// Readers of one repository, by its name in lower case.
     Repo(String),
-    /// Open pages that ask whether their run has changed, which must not wait for a slow page.
+    /// Open pages that ask whether their subject has changed, which must not wait for a slow page.
     Watchers,
 }
 
@@ -30,7 +30,7 @@ impl ReaderGroup {
         match below {
             // An import waits for the forge, and must not hold a turn meanwhile.
             ["backfill"] => None,
-            ["runs", _, "version"] => Some(Self::Watchers),
+            ["runs" | "pulls" | "incidents", _, "version"] => Some(Self::Watchers),
             _ => {
                 let name = format!("{owner}/{name}");
                 let name = percent_encoding::percent_decode_str(&name).decode_utf8_lossy();

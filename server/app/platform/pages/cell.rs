@@ -1,10 +1,16 @@
 //! A piece of text in a table or a heading, with its link and its look.
 
-use super::Params;
-use matrixlens_core::model::{Job, Outcome, RepoName, Run, RunId, Standing, Status, Time, Totals};
+use super::{Ago, Params, Tone};
+use matrixlens_core::model::text::clip;
+use matrixlens_core::model::{
+    CommitSha, Job, Outcome, RepoName, Run, RunId, Standing, Status, Time, Totals,
+};
 use matrixlens_core::render::{web_url, words};
 use matrixlens_core::report::{Condition, Evidence, Ranges, Witness, is_setup};
 use matrixlens_core::wire::{error_path, incident_path, run_path, test_path};
+
+/// A table shows this much of a cell's text. The CSV has all of it.
+const BYTES_SHOWN: usize = 300;
 
 #[derive(Clone, Default)]
 pub struct Cell {
@@ -21,6 +27,16 @@ pub struct Cell {
     pub bar: Option<u8>,
     /// The value that the CSV has in place of the text: seconds, or a count.
     pub number: Option<f64>,
+    /// What the page shows in place of the text.
+    pub time: Option<Ago>,
+    /// A second, quieter line, which the CSV leaves out.
+    pub detail: Option<String>,
+    /// The commit that the text names, for `Service::describe_commits`.
+    pub commit: Option<CommitSha>,
+    /// The text is a job's name, of which its table may fold the start.
+    pub is_a_job: bool,
+    /// How many bytes at the start of the text are folded.
+    pub folded: usize,
 }
 
 impl Cell {
@@ -33,6 +49,36 @@ impl Cell {
 
     pub fn maybe(text: Option<impl Into<String>>) -> Self {
         text.map(Self::new).unwrap_or_default()
+    }
+
+    pub fn job(name: impl Into<String>) -> Self {
+        Self {
+            is_a_job: true,
+            ..Self::new(name).class("name")
+        }
+    }
+
+    /// Folds the start of the text, if it is this prefix.
+    pub fn fold(&mut self, prefix: &str) {
+        if self.text.starts_with(prefix) {
+            self.folded = prefix.len();
+        }
+    }
+
+    pub fn folded_text(&self) -> &str {
+        self.text.get(..self.folded).unwrap_or_default()
+    }
+
+    /// The text after its folded start, clipped.
+    pub fn shown_text(&self) -> String {
+        clip(
+            self.text.get(self.folded..).unwrap_or(&self.text),
+            BYTES_SHOWN,
+        )
+    }
+
+    pub fn detail(self, detail: Option<String>) -> Self {
+        Self { detail, ..self }
     }
 
     pub fn owners(owners: &[String]) -> Self {
@@ -104,21 +150,21 @@ impl Cell {
     }
 
     pub fn time(time: Option<Time>) -> Self {
-        Self::maybe(time.map(|time| time.format("%F %R").to_string())).class("quiet")
+        Self {
+            time: time.map(Ago),
+            ..Self::maybe(time.map(|time| time.format("%F %R").to_string())).class("quiet")
+        }
+    }
+
+    pub fn toned(tone: Tone, text: impl Into<String>) -> Self {
+        Self {
+            sign: tone.sign(),
+            ..Self::new(text).class(tone.class())
+        }
     }
 
     pub fn standing(standing: Standing, text: impl Into<String>) -> Self {
-        let (class, sign) = match standing {
-            Standing::Passed => ("passed", "✓"),
-            Standing::Mixed => ("mixed", "!"),
-            Standing::Failed => ("failed", "✕"),
-            Standing::Running => ("running", "…"),
-            Standing::NoResult => ("none", "–"),
-        };
-        Self {
-            sign,
-            ..Self::new(text).class(class)
-        }
+        Self::toned(Tone::of(standing), text)
     }
 
     /// A job's result in a past run.
@@ -141,11 +187,17 @@ impl Cell {
     }
 
     pub fn result(job: &Job) -> Self {
+        if job.quarantined && job.broke() {
+            return Self::toned(Tone::Warning, "failed, in quarantine");
+        }
         Self::status(job.status(), job.allow_failure == Some(true))
     }
 
     pub fn tally(run: &Run, totals: &Totals) -> Self {
-        Self::standing(Standing::of_run(run, totals), words::tally(totals))
+        Self::toned(
+            Tone::of_jobs(Standing::of_run(run, totals), totals),
+            words::tally(totals),
+        )
     }
 
     pub fn run(repo: &RepoName, id: &RunId) -> Self {
@@ -166,13 +218,19 @@ impl Cell {
     }
 
     pub fn commit(sha: Option<&str>) -> Self {
-        Self::maybe(sha.map(words::short_sha)).class("code")
+        Self {
+            commit: sha.map(CommitSha::from),
+            ..Self::maybe(sha.map(words::short_sha)).class("code")
+        }
     }
 
     /// A commit, linked to its run.
     pub fn witness(repo: &RepoName, Witness { run, sha }: &Witness) -> Self {
         let text = sha.as_deref().map_or(run.to_string(), words::short_sha);
-        Self::new(text).class("code").to(run_path(repo, run))
+        Self {
+            commit: sha.clone(),
+            ..Self::new(text).class("code").to(run_path(repo, run))
+        }
     }
 
     /// Links to the runs, pull requests and issues that the evidence cites.
@@ -215,6 +273,15 @@ impl Cell {
             (Some(line), _) => Self::error(repo, line),
             (None, Some(test)) => Self::test(repo, &test.name),
             (None, None) => Self::default(),
+        }
+    }
+
+    /// Like `first_failure`, and empty for a job that did not fail.
+    pub fn failure_of(repo: &RepoName, job: &Job) -> Self {
+        if job.status().is_failure() {
+            Self::first_failure(repo, job).class("code error-line")
+        } else {
+            Self::default()
         }
     }
 

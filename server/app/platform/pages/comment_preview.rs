@@ -5,7 +5,9 @@ use matrixlens_core::render::{MARKER, web_url};
 use pulldown_cmark::{CowStr, Event, Options, Parser, Tag};
 
 /// The HTML tags that our comments use. Any other HTML is shown as text.
-const TAGS: [&str; 7] = ["br", "code", "details", "li", "sub", "summary", "ul"];
+const TAGS: [&str; 9] = [
+    "br", "code", "details", "h2", "h3", "li", "sub", "summary", "ul",
+];
 
 #[derive(Template)]
 #[template(path = "parts/comment_preview.html")]

@@ -1,7 +1,7 @@
 //! The addresses of a run's jobs. They use each job's key, so they stay valid as more jobs and
 //! attempts arrive.
 
-use super::Cell;
+use super::{Cell, job_names};
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{RepoName, RunId};
 use matrixlens_core::report::Matrix;
@@ -11,6 +11,8 @@ use std::collections::HashMap;
 pub struct JobLinks {
     pub run: String,
     slugs: Vec<String>,
+    /// What most of the run's job names begin with.
+    prefix: String,
 }
 
 impl JobLinks {
@@ -29,6 +31,8 @@ impl JobLinks {
         Self {
             run: run_path(&matrix.run.repo, &matrix.run.id),
             slugs: slugs.collect(),
+            prefix: job_names::shared_prefix(matrix.latest().map(|job| job.name.as_str()))
+                .to_owned(),
         }
     }
 
@@ -43,7 +47,9 @@ impl JobLinks {
 
     /// The job's name, linked to its page.
     pub fn cell(&self, index: usize, name: &str) -> Cell {
-        Cell::new(name).to(self.job(index)).class("name")
+        let mut cell = Cell::new(name).to(self.job(index)).class("name");
+        cell.fold(&self.prefix);
+        cell
     }
 
     /// The index of the job that an address names. If a configuration has several jobs, a failed

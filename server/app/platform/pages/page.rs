@@ -3,6 +3,7 @@
 use super::{Params, Table};
 use crate::access::session::form_token;
 use crate::access::viewer::Viewer;
+use crate::access::write_checks;
 use crate::http::{HttpError, Result};
 use crate::repos::Repo;
 use crate::{App, demo};
@@ -12,7 +13,7 @@ use axum::http::Uri;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 use matrixlens_core::model::RepoName;
-use matrixlens_core::wire::{Role, encoded};
+use matrixlens_core::wire::encoded;
 use std::sync::Arc;
 
 /// The request, as far as every page needs it.
@@ -23,7 +24,9 @@ pub struct Page {
     /// Set if there is a session.
     pub csrf: Option<String>,
     /// The address as the browser asked for it.
-    address: Uri,
+    pub(super) address: Uri,
+    /// The forge lets the signed-in user write to the repository that the address names.
+    user_may_write: bool,
 }
 
 impl FromRequestParts<Arc<App>> for Page {
@@ -33,6 +36,7 @@ impl FromRequestParts<Arc<App>> for Page {
         let viewer = Viewer::from_request_parts(parts, app).await?;
         let is_signed_in = !matches!(viewer, Viewer::Anonymous);
         Ok(Self {
+            user_may_write: write_checks::for_page(app, &viewer, parts).await?,
             params: Params::parse(parts.uri.query().unwrap_or_default()),
             address: parts
                 .extensions
@@ -50,10 +54,29 @@ impl FromRequestParts<Arc<App>> for Page {
 }
 
 impl Page {
+    /// For a request whose own page could not be made.
+    pub(super) fn anonymous(address: Uri) -> Self {
+        Self {
+            address,
+            ..Self::default()
+        }
+    }
+
+    /// Whether to offer what only a maintainer may do.
+    pub fn maintains(&self, repo: &Repo) -> bool {
+        self.user_may_write || self.viewer.require_write(repo).is_ok()
+    }
+
+    /// The token for a maintainer's forms. `None` for any other reader.
+    pub fn maintainers_token(&self, repo: &Repo) -> Option<&str> {
+        self.csrf.as_deref().filter(|_| self.maintains(repo))
+    }
+
     pub fn frame<'a>(&'a self, repo: Option<&'a Repo>) -> Frame<'a> {
         Frame {
             page: self,
             repo: repo.map(|repo| &repo.name),
+            has_settings: repo.is_some_and(|repo| self.maintains(repo)),
         }
     }
 
@@ -77,6 +100,7 @@ impl Page {
 pub struct Frame<'a> {
     pub page: &'a Page,
     pub repo: Option<&'a RepoName>,
+    pub has_settings: bool,
 }
 
 impl Frame<'_> {
@@ -97,45 +121,41 @@ impl Frame<'_> {
         }
     }
 
-    /// `below` is what follows the repository in the page's address.
-    pub fn is_at(&self, below: &str) -> bool {
-        self.repo.is_some_and(|repo| {
-            format!("/r/{repo}{below}").eq_ignore_ascii_case(self.page.address.path())
-        })
+    /// The first part of the address after the repository's name, such as `pulls`.
+    pub fn section(&self) -> &str {
+        self.page
+            .address
+            .path()
+            .split('/')
+            .nth(4)
+            .unwrap_or_default()
     }
 
-    /// Whether to show the way to a repository's settings. The forge is asked only on that page.
-    pub fn may_have_settings(&self) -> bool {
-        match &self.page.viewer {
-            Viewer::Token(grant) => grant.role >= Role::Write,
-            viewer => matches!(viewer, Viewer::User(_)),
-        }
+    pub fn is_in(&self, sections: &[&str]) -> bool {
+        sections.contains(&self.section())
+    }
+
+    /// Whether this is the page of one run, incident or test, and not their list.
+    pub fn is_of_one_item(&self) -> bool {
+        self.page
+            .address
+            .path()
+            .split('/')
+            .nth(5)
+            .is_some_and(|item| !item.is_empty())
+    }
+
+    /// The address of a sibling page, for the same days as this one.
+    pub fn sibling(&self, section: &str) -> String {
+        let repo = self.repo.map_or("", RepoName::as_str);
+        let days = self
+            .page
+            .params
+            .only(|name| ["from", "to", "days"].contains(&name));
+        days.after(format!("/r/{repo}/{section}").trim_end_matches('/'))
     }
 
     pub fn demo_note(&self) -> Option<&'static str> {
         demo::note(self.repo?)
     }
-}
-
-#[derive(Template)]
-#[template(path = "error.html")]
-struct ErrorPage<'a> {
-    frame: Frame<'a>,
-    error: &'a HttpError,
-}
-
-/// `address` is where the reader was going.
-pub fn error_page(error: &HttpError, address: Uri) -> Response {
-    let page = Page {
-        address,
-        ..Page::default()
-    };
-    page.show(
-        ErrorPage {
-            frame: page.frame(None),
-            error,
-        },
-        [],
-    )
-    .into_response()
 }

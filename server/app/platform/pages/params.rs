@@ -1,16 +1,15 @@
 //! A page's query, which holds all of its state.
 
-use matrixlens_core::model::Tags;
+use chrono::NaiveDate;
 use matrixlens_core::model::text::natural_order;
+use matrixlens_core::model::{InputError, Tags};
+use matrixlens_core::report::usage::date_range::{DEFAULT_DAYS, DateRange, WantedRange};
 use matrixlens_core::report::{Condition, Term};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// `tag.os=linux` filters by a tag. Given twice, it takes either value.
 pub const TAG: &str = "tag.";
-/// Stands for the value of a tag that a job lacks.
-pub const NO_VALUE: &str = "(none)";
 pub const MAX_OPTIONS: usize = 200;
-pub const PERIOD_DAYS: [u64; 4] = [7, 30, 90, 365];
 
 #[derive(Clone, Default)]
 pub struct Params(pub Vec<(String, String)>);
@@ -32,12 +31,38 @@ impl Params {
             .map(|(_, value)| value.as_str())
     }
 
-    /// The chosen period.
-    pub fn days(&self) -> u64 {
-        let chosen = self.get("days").and_then(|days| days.parse().ok());
-        chosen
-            .filter(|days| PERIOD_DAYS.contains(days))
-            .unwrap_or(30)
+    /// The chosen days. After a mistake, the default range comes with what was wrong.
+    pub fn range(&self, latest: NaiveDate) -> (DateRange, Option<InputError>) {
+        let wanted = WantedRange {
+            from: self.get("from"),
+            to: self.get("to"),
+            days: self.get("days"),
+        };
+        match DateRange::read(wanted, latest) {
+            Ok(range) => (range, None),
+            Err(mistake) => (DateRange::ending(latest, DEFAULT_DAYS), Some(mistake)),
+        }
+    }
+
+    pub fn with_range(&self, range: DateRange) -> Self {
+        self.with("days", "")
+            .with("from", &range.first.to_string())
+            .with("to", &range.last.to_string())
+    }
+
+    /// Keeps only these parameters.
+    pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(name, _)| is_kept(name))
+                .cloned()
+                .collect(),
+        )
+    }
+
+    pub fn only_tags(&self) -> Self {
+        self.only(|name| name.starts_with(TAG))
     }
 
     /// An empty value removes the parameter.
@@ -85,6 +110,11 @@ impl Params {
                 })
                 .collect(),
         )
+    }
+
+    /// `path` with this query, if there is one.
+    pub fn after(&self, path: &str) -> String {
+        format!("{path}{}", self.link("").trim_end_matches('?'))
     }
 
     /// A link to this page with this query, at the element `anchor`.

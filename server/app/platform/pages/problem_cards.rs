@@ -1,16 +1,18 @@
 //! A run's or a commit's problems, a card for each.
 
-use super::{Cell, JobLinks, Params};
+use super::{Cell, JobLinks, Params, Tone};
 use askama::Template;
 use matrixlens_core::model::{RepoName, Run, RunId, TestFailure};
-use matrixlens_core::render::{gaps, reasons, reruns, story, web_url, words};
-use matrixlens_core::report::{CommitSummary, Problem, Verdict};
+use matrixlens_core::render::{gaps, reasons, reruns, speed, story, web_url, words};
+use matrixlens_core::report::{Cause, CommitSummary, Problem, Verdict};
 use matrixlens_core::wire::{error_path, mark_path, test_path};
 use std::collections::{HashMap, HashSet};
 
 const CARDS_A_PAGE: usize = 50;
 const NAMED_IN_THE_TITLE: usize = 3;
 const JOBS_NAMED: usize = 12;
+/// A card shows this much of an error until it is opened.
+const LINE_SHOWN: usize = 240;
 
 pub type LinksByRun = HashMap<RunId, JobLinks>;
 
@@ -21,6 +23,8 @@ pub struct ProblemCards<'a> {
     /// Whether the change can merge, or what is missing.
     clearance: Option<String>,
     caveats: Vec<String>,
+    /// Why CI was slow, if it was.
+    speed: Vec<speed::Finding>,
     cards: Vec<Card<'a>>,
     /// Which problems this page shows, if not all.
     range: Option<String>,
@@ -86,7 +90,10 @@ impl<'a> ProblemCards<'a> {
         );
         pages.extend((end < all).then(|| page("More problems", end)));
         Self {
-            heading: Cell::standing(summary.standing, story::headline(summary)),
+            heading: Cell::toned(Tone::of_summary(summary), story::headline(summary)),
+            speed: speed::findings(&summary.reports, words::unquoted, |holdup| {
+                holdup.job.clone()
+            }),
             clearance: gaps::line(summary, words::unquoted),
             caveats: [
                 story::caveats(summary, words::unquoted),
@@ -109,13 +116,13 @@ impl<'a> Card<'a> {
                 .filter_map(|part| Some((part, links.get(&part.run)?)))
         };
         let each_job =
-            parts().flat_map(|(part, links)| part.indexes.iter().map(|&index| links.job(index)));
+            parts().flat_map(|(part, links)| part.indexes.iter().map(move |&index| (links, index)));
         let mut jobs: Vec<Cell> = problem
             .jobs
             .iter()
             .zip(each_job)
             .take(JOBS_NAMED)
-            .map(|(name, href)| Cell::new(name).to(href))
+            .map(|(name, (links, index))| links.cell(index, name))
             .collect();
         let title = title(problem, &jobs);
 
@@ -160,12 +167,14 @@ impl<'a> Card<'a> {
         let owners = words::some_of(problem.owners.iter().cloned(), NAMED_IN_THE_TITLE);
         sentences.extend((!owners.is_empty()).then(|| format!("Owned by {owners}.")));
         let tone = match problem.verdict {
-            Verdict::New => "failed",
-            Verdict::Unknown => "mixed",
-            Verdict::Known | Verdict::Flaky | Verdict::Infrastructure => "none",
+            Verdict::Unknown => Tone::Warning,
+            verdict if Tone::of_verdict(verdict, summary.is_of_a_base_branch()) == Tone::Failed => {
+                Tone::Failed
+            }
+            _ => Tone::Neutral,
         };
         let verdict = story::has_history(&summary.problems)
-            .then(|| Cell::new(reasons::whose(problem.verdict, summary)).class(tone));
+            .then(|| Cell::new(reasons::whose(problem.verdict, summary)).class(tone.class()));
         Self {
             id,
             problem,
@@ -176,6 +185,12 @@ impl<'a> Card<'a> {
             tests,
             jobs,
         }
+    }
+
+    /// The excerpt from the log, or else a line that is too long for the card.
+    fn full_error(&self) -> Option<&str> {
+        let excerpt = self.problem.error.as_ref()?.excerpt.as_deref();
+        excerpt.or(self.error_line().filter(|line| line.len() > LINE_SHOWN))
     }
 
     fn error_line(&self) -> Option<&str> {

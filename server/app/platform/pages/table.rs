@@ -1,7 +1,7 @@
 //! Every table on the pages, as HTML or as CSV.
 
-use super::Cell;
 use super::params::Params;
+use super::{Cell, job_names};
 use crate::http::{HttpError, Result};
 use askama::Template;
 use axum::http::header;
@@ -12,17 +12,20 @@ const MAX_ROWS: usize = 2000;
 
 pub struct Table {
     pub id: String,
-    headings: Vec<Cell>,
+    columns: Vec<Column>,
     /// The first cell of each row is its heading.
     pub rows: Vec<Vec<Cell>>,
     shown: usize,
     class: &'static str,
+    has_links: bool,
     params: Params,
 }
 
 pub struct Column {
     pub heading: Cell,
     has_bars: bool,
+    /// The page shows this column's cells below those of the column at this position.
+    below: Option<usize>,
 }
 
 impl Column {
@@ -46,8 +49,31 @@ impl Column {
         Self {
             heading,
             has_bars: false,
+            below: None,
         }
     }
+
+    /// A column of the CSV, which the page shows as a second line of the column at `position`.
+    pub fn below(position: usize, name: &str) -> Self {
+        Self {
+            below: Some(position),
+            ..Self::text(name)
+        }
+    }
+
+    /// The page's times are relative, so only the CSV needs to name their zone.
+    fn heading_on_the_page(&self) -> Cell {
+        Cell {
+            text: self.heading.text.trim_end_matches(" (UTC)").to_owned(),
+            ..self.heading.clone()
+        }
+    }
+}
+
+/// A cell, and those that the page shows below it.
+struct Stack<'a> {
+    cell: &'a Cell,
+    below: Vec<&'a Cell>,
 }
 
 /// A table with the words that a page's template gives it.
@@ -78,18 +104,20 @@ impl Table {
     ) -> Self {
         let mut table = Self {
             id: id.to_owned(),
-            headings: Vec::new(),
+            columns: Vec::new(),
             rows: rows.into_iter().collect(),
             shown: 0,
             class: "",
+            has_links: true,
             params: params.clone(),
         };
         for (index, column) in columns.into_iter().enumerate() {
             if column.has_bars {
                 table.draw_bars(index);
             }
-            table.headings.push(column.heading);
+            table.columns.push(column);
         }
+        table.fold_job_names();
         table.showing(25)
     }
 
@@ -121,6 +149,28 @@ impl Table {
         Self { class, ..self }
     }
 
+    /// The page shows every row, and has no link that would leave it.
+    pub fn without_links(self) -> Self {
+        Self {
+            shown: MAX_ROWS,
+            has_links: false,
+            ..self
+        }
+    }
+
+    /// The headings, and the cells of the rows that the page shows.
+    pub fn shown_cells(&mut self) -> impl Iterator<Item = &mut Cell> {
+        let headings = self.columns.iter_mut().map(|column| &mut column.heading);
+        headings.chain(self.rows.iter_mut().take(self.shown).flatten())
+    }
+
+    fn fold_job_names(&mut self) {
+        let jobs = self.rows.iter().flatten().filter(|cell| cell.is_a_job);
+        let prefix = job_names::shared_prefix(jobs.map(|cell| cell.text.as_str())).to_owned();
+        let jobs = self.rows.iter_mut().flatten().filter(|cell| cell.is_a_job);
+        jobs.for_each(|cell| cell.fold(&prefix));
+    }
+
     fn draw_bars(&mut self, column: usize) {
         let largest = self
             .rows
@@ -144,17 +194,23 @@ impl Table {
                 .any(|row| row.get(column).is_some_and(|cell| !cell.text.is_empty()))
     }
 
-    fn shown_columns(&self) -> Vec<bool> {
-        (0..self.headings.len())
-            .map(|column| self.shows_column(column))
-            .collect()
+    fn shown_columns(&self) -> Vec<usize> {
+        let stands_alone = |at: &usize| self.columns[*at].below.is_none();
+        let positions = (0..self.columns.len()).filter(stands_alone);
+        positions.filter(|at| self.shows_column(*at)).collect()
     }
 
-    fn only<'a>(&self, row: &'a [Cell], shown_columns: &[bool]) -> Vec<&'a Cell> {
-        row.iter()
-            .zip(shown_columns)
-            .filter_map(|(cell, is_shown)| is_shown.then_some(cell))
-            .collect()
+    fn stacks<'a>(&self, row: &'a [Cell], shown_columns: &[usize]) -> Vec<Stack<'a>> {
+        let stack = |&position: &usize| {
+            let all = self.columns.iter().zip(row);
+            let below = all
+                .filter(|(column, cell)| column.below == Some(position) && !cell.text.is_empty());
+            Some(Stack {
+                cell: row.get(position)?,
+                below: below.map(|(_, cell)| cell).collect(),
+            })
+        };
+        shown_columns.iter().filter_map(stack).collect()
     }
 
     fn can_show_more(&self) -> bool {
@@ -172,7 +228,12 @@ impl Table {
         let mut writer = csv::WriterBuilder::new()
             .flexible(true)
             .from_writer(Vec::from("\u{feff}"));
-        for row in [&self.headings].into_iter().chain(&self.rows) {
+        let headings: Vec<Cell> = self
+            .columns
+            .iter()
+            .map(|column| column.heading.clone())
+            .collect();
+        for row in [&headings].into_iter().chain(&self.rows) {
             writer
                 .write_record(row.iter().map(Cell::for_spreadsheet))
                 .map_err(HttpError::internal)?;

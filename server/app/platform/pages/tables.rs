@@ -10,6 +10,12 @@ use matrixlens_core::report::{Cause, Matrix};
 use matrixlens_core::wire::{pull_path, run_path};
 
 pub fn runs(params: &Params, runs: &[Listed]) -> Table {
+    let of_jobs = params.only(|name| name.starts_with("tag.") && name != "tag.workflow");
+    let anchor = if of_jobs.0.is_empty() {
+        ""
+    } else {
+        "#job-list"
+    };
     let row = |Listed {
                    run,
                    totals,
@@ -22,15 +28,16 @@ pub fn runs(params: &Params, runs: &[Listed]) -> Table {
         };
         vec![
             Cell::new(run.title.as_deref().unwrap_or(&run.id))
-                .to(run_path(&run.repo, &run.id))
+                .to(of_jobs.after(&run_path(&run.repo, &run.id)) + anchor)
                 .class("name"),
             Cell::tally(run, totals),
-            Cell::maybe(run.workflow_label()),
+            Cell::maybe(run.workflow_label()).class("brief-prose"),
             subject,
             Cell::commit(run.sha.as_deref()),
             Cell::duration(*wall_s),
             Cell::percent(totals.hit_percent()),
             Cell::time(run.created_at),
+            Cell::maybe(run.commit_author.as_ref().or(run.author.as_ref())).class("quiet"),
         ]
     };
     let columns = [
@@ -42,6 +49,7 @@ pub fn runs(params: &Params, runs: &[Listed]) -> Table {
         Column::bars("Wall time"),
         Column::number("Cache hits"),
         Column::text("Started (UTC)"),
+        Column::below(0, "Author"),
     ];
     Table::new(params, "runs", columns, runs.iter().map(row))
 }
@@ -54,12 +62,14 @@ pub fn jobs(params: &Params, id: &str, matrix: &Matrix, indexes: &[usize]) -> Ta
             links.cell(index, &job.name),
             Cell::result(job),
             Cell::duration(job.duration()),
+            Cell::failure_of(&matrix.run.repo, job),
         ]
     };
     let columns = [
         Column::text("Job"),
         Column::text("Result"),
         Column::number("Duration"),
+        Column::below(0, "Error"),
     ];
     Table::new(params, id, columns, indexes.iter().map(row)).showing(8)
 }
@@ -71,6 +81,20 @@ fn recorded(seconds: Option<f64>) -> Cell {
     }
 }
 
+pub fn change(delta: &Delta) -> Cell {
+    let cell =
+        Cell::change(Some(delta.change_s).filter(|seconds| *seconds != 0.0 || !delta.is_estimate));
+    let qualifier = match delta.before_s.zip(delta.after_s) {
+        _ if !delta.is_estimate || cell.text.is_empty() => "",
+        Some(_) => "about ",
+        None => "at least ",
+    };
+    Cell {
+        text: format!("{qualifier}{}", cell.text),
+        ..cell
+    }
+}
+
 /// `kind` heads the first column.
 pub fn deltas(params: &Params, id: &str, kind: &str, deltas: &[Delta]) -> Table {
     let row = |delta: &Delta| {
@@ -78,7 +102,7 @@ pub fn deltas(params: &Params, id: &str, kind: &str, deltas: &[Delta]) -> Table 
             Cell::new(&delta.name).class("name"),
             recorded(delta.before_s),
             recorded(delta.after_s),
-            Cell::change(delta.change_s()),
+            change(delta),
         ]
     };
     let columns = [
@@ -88,6 +112,22 @@ pub fn deltas(params: &Params, id: &str, kind: &str, deltas: &[Delta]) -> Table 
         Column::bars("Change"),
     ];
     Table::new(params, id, columns, deltas.iter().map(row)).showing(10)
+}
+
+/// The commits after the last quick one, oldest first. A cold or cancelled run says nothing of its
+/// commit, so the first slow run may be later than the cause.
+fn commit_range(found: &Regression) -> Cell {
+    match &found.suspects[..] {
+        [oldest, .., newest] => {
+            let [oldest, newest] = [oldest, newest].map(|one| words::short_sha(&one.sha));
+            let count = words::count(found.suspects.len(), "commit");
+            Cell::new(format!("{oldest} to {newest}"))
+                .class("code")
+                .detail(Some(format!("one of {count}")))
+        }
+        only => Cell::commit(found.sha.as_deref().or(Some(&found.run)))
+            .detail(only.first().and_then(|one| one.title.clone())),
+    }
 }
 
 pub fn regressions(params: &Params, id: &str, repo: &Repo, regressions: &[Regression]) -> Table {
@@ -109,9 +149,9 @@ pub fn regressions(params: &Params, id: &str, repo: &Repo, regressions: &[Regres
             Cell::figure(Some(found.ratio), words::ratio),
             Cell::count(found.jobs),
             Cell::duration(Some(found.lost_s)),
-            Cell::commit(found.sha.as_deref().or(Some(&found.run))).to(run),
+            commit_range(found).to(run),
             Cell::time(Some(found.created_at)),
-            Cell::maybe(found.workflow.as_ref()),
+            Cell::maybe(found.workflow.as_ref()).class("quiet"),
             Cell::commit(found.last_good.as_deref()),
             Cell::time(found.ended_at),
         ]
@@ -122,9 +162,9 @@ pub fn regressions(params: &Params, id: &str, repo: &Repo, regressions: &[Regres
         Column::number("Change"),
         Column::number("How many"),
         Column::bars("Lost in each run"),
-        Column::text("First commit"),
+        Column::text("Commits"),
         Column::text("When (UTC)"),
-        Column::text("Workflow"),
+        Column::below(0, "Workflow"),
         Column::text("Last quick"),
         Column::text("Ended (UTC)"),
     ];

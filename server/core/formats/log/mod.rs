@@ -8,6 +8,7 @@ mod diagnosis;
 mod infrastructure;
 mod line;
 mod loose_ends;
+pub mod pasted;
 mod prefixes;
 pub mod ranking;
 mod reading;

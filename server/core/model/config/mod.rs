@@ -6,6 +6,7 @@ pub mod job_selector;
 pub mod owner_rule;
 pub mod pattern;
 pub mod preview;
+pub mod prices;
 mod probes;
 pub mod tagging;
 
@@ -14,6 +15,7 @@ use alerts::Alerts;
 use job_selector::JobSelector;
 use owner_rule::OwnerRule;
 use pattern::{Expression, Globs, NamePattern};
+use prices::Prices;
 use probes::Probes;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
@@ -37,8 +39,7 @@ pub struct Config {
     pub owners: Vec<OwnerRule>,
     pub projects: Vec<Project>,
     pub errors: Vec<ErrorRule>,
-    /// Money for a minute, by runner label.
-    pub prices: BTreeMap<String, Price>,
+    pub prices: Prices,
     /// Not from the file: the tags whose values the server has found never to recur.
     #[serde(skip)]
     pub one_off_tags: Vec<String>,
@@ -183,21 +184,6 @@ pub struct ErrorRule {
     pub kind: ErrorKind,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Price(pub f64);
-
-impl TryFrom<f64> for Price {
-    type Error = &'static str;
-
-    fn try_from(price: f64) -> Result<Self, Self::Error> {
-        (0.0..=1e6)
-            .contains(&price)
-            .then_some(Self(price))
-            .ok_or("takes a price from 0 to 1000000")
-    }
-}
-
 impl Config {
     pub fn parse(source: &str) -> Result<Self, InputError> {
         if source.len() > limits::CONFIG_BYTES {
@@ -246,7 +232,7 @@ impl Config {
     }
 
     pub fn price_of_a_minute(&self, runner: Option<&str>) -> Option<f64> {
-        Some(self.prices.get(runner?)?.0)
+        Some(self.prices.of_a_minute.get(runner?)?.0)
     }
 
     pub fn ignores_job(&self, name: &str) -> bool {

@@ -75,6 +75,7 @@ fn idle_rules_on_tags(config: &Config, jobs: &[Job]) -> Vec<String> {
     idle.extend(unused.map(|tag| format!("[history] tags '{tag}'")));
     let unused = config
         .prices
+        .of_a_minute
         .keys()
         .filter(|label| !pairs.contains(&(RUNNER, label)));
     idle.extend(unused.map(|label| format!("[prices] '{label}'")));

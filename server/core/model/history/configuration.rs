@@ -33,10 +33,13 @@ pub struct Configuration {
     /// Set only if the tags don't tell the job from its siblings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The name that the job had in its latest run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
 }
 
 impl Configuration {
-    /// The job's name if it is set, and otherwise the values of its tags.
+    /// The job's name or, if no stored run gives it, the values of its tags.
     pub fn label(&self) -> String {
         let project = self.tags.get(PROJECT);
         let rest = self
@@ -44,7 +47,7 @@ impl Configuration {
             .iter()
             .filter(|(name, _)| *name != PROJECT)
             .map(|(_, value)| value);
-        self.name.clone().unwrap_or_else(|| {
+        self.job.clone().or(self.name.clone()).unwrap_or_else(|| {
             project
                 .into_iter()
                 .chain(rest)

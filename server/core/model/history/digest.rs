@@ -8,8 +8,8 @@ use crate::model::failures::symptom::test_fingerprints;
 use crate::model::runs::gates::{self, Gate, RunProblems};
 use crate::model::{
     Cache, CommitSha, Config, Configuration, ConfigurationId, Counted, Fingerprint, Job,
-    PullNumber, RUNNER, Run, RunId, SIGNATURE_VERSION, Status, Symptom, Tags, TestFailure,
-    TestListId, Time, seconds_between, text,
+    PullNumber, RUNNER, Run, RunClock, RunId, SIGNATURE_VERSION, Status, Symptom, Tags,
+    TestFailure, TestListId, Time, seconds_between, text,
 };
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,8 @@ pub struct Digest {
     pub runners: Vec<String>,
     /// The longest first.
     pub steps: Vec<StepTotal>,
+    /// Seconds from when the run began to when its first job started.
+    pub waited_s: f32,
 }
 
 /// The steps of one name, summed over jobs.
@@ -84,7 +86,7 @@ pub struct Outcome {
     /// The runner time of the job's other attempts, and of this one if it was cancelled.
     pub other_s: Option<f32>,
     pub queue_s: Option<f32>,
-    /// Seconds from the first start in the job's attempt to the job's end.
+    /// The run's wall time when the job last left a runner.
     pub end_s: Option<f32>,
     pub hits: u64,
     pub misses: u64,
@@ -198,6 +200,7 @@ impl Outcome {
             workflow: run.workflow_id.clone().or(run.workflow.clone()),
             tags: job.tags.only(|name| config.identifies(name)),
             name: (self.needs_name || !tags_say_it_all).then(|| job.name.clone()),
+            job: Some(job.name.clone()),
         }
     }
 
@@ -268,7 +271,7 @@ impl Digest {
     pub fn of(run: &Run, jobs: &[Counted], config: &Config) -> Self {
         let families = Families::of(run, jobs, config);
         let shard_groups = shards::find(jobs, config);
-        let first_starts = first_start_of_each_attempt(jobs);
+        let clock = RunClock::of(jobs);
 
         let gates = gates::find(jobs);
         let problems = RunProblems::of(jobs, &gates);
@@ -289,9 +292,11 @@ impl Digest {
             for step in &job.steps {
                 steps.add(&step.name, step.duration_s, 1);
             }
-            let end_s = job
-                .span()
-                .map(|span| seconds_between(first_starts[&job.attempt()], span.end));
+            let ends = counted
+                .attempts()
+                .filter_map(Job::time_on_runner)
+                .map(|span| span.end);
+            let end_s = ends.max().map(|end| clock.seconds_until(end));
             let cache = job.cache.unwrap_or_default();
             outcomes.push(Outcome {
                 family,
@@ -327,6 +332,7 @@ impl Digest {
             outcomes,
             runners: runners.into_iter().map(str::to_owned).collect(),
             steps: steps.longest(STEPS_KEPT),
+            waited_s: seconds_before_the_first_start(run, &clock) as f32,
         }
     }
 
@@ -421,15 +427,11 @@ fn other_seconds(job: &Job, earlier: &[Job]) -> Option<f32> {
     (seconds > 0.0).then_some(seconds as f32)
 }
 
-fn first_start_of_each_attempt(jobs: &[Counted]) -> HashMap<i32, Time> {
-    let mut first_starts = HashMap::new();
-    for Counted { job, .. } in jobs {
-        if let Some(span) = job.span() {
-            let first = first_starts.entry(job.attempt()).or_insert(span.start);
-            *first = span.start.min(*first);
-        }
-    }
-    first_starts
+fn seconds_before_the_first_start(run: &Run, clock: &RunClock) -> f64 {
+    let times = run.created_at.zip(clock.start());
+    times.map_or(0.0, |(began, started)| {
+        seconds_between(began, started).max(0.0)
+    })
 }
 
 /// A run as history sees it.

@@ -3,6 +3,7 @@
 pub mod configuration;
 pub mod counterparts;
 pub mod digest;
+pub mod job_ends;
 pub mod pruned_details;
 pub mod rollup;
 pub mod shards;

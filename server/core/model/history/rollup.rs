@@ -9,9 +9,6 @@ use serde::{Deserialize, Serialize};
 
 /// How many step names a roll-up keeps, by total time.
 const STEPS_KEPT: usize = 200;
-/// How many runs, evenly spread, keep each job's end. The wall time of a filtered chart comes from
-/// these.
-const SAMPLED_RUNS: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rollup {
@@ -19,8 +16,7 @@ pub struct Rollup {
     pub cells: Vec<Cell>,
     /// The wall time of every run.
     pub walls: Vec<f32>,
-    /// For each of a few runs, when its jobs ended.
-    pub sampled_ends: Vec<Vec<JobEnd>>,
+
     pub steps: Vec<StepTotal>,
     pub pulls: Vec<PullCell>,
     /// Probes cost time, but are in no other field, since they show no trend.
@@ -41,13 +37,6 @@ pub struct PullCell {
     pub runner: Option<u32>,
     pub seconds: f64,
     pub spending: Spending,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct JobEnd {
-    /// An index into the roll-up's cells.
-    pub cell: u32,
-    pub end_s: f32,
 }
 
 /// A roll-up, and the day or the Monday with which it starts.
@@ -110,15 +99,7 @@ impl Rollup {
             runner: o.runner,
             sums: Sums::of(o, fate),
         };
-        let ends: Vec<_> = (0..)
-            .zip(outcomes)
-            .filter_map(|(cell, outcome)| {
-                Some(JobEnd {
-                    cell,
-                    end_s: outcome.end_s?,
-                })
-            })
-            .collect();
+
         let cells: Vec<Cell> = outcomes.iter().map(cell).collect();
         let of_pull = |cell: &Cell| {
             Some(PullCell {
@@ -132,11 +113,7 @@ impl Rollup {
             pulls: cells.iter().filter_map(of_pull).collect(),
             cells,
             walls: run.wall_s.map(|wall| wall as f32).into_iter().collect(),
-            sampled_ends: if run.wall_s.is_some() {
-                vec![ends]
-            } else {
-                Vec::new()
-            },
+
             runners: run.digest.runners.clone(),
             steps: run.digest.steps.clone(),
             probes: Vec::new(),
@@ -169,10 +146,6 @@ pub struct RollupSum {
     probes: IndexMap<Option<u32>, f64>,
     steps: StepSums,
     walls: Vec<f32>,
-    sampled_ends: Vec<Vec<JobEnd>>,
-    samples_seen: usize,
-    /// One sample in `2^thinning` is kept.
-    thinning: u32,
 }
 
 impl RollupSum {
@@ -197,37 +170,18 @@ impl RollupSum {
         for cell in part.probes {
             *self.probes.entry(renumbered(cell.runner)).or_default() += cell.seconds;
         }
-        let mut new_indexes = Vec::with_capacity(part.cells.len());
+
         for cell in part.cells {
             let entry = self
                 .cells
                 .entry((cell.configuration, renumbered(cell.runner)));
-            new_indexes.push(entry.index() as u32);
+
             entry.or_default().add(&cell.sums);
         }
         for step in part.steps {
             self.steps.add(&step.name, step.total_s, step.jobs);
         }
         self.walls.extend(part.walls);
-        for ends in part.sampled_ends {
-            if self.samples_seen.is_multiple_of(1 << self.thinning) {
-                let moved = ends.into_iter().filter_map(|end| {
-                    Some(JobEnd {
-                        cell: *new_indexes.get(end.cell as usize)?,
-                        ..end
-                    })
-                });
-                self.sampled_ends.push(moved.collect());
-            }
-            self.samples_seen += 1;
-            if self.sampled_ends.len() > SAMPLED_RUNS {
-                self.sampled_ends = std::mem::take(&mut self.sampled_ends)
-                    .into_iter()
-                    .step_by(2)
-                    .collect();
-                self.thinning += 1;
-            }
-        }
     }
 
     pub fn finish(self) -> Rollup {
@@ -240,7 +194,7 @@ impl RollupSum {
             runners: self.runners.into_iter().collect(),
             cells: self.cells.into_iter().map(cell).collect(),
             walls: self.walls,
-            sampled_ends: self.sampled_ends,
+
             steps: self.steps.longest(STEPS_KEPT),
             pulls: self.pulls.into_values().collect(),
             probes: self

@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 /// A build that misses more than this share of its cache is a cold one.
 const COLD_MISS_RATE: f64 = 0.5;
 
+/// A push cancels a run within this many seconds, if it does so at all.
+const CANCELS_WITHIN_S: f64 = 600.0;
+/// The clocks of the CI system and of its runners may differ by this much.
+const CLOCK_SKEW_S: f64 = 60.0;
+
 /// Whether a run's results were still wanted when it ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
@@ -30,10 +35,14 @@ impl Fate {
             .map(f64::from)
             .chain(run.wall_s)
             .fold(0.0, f64::max);
-        // Only a pull request's run is replaced, since every commit of a branch needs a result.
-        let was_overtaken =
-            run.pr.is_some() && seconds_between(run.created_at, next_push) < lasted_s;
-        if was_cut_short || was_overtaken {
+        let ended_s = f64::from(run.digest.waited_s) + lasted_s;
+        let went_on_for_s = ended_s - seconds_between(run.created_at, next_push);
+        // A run that was cancelled at another time met its time limit, or a person stopped it.
+        let was_cancelled_by_it =
+            was_cut_short && (-CLOCK_SKEW_S..=CANCELS_WITHIN_S).contains(&went_on_for_s);
+        // Only a pull request's run is overtaken, since every commit of a branch needs a result.
+        let was_overtaken = run.pr.is_some() && went_on_for_s > 0.0;
+        if was_cancelled_by_it || was_overtaken {
             Self::Replaced
         } else {
             Self::Wanted

@@ -129,7 +129,12 @@ impl Job {
 
     /// When the job ran. `None` unless it passed or failed.
     pub fn span(&self) -> Option<TimeSpan> {
-        if !self.status().is_result() {
+        self.time_on_runner().filter(|_| self.status().is_result())
+    }
+
+    /// Like `span`, but a cancelled job has one too.
+    pub fn time_on_runner(&self) -> Option<TimeSpan> {
+        if !self.has_used_a_runner() {
             return None;
         }
         let start = self.started_at?;
@@ -141,13 +146,17 @@ impl Job {
 
     /// The runner time that the job took, even if it was cancelled.
     pub fn seconds_spent(&self) -> f64 {
-        let timed = self
-            .started_at
-            .zip(self.completed_at)
-            .map(|(start, end)| seconds_between(start, end).max(0.0));
-        let has_run = self.status().is_result() || self.status() == Status::Cancelled;
-        let seconds = timed.or(self.duration_s).unwrap_or_default();
-        if has_run { seconds } else { 0.0 }
+        let seconds = self
+            .time_on_runner()
+            .map(TimeSpan::seconds)
+            .or(self.duration_s);
+        seconds
+            .filter(|_| self.has_used_a_runner())
+            .unwrap_or_default()
+    }
+
+    fn has_used_a_runner(&self) -> bool {
+        self.status().is_result() || self.status() == Status::Cancelled
     }
 
     pub fn queue_seconds(&self) -> Option<f64> {

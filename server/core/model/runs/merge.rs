@@ -75,6 +75,7 @@ impl Run {
         take(&mut self.branch, part.branch, by_rank);
         take(&mut self.base_branch, part.base_branch, of_the_base);
         take(&mut self.author, part.author, by_rank);
+        take(&mut self.commit_author, part.commit_author, by_rank);
         take(&mut self.created_at, part.created_at, by_rank);
         // With `run-name:`, a job's event gives the run's title as the workflow's name.
         let names_the_workflow = part.workflow.is_some() && !outranked && !is_job_event;

@@ -1,6 +1,7 @@
 //! Runs and jobs as they are sent, and how their parts and attempts come together.
 
 pub mod attempts;
+pub mod clock;
 pub mod commands;
 pub mod dating;
 pub mod details;

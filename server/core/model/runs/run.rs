@@ -74,6 +74,9 @@ pub struct Run {
     pub author: Option<String>,
     #[serde(deserialize_with = "lenient::text")]
     pub title: Option<String>,
+    /// Who wrote the commit.
+    #[serde(deserialize_with = "lenient::text")]
+    pub commit_author: Option<String>,
     #[serde(deserialize_with = "lenient::text")]
     pub url: Option<String>,
     #[serde(deserialize_with = "lenient::paths")]

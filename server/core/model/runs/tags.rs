@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub const PROJECT: &str = "project";
+/// Stands for the value of a tag that a job lacks.
+pub const NO_VALUE: &str = "(none)";
 pub const RUNNER: &str = "runner";
 
 /// A job's place in the matrix. Cheap to clone, since many jobs and attempts share one.

@@ -48,8 +48,8 @@ impl Condition {
 
     pub fn selects(&self, tags: &Tags) -> bool {
         let meets = |term: &Term| {
-            tags.get(&term.tag)
-                .is_some_and(|value| term.values.iter().any(|v| v == value))
+            let value = tags.get(&term.tag).unwrap_or(crate::model::NO_VALUE);
+            term.values.iter().any(|wanted| wanted == value)
         };
         self.0.iter().all(meets)
     }

@@ -3,6 +3,7 @@
 use crate::model::failures::signature::Signature;
 use crate::model::history::rollup::Rollup;
 use crate::model::{ConfigurationId, Configurations, PastFlake, RunId, Tags, Time};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -14,7 +15,7 @@ pub struct Flaky {
     pub tags: Tags,
     /// The job's name, if its tags don't distinguish it from other jobs.
     pub name: Option<String>,
-    /// The name under which the job last failed.
+    /// The job's latest name.
     pub job: Option<String>,
     pub test: Option<String>,
     pub owners: Vec<String>,
@@ -24,6 +25,8 @@ pub struct Flaky {
     /// `flakes` divided by `runs`, at most 1.
     pub rate: f64,
     pub wasted_s: f64,
+    /// The number of flakes on each day that had any.
+    pub by_day: BTreeMap<NaiveDate, u64>,
     /// An id for the workflow, the tags and the name together.
     pub configuration: String,
     pub last_run: RunId,
@@ -52,6 +55,10 @@ pub fn by_test(rows: &[Flaky]) -> Vec<Flaky> {
             sum.runs + row.runs,
             sum.wasted_s + row.wasted_s,
         );
+        let mut by_day = sum.by_day.clone();
+        for (day, flakes) in &row.by_day {
+            *by_day.entry(*day).or_default() += flakes;
+        }
         let last = if row.last_seen > sum.last_seen {
             row.clone()
         } else {
@@ -63,6 +70,7 @@ pub fn by_test(rows: &[Flaky]) -> Vec<Flaky> {
                 flakes,
                 runs,
                 wasted_s,
+                by_day,
                 rate: rate(flakes, runs),
                 ..last
             },
@@ -114,18 +122,20 @@ pub fn rank(
                 workflow: configuration.workflow.clone(),
                 tags: configuration.tags.clone(),
                 name: configuration.name.clone(),
-                job: None,
+                job: Some(configuration.label()),
                 owners: Vec::new(),
                 test: test.cloned(),
                 flakes: 0,
                 runs: runs.get(&flake.configuration).copied().unwrap_or(1),
                 rate: 0.0,
                 wasted_s: 0.0,
+                by_day: BTreeMap::new(),
                 configuration: flake.configuration.in_address(),
                 last_run: run.clone(),
                 last_seen: *created_at,
             });
             row.flakes += 1;
+            *row.by_day.entry(created_at.date_naive()).or_default() += 1;
             row.rate = rate(row.flakes, row.runs);
             row.wasted_s += wasted_s;
         }

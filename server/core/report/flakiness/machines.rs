@@ -2,9 +2,10 @@
 
 use super::bad_machines::BadMachines;
 use crate::model::{ConfigurationId, MachineId, PastRun, RunId, Time};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{DiscreteCDF, Poisson};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// A pull request that is pushed five times is one change.
 const MIN_CHANGES: usize = 3;
@@ -23,6 +24,8 @@ pub struct Machine {
     /// Attempts that passed or failed.
     pub jobs: usize,
     pub failed: usize,
+    /// The same two counts for each day.
+    pub by_day: BTreeMap<NaiveDate, Counts>,
     /// How many would have failed on other machines. `None` if none ran the same configurations.
     pub expected: Option<f64>,
     pub suspect: bool,
@@ -52,10 +55,11 @@ enum Place<'a> {
     Label(Option<&'a str>),
 }
 
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    jobs: usize,
-    failed: usize,
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = MachineCounts)]
+pub struct Counts {
+    pub jobs: usize,
+    pub failed: usize,
 }
 
 impl Counts {
@@ -146,6 +150,7 @@ impl<'a> Attempts<'a> {
         }
         let everywhere = Everywhere::of(&self.attempts);
         let bad_machines = BadMachines::find(self.runs);
+        let day_of = |attempt: &Attempt| self.runs[attempt.run].created_at.date_naive();
         let describe = |(place, attempts): (&Place, &Vec<&Attempt>)| {
             let (name, runners) = match place {
                 Place::Machine(id) => (names[id].as_str(), None),
@@ -178,6 +183,9 @@ impl<'a> Attempts<'a> {
                 runners,
                 jobs: attempts.len(),
                 failed: failures.len(),
+                by_day: tally_by(attempts.iter().copied(), day_of)
+                    .into_iter()
+                    .collect(),
                 expected: compared.as_ref().map(|compared| compared.expected),
                 suspect,
                 has_recovered: suspect && has_recovered(attempts),

@@ -262,7 +262,8 @@ fn offers_to_meet_all<'a>(
         }
     }
     // A runner without a price must not look free.
-    let usual_price = median(config.prices.values().map(|price| price.0)).unwrap_or(1.0);
+    let usual_price =
+        median(config.prices.of_a_minute.values().map(|price| price.0)).unwrap_or(1.0);
     let mut numbers = IndexSet::new();
     let mut offers = Vec::new();
     for ((job, goals), offer) in known_jobs.jobs.values().zip(goals_of).zip(in_seconds) {

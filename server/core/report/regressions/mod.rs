@@ -50,7 +50,7 @@ pub struct Regression {
     pub last_good_at: Time,
     /// The same as `sha`.
     pub first_bad: Option<CommitSha>,
-    /// The commits after `last_good` and up to `first_bad`, the likeliest first.
+    /// The commits after `last_good` and up to `first_bad`, the likeliest first, and of equals the oldest.
     pub suspects: Vec<Suspect>,
     pub projects: BTreeSet<String>,
     /// When the jobs were quick again or left the matrix. Null while the regression lasts.

@@ -1,8 +1,9 @@
 //! Where a period's runner time and money went, and how much of it was wasted.
 
+use super::date_range::DateRange;
 use crate::model::history::rollup::Rollup;
 use crate::model::history::spending::{Builds, Spending};
-use crate::model::{Config, ConfigurationId, Configurations, PROJECT};
+use crate::model::{Config, ConfigurationId, Configurations, Currency, PROJECT};
 use chrono::NaiveDate;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
@@ -15,6 +16,8 @@ pub struct Bill {
     /// The period, in UTC.
     pub first_day: NaiveDate,
     pub last_day: NaiveDate,
+    /// The currency of every sum of money.
+    pub currency: Currency,
     pub total: Item,
     /// The part of the total that probes took. The lists count it as the workflow `probes`.
     pub probes: Item,
@@ -53,10 +56,29 @@ pub struct Amount {
 }
 
 impl Amount {
-    fn add(&mut self, seconds: f64, price_of_a_minute: Option<f64>) {
+    pub fn hours(self) -> f64 {
+        self.seconds / 3600.0
+    }
+
+    pub(super) fn add(&mut self, seconds: f64, price_of_a_minute: Option<f64>) {
         self.seconds += seconds;
         if let Some(price) = price_of_a_minute {
             *self.money.get_or_insert_default() += seconds / 60.0 * price;
+        }
+    }
+}
+
+impl std::ops::Add for Amount {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            seconds: self.seconds + other.seconds,
+            money: self
+                .money
+                .into_iter()
+                .chain(other.money)
+                .reduce(|a, b| a + b),
         }
     }
 }
@@ -119,8 +141,7 @@ impl<K: Ord + ToString> Items<K> {
 
 /// The roll-ups of a period and of the one before.
 pub struct Periods {
-    pub first_day: NaiveDate,
-    pub last_day: NaiveDate,
+    pub range: DateRange,
     pub now: Rollup,
     pub before: Rollup,
 }
@@ -183,8 +204,9 @@ impl Bill {
         }
         pulls.0.retain(|_, pull| pull.spent.seconds > 0.0);
         Self {
-            first_day: periods.first_day,
-            last_day: periods.last_day,
+            first_day: periods.range.first,
+            last_day: periods.range.last,
+            currency: config.prices.currency.clone(),
             total,
             probes,
             workflows: workflows.sorted(),

@@ -2,4 +2,7 @@
 
 pub mod bill;
 pub mod costs;
+pub mod date_range;
+pub mod figures;
 pub mod trends;
+pub mod week;

@@ -1,53 +1,27 @@
-//! Measures over time, from roll-ups.
+//! Measures over time for any selection of jobs, from roll-ups.
 
-use crate::model::history::rollup::{DatedRollup, Rollup, Sums};
+use super::date_range::DateRange;
+use super::figures::Figures;
+use crate::model::history::job_ends::JobEnds;
+use crate::model::history::rollup::DatedRollup;
 use crate::model::text::natural_order;
-use crate::model::{Configuration, ConfigurationId, Configurations, RUNNER, Tags};
-use crate::report::{Condition, quantile};
+use crate::model::{
+    Config, Configuration, ConfigurationId, Configurations, NO_VALUE, RUNNER, Tags,
+};
+use crate::report::Condition;
 use chrono::NaiveDate;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Filters and splits treat this name like a tag.
 pub const WORKFLOW: &str = "workflow";
-const MAX_LINES: usize = 8;
 
 pub struct Line {
     /// The value of the tag that the chart is split by, or empty.
     pub name: String,
-    pub points: Vec<Point>,
-}
-
-pub struct Point {
-    pub start: NaiveDate,
-    pub sums: Sums,
-    pub wall_median_s: Option<f64>,
-    pub wall_p90_s: Option<f64>,
-    /// Whether the wall times come from only a sample of the period's runs.
-    pub is_estimate: bool,
-}
-
-impl Point {
-    pub fn pass_percent(&self) -> Option<f64> {
-        share(self.sums.passed as f64, self.sums.failed as f64)
-    }
-
-    pub fn hit_percent(&self) -> Option<f64> {
-        share(self.sums.hits as f64, self.sums.misses as f64)
-    }
-
-    pub fn compute_s(&self) -> Option<f64> {
-        Some(self.sums.seconds).filter(|seconds| *seconds > 0.0)
-    }
-
-    pub fn queue_s(&self) -> Option<f64> {
-        (self.sums.queued > 0).then(|| self.sums.queue_seconds / self.sums.queued as f64)
-    }
-}
-
-fn share(part: f64, rest: f64) -> Option<f64> {
-    (part + rest > 0.0).then(|| 100.0 * part / (part + rest))
+    /// By the first day of each period that has jobs.
+    pub points: BTreeMap<NaiveDate, Figures>,
 }
 
 /// Everything that a cell of a roll-up can be filtered by.
@@ -64,21 +38,20 @@ pub fn tags_of(configuration: &Configuration, runner: Option<&str>) -> Tags {
 }
 
 /// Which jobs a chart is about.
+#[derive(Clone, Copy)]
 pub struct Selection<'a> {
     pub filter: &'a Condition,
-    /// A line for each value of this tag.
+    /// A line for each value of this tag, and one for the jobs without it.
     pub split: Option<&'a str>,
 }
 
 impl Selection<'_> {
     /// The name of the line that a job with these tags belongs to.
-    fn line_of(&self, tags: &Tags) -> Option<String> {
-        if !self.filter.selects(tags) {
-            return None;
-        }
-        self.split
-            .map_or(Some(""), |tag| tags.get(tag))
-            .map(str::to_owned)
+    fn line_of<'t>(&self, tags: &'t Tags) -> Option<&'t str> {
+        let value = |tag| tags.get(tag).unwrap_or(NO_VALUE);
+        self.filter
+            .selects(tags)
+            .then(|| self.split.map_or("", value))
     }
 
     pub fn is_whole_runs(&self) -> bool {
@@ -86,99 +59,161 @@ impl Selection<'_> {
     }
 }
 
-pub struct Lines {
-    /// The lines with the most runner time.
-    pub shown: Vec<Line>,
-    pub left_out: usize,
+/// Gathers the lines of a selection. Unless it is of whole runs, its wall times come from
+/// `add_job_ends`, a day at a time, so that a year of jobs is never in memory at once.
+pub struct Trends {
+    range: DateRange,
+    lines: IndexMap<String, BTreeMap<NaiveDate, Figures>>,
+    /// For each selected configuration, its line on each runner label.
+    line_of_job: HashMap<ConfigurationId, Vec<(Option<String>, usize)>>,
+    /// The periods with a day for which the ends of the jobs are not known.
+    without_walls: BTreeSet<NaiveDate>,
 }
 
-pub fn lines(
-    periods: &[DatedRollup],
-    configurations: &Configurations,
-    selection: &Selection,
-) -> Lines {
-    let mut names: IndexSet<String> = IndexSet::new();
-    let mut known_lines: HashMap<(ConfigurationId, Option<&str>), Option<usize>> = HashMap::new();
-    let mut points: BTreeMap<usize, Vec<Point>> = BTreeMap::new();
-    for DatedRollup { start, rollup } in periods {
-        let mut line_of_cell = Vec::with_capacity(rollup.cells.len());
-        let mut sums: BTreeMap<usize, Sums> = BTreeMap::new();
-        for cell in &rollup.cells {
-            let runner = rollup.runner(cell.runner);
-            let line = *known_lines
-                .entry((cell.configuration, runner))
-                .or_insert_with(|| {
-                    let tags = tags_of(configurations.get(&cell.configuration)?, runner);
-                    Some(names.insert_full(selection.line_of(&tags)?).0)
-                });
-            line_of_cell.push(line);
-            if let Some(line) = line {
-                sums.entry(line).or_default().add(&cell.sums);
+impl Trends {
+    pub fn of(
+        range: DateRange,
+        rollups: &[DatedRollup],
+        configurations: &Configurations,
+        selection: Selection,
+        config: &Config,
+    ) -> Self {
+        let mut trends = Self {
+            range,
+            lines: IndexMap::new(),
+            line_of_job: HashMap::new(),
+            without_walls: BTreeSet::new(),
+        };
+        let mut known: HashMap<(ConfigurationId, Option<&str>), Option<usize>> = HashMap::new();
+        for DatedRollup { start, rollup } in rollups {
+            let period = range.period_of(*start).first;
+            for cell in &rollup.cells {
+                let runner = rollup.runner(cell.runner);
+                let line = *known
+                    .entry((cell.configuration, runner))
+                    .or_insert_with(|| {
+                        let described = configurations.get(&cell.configuration);
+                        let tags = described
+                            .map(|one| tags_of(one, runner))
+                            .unwrap_or_default();
+                        Some(trends.register(cell.configuration, runner, selection.line_of(&tags)?))
+                    });
+                if let Some(line) = line {
+                    let point = trends.lines[line].entry(period).or_default();
+                    point.add(&cell.sums, config.price_of_a_minute(runner));
+                }
+            }
+            if selection.is_whole_runs()
+                && let Some(point) = trends.point(0, period)
+            {
+                point
+                    .walls_s
+                    .extend(rollup.walls.iter().copied().map(f64::from));
             }
         }
-        let mut sampled = sampled_walls(rollup, &line_of_cell);
-        for (line, sums) in sums {
-            let walls = if selection.is_whole_runs() {
-                rollup.walls.iter().copied().map(f64::from).collect()
-            } else {
-                sampled.remove(&line).unwrap_or_default()
-            };
-            points.entry(line).or_default().push(Point {
-                start: *start,
-                sums,
-                wall_median_s: quantile(walls.clone(), 0.5),
-                wall_p90_s: quantile(walls, 0.9),
-                is_estimate: !selection.is_whole_runs()
-                    && rollup.sampled_ends.len() < rollup.walls.len(),
-            });
-        }
+        trends
     }
-    heaviest(
-        points
-            .into_iter()
-            .map(|(line, points)| Line {
-                name: names[line].clone(),
-                points,
-            })
-            .collect(),
-    )
-}
 
-/// For each line, when its last job ended in each sampled run.
-fn sampled_walls(rollup: &Rollup, line_of_cell: &[Option<usize>]) -> BTreeMap<usize, Vec<f64>> {
-    let mut walls: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
-    for ends in &rollup.sampled_ends {
-        let mut last_ends: BTreeMap<usize, f32> = BTreeMap::new();
-        for end in ends {
-            if let Some(Some(line)) = line_of_cell.get(end.cell as usize) {
-                let last = last_ends.entry(*line).or_default();
-                *last = end.end_s.max(*last);
+    fn register(
+        &mut self,
+        configuration: ConfigurationId,
+        runner: Option<&str>,
+        name: &str,
+    ) -> usize {
+        let entry = self.lines.entry(name.to_owned());
+        let line = entry.index();
+        entry.or_default();
+        let runners = self.line_of_job.entry(configuration).or_default();
+        runners.push((runner.map(str::to_owned), line));
+        line
+    }
+
+    fn point(&mut self, line: usize, period: NaiveDate) -> Option<&mut Figures> {
+        self.lines.get_index_mut(line)?.1.get_mut(&period)
+    }
+
+    /// A line's wall time in a run lasts until its last job has ended. `ends` is `None` if it is
+    /// not known for this day.
+    pub fn add_job_ends(&mut self, day: NaiveDate, ends: Option<&JobEnds>) {
+        let period = self.range.period_of(day).first;
+        let Some(ends) = ends else {
+            self.without_walls.insert(period);
+            return;
+        };
+        let line_of = |(configuration, runner): &(ConfigurationId, Option<u32>)| {
+            let mut runners = self.line_of_job.get(configuration)?.iter();
+            Some(
+                runners
+                    .find(|(label, _)| label.as_deref() == ends.runner(*runner))?
+                    .1,
+            )
+        };
+        let lines: Vec<Option<usize>> = ends.jobs.iter().map(line_of).collect();
+        let mut last_ends: Vec<Option<u32>> = vec![None; self.lines.len()];
+        for run in &ends.runs {
+            for end in run {
+                if let Some(&Some(line)) = lines.get(end.job as usize) {
+                    last_ends[line] = last_ends[line].max(Some(end.end_s));
+                }
+            }
+            for (line, last_end) in last_ends.iter_mut().enumerate() {
+                if let Some(end_s) = last_end.take()
+                    && let Some(point) = self.point(line, period)
+                {
+                    point.walls_s.push(end_s.into());
+                }
             }
         }
-        for (line, end_s) in last_ends {
-            walls.entry(line).or_default().push(end_s.into());
-        }
     }
-    walls
+
+    /// The lines, in natural order of their names.
+    pub fn finish(self) -> Vec<Line> {
+        let line = |(name, mut points): (String, BTreeMap<NaiveDate, Figures>)| {
+            for period in &self.without_walls {
+                points
+                    .entry(*period)
+                    .and_modify(|point| point.walls_s.clear());
+            }
+            Line { name, points }
+        };
+        let mut lines: Vec<Line> = self.lines.into_iter().map(line).collect();
+        lines.sort_by(|a, b| natural_order(&a.name, &b.name));
+        lines
+    }
 }
 
-fn heaviest(mut lines: Vec<Line>) -> Lines {
+/// The figures of all lines together. They have wall times only if there is one line.
+pub fn over_all(lines: &[Line]) -> Figures {
+    let mut whole = Figures::default();
+    for point in lines.iter().flat_map(|line| line.points.values()) {
+        whole.sums.add(&point.sums);
+        whole.spent = whole.spent + point.spent;
+        if lines.len() == 1 {
+            whole.walls_s.extend(&point.walls_s);
+        }
+    }
+    whole
+}
+
+/// The lines with the most runner time, in their given order.
+pub fn heaviest(lines: &[Line], most: usize) -> Vec<&Line> {
     // Count jobs too, since some report no durations.
     let weight =
-        |point: &Point| point.sums.seconds + (point.sums.passed + point.sums.failed) as f64;
-    lines.sort_by_cached_key(|line| Reverse(line.points.iter().map(weight).sum::<f64>() as u64));
-    let left_out = lines.len().saturating_sub(MAX_LINES);
-    lines.truncate(MAX_LINES);
-    lines.sort_by(|a, b| natural_order(&a.name, &b.name));
-    Lines {
-        shown: lines,
-        left_out,
-    }
+        |point: &Figures| point.sums.seconds + (point.sums.passed + point.sums.failed) as f64;
+    let mut positions: Vec<usize> = (0..lines.len()).collect();
+    positions.sort_by_cached_key(|&at| {
+        Reverse(lines[at].points.values().map(weight).sum::<f64>() as u64)
+    });
+    positions.truncate(most);
+    positions.sort_unstable();
+    positions.into_iter().map(|at| &lines[at]).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::history::rollup::Rollup;
+    use crate::model::history::spending::Fate;
     use crate::report::Term;
     use crate::report::examples::{configurations, old_compilers_fail, past};
 
@@ -186,10 +221,7 @@ mod tests {
     fn a_split_gives_each_value_of_the_filtered_jobs_a_line() {
         let day = DatedRollup {
             start: NaiveDate::default(),
-            rollup: Rollup::of_run(
-                &past("c1", old_compilers_fail()),
-                crate::model::history::spending::Fate::Wanted,
-            ),
+            rollup: Rollup::of_run(&past("c1", old_compilers_fail()), Fate::Wanted),
         };
         let filter = Condition(vec![Term {
             tag: "cxx".into(),
@@ -199,10 +231,14 @@ mod tests {
             filter: &filter,
             split: Some("cxx"),
         };
-        let lines = lines(&[day], &configurations(old_compilers_fail()), &selection).shown;
+        let (range, known) = (
+            DateRange::ending(day.start, 1),
+            configurations(old_compilers_fail()),
+        );
+        let lines = Trends::of(range, &[day], &known, selection, &Config::default()).finish();
         let rates: Vec<_> = lines
             .iter()
-            .map(|line| (line.name.as_str(), line.points[0].pass_percent()))
+            .map(|line| (line.name.as_str(), line.points[&range.first].pass_percent()))
             .collect();
         assert_eq!(rates, [("clang", Some(100.0)), ("gcc-7", Some(0.0))]);
     }

@@ -1,5 +1,6 @@
 //! GitHub's manifest flow, which makes an App.
 
+use super::owner::Owner;
 use crate::forge::Result;
 use crate::forge::github::rest::client::GitHub;
 use crate::forge::github::rest::credentials::Bearer;
@@ -21,10 +22,13 @@ pub struct CreatedApp {
     pub client_secret: String,
     pub pem: String,
     pub webhook_secret: Option<String>,
+    /// `None` for an App that release 0.2.0 made, which is private.
+    pub owner: Option<Owner>,
 }
 
 /// Describes an App with the permissions and events that the server at this address needs.
-pub fn manifest(public_url: &str) -> Value {
+/// Only members of its owner can sign in through a private App.
+pub fn manifest(public_url: &str, is_public: bool) -> Value {
     let host = url::Url::parse(public_url).ok();
     let host = host
         .as_ref()
@@ -41,7 +45,7 @@ pub fn manifest(public_url: &str) -> Value {
         "redirect_url": format!("{public_url}/setup/callback"),
         "callback_urls": [format!("{public_url}/login/github/callback")],
         "setup_url": format!("{public_url}/setup"),
-        "public": false,
+        "public": is_public,
         "default_permissions": {
             "actions": "write", "checks": "write", "contents": "read", "issues": "write",
             "metadata": "read", "pull_requests": "write",

@@ -30,7 +30,10 @@ struct SetupPage<'a> {
 
 struct Creation {
     address: String,
-    manifest: String,
+    /// Matches only the organisation that `address` is for, so that no other can be sent unconfirmed.
+    pattern: String,
+    public_manifest: String,
+    private_manifest: String,
 }
 
 pub async fn setup(app: State, page: Page) -> Result<Response> {
@@ -103,7 +106,12 @@ impl Creation {
                 "{}{owner}/settings/apps/new?state={state}",
                 service.forges.github.site.web_url
             ),
-            manifest: manifest(&service.settings.public_url).to_string(),
+            pattern: organisation
+                .chars()
+                .map(|letter| format!("\\u{{{:x}}}", u32::from(letter)))
+                .collect(),
+            public_manifest: manifest(&service.settings.public_url, true).to_string(),
+            private_manifest: manifest(&service.settings.public_url, false).to_string(),
         })
     }
 }
