@@ -18,10 +18,38 @@ const LEAST_REQUESTS: usize = 40;
 /// percentile.
 const LEAST_MS: f64 = 1500.0;
 
+/// The pages that a reader starts from, and the heaviest views of them. Each gets a row of its own.
+const MAIN_PAGES: [&str; 12] = [
+    "/",
+    "/r/acme/large",
+    "/r/acme/large/pulls",
+    "/api/v1/repos/acme/large/pulls",
+    "/r/acme/large/runs",
+    "/r/acme/large/runs?tag.cxx=GCC13",
+    "/r/acme/large/incidents",
+    "/r/acme/large/tests",
+    "/r/acme/large/trends?days=90&split=cxx",
+    "/r/acme/large/trends?days=365&split=cxx",
+    "/r/acme/large/costs?days=365",
+    "/r/acme/large/machines",
+];
+
 struct Timed {
     path: String,
     small_ms: f64,
     large_ms: f64,
+}
+
+impl Timed {
+    fn print(&self, work: &str, target: &str, is_met: bool) {
+        row(
+            &format!("{work}: `{}`", self.path),
+            format!("p95 {:.1} ms", self.large_ms),
+            format!("{:.1} ms with 100,000 jobs", self.small_ms),
+            target,
+            is_met,
+        );
+    }
 }
 
 async fn time(app: &TestApp, path: &str) -> f64 {
@@ -81,6 +109,16 @@ pub async fn measure(app: &TestApp, jobs: usize) {
         pages.push(page);
     }
     let stored = app.count("jobs").await;
+    for page in pages
+        .iter()
+        .filter(|page| MAIN_PAGES.contains(&&*page.path))
+    {
+        page.print(
+            &format!("With {stored} jobs"),
+            "p95 under 100 ms",
+            page.large_ms < 100.0,
+        );
+    }
     let worst = |measure: fn(&Timed) -> f64| {
         pages
             .iter()
@@ -106,18 +144,10 @@ pub async fn measure(app: &TestApp, jobs: usize) {
         ),
     ] {
         let work = format!(
-            "{what} of {} pages and reports with {stored} jobs: `{}`",
-            pages.len(),
-            page.path
+            "{what} of {} pages and reports with {stored} jobs",
+            pages.len()
         );
-        let baseline = format!("{:.1} ms with 100,000 jobs", page.small_ms);
-        row(
-            &work,
-            format!("p95 {:.1} ms", page.large_ms),
-            baseline,
-            target,
-            is_met,
-        );
+        page.print(&work, target, is_met);
     }
     search(app).await;
     let (path, first) = after_a_new_run(app).await;
@@ -247,23 +277,19 @@ async fn paths(app: &TestApp) -> Vec<String> {
         .unwrap()
         .replace(&format!("/r/{REPO}"), "");
     let pages = [
-        "",
         "?group=*",
         &run,
         &job,
         &pull,
         &compare,
         "/trends",
-        "/trends?days=90&split=cxx",
         "/trends?days=365",
         "/flaky",
         "/slow",
         "/costs",
-        "/costs?days=365",
         "/advice",
         "/badge.svg",
-        "/incidents",
-        "/machines",
+        "/known",
     ];
     let api = [
         "/runs",
@@ -279,7 +305,7 @@ async fn paths(app: &TestApp) -> Vec<String> {
         api.iter()
             .map(|route| format!("/api/v1/repos/{REPO}{route}")),
     );
-    paths.chain(["/".to_owned()]).collect()
+    paths.chain(MAIN_PAGES.map(str::to_owned)).collect()
 }
 
 /// Before the worker has digested it or renewed the findings.

@@ -36,8 +36,7 @@ const EXAMPLES: [Example; 7] = [
     Example {
         name: acting::NAME,
         note: "Generated data: two incidents, one with a cause that probes found, a bad machine, a \
-               known issue, a blocking check and an automatic re-run (pull request 209). In a terminal: matrixlens show --repo \
-               _demo/incidents --pr 211",
+               known issue, a blocking check and an automatic re-run (pull request 209).",
         config: acting::CONFIG,
         runs: |now| Ok(acting::history(now)),
     },

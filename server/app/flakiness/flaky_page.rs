@@ -111,7 +111,7 @@ fn table(params: &Params, repo: &RepoName, kind: Rows, mut rows: Vec<Flaky>) -> 
         cells.extend([
             Cell::count(row.flakes),
             Cell::count(row.runs),
-            Cell::duration(Some(row.wasted_s)),
+            Cell::duration(Some(row.wasted_s).filter(|seconds| *seconds > 0.0)),
             Cell::time(Some(row.last_seen)).to(failure),
         ]);
         cells.insert(

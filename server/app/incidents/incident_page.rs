@@ -28,6 +28,7 @@ use matrixlens_core::wire::incident_path;
 #[template(path = "incidents/incident.html")]
 struct IncidentPage<'a> {
     frame: Frame<'a>,
+    repo: &'a RepoName,
     incident: &'a Incident,
     path: String,
     heading: Cell,
@@ -194,6 +195,7 @@ async fn show(
         .describe_commits(repo, links.iter_mut().collect())
         .await?;
     let body = IncidentPage {
+        repo: &repo.name,
         corrections: &corrections,
         csrf: page.maintainers_token(repo),
         typed,

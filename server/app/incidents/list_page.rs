@@ -3,7 +3,7 @@
 use super::StoredIncident;
 use crate::access::extractors::UpToDate;
 use crate::http::Result;
-use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table, Tone};
+use crate::pages::{Cell, Column, Form, Frame, Page, Params, Table, Tone, job_names};
 use crate::{State, incidents};
 use askama::Template;
 use axum::response::Response;
@@ -79,7 +79,9 @@ fn columns() -> impl Iterator<Item = Column> {
 
 fn cells(repo: &RepoName, one: &Incident) -> Vec<Cell> {
     let about = &one.description;
-    let name = format!("{}: {}", one.id, phrases::scope(about, words::unquoted));
+    let prefix = job_names::shared_prefix(about.jobs.iter().map(String::as_str));
+    let scope = job_names::fold_in(&phrases::scope(about, words::unquoted), prefix);
+    let name = format!("{}: {scope}", one.id);
     let symptom = match phrases::symptom(about) {
         Some(line) if about.error.is_some() => Cell::error(repo, line),
         Some(test) => Cell::test(repo, test),

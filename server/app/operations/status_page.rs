@@ -60,8 +60,7 @@ pub async fn status(app: State, page: Page) -> Result<Response> {
         tasks: &tasks,
         deliveries: &deliveries,
         missed: setup.missed,
-        has_failures: setup.missed.is_some()
-            || setup.refuses_deliveries
+        has_failures: setup.has_refused_some
             || any_set_aside
             || !found.failed_tasks.is_empty()
             || !found.troubles.is_empty(),

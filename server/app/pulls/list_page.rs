@@ -109,7 +109,7 @@ fn table(params: &Params, repo: &RepoName, pulls: &[ListedPull]) -> Table {
                 .or(pull.branch.as_ref())
                 .map_or("", String::as_str)
         );
-        let reason = summary.reason.as_deref().map(words::capitalised);
+        let reason = summary.reason.clone();
         vec![
             Cell::new(title.trim_end())
                 .to(pull_path(repo, pull.number))

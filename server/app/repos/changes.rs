@@ -71,7 +71,7 @@ pub async fn set(tx: &mut PgConnection, repo: RepoId, settings: &RepoSettings) -
         queue::add(&mut *tx, &SendAlerts { repo }).await?;
         queue::add_after(&mut *tx, &WatchFleet { repo }, Duration::ZERO).await?;
     }
-    if settings.default_branch.is_some() {
+    if settings.default_branch.is_some() || settings.follow_default_branch {
         follow_usual_renaming(tx, repo, &before).await?;
         digest_again(tx, repo).await?;
     }

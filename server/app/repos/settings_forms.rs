@@ -117,12 +117,13 @@ impl Fields {
             .default_branch
             .as_ref()
             .map(|name| name.trim().to_owned());
-        let unset_by = |action| (self.action == action).then(String::new);
+        let follows = self.action == Action::FollowDefaultBranch;
+        let no_address = (self.action == Action::RemoveAlertUrl).then(String::new);
         RepoSettings {
             public: self.public.filter(|public| *public != shown_public),
-            default_branch: unset_by(Action::FollowDefaultBranch)
-                .or(branch.filter(|name| name != shown_branch)),
-            alert_url: unset_by(Action::RemoveAlertUrl).or(typed(self.alert_url.as_ref())),
+            default_branch: branch.filter(|name| name != shown_branch && !follows),
+            follow_default_branch: follows,
+            alert_url: no_address.or(typed(self.alert_url.as_ref())),
             owner: typed(self.owner.as_ref()),
             github: None,
         }
@@ -140,6 +141,7 @@ impl Fields {
         tx.commit().await?;
         let has_changes = settings.public.is_some()
             || settings.default_branch.is_some()
+            || settings.follow_default_branch
             || settings.alert_url.is_some();
         Ok(Outcome::Done(
             match (self.action == Action::Import, has_changes) {

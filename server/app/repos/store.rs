@@ -180,7 +180,7 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &RepoSettings) -> 
     sqlx::query!(
         "update repos set admin_public = coalesce($2, admin_public), use_github = coalesce($4,
          use_github),
-                          admin_default_branch = nullif(coalesce($3, admin_default_branch), ''),
+                          admin_default_branch = case when not $6 then coalesce($3, admin_default_branch) end,
                           alert_url = nullif(coalesce($5, alert_url), '') where id = $1",
         id.0,
         settings.public,
@@ -191,6 +191,7 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &RepoSettings) -> 
         } else {
             None
         },
+        settings.follow_default_branch,
     )
     .execute(&mut *tx)
     .await?;

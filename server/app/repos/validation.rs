@@ -18,10 +18,16 @@ pub fn check_text(field: &str, text: &str) -> Result<()> {
 pub fn check_settings(settings: &RepoSettings) -> Result<()> {
     if let Some(branch) = &settings.default_branch {
         check_text("default_branch", branch)?;
-        if branch.trim() != branch {
+        if settings.follow_default_branch {
             return Err(HttpError::invalid(
                 "default_branch",
-                "takes a branch's name with no spaces around it, or nothing to follow the forge again",
+                "cannot be set while the forge's is followed",
+            ));
+        }
+        if branch.is_empty() || branch.trim() != branch {
+            return Err(HttpError::invalid(
+                "default_branch",
+                "takes a branch's name, which is not empty and has no spaces around it",
             ));
         }
     }

@@ -45,6 +45,9 @@ enum RepoAction {
         /// [default: the forge's, else main]
         #[arg(long)]
         default_branch: Option<String>,
+        /// Undo `--default-branch`, so that the forge's counts again
+        #[arg(long, conflicts_with = "default_branch")]
+        follow_default_branch: bool,
         /// `none`: never call its forge, be that GitHub or Gitea
         #[arg(long)]
         github: Option<GitHubUse>,
@@ -119,6 +122,7 @@ pub async fn repos(command: Repos, client: Client) -> Result<()> {
             public,
             private,
             default_branch,
+            follow_default_branch,
             github,
             alert_url,
             owner,
@@ -129,6 +133,7 @@ pub async fn repos(command: Repos, client: Client) -> Result<()> {
             let settings = RepoSettings {
                 public,
                 default_branch,
+                follow_default_branch,
                 github: github.map(|github| github == GitHubUse::Auto),
                 alert_url: alert_url.map(secret).transpose()?,
                 owner,

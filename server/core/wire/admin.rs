@@ -67,6 +67,9 @@ pub struct Diagnosis {
 pub struct RepoSettings {
     pub public: Option<bool>,
     pub default_branch: Option<String>,
+    /// Forgets the `default_branch` that was set, so that the forge's counts again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follow_default_branch: bool,
     /// With false, we never call the repository's forge.
     pub github: Option<bool>,
     /// Where alerts are posted. An empty string turns them off.

@@ -79,3 +79,18 @@ async fn time_and_money_are_split_and_the_waste_is_set_apart() {
         4
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_nightly_that_is_cancelled_at_its_time_limit_was_not_replaced_by_a_push() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    app.configure("[prices]\ncurrency = 'EUR'\ncpu = 0.5").await;
+    let mut cancelled = job("core", "cpu", 6 * 3600, 0);
+    cancelled["status"] = json!("cancelled");
+    app.upload(run(1, "05T01:00", None, &[cancelled])).await;
+    app.upload(run(2, "06T01:00", None, &[job("core", "cpu", 600, 0)]))
+        .await;
+    let bill = app.get(&format!("{R}/costs")).await;
+    assert_eq!(bill["total"]["replaced"]["seconds"], 0.0);
+    assert_eq!(bill["currency"], "EUR");
+    has(&pages::page_words(&app, "/costs").await, &["€185.00"]);
+}

@@ -61,7 +61,7 @@ async fn one_stays_itself_through_late_runs_a_long_skip_and_a_new_config() {
     assert_eq!(states(&app).await, ["1 closed c1 c2"]);
     has(
         &app.text("/r/acme/widgets/incidents").await,
-        &["Median time to repair", "49m 00s"],
+        &["median time to repair", "49m 00s"],
     );
     has(
         &app.text("/r/acme/widgets/incidents/1").await,

@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod costs;
 pub mod failures;
+pub mod figures;
 pub mod incidents;
 mod needs;
 pub mod plans;

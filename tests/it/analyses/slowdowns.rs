@@ -105,13 +105,13 @@ async fn a_lasting_slowdown_has_its_range_and_suspects_and_one_that_ended_stands
         .iter()
         .map(|one| &one["sha"])
         .collect();
-    assert_eq!(shas, ["sha30", "sha32", "sha31"]);
+    assert_eq!(shas, ["sha30", "sha31", "sha32"]);
     let csv = async |table: &str| app.text(&format!("/r/{REPO}/slow?csv={table}")).await;
     let (lasting, ended) = (csv("regressions").await, csv("ended").await);
     has(&lasting, &["Workflow", "all of app,slower", ",ci,sha29"]);
     assert!(!lasting.contains("sha12") && ended.contains("sha12"));
     has(
         &app.text(&format!("/r/{REPO}/slow")).await,
-        &["Suspects for all of app", "Change 30"],
+        &["Suspects for all of app", "Change 30", "sha30 to sha32"],
     );
 }

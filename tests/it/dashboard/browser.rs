@@ -33,11 +33,11 @@ async fn a_reader_clicks_through_to_a_job_and_sees_an_update_from_another_replic
     browser.click("#repositories tbody a").await;
     browser.click("#runs tbody a").await;
     browser.click("#pivot td.failed a").await;
-    browser.shows("Only ").await;
+    browser.shows("cxx: c3").await;
 
     browser.click("#breakdown summary").await;
-    let place = "return [document.querySelector('#breakdown details').open, \
-                 Math.round(document.querySelector('#breakdown').getBoundingClientRect().top)]";
+    let place = "return [document.activeElement.parentElement.open, \
+                 Math.round(document.activeElement.getBoundingClientRect().top)]";
     let before = browser.run(place).await;
     app.upload(
         json!({"id": "1", "finished": true, "jobs": [{"name": "late", "status": "failed"}]}),
@@ -65,6 +65,28 @@ async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
     );
     assert_eq!(bisected["bisection"]["state"], "found");
     let (browser, axe) = (Browser::start().await, axe_source());
+    browser
+        .open(app.server.greeting.split_whitespace().last().unwrap())
+        .await;
+    for page in pages_of_the_demo(&app).await {
+        browser
+            .call("/url", json!({"url": format!("{}{page}", app.server.url)}))
+            .await;
+        browser.run(&axe).await;
+        for theme in ["light", "dark"] {
+            let audit = format!(
+                "document.documentElement.dataset.theme = '{theme}';
+                 return axe.run({{resultTypes: ['violations']}}).then((found) => found.violations
+                     .filter((one) => ['serious', 'critical'].includes(one.impact)).map((one) => \
+                     [one.id, one.nodes[0].html]))"
+            );
+            assert_eq!(browser.run(&audit).await, json!([]), "{page} in {theme}");
+        }
+        browser.assert_clean().await;
+    }
+}
+
+async fn pages_of_the_demo(app: &TestApp) -> Vec<String> {
     let repo = "/r/_demo/generated";
     let run = format!(
         "{repo}/runs/{}",
@@ -88,12 +110,21 @@ async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
         "/advice",
         "/costs",
         "/badge",
+        "/pulls",
         "/pulls/189",
+        "/runs",
+        "/settings",
         "/compare?base=1000&head=1001",
     ];
     let pages = [
         "/".into(),
         "/login".into(),
+        "/status".into(),
+        "/setup".into(),
+        matrixlens_core::wire::test_path(
+            &"_demo/generated".parse().unwrap(),
+            "Sort.ConcurrentStreams",
+        ),
         format!("{run}?colour=duration"),
         run,
         job,
@@ -102,27 +133,14 @@ async fn no_page_has_a_console_error_or_a_serious_accessibility_finding() {
     .chain(below.map(|below| format!("{repo}{below}")))
     .chain(
         [
+            "incidents",
             "incidents/2",
+            "machines",
             "failures?q=error",
             "known",
             "known/new?match=no+member",
         ]
         .map(|below| format!("/r/_demo/incidents/{below}")),
     );
-    for page in pages {
-        browser
-            .call("/url", json!({"url": format!("{}{page}", app.server.url)}))
-            .await;
-        browser.run(&axe).await;
-        for theme in ["light", "dark"] {
-            let audit = format!(
-                "document.documentElement.dataset.theme = '{theme}';
-                 return axe.run({{resultTypes: ['violations']}}).then((found) => found.violations
-                     .filter((one) => ['serious', 'critical'].includes(one.impact)).map((one) => \
-                     [one.id, one.nodes[0].html]))"
-            );
-            assert_eq!(browser.run(&audit).await, json!([]), "{page} in {theme}");
-        }
-        browser.assert_clean().await;
-    }
+    pages.collect()
 }

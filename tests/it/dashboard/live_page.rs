@@ -123,3 +123,34 @@ async fn more_tabs_than_a_browser_has_connections_all_follow_the_run() {
     site.fail("b", "b.c:1:1: error: late").await;
     site.browser.shows("error: late").await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_fails_inside_the_open_project_moves_nothing() {
+    let (app, browser) = (TestApp::start(Mode::NoGitHub).await, Browser::start().await);
+    app.admin(&["repo", "set", REPO, "--public"]);
+    let job = |n: usize, status: &str| {
+        json!({
+            "name": format!("j{n}"), "status": status,
+            "tags": {"project": format!("p{}", n % 3), "cxx": format!("c{}", n / 3 % 8), "std": n / 24},
+        })
+    };
+    let jobs =
+        Vec::from_iter((0..72).map(|n| job(n, if n % 2 == 0 { "passed" } else { "running" })));
+    app.upload(json!({"id": 1, "jobs": jobs})).await;
+    browser
+        .open(&format!("{}/r/{REPO}/runs/1", app.server.url))
+        .await;
+    browser
+        .click("#breakdown details:last-of-type summary")
+        .await;
+    browser
+        .run("document.querySelector('#breakdown [open] tbody tr:nth-child(3) a').focus()")
+        .await;
+    let view = "const link = document.activeElement;
+                return [link.href, Math.round(link.getBoundingClientRect().top / 3), document.querySelector('#pivot strong').innerText]";
+    let before = browser.run(view).await;
+    app.upload(json!({"id": 1, "jobs": ([23, 47, 71].map(|n| job(n, "failed")))}))
+        .await;
+    browser.shows("3 of 72 jobs failed").await;
+    assert_eq!(browser.run(view).await, before);
+}

@@ -1,34 +1,8 @@
 //! The pages on histories with cancelled, partial and repeated runs.
 
-use crate::support::{scenario::Run, *};
+use crate::support::{pages::*, scenario::Run, *};
 use reqwest::Method;
 use serde_json::{Value, json};
-
-const PAGES: &str = "/r/acme/widgets";
-
-/// Without its headings.
-async fn rows(app: &TestApp, address: &str) -> Vec<Vec<String>> {
-    let csv = app.text(&format!("{PAGES}{address}")).await;
-    let rows = csv::Reader::from_reader(csv.as_bytes()).into_records();
-    rows.map(|row| row.unwrap().iter().map(str::to_owned).collect())
-        .collect()
-}
-
-/// The first link after `text`, below the repository.
-fn link_after(html: &str, text: &str) -> String {
-    let rest = html
-        .split_once(text)
-        .unwrap()
-        .1
-        .split_once("href=\"")
-        .unwrap()
-        .1;
-    rest.replace("&#38;", "&")
-        .split(['"', '#'])
-        .next()
-        .unwrap()
-        .replace(PAGES, "")
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_pivot_holds_every_job_and_the_failed_filter_matches_the_count() {
@@ -60,7 +34,7 @@ async fn a_pivot_holds_every_job_and_the_failed_filter_matches_the_count() {
         .collect();
     assert_eq!(
         not_green,
-        ["1 of 2 cancelled", "1 of 1 failed", "1 of 2 failed"]
+        ["1 of 1 failed", "1 of 2 cancelled", "1 of 2 failed"]
     );
     assert_eq!(rows(&app, "/runs/1?result=failed&csv=jobs").await.len(), 2);
     assert_eq!(rows(&app, "/runs/1?tag.os=(none)&csv=jobs").await.len(), 2);
@@ -173,50 +147,17 @@ async fn the_overview_says_since_when_each_job_is_red_and_pages_back() {
         ["gpu", "nightly", "c2", "c1"]
     );
     let page = app.text(PAGES).await;
-    has(&page, &["1 of 41 jobs failed at c32, in 2 workflows"]);
+    has(&words_of(&page), &["1 of 41 jobs failed at c32"]);
     has(&app.text("/").await, &["main: 1 of 41 jobs failed"]);
     let job = link_after(&page, " at c31: 1 of 1 job failed\"");
     has(&app.text(&format!("{PAGES}{job}")).await, &["<h1>gpu</h1>"]);
     let older = link_after(
         page.split_once("id=\"health\"").unwrap().1,
-        "<p class=\"facts\">",
+        "<p class=\"pages\">",
     );
     assert_eq!(
         rows(&app, &format!("{older}&csv=health")).await[0].len(),
         1 + 3
-    );
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn trends_count_every_hour_spent_and_mark_their_estimates() {
-    let app = TestApp::start(Mode::NoGitHub).await;
-    let job = |name: &str, attempt: u8, status: &str| {
-        json!({
-            "name": name, "attempt": attempt, "status": status, "tags": {"os": name},
-            "started_at": format!("2026-01-01T0{attempt}:00:00Z"), "completed_at": format!("2026-01-01T0{attempt}:30:00Z"),
-        })
-    };
-    for id in 1..=9 {
-        let jobs = [
-            job("a", 1, "passed"),
-            job("a", 2, "passed"),
-            job("b", 1, "cancelled"),
-        ];
-        app.upload(json!({"id": id, "finished": true, "jobs": jobs}))
-            .await;
-    }
-    assert_eq!(
-        rows(&app, "/trends?csv=data").await[0][5],
-        (9 * 3 * 1800).to_string()
-    );
-    assert!(
-        !app.text(&format!("{PAGES}/trends"))
-            .await
-            .contains("estimate")
-    );
-    has(
-        &app.text(&format!("{PAGES}/trends?split=os")).await,
-        &["Wall time, median (estimate)", "≈ 30m"],
     );
 }
 
@@ -327,4 +268,54 @@ async fn the_grid_calls_a_job_by_its_name_where_that_is_prose() {
     app.upload(json!({"id": 1, "branch": "main", "jobs": names.map(|name| json!({"name": name, "status": "passed"}))})).await;
     let grid = rows(&app, "?csv=health").await;
     assert_eq!([&grid[0][0], &grid[1][0]], names);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_point_of_a_filtered_trend_leads_to_the_runs_that_have_such_jobs() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    for (id, day, os) in [(1, 5, "linux"), (2, 5, "mac"), (3, 6, "mac")] {
+        app.upload(json!({
+            "id": id, "created_at": format!("2026-03-0{day}T10:00:00Z"), "finished": true,
+            "jobs": [{"name": os, "status": "passed", "tags": {"os": os}}],
+        }))
+        .await;
+    }
+    let page = app
+        .text(&format!(
+            "{PAGES}/trends?tag.os=mac&from=2026-03-05&to=2026-03-05"
+        ))
+        .await;
+    let point = link_after(&page, "<a class=\"band\"");
+    let runs = rows(&app, &format!("{point}&csv=runs")).await;
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|row| &row[0])),
+        ["2"],
+        "{point}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_overview_and_the_home_page_open_with_the_week_against_the_one_before() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    for (id, day, status, minutes) in [(1, "02", "passed", 10), (2, "10", "failed", 15)] {
+        let job = |name: &str, status: &str| {
+            json!({
+                "name": name, "status": status, "cache": {"hits": 3, "misses": 1},
+                "started_at": format!("2026-03-{day}T10:00:00Z"), "completed_at": format!("2026-03-{day}T10:{minutes}:00Z"),
+            })
+        };
+        app.upload(json!({
+            "id": id, "branch": "main", "sha": format!("sha{id}"), "finished": true,
+            "title": "Widen the lanes", "commit_author": "octocat",
+            "jobs": [job("a", "passed"), job("b", status)],
+        }))
+        .await;
+    }
+    for page in [PAGES, "/"] {
+        let words = words_of(&app.text(page).await);
+        has(&words, &["50%", "▼ 50", "15m 00s", "▲ 50%", "75%", "0.5 h"]);
+    }
+    let overview = app.text(PAGES).await;
+    has(&overview, &["class=\"verdict failed\""]);
+    has(&words_of(&overview), &["Widen the lanes · octocat"]);
 }

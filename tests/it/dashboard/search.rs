@@ -133,3 +133,29 @@ async fn a_bad_machine_comes_first_and_short_lived_runners_are_one_row() {
         &["suspect", "pods (10 short-lived runners)"],
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_error_is_found_as_it_is_pasted_and_a_mistyped_number_keeps_the_form() {
+    let app = with_failures().await;
+    for pasted in [
+        format!("2026-03-05T10:00:00.1234567Z {LINE}"),
+        format!("{LINE}     3 | int lane = lane_id();"),
+    ] {
+        let query = url::form_urlencoded::byte_serialize(pasted.as_bytes()).collect::<String>();
+        assert_eq!(
+            app.items(&format!("failures?q={query}")).await.len(),
+            2,
+            "{pasted}"
+        );
+    }
+    let mistyped = format!("/r/{REPO}/failures?q=lane_id&pr=7x");
+    let page = app.visit(&mistyped, &app.sign_in_as_admin().await).await;
+    has(
+        &page.text().await.unwrap(),
+        &[
+            "value=\"lane_id\"",
+            "value=\"7x\"",
+            "The field <code>pr</code>",
+        ],
+    );
+}

@@ -85,7 +85,7 @@ async fn the_administrator_changes_the_settings_and_previews_a_config_before_sav
             .status(),
         200
     );
-    submit(json!({}), "revoke_token", "Done.").await;
+    submit(json!({}), "revoke_token", "The token is revoked.").await;
     assert_eq!(
         app.post(token.as_str().unwrap(), run().to_string())
             .await
@@ -240,4 +240,81 @@ async fn the_schema_has_exactly_the_keys_that_a_config_may_have() {
             .unwrap();
     }
     assert!(!validator.is_valid(&json!({"comment": {"mode": "loud"}})));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_settings_page_loses_nothing_that_was_typed_and_a_reload_makes_no_second_token() {
+    let (app, browser) = (TestApp::start(Mode::Token).await, Browser::start().await);
+    let jobs = (0..40).fold(Run::on_branch("ci", "main", "abc"), |run, n| {
+        run.job(&format!("plan{n} build"), "success")
+    });
+    jobs.finished().send_only_results(&app).await;
+    app.settle().await;
+    browser
+        .open(app.server.greeting.split_whitespace().last().unwrap())
+        .await;
+    browser
+        .open(&format!("{}/r/{REPO}/settings", app.server.url))
+        .await;
+    let draft = "return document.querySelector('textarea').value";
+    browser
+        .run(&format!(
+            "document.querySelector('textarea').value = {}",
+            json!(CONFIG)
+        ))
+        .await;
+    browser.click("[value=preview_config]").await;
+    browser.shows("Not saved yet").await;
+    // No link has to be followed to see every row, since it would lose the draft.
+    browser
+        .until_it_gives(
+            "return document.querySelectorAll('#config tbody tr').length",
+            json!(40),
+        )
+        .await;
+    assert_eq!(browser.run(draft).await, CONFIG);
+
+    browser.click("[name=public] [value=false]").await;
+    browser.click("[value=import]").await;
+    browser.shows("saved, and the import has started").await;
+    assert_eq!(app.status(&format!("{R}/runs"), None).await, 404);
+    assert_eq!(browser.run(draft).await, CONFIG);
+
+    browser.click("[value=create_token]").await;
+    browser.shows("only this once").await;
+    browser.call("/refresh", json!({})).await;
+    browser.shows("no second one was made").await;
+    assert_eq!(app.count("tokens where repo_id is not null").await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_forge_s_default_branch_is_followed_again_and_deleting_asks_first() {
+    let app = TestApp::start(Mode::Token).await;
+    Run::on_branch("ci", "main", "abc")
+        .job("a", "success")
+        .finished()
+        .play(&app)
+        .await;
+    let (page, admin) = (format!("/r/{REPO}/settings"), app.sign_in_as_admin().await);
+    let submit = async |fields: &[(&str, &str)]| app.submit(&page, &page, &admin, fields).await;
+    let set = |option: &[&str]| app.admin(&[&["repo", "set", REPO], option].concat());
+    has(&set(&["--default-branch", "release"]), &["\trelease\t"]);
+    submit(&[
+        ("action", "follow_default_branch"),
+        ("default_branch", "release"),
+    ])
+    .await;
+    has(&set(&[]), &["\tmain\t"]);
+    set(&["--default-branch", "release"]);
+    has(&set(&["--follow-default-branch"]), &["\tmain\t"]);
+
+    let asked = submit(&[("action", "ask_to_delete")]).await;
+    has(
+        &asked.text().await.unwrap(),
+        &["To confirm, type acme/widgets"],
+    );
+    submit(&[("action", "delete"), ("confirmation", "acme/gadgets")]).await;
+    assert_eq!(app.count("runs").await, 1);
+    submit(&[("action", "delete"), ("confirmation", REPO)]).await;
+    assert_eq!(app.count("repos").await, 0);
 }

@@ -74,8 +74,14 @@ async fn an_administrator_gets_from_an_empty_server_to_a_comment_with_a_verdict_
         .open(app.server.greeting.split_whitespace().last().unwrap())
         .await;
     browser.click(".start a[href='/setup']").await;
-    browser.click("#create button").await;
+    browser.click("[name=org]").await;
+    browser.press("acme").await;
+    browser.click("#create button.main").await;
     browser.shows("Install the App on your").await;
+    assert_eq!(
+        app.github.world().new_app.as_ref().unwrap().path,
+        "/organizations/acme/settings/apps/new"
+    );
     browser.click("#install").await;
     let done = "return [...document.querySelectorAll('[data-done=true]')].map((step) => step.id).join(' ')";
     assert_eq!(browser.run(done).await, "address app");
@@ -237,4 +243,110 @@ async fn the_app_s_key_may_be_in_a_variable() {
         has(&app.github.only_comment(7), &["passed"]);
         assert!(!app.text("/setup").await.contains("name=\"manifest\""));
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn outside_collaborators_can_use_the_app_and_a_stranger_s_installation_is_ignored() {
+    let app = blank(&["ADMIN_TOKEN"]).await.start();
+    app.status(&create_at_github(&app, "?org=acme").await, Some(ADMIN))
+        .await;
+    assert_eq!(
+        app.github.world().new_app.as_ref().unwrap().manifest["public"],
+        true
+    );
+    let theirs =
+        json!({"id": 9, "full_name": "stranger/x", "private": false, "default_branch": "main"});
+    app.deliver(
+        "installation",
+        json!({"action": "created", "repository": theirs, "repositories": [theirs]}),
+    )
+    .await;
+    install(&app).await;
+    app.settle().await;
+    let repos = app.get("/api/v1/repos").await["items"].take();
+    assert_eq!(json!([repos[0]["name"], repos[1]]), json!([REPO, null]));
+}
+
+/// The steps that are ticked, and the words of all steps.
+async fn steps(app: &TestApp) -> (Vec<String>, String) {
+    let html = app.text("/setup/steps").await;
+    let ticked = regex::Regex::new(r#"id="(\w+)" data-done="true""#).unwrap();
+    let ticked = ticked.captures_iter(&html).map(|step| step[1].to_owned());
+    (ticked.collect(), pages::words_of(&html))
+}
+
+async fn retry(app: &TestApp) {
+    app.github.world().troubles.clear();
+    app.admin(&["status", "--retry"]);
+    app.hurry().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_step_is_ticked_while_github_refuses_what_it_needs() {
+    const FORBIDDEN: &str = "Resource not accessible by integration";
+    let app = TestApp::start(Mode::App).await;
+    past_run(&app, "main", 2);
+    app.github.fail("/actions/runs", usize::MAX, 403, FORBIDDEN);
+    install(&app).await;
+    app.hurry().await;
+    let (ticked, words) = steps(&app).await;
+    assert_eq!(ticked, ["address", "app", "delivery"]);
+    assert!(!words.contains("Importing"), "{words}");
+    retry(&app).await;
+    assert_eq!(steps(&app).await.0[3..], ["permissions", "history"]);
+
+    app.github.fail(
+        "POST /repos/acme/widgets/issues/7/comments",
+        usize::MAX,
+        403,
+        FORBIDDEN,
+    );
+    Run::of("ci", &app.github.push(7, "the-head"))
+        .job("linux", "success")
+        .finished()
+        .send(&app)
+        .await;
+    app.hurry().await;
+    assert_eq!(steps(&app).await.0[3..], ["history"]);
+    retry(&app).await;
+    assert_eq!(
+        steps(&app).await.0[3..],
+        ["permissions", "history", "comment"]
+    );
+
+    app.github.fail("/", usize::MAX, 401, "Bad credentials");
+    Run::of("ci", &app.github.push(8, "another"))
+        .job("linux", "success")
+        .finished()
+        .send(&app)
+        .await;
+    until("the refusal", async || {
+        !steps(&app).await.0.contains(&"permissions".to_owned())
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_warning_of_a_wrong_secret_ends_and_a_retry_brings_the_missed_comment() {
+    let app = TestApp::start(Mode::Token).await;
+    past_run(&app, "main", 0).play(&app).await;
+    let missed = Run::of("ci", &app.github.push(7, "the-head"))
+        .job("linux", "success")
+        .finished();
+    missed.store(&app.github);
+    let forged = app
+        .anonymous(Method::POST, "/webhooks/github")
+        .header("x-hub-signature-256", signature(b"other"));
+    assert_eq!(forged.body("{}").send().await.unwrap().status(), 401);
+    has(
+        &app.admin(&["status"]),
+        &["wrong signature, the last at 20"],
+    );
+
+    past_run(&app, "topic", 0).play(&app).await;
+    assert!(!app.admin(&["status"]).contains("wrong signature"));
+    has(&app.text("/status").await, &["Some deliveries were missed"]);
+    retry(&app).await;
+    has(&app.github.only_comment(7), &["passed"]);
+    has(&app.text("/status").await, &["Nothing has failed"]);
 }

@@ -231,6 +231,7 @@ async fn a_webhook_needs_its_signature_and_an_allowed_owner() {
         .anonymous(Method::POST, "/webhooks/github")
         .header("x-hub-signature-256", signature(b"another body"));
     assert_eq!(forged.body("{}").send().await.unwrap().status(), 401);
+    has(&app.admin(&["status"]), &["wrong signature"]);
     app.deliver(
         "workflow_job",
         json!({"workflow_job": run.jobs[0], "repository": {"id": 1, "full_name": "stranger/x"}}),
@@ -246,12 +247,7 @@ async fn a_webhook_needs_its_signature_and_an_allowed_owner() {
     );
     has(
         &app.admin(&["status"]),
-        &[
-            "wrong signature",
-            "its owner is not allowed",
-            "unusable",
-            "applied",
-        ],
+        &["its owner is not allowed", "unusable", "applied"],
     );
 
     app.setup.set(&[("GITHUB_WEBHOOK_SECRET", "")]);

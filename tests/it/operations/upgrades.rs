@@ -53,6 +53,8 @@ async fn stored_by(release: &str) -> Setup {
 
 async fn assert_whole(app: &TestApp, release: &str) {
     let expected = crate::client::published::read(&format!("tests/dumps/{release}.json"));
+    // The trends' CSV of the first two releases has seconds under "Compute hours".
+    let expected = expected.replace("120,120,210,30", "120,120,0.058,30");
     let expected: std::collections::BTreeMap<&str, Vec<String>> =
         serde_json::from_str(&expected).unwrap();
     for (route, parts) in expected {

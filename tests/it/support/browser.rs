@@ -8,6 +8,8 @@ use std::{
     process::{Child, Stdio},
 };
 
+const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(60);
+
 pub struct Browser {
     driver: Child,
     session: String,
@@ -87,12 +89,19 @@ impl Browser {
             .await
     }
 
+    async fn find(&self, selector: &str) -> Value {
+        self.call(
+            "/element",
+            json!({"using": "css selector", "value": selector}),
+        )
+        .await
+    }
+
     pub async fn click(&self, selector: &str) {
-        let found = self
-            .call(
-                "/element",
-                json!({"using": "css selector", "value": selector}),
-            )
+        let found = self.find(selector).await;
+        // WebDriver would not scroll it out from under the sticky header.
+        let script = "arguments[0].scrollIntoView({block: 'nearest'})";
+        self.call("/execute/sync", json!({"script": script, "args": [found]}))
             .await;
         let id = found
             .as_object()
@@ -115,8 +124,42 @@ impl Browser {
             shown = self.run("return document.body.innerText").await.to_string();
             shown.contains(text)
         });
-        let waited = tokio::time::timeout(std::time::Duration::from_secs(60), wait).await;
+        let waited = tokio::time::timeout(LONGEST_WAIT, wait).await;
         assert!(waited.is_ok(), "{text:?} is not in {shown}");
+    }
+
+    pub async fn until_it_gives(&self, script: &str, wanted: Value) {
+        let mut given = Value::Null;
+        let wait = until(script, async || {
+            given = self.run(script).await;
+            given == wanted
+        });
+        let _ = tokio::time::timeout(LONGEST_WAIT, wait).await;
+        assert_eq!(given, wanted, "{script}");
+    }
+
+    /// Types each character into whatever has the focus.
+    pub async fn press(&self, keys: &str) {
+        let strokes = |key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let strokes = Vec::from_iter(keys.chars().flat_map(strokes));
+        self.call(
+            "/actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": strokes}]}),
+        )
+        .await;
+    }
+
+    /// A `mouse` moves over the element, and a `touch` taps it.
+    pub async fn point_at(&self, selector: &str, pointer: &str) {
+        let element = self.find(selector).await;
+        let mut steps = vec![json!({"type": "pointerMove", "origin": element, "x": 0, "y": 0})];
+        if pointer == "touch" {
+            steps.extend(
+                ["pointerDown", "pointerUp"].map(|kind| json!({"type": kind, "button": 0})),
+            );
+        }
+        let device = json!({"type": "pointer", "id": pointer, "parameters": {"pointerType": pointer}, "actions": steps});
+        self.call("/actions", json!({"actions": [device]})).await;
     }
 
     pub async fn assert_clean(&self) {

@@ -6,6 +6,7 @@ pub mod fake_github;
 pub mod forges;
 pub mod gitea;
 pub mod network;
+pub mod pages;
 pub mod project;
 pub mod proxy;
 mod queue;

@@ -226,7 +226,7 @@ async fn the_demo_s_real_cases_and_planted_findings_each_take_one_look() {
     );
     has(
         &app.text("/r/_demo/generated/trends?days=90").await,
-        &["Generated data", "class=\"mark\""],
+        &["Generated data", "mark warning", "mark failed"],
     );
     app.settle().await;
     assert_eq!(app.github.requests(""), 0);

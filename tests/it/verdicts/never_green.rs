@@ -226,7 +226,7 @@ async fn main_is_red_until_the_job_that_failed_passes() {
     app.settle().await;
     has(&badge(&app).await, &["1 of 4 failing"]);
     has(
-        &app.text("/r/acme/widgets").await,
+        &crate::support::pages::page_words(&app, "").await,
         &["1 of 4 jobs failed at m1"],
     );
     has(

@@ -176,7 +176,7 @@ fn told_by_page(html: &str) -> (String, Vec<&str>) {
         .split_once("id=\"verdict\"")
         .unwrap()
         .1
-        .split_once("</i>")
+        .split_once("<strong>")
         .unwrap()
         .1;
     let verdicts = html

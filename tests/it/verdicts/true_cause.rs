@@ -21,7 +21,7 @@ async fn a_missing_secret_is_named_on_whichever_side_it_is_missing() {
         .send()
         .await
         .unwrap();
-    has(&app.admin(&["status"]), &["the webhook has no secret"]);
+    has(&app.admin(&["status"]), &["The webhook has no secret"]);
 
     app.setup.set(&[("GITHUB_WEBHOOK_SECRET", "")]);
     app.restart();

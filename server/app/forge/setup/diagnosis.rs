@@ -12,6 +12,8 @@ pub struct SetupDiagnosis {
     pub problems: Vec<String>,
     /// One of the problems keeps deliveries out.
     pub refuses_deliveries: bool,
+    /// Whether a retry has refused deliveries to catch up on.
+    pub has_refused_some: bool,
     /// When deliveries were refused, if that has ended and nobody has caught up on them.
     pub missed: Option<TimeSpan>,
 }
@@ -36,6 +38,7 @@ pub async fn diagnose_setup(service: &Service) -> Result<SetupDiagnosis> {
     }
     for forge in Forge::ALL {
         for refused in service.refused_deliveries(forge).await? {
+            found.has_refused_some = true;
             if refused.has_ended {
                 let span = TimeSpan {
                     start: refused.first_at,

@@ -105,6 +105,13 @@ struct Symptom {
 
 impl From<Outcome> for model::Outcome {
     fn from(old: Outcome) -> Self {
+        // `other_s` holds a cancelled attempt together with the earlier ones.
+        let (earlier_s, cancelled_s) = if old.status.is_result() {
+            (old.other_s, None)
+        } else {
+            let failed_s: f32 = old.retried.iter().map(|attempt| attempt.duration_s).sum();
+            (Some(failed_s), old.other_s.map(|all| all - failed_s))
+        };
         Self {
             family: old.family,
             tags_hash: old.tags_hash,
@@ -116,7 +123,8 @@ impl From<Outcome> for model::Outcome {
             machine: old.machine,
             runner: old.runner,
             duration_s: old.duration_s,
-            other_s: old.other_s,
+            earlier_s,
+            cancelled_s,
             queue_s: old.queue_s,
             end_s: old.end_s,
             hits: old.hits,

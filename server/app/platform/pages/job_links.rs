@@ -12,7 +12,7 @@ pub struct JobLinks {
     pub run: String,
     slugs: Vec<String>,
     /// What most of the run's job names begin with.
-    prefix: String,
+    pub prefix: String,
 }
 
 impl JobLinks {

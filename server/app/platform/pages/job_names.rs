@@ -8,8 +8,8 @@ const MAX_BYTES: usize = 200;
 /// What CI systems put between a calling workflow and its jobs.
 const SEPARATORS: [&str; 4] = [" / ", " :: ", ": ", " - "];
 
-/// The longest prefix that ends in a separator and that more than half of the names have. It is
-/// empty if there is none.
+/// The prefix up to a separator that the most names have, and the longest of those. It is empty
+/// unless more than half of them have it.
 pub fn shared_prefix<'a>(names: impl IntoIterator<Item = &'a str>) -> &'a str {
     let mut names: Vec<&str> = names.into_iter().collect();
     names.sort_unstable();
@@ -36,9 +36,16 @@ pub fn shared_prefix<'a>(names: impl IntoIterator<Item = &'a str>) -> &'a str {
         .into_iter()
         .filter(|(_, count)| *count > 1 && 2 * count > names.len());
     shared
-        .map(|(prefix, _)| prefix)
-        .max_by_key(|prefix| prefix.len())
-        .unwrap_or_default()
+        .max_by_key(|(prefix, count)| (*count, prefix.len()))
+        .map_or("", |(prefix, _)| prefix)
+}
+
+/// A sentence that names jobs, with an ellipsis in place of their shared prefix.
+pub fn fold_in(sentence: &str, prefix: &str) -> String {
+    if prefix.is_empty() {
+        return sentence.to_owned();
+    }
+    sentence.replace(prefix, "…\u{a0}")
 }
 
 #[cfg(test)]
@@ -50,6 +57,8 @@ mod tests {
         let names = [
             "ci-on-every-push / build / a",
             "ci-on-every-push / test / a",
+            "ci-on-every-push / test / b",
+            "ci-on-every-push / test / c",
             "summary",
         ];
         assert_eq!(shared_prefix(names), "ci-on-every-push / ");

@@ -7,7 +7,7 @@ mod comment_preview;
 mod error_page;
 mod form;
 mod job_links;
-mod job_names;
+pub mod job_names;
 pub mod page;
 mod params;
 mod problem_cards;

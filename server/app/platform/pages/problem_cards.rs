@@ -94,7 +94,11 @@ impl<'a> ProblemCards<'a> {
             speed: speed::findings(&summary.reports, words::unquoted, |holdup| {
                 holdup.job.clone()
             }),
-            clearance: gaps::line(summary, words::unquoted),
+            clearance: gaps::line(summary, words::unquoted).map(|line| {
+                let prefixes = links.values().map(|of_a_run| &of_a_run.prefix);
+                let longest = prefixes.max_by_key(|prefix| (prefix.len(), *prefix));
+                super::job_names::fold_in(&line, longest.map_or("", String::as_str))
+            }),
             caveats: [
                 story::caveats(summary, words::unquoted),
                 reruns::sentences(summary, words::unquoted, workflow),

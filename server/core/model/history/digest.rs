@@ -83,8 +83,10 @@ pub struct Outcome {
     /// An index into the digest's `runners`.
     pub runner: Option<u32>,
     pub duration_s: Option<f32>,
-    /// The runner time of the job's other attempts, and of this one if it was cancelled.
-    pub other_s: Option<f32>,
+    /// The runner time of the job's earlier attempts.
+    pub earlier_s: Option<f32>,
+    /// The runner time of this attempt, if it was cancelled and so has no duration.
+    pub cancelled_s: Option<f32>,
     pub queue_s: Option<f32>,
     /// The run's wall time when the job last left a runner.
     pub end_s: Option<f32>,
@@ -250,7 +252,10 @@ impl Outcome {
 
     /// The runner time of all the job's attempts.
     pub fn seconds_spent(&self) -> f32 {
-        self.duration_s.unwrap_or_default() + self.other_s.unwrap_or_default()
+        [self.duration_s, self.earlier_s, self.cancelled_s]
+            .into_iter()
+            .flatten()
+            .fold(0.0, |sum, part| sum + part)
     }
 
     pub fn miss_rate(&self) -> Option<f64> {
@@ -312,7 +317,8 @@ impl Digest {
                     .get(RUNNER)
                     .map(|label| runners.insert_full(label).0 as u32),
                 duration_s: job.duration().map(|seconds| seconds as f32),
-                other_s: other_seconds(job, earlier),
+                earlier_s: seconds_spent_by(earlier),
+                cancelled_s: seconds_spent_by((job.status() == Status::Cancelled).then_some(job)),
                 queue_s: job.queue_seconds().map(|seconds| seconds as f32),
                 end_s: end_s.map(|seconds| seconds as f32),
                 hits: cache.hits,
@@ -417,13 +423,8 @@ fn tests_run(job: &Job) -> Option<u32> {
     (tests.passed + tests.failed).try_into().ok()
 }
 
-fn other_seconds(job: &Job, earlier: &[Job]) -> Option<f32> {
-    let without_result = Some(job).filter(|job| !job.status().is_result());
-    let seconds: f64 = earlier
-        .iter()
-        .chain(without_result)
-        .map(Job::seconds_spent)
-        .sum();
+fn seconds_spent_by<'a>(attempts: impl IntoIterator<Item = &'a Job>) -> Option<f32> {
+    let seconds: f64 = attempts.into_iter().map(Job::seconds_spent).sum();
     (seconds > 0.0).then_some(seconds as f32)
 }
 

@@ -30,7 +30,7 @@ impl Fate {
         // If a job failed, the others were cancelled by fail-fast and not by a push.
         let was_cut_short = outcomes().any(|outcome| outcome.status == Status::Cancelled)
             && outcomes().all(|outcome| outcome.broke().is_none());
-        let longest_s = outcomes().filter_map(|outcome| outcome.duration_s.or(outcome.other_s));
+        let longest_s = outcomes().filter_map(|outcome| outcome.duration_s.or(outcome.cancelled_s));
         let lasted_s = longest_s
             .map(f64::from)
             .chain(run.wall_s)
@@ -82,14 +82,7 @@ impl Spending {
             spending.replaced_s = outcome.seconds_spent();
             return spending;
         }
-        spending.rerun_s = if outcome.status == Status::Cancelled {
-            outcome
-                .retried
-                .iter()
-                .fold(0.0, |sum, attempt| sum + attempt.duration_s)
-        } else {
-            outcome.other_s.unwrap_or_default()
-        };
+        spending.rerun_s = outcome.earlier_s.unwrap_or_default();
         if outcome.passed()
             && let Some((seconds, miss_rate)) = outcome.duration_s.zip(outcome.miss_rate())
         {

@@ -51,7 +51,7 @@ impl Timetable {
         let mut table = Self::default();
         let mut failed = Vec::new();
         for outcome in run.outcomes() {
-            if outcome.status.is_result() && outcome.other_s.is_some() {
+            if outcome.status.is_result() && outcome.earlier_s.is_some() {
                 return None;
             }
             let Some(job) = position_of(outcome) else {

@@ -52,6 +52,7 @@ impl World {
         self.permissions = Some(app.manifest["default_permissions"].clone());
         let made = json!({
             "id": 77, "slug": "lens", "html_url": format!("{}/apps/lens", self.url), "client_id": "client",
+            "owner": {"id": 31, "login": "acme"},
             "client_secret": CLIENT_SECRET, "pem": private_key(), "webhook_secret": SECRET,
         });
         Reply::new(201, made)
