@@ -2,12 +2,14 @@
 
 /// The value at share `q` of the sorted values, interpolated.
 pub fn quantile(mut values: Vec<f64>, q: f64) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
     let position = values.len().checked_sub(1)? as f64 * q;
-    let (below, above) = (
-        values[position.floor() as usize],
-        values[position.ceil() as usize],
-    );
+    let (_, &mut below, larger) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
+    let above = larger
+        .iter()
+        .copied()
+        .min_by(f64::total_cmp)
+        .filter(|_| position.fract() > 0.0)
+        .unwrap_or(below);
     Some(below + (above - below) * position.fract())
 }
 

@@ -62,19 +62,25 @@ async fn postgres() -> &'static PgConnectOptions {
             let cluster = Cluster::start(&all.join(std::process::id().to_string()))
                 .await
                 .unwrap();
-            // No test cuts the power.
-            let mut admin = cluster.options.connect().await.unwrap();
-            for statement in [
-                "alter system set fsync = off",
-                "alter system set full_page_writes = off",
-                "select pg_reload_conf()",
-            ] {
-                sqlx::query(statement).execute(&mut admin).await.unwrap();
+            // No test cuts the power, but the benchmark measures a durable database.
+            if env!("CARGO_CRATE_NAME") != "scale" {
+                turn_durability_off(&cluster.options).await;
             }
             (cluster.options.clone(), Some(cluster))
         }
     };
     &SHARED.get_or_init(start).await.0
+}
+
+async fn turn_durability_off(options: &PgConnectOptions) {
+    let mut admin = options.connect().await.unwrap();
+    for statement in [
+        "alter system set fsync = off",
+        "alter system set full_page_writes = off",
+        "select pg_reload_conf()",
+    ] {
+        sqlx::query(statement).execute(&mut admin).await.unwrap();
+    }
 }
 
 /// A folder that Postgres's user can enter too.

@@ -1,7 +1,7 @@
 //! Roll-ups and the outcomes of a digest as release 0.2.0 stored them.
 
 use matrixlens_core::model::failures::signature::Signature;
-use matrixlens_core::model::history::job_ends::JobEnds;
+use matrixlens_core::model::history::job_ends::{self, JobEnds};
 use matrixlens_core::model::history::rollup;
 use matrixlens_core::model::{
     self, ConfigurationId, FailureKind, Fingerprint, Gate, Gist, MachineId, Status,
@@ -33,12 +33,15 @@ impl Rollup {
             let ends = run.iter().filter_map(|end| {
                 let cell = self.cells.get(end.cell as usize)?;
                 let runner = cell.runner.and_then(|at| self.runners.get(at as usize));
-                Some(all.end_of(cell.configuration, runner.map(String::as_str), end.end_s))
+                Some(job_ends::JobEnd {
+                    configuration: cell.configuration,
+                    runner: runner.map(String::as_str),
+                    end_s: end.end_s,
+                })
             });
-            let ends = ends.collect();
-            all.runs.push(ends);
+            all.add_run(ends);
         }
-        (all.runs.len() == self.walls.len()).then_some(all)
+        (self.sampled_ends.len() == self.walls.len()).then_some(all)
     }
 }
 

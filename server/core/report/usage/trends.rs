@@ -140,28 +140,17 @@ impl Trends {
             self.without_walls.insert(period);
             return;
         };
-        let line_of = |(configuration, runner): &(ConfigurationId, Option<u32>)| {
-            let mut runners = self.line_of_job.get(configuration)?.iter();
-            Some(
-                runners
-                    .find(|(label, _)| label.as_deref() == ends.runner(*runner))?
-                    .1,
-            )
+        let line_of = |configuration, runner: Option<&str>| {
+            let mut runners = self.line_of_job.get(&configuration)?.iter();
+            Some(runners.find(|(label, _)| label.as_deref() == runner)?.1)
         };
-        let lines: Vec<Option<usize>> = ends.jobs.iter().map(line_of).collect();
-        let mut last_ends: Vec<Option<u32>> = vec![None; self.lines.len()];
-        for run in &ends.runs {
-            for end in run {
-                if let Some(&Some(line)) = lines.get(end.job as usize) {
-                    last_ends[line] = last_ends[line].max(Some(end.end_s));
-                }
-            }
-            for (line, last_end) in last_ends.iter_mut().enumerate() {
-                if let Some(end_s) = last_end.take()
-                    && let Some(point) = self.point(line, period)
-                {
-                    point.walls_s.push(end_s.into());
-                }
+        for (line, walls_s) in ends
+            .last_ends(self.lines.len(), &line_of)
+            .into_iter()
+            .enumerate()
+        {
+            if let Some(point) = self.point(line, period) {
+                point.walls_s.extend(walls_s.into_iter().map(f64::from));
             }
         }
     }
