@@ -92,10 +92,6 @@ fn pull_number(flag: Option<String>) -> Result<Option<PullNumber>> {
     let Some(text) = flag.filter(|text| text != "false") else {
         return Ok(None);
     };
-    let number = text
-        .trim_start_matches('#')
-        .parse()
-        .ok()
-        .and_then(PullNumber::valid);
+    let number = PullNumber::typed(&text).ok();
     Ok(Some(number.context("--pr takes a pull request's number")?))
 }

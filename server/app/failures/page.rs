@@ -97,7 +97,7 @@ pub async fn failures(
         };
     }
     let wanted = search.as_ref().map(Search::query).unwrap_or_default();
-    let listed = if params.get("csv").or(params.get("all")).is_some() {
+    let listed = if params.wants_a_whole_table() {
         SUMMED_UP
     } else {
         LISTED

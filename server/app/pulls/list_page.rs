@@ -55,11 +55,7 @@ pub async fn pulls(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
     }
     open.retain(|pull| is_wanted(pull, params));
     let matching = open.len();
-    let first = params
-        .get("cursor")
-        .and_then(|first| first.parse().ok())
-        .filter(|first| *first < matching)
-        .unwrap_or(0);
+    let first = params.first_item("cursor", matching);
     let open = open.into_iter().skip(first).take(PULLS_A_PAGE).collect();
     let Cached {
         value: shown,
@@ -109,7 +105,6 @@ fn table(params: &Params, repo: &RepoName, pulls: &[ListedPull]) -> Table {
                 .or(pull.branch.as_ref())
                 .map_or("", String::as_str)
         );
-        let reason = summary.reason.clone();
         vec![
             Cell::new(title.trim_end())
                 .to(pull_path(repo, pull.number))
@@ -124,7 +119,7 @@ fn table(params: &Params, repo: &RepoName, pulls: &[ListedPull]) -> Table {
             Cell::new(words::tally(&summary.totals)).class("brief-prose quiet"),
             Cell::time(pull.updated_at),
             Cell::maybe(pull.author.as_ref()).class("quiet"),
-            Cell::maybe(reason).class("reason quiet"),
+            Cell::maybe(summary.reason.as_ref()).class("reason quiet"),
         ]
     };
     let columns = [

@@ -104,11 +104,7 @@ pub async fn pull(
     if listed.is_empty() && all.is_empty() && stored.heads.is_empty() {
         return Err(HttpError::not_found());
     }
-    let first: usize = params
-        .get("pushes")
-        .and_then(|first| first.parse().ok())
-        .filter(|first| *first < all.len())
-        .unwrap_or(0);
+    let first = params.first_item("pushes", all.len());
 
     let PageOfPushes {
         pushes,

@@ -52,24 +52,17 @@ impl ProblemCounts {
 
 impl PullSummary {
     fn of(summary: &CommitSummary) -> Self {
-        let with = |verdict| {
-            summary
-                .problems
-                .iter()
-                .filter(|problem| problem.verdict == verdict)
-                .count()
-        };
         let clearance = summary.clearance();
         let reason = || gaps::describe(&summary.gaps, summary.reports.len() > 1, words::unquoted);
         Self {
             clearance,
             reason: (clearance != Clearance::Clear).then(reason),
             problems: ProblemCounts {
-                new: with(Verdict::New),
-                unknown: with(Verdict::Unknown),
-                known: with(Verdict::Known),
-                flaky: with(Verdict::Flaky),
-                infrastructure: with(Verdict::Infrastructure),
+                new: summary.count_problems(Verdict::New),
+                unknown: summary.count_problems(Verdict::Unknown),
+                known: summary.count_problems(Verdict::Known),
+                flaky: summary.count_problems(Verdict::Flaky),
+                infrastructure: summary.count_problems(Verdict::Infrastructure),
             },
             totals: summary.totals.clone(),
         }

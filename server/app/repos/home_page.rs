@@ -74,11 +74,7 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
         .partition(|repo| demo::note(&repo.name).is_some());
     examples.sort_by_key(|repo| demo::position(&repo.name));
     let tour = demo::tour(&examples);
-    let first = params
-        .get("first")
-        .and_then(|first| first.parse().ok())
-        .filter(|first| *first < own.len())
-        .unwrap_or(0);
+    let first = params.first_item("first", own.len());
     let shown = match params.get("csv") {
         Some(_) => &own[..],
         None => &own[first..own.len().min(first + REPOS_A_PAGE)],

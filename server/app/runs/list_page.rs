@@ -68,10 +68,9 @@ impl RunList {
             runs_a_page
         };
         let jobs = params.filter();
-        let (filter, mistake) = (filter(params), filter(params).err());
-        let (listed, next) = match filter {
-            Ok(filter) => read(service, repo, filter, &jobs, wanted).await?,
-            Err(_) => (Vec::new(), None),
+        let ((listed, next), mistake) = match filter(params) {
+            Ok(filter) => (read(service, repo, filter, &jobs, wanted).await?, None),
+            Err(mistake) => ((Vec::new(), None), Some(mistake)),
         };
         let older = next.map(|next| {
             params

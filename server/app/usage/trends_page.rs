@@ -205,7 +205,7 @@ fn data_table(
             .iter()
             .filter_map(move |line| Some((*period, line, line.points.get(&period.first)?)))
     });
-    let is_all_wanted = params.get("csv").or(params.get("all")).is_some();
+    let is_all_wanted = params.wants_a_whole_table();
     let row = |(position, (period, line, figures)): (usize, (DateRange, &Line, &Figures))| {
         // Thousands of rows would take longer than the charts, and the page only counts them.
         if position >= ROWS_SHOWN && !is_all_wanted {

@@ -33,13 +33,8 @@ pub fn has_history(problems: &[Problem]) -> bool {
 
 fn blame(summary: &CommitSummary) -> Option<String> {
     let problems = &summary.problems;
-    let with = |verdict| {
-        problems
-            .iter()
-            .filter(|problem| problem.verdict == verdict)
-            .count()
-    };
-    let (new, unknown) = (with(Verdict::New), with(Verdict::Unknown));
+    let new = summary.count_problems(Verdict::New);
+    let unknown = summary.count_problems(Verdict::Unknown);
     let excused = problems.len() - new - unknown;
     if summary.is_of_a_base_branch() && has_history(problems) {
         return Some(news_of_a_branch(new, unknown, excused));

@@ -113,6 +113,13 @@ impl<'a> CommitSummary<'a> {
     pub fn failed_gates(&self) -> usize {
         (self.totals.failed as usize).saturating_sub(self.failed_jobs.len())
     }
+
+    pub fn count_problems(&self, verdict: super::Verdict) -> usize {
+        let problems = self.problems.iter();
+        problems
+            .filter(|problem| problem.verdict == verdict)
+            .count()
+    }
 }
 
 /// Whether a run that tested nothing can be ignored. Either it is the skipped duplicate of a run

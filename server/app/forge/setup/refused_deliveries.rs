@@ -8,7 +8,7 @@ use crate::{Service, queue};
 use chrono::{TimeDelta, Utc};
 use matrixlens_core::model::{RepoId, Time};
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Anyone can send such a delivery, so they are counted in memory and stored only this often.
 const STORED_EVERY: TimeDelta = TimeDelta::seconds(1);
@@ -40,6 +40,12 @@ pub struct Refused {
 #[derive(Default)]
 pub struct Unstored(Mutex<Tally>);
 
+impl Unstored {
+    fn lock(&self) -> MutexGuard<'_, Tally> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 #[derive(Default)]
 struct Tally {
     refused: HashMap<(Forge, Cause), Refused>,
@@ -54,12 +60,7 @@ impl Service {
     ) -> Result<()> {
         let now = Utc::now();
         let is_due = {
-            let mut tally = self
-                .forges
-                .unstored
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
+            let mut tally = self.forges.unstored.lock();
             let first = Refused {
                 cause,
                 count: 0,
@@ -81,12 +82,7 @@ impl Service {
 
     async fn store_refused_deliveries(&self) -> Result<()> {
         let unstored = {
-            let mut tally = self
-                .forges
-                .unstored
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
+            let mut tally = self.forges.unstored.lock();
             tally.stored_at = Utc::now();
             std::mem::take(&mut tally.refused)
         };

@@ -50,6 +50,17 @@ impl Params {
             .with("to", &range.last.to_string())
     }
 
+    /// Where a page begins in a list of so many items. It is 0 if the parameter names none of them.
+    pub fn first_item(&self, name: &str, items: usize) -> usize {
+        let first = self.get(name).and_then(|first| first.parse().ok());
+        first.filter(|first| *first < items).unwrap_or(0)
+    }
+
+    /// Whether a table is wanted whole, on the page or as CSV.
+    pub fn wants_a_whole_table(&self) -> bool {
+        self.get("csv").or(self.get("all")).is_some()
+    }
+
     /// Keeps only these parameters.
     pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
         Self(

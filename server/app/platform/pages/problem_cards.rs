@@ -55,11 +55,7 @@ impl<'a> ProblemCards<'a> {
         may_mark: bool,
     ) -> Self {
         let all = summary.problems.len();
-        let first: usize = params
-            .get("problems")
-            .and_then(|first| first.parse().ok())
-            .filter(|first| *first < all)
-            .unwrap_or(0);
+        let first = params.first_item("problems", all);
         let end = all.min(first + CARDS_A_PAGE);
         let workflow = |run: &Run| run.workflow_label().unwrap_or("this run").to_owned();
         let mut keys = HashSet::new();

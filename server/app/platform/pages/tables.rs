@@ -6,11 +6,12 @@ use crate::runs::Listed;
 use matrixlens_core::render::words;
 use matrixlens_core::report::compare::Delta;
 use matrixlens_core::report::regressions::Regression;
+use matrixlens_core::report::usage::trends::WORKFLOW;
 use matrixlens_core::report::{Cause, Matrix};
 use matrixlens_core::wire::{pull_path, run_path};
 
 pub fn runs(params: &Params, runs: &[Listed]) -> Table {
-    let of_jobs = params.only(|name| name.starts_with("tag.") && name != "tag.workflow");
+    let of_jobs = params.only_tags().with_tag(WORKFLOW, "");
     let anchor = if of_jobs.0.is_empty() {
         ""
     } else {
