@@ -46,7 +46,10 @@ inputs:
   sha256:
     description: The binary's checksum. Default, the one in the release's SHA256SUMS
   download-url:
-    description: A mirror's folder with the release's files
+    description: A folder with the release's files, for runners that cannot download them from where the action is published
+  github-token:
+    description: On Enterprise Server, used to ask that server whether the action is its own copy
+    default: ${{ github.token }}
 outputs:
   run:
     description: For plan, the matrix to run, for `fromJSON`

@@ -6,6 +6,7 @@ const path = require("node:path");
 const { request } = require("./request.js");
 
 const { env } = process;
+const GITHUB = "https://github.com";
 
 /** A commit or a branch has no release of its own, so it takes the one that its Cargo.toml names. */
 function ownVersion() {
@@ -14,10 +15,31 @@ function ownVersion() {
   return `v${manifest.match(/^version = "(.+)"/m)[1]}`;
 }
 
+/** Whether the site that runs the job has its own copy of the action's repository. */
+function isHostedHere(site, token) {
+  const api = env.GITHUB_API_URL || `${site}/api/v3`;
+  const options = { headers: token ? { authorization: `Bearer ${token}` } : {} };
+  return request("find the action's repository", `${api}/repos/${env.GITHUB_ACTION_REPOSITORY}`, options)
+    .then(() => true, (error) => (error.status === 404 ? false : Promise.reject(error)));
+}
+
 /** Gives the path of the program. */
-async function downloadClient(folder, { version, sha256, mirror }) {
-  const release = mirror.replace(/\/$/, "")
-    || `${env.GITHUB_SERVER_URL.replace(/\/$/, '')}/${env.GITHUB_ACTION_REPOSITORY}/releases/download/${version || ownVersion()}`;
+async function downloadClient(folder, { version, sha256, mirror, token }) {
+  if (mirror) return downloadFrom(mirror.replace(/\/$/, ""), folder, sha256);
+  const site = env.GITHUB_SERVER_URL.replace(/\/$/, "");
+  const release = `${env.GITHUB_ACTION_REPOSITORY}/releases/download/${version || ownVersion()}`;
+  try {
+    return await downloadFrom(`${site}/${release}`, folder, sha256);
+  } catch (error) {
+    if (error.status !== 404 || site === GITHUB) throw error;
+    // Enterprise Server and Gitea take an action that they lack from github.com. If they have a copy, a stranger may
+    // own its name at github.com.
+    if (await isHostedHere(site, token)) throw new Error(`${error.message}. Copy the release to ${site}, or set download-url`);
+    return downloadFrom(`${GITHUB}/${release}`, folder, sha256);
+  }
+}
+
+async function downloadFrom(release, folder, sha256) {
   const fetchFile = async (name) => ({ name, bytes: await request(`download ${name}`, `${release}/${name}`) });
   const system = `${env.RUNNER_OS}-${env.RUNNER_ARCH}${env.RUNNER_OS === "Windows" ? ".exe" : ""}`;
   // Release 0.1.0 has only the whole program.

@@ -37,7 +37,7 @@ function certificates(folder) {
 
 async function main() {
   const folder = fs.mkdtempSync(path.join(env.RUNNER_TEMP, "matrixlens."));
-  const client = await downloadClient(folder, { version: input("version"), sha256: input("sha256"), mirror: input("download-url") });
+  const client = await downloadClient(folder, { version: input("version"), sha256: input("sha256"), mirror: input("download-url"), token: input("github-token") });
   const args = [command, ...flags()];
   const report = path.join(folder, "report.json");
   if (command === "plan") args.push("-");

@@ -11,8 +11,10 @@ async function request(purpose, url, options = {}) {
     let status;
     try {
       const response = await fetch(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
-      if (response.ok) return Buffer.from(await response.arrayBuffer());
-      status = response.status;
+      // A site that shows nothing to strangers leads them to its page for signing in.
+      const isSignInPage = response.redirected && /\/login$/.test(new URL(response.url).pathname);
+      if (response.ok && !isSignInPage) return Buffer.from(await response.arrayBuffer());
+      status = isSignInPage ? 404 : response.status;
     } catch {
       // No answer came, or it broke off.
     }

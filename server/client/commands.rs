@@ -1,6 +1,7 @@
 //! Each command, and the function that runs it.
 
 use crate::admin::{self, Admin, DirectAccess, NoDirectAccess};
+use crate::output;
 use crate::{config, exec, plan, report, show, summarize, upload};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -43,6 +44,9 @@ pub enum Command<D: DirectAccess> {
     Repo(Box<Admin<admin::Repos, D>>),
     /// Show recent deliveries and failed tasks: why is there no comment?
     Status(Box<Admin<admin::Status, D>>),
+    /// Started by `exec`: copy the output of what its command has left running
+    #[command(hide = true)]
+    Relay,
 }
 
 impl<D: DirectAccess> Command<D> {
@@ -52,6 +56,7 @@ impl<D: DirectAccess> Command<D> {
             Self::Upload(args) => block_on(upload::run(args)),
             Self::Report(args) => block_on(report::run(*args)),
             Self::Exec(args) => block_on(async { std::process::exit(exec::run(*args).await) }),
+            Self::Relay => Ok(exec::relay()?),
             Self::Config(command) => config::run(&command),
             Self::Finish(args) => block_on(upload::finish(*args)),
             Self::Show(args) => block_on(show::run(*args)),
@@ -71,7 +76,7 @@ pub fn main() -> ExitCode {
 
 pub fn exit_code(outcome: Result<()>) -> ExitCode {
     if let Err(error) = outcome {
-        eprintln!("error: {error:#}");
+        output::tell(format!("error: {error:#}"));
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS

@@ -1,6 +1,7 @@
 //! `matrixlens config check`.
 
 use crate::io;
+use crate::output;
 use crate::summarize::read_run;
 use anyhow::Result;
 use matrixlens_core::model::ConfigPreview;
@@ -26,7 +27,7 @@ pub fn run(Command::Check { file, run }: &Command) -> Result<()> {
     let mut lines = vec![format!("{} is valid.", file.display())];
     let Some(run) = run else {
         lines.push("With --run RUN.json, this shows the tags that it gives.".to_owned());
-        return io::print(&lines.join("\n"));
+        return output::print(&lines.join("\n"));
     };
     let preview = ConfigPreview::of(&config, read_run(run)?.jobs);
     lines.push(format!("The tags of {}:", count(preview.jobs.len(), "job")));
@@ -51,5 +52,5 @@ pub fn run(Command::Check { file, run }: &Command) -> Result<()> {
             .map(|rule| format!("warning: {rule}")),
     );
     let lines: Vec<String> = lines.iter().map(|line| without_controls(line)).collect();
-    io::print(&lines.join("\n"))
+    output::print(&lines.join("\n"))
 }

@@ -1,6 +1,7 @@
 //! Calls to a matrixlens server, with retries.
 
 use crate::io::{given, variable};
+use crate::output;
 use anyhow::{Context, Result, anyhow, bail};
 use matrixlens_core::wire::{Paged, Stored};
 use reqwest::{Method, StatusCode};
@@ -39,6 +40,25 @@ enum Repeat {
 pub struct Refusal {
     pub status: StatusCode,
     detail: String,
+}
+
+struct Reply {
+    status: StatusCode,
+    retry_after: Duration,
+    body: Vec<u8>,
+}
+
+impl Reply {
+    async fn to(request: reqwest::RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send().await?;
+        let seconds = response.headers().get("retry-after");
+        let seconds = seconds.and_then(|value| value.to_str().ok()?.parse().ok());
+        Ok(Self {
+            status: response.status(),
+            retry_after: Duration::from_secs(seconds.unwrap_or_default()),
+            body: response.bytes().await?.into(),
+        })
+    }
 }
 
 pub struct Client {
@@ -179,31 +199,31 @@ impl Client {
             // Add jitter, so that hundreds of runners don't come back at once.
             let mut wait =
                 Duration::from_millis(250 << tries).mul_f64(rand::random_range(0.75..1.25));
-            let error = match request
+            let again = request
                 .try_clone()
-                .context("the address or the token is not valid")?
-                .send()
-                .await
-            {
-                Err(error) => anyhow::Error::from(error.without_url())
-                    .context(format!("cannot reach {}", self.server)),
-                Ok(response) => {
-                    let status = response.status();
-                    let asked = response
-                        .headers()
-                        .get("retry-after")
-                        .and_then(|value| value.to_str().ok()?.parse().ok());
-                    let body = response.bytes().await.unwrap_or_default();
-                    if status.is_success() {
-                        return Ok(body.into());
-                    }
+                .context("the address or the token is not valid")?;
+            let error = match Reply::to(again).await {
+                Err(error) => {
+                    let trouble = if error.is_decode() || error.is_body() {
+                        format!("the reply of {} broke off", self.server)
+                    } else {
+                        format!("cannot reach {}", self.server)
+                    };
+                    anyhow::Error::from(error.without_url()).context(trouble)
+                }
+                Ok(Reply { status, body, .. }) if status.is_success() => return Ok(body),
+                Ok(Reply {
+                    status,
+                    retry_after,
+                    body,
+                }) => {
                     let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
                     let detail = problem["detail"].as_str().unwrap_or_default().to_owned();
                     let error = anyhow!(Refusal { status, detail });
                     if !status.is_server_error() && status != StatusCode::TOO_MANY_REQUESTS {
                         return Err(error);
                     }
-                    wait = wait.max(Duration::from_secs(asked.unwrap_or_default()));
+                    wait = wait.max(retry_after);
                     error
                 }
             };
@@ -211,7 +231,7 @@ impl Client {
                 bail!(error);
             }
             if wait > Duration::from_secs(5) {
-                eprintln!("{error:#}; trying again in {} s", wait.as_secs());
+                output::tell(format!("{error:#}; trying again in {} s", wait.as_secs()));
             }
             tokio::time::sleep(wait).await;
         }
@@ -221,7 +241,7 @@ impl Client {
     pub async fn upload(&self, document: Vec<u8>) -> Result<String> {
         let stored: Stored = self.call(Method::POST, "/runs", Some(document)).await?;
         for warning in &stored.warnings {
-            eprintln!("warning: {warning}");
+            output::warn(warning);
         }
         Ok(stored.url)
     }

@@ -1,9 +1,9 @@
-//! The commands' files, variables and output.
+//! The commands' files and variables.
 
 use anyhow::{Context, Result};
 use matrixlens_core::forge::{gitea, github};
 use matrixlens_core::model::{Config, limits, text};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 /// The file that the server would read too. It may not exist.
@@ -44,14 +44,6 @@ pub fn read(path: &Path, most_bytes: usize) -> Result<Vec<u8>> {
 pub fn read_config(path: &Path) -> Result<Config> {
     let bytes = read(path, limits::CONFIG_BYTES)?;
     Config::parse(&text::decode(&bytes)).with_context(|| path.display().to_string())
-}
-
-/// Writes a result. A reader that has seen enough, such as `head`, is no error.
-pub fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{}", text.trim_end_matches('\n')) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }
 
 /// CI systems pass an unset secret or input as an empty variable.

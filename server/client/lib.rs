@@ -2,6 +2,8 @@
 //!
 //! This is no public API. It serves the `matrixlens` binary, and changes without notice.
 
+#![warn(clippy::print_stderr, clippy::print_stdout)]
+
 mod admin;
 mod ci;
 mod commands;
@@ -10,6 +12,7 @@ pub mod connection;
 mod exec;
 mod io;
 mod job_flags;
+mod output;
 mod plan;
 mod quarantine;
 mod report;
@@ -23,4 +26,5 @@ mod upload;
 pub use crate::admin::{DirectAccess, LocalServer};
 pub use crate::commands::{ABOUT, Command, block_on, exit_code, main};
 pub use crate::connection::Connection;
-pub use crate::io::{given, print, variable};
+pub use crate::io::{given, variable};
+pub use crate::output::print;

@@ -3,6 +3,7 @@
 use crate::ci::CiEnvironment;
 use crate::connection::{Client, Connection};
 use crate::io::{self, variable};
+use crate::output;
 use crate::run_flags::RunFlags;
 use anyhow::{Context, Result, anyhow, ensure};
 use matrixlens_core::formats::matrix::{self, Entry};
@@ -46,7 +47,7 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(plan) => plan,
         Err(error) if strict => return Err(error),
         Err(error) => {
-            eprintln!("warning: {error:#}");
+            output::warn(&error);
             Plan::whole(entries.len(), &format!("there is no plan, since {error}"))
         }
     };
@@ -59,7 +60,7 @@ pub async fn run(args: Args) -> Result<()> {
         write_outputs(&path, &plan, &run, &skip).with_context(|| format!("cannot write {path}"))?;
     }
     let reason = serde_json::Value::from(plan.reason);
-    io::print(&format!(
+    output::print_json(&format!(
         r#"{{"run":{run},"skip":{skip},"reason":{reason}}}"#
     ))
 }

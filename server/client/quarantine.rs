@@ -1,7 +1,9 @@
 //! `--quarantine`: asks the server whether a command failed only through quarantined tests.
 
 use crate::connection::{Client, Connection};
+use crate::output;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use matrixlens_core::model::text::without_controls;
 use matrixlens_core::model::{Job, RepoName, Status};
 use matrixlens_core::render::words::count;
 use matrixlens_core::wire::QuarantineAnswer;
@@ -35,20 +37,20 @@ impl Question<'_> {
     pub async fn settle(self, job: &mut Job) {
         match self.ask(job).await {
             Ok(tests) => {
-                eprintln!(
+                output::tell(format!(
                     "matrixlens: quarantine lets {} pass:",
                     count(tests.len(), "failed test")
-                );
+                ));
                 for test in tests {
-                    eprintln!("  - {}", printable(&test));
+                    output::tell(format!("  - {}", without_controls(&test)));
                 }
                 job.status = Some(Status::Passed);
                 job.quarantined = true;
             }
-            Err(why) => eprintln!(
+            Err(why) => output::tell(format!(
                 "matrixlens: quarantine does not let this pass: {}",
-                printable(&format!("{why:#}"))
-            ),
+                without_controls(&format!("{why:#}"))
+            )),
         }
     }
 
@@ -82,9 +84,4 @@ impl Question<'_> {
             false => Err(anyhow!(answer.reason.unwrap_or_default())),
         }
     }
-}
-
-/// A test's name must neither steer the terminal nor give the CI runner a command.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ").replace("##", "# #")
 }

@@ -2,8 +2,9 @@
 
 use crate::ci::CiEnvironment;
 use crate::connection::{Client, Connection};
-use crate::io::{self, print};
+use crate::io;
 use crate::job_flags::JobFlags;
+use crate::output;
 use crate::quarantine::{Question, Reports};
 use crate::run_flags::RunFlags;
 use crate::strictness::Strictness;
@@ -14,7 +15,7 @@ use matrixlens_core::formats::{cache, log, ninja};
 use matrixlens_core::model::failures::crash::is_abnormal_end;
 use matrixlens_core::model::text::{self, fingerprint};
 use matrixlens_core::model::{
-    Command, Config, Document, Failure, Job, JobError, Run, Status, limits,
+    Cache, Command, Config, Document, Failure, Job, JobError, Run, Status, limits,
 };
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -95,11 +96,11 @@ pub async fn run(args: Args) -> Result<()> {
     match &args.output {
         Some(path) => write(path, &json)?,
         // Quarantine hides nothing that the server has not been told of.
-        None if is_let_pass => print(&args.send(json).await?)?,
+        None if is_let_pass => output::print(&args.send(json).await?)?,
         None => args
             .strictness
             .allow(args.send(json).await)?
-            .map_or(Ok(()), |url| print(&url))?,
+            .map_or(Ok(()), |url| output::print(&url))?,
     }
     anyhow::ensure!(!(args.quarantine && has_failed), "the job has failed");
     Ok(())
@@ -138,7 +139,7 @@ pub(super) fn add_exit_code(job: &mut Job, code: i64) {
 
 pub(super) fn write(path: &Path, json: &str) -> Result<()> {
     if path == "-" {
-        return print(json);
+        return output::print_json(json);
     }
     std::fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))
 }
@@ -154,11 +155,19 @@ impl Args {
 
     pub(super) fn add_reports(&self, job: &mut Job, earlier: &EarlierFiles) -> Result<Reports> {
         let strictness = self.strictness;
-        job.cache = strictness
-            .read(self.cache.as_deref(), |file| {
-                cache::read(&text::decode(file))
-            })?
-            .or(job.cache);
+        let counts = strictness.read(self.cache.as_deref(), |file| {
+            cache::read(&text::decode(file))
+        })?;
+        if let Some(path) = &self.cache
+            && counts == Some(Cache::default())
+        {
+            output::warn(format!(
+                "{} counts no compilation. sccache forgets its counts after ten idle minutes, \
+                 unless SCCACHE_IDLE_TIMEOUT is 0",
+                path.display()
+            ));
+        }
+        job.cache = counts.or(job.cache);
         job.targets = strictness
             .read(self.ninja_log.as_deref(), |file| {
                 ninja::read(&text::decode(file))
@@ -266,7 +275,7 @@ fn fit(mut json: Value) -> Result<String> {
         return Ok(text);
     }
     if let Some(passes) = json.pointer_mut("/jobs/0/tests/passes") {
-        eprintln!("warning: the passed tests are only counted, because their names are too long");
+        output::warn("the passed tests are only counted, because their names are too long");
         passes.take();
     }
     Ok(serde_json::to_string(&json)?)

@@ -2,7 +2,8 @@
 
 use crate::ci::CiEnvironment;
 use crate::connection::{Client, Connection, Refusal};
-use crate::{io, run_flags};
+use crate::output;
+use crate::run_flags;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use matrixlens_core::model::text::without_controls;
@@ -168,7 +169,7 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let path = subject.path;
     match args.format {
-        Format::Json => io::print(&serde_json::to_string_pretty(&json)?)?,
+        Format::Json => output::print_json(&serde_json::to_string_pretty(&json)?)?,
         Format::Md => {
             let style = args
                 .style
@@ -179,7 +180,7 @@ pub async fn run(args: Args) -> Result<()> {
             let text = client
                 .text(&format!("{path}?format=md{}", style.unwrap_or_default()))
                 .await?;
-            io::print(text.trim_start_matches(MARKER).trim_start())?;
+            output::print(text.trim_start_matches(MARKER).trim_start())?;
         }
     }
     args.fail_on.map_or(Ok(()), |fail_on| state.check(fail_on))
@@ -244,7 +245,7 @@ async fn wait(client: &Client, subject: &Subject, timeout_s: u64) -> Result<(Val
             Err(not_there) => format!("Waiting: {not_there}"),
         };
         if progress != said {
-            eprintln!("{progress}");
+            output::tell(&progress);
             said = progress;
         }
         if started.elapsed().as_secs() >= timeout_s {

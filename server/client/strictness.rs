@@ -1,6 +1,7 @@
 //! Turns trouble into a warning, unless `--strict` is given.
 
 use crate::io;
+use crate::output;
 use anyhow::Result;
 use std::path::Path;
 
@@ -17,7 +18,7 @@ impl Strictness {
     pub fn allow<T>(self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if !self.strict => {
-                eprintln!("warning: {error:#}");
+                output::warn(error);
                 Ok(None)
             }
             other => other.map(Some),

@@ -1,4 +1,5 @@
 use crate::io;
+use crate::output;
 use anyhow::{Context, Result};
 use matrixlens_core::forge::github::listing;
 use matrixlens_core::model::{Config, Document, Parsed, Style, limits};
@@ -32,15 +33,17 @@ pub fn run(args: &Args) -> Result<()> {
         &config,
         &History::default(),
     );
-    io::print(&match args.format {
-        Format::Json => serde_json::to_string_pretty(&render::with_reasons(report))?,
-        Format::Md => render::markdown(
+    match args.format {
+        Format::Json => output::print_json(&serde_json::to_string_pretty(&render::with_reasons(
+            report,
+        ))?),
+        Format::Md => output::print(&render::markdown(
             &report,
             args.style.unwrap_or(config.comment.style),
             None,
             render::SUMMARY_BYTES,
-        ),
-    })
+        )),
+    }
 }
 
 /// A run document, or GitHub's list of a run's jobs.
@@ -49,8 +52,6 @@ pub(super) fn read_run(file: &Path) -> Result<Document> {
     let parsed =
         Document::parse(&bytes).or_else(|error| listing::read(&bytes).unwrap_or(Err(error)));
     let Parsed { document, warnings } = parsed.with_context(|| file.display().to_string())?;
-    warnings
-        .iter()
-        .for_each(|warning| eprintln!("warning: {warning}"));
+    warnings.iter().for_each(output::warn);
     Ok(document.merged()?)
 }

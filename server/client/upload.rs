@@ -4,6 +4,7 @@ use crate::ci::CiEnvironment;
 use crate::connection::{Client, Connection};
 use crate::io;
 use crate::job_flags::ReportedStatus;
+use crate::output;
 use crate::run_flags::RunFlags;
 use anyhow::{Context, Result};
 use matrixlens_core::model::{Document, Run, limits};
@@ -35,12 +36,12 @@ pub async fn run(args: Args) -> Result<()> {
                 .with_context(|| file.display().to_string())
         };
         match send.await {
-            Ok(url) => io::print(&url)?,
+            Ok(url) => output::print(&url)?,
             Err(error) if args.files.len() == 1 || error.is::<reqwest::Error>() => {
                 return Err(error);
             }
             Err(error) => {
-                eprintln!("error: {error:#}");
+                output::tell(format!("error: {error:#}"));
                 failed += 1;
             }
         }
@@ -88,7 +89,7 @@ pub async fn finish(args: FinishArgs) -> Result<()> {
             .ok()
             .and_then(|stored| stored["attempt"].as_i64()?.try_into().ok());
     }
-    io::print(
+    output::print(
         &client
             .upload(serde_json::to_vec(&Document {
                 run,

@@ -1,7 +1,8 @@
 //! `matrixlens backfill`.
 
 use crate::connection::Client;
-use crate::io::print;
+use crate::output;
+
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -43,14 +44,14 @@ pub async fn backfill(Backfill { repo, days }: Backfill, client: Client) -> Resu
                 return Err(error.context("stopped; the same command resumes"));
             }
             Err(error) => {
-                bar.suspend(|| eprintln!("run {run}: {error:#}"));
+                bar.suspend(|| output::tell(format!("run {run}: {error:#}")));
                 failed += 1;
                 in_a_row += 1;
             }
         }
     }
     bar.finish_and_clear();
-    print(&format!(
+    output::print(&format!(
         "Imported {} of {repo}.",
         words::count(missing.runs.len() - failed, "run")
     ))?;

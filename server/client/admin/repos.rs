@@ -1,7 +1,8 @@
 //! `matrixlens repo`.
 
 use crate::connection::Client;
-use crate::io::print;
+use crate::output;
+
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
 use matrixlens_core::model::RepoName;
@@ -83,10 +84,10 @@ pub(super) async fn set(
 }
 
 pub(super) fn say_that_it_is_new(repo: &RepoName) {
-    eprintln!(
+    output::tell(format!(
         "Created the new repository {repo}. If you meant another, `matrixlens repo delete {repo}` \
          removes it."
-    );
+    ));
 }
 
 /// Reading a secret from standard input keeps it out of the shell's history.
@@ -109,7 +110,7 @@ pub async fn repos(command: Repos, client: Client) -> Result<()> {
             .iter()
             .map(|owner| format!("\talerts:{owner}=on"))
             .collect();
-        print(&format!(
+        output::print(&format!(
             "{}\t{seen}\t{}\tgithub={github}{alerts}{owners}",
             repo.name, repo.default_branch
         ))

@@ -1,7 +1,8 @@
 //! `matrixlens status`.
 
 use crate::connection::Client;
-use crate::io::print;
+use crate::output;
+
 use anyhow::Result;
 use clap::Args;
 use matrixlens_core::wire::{Diagnosis, FailedTask, Trouble};
@@ -55,5 +56,5 @@ fn section(title: &str, lines: Vec<String>) -> Result<()> {
     } else {
         lines.join("\n  ")
     };
-    print(&format!("{title}:\n  {body}"))
+    output::print(&format!("{title}:\n  {body}"))
 }

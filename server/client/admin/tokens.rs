@@ -1,7 +1,8 @@
 //! `matrixlens token`.
 
 use crate::connection::Client;
-use crate::io::print;
+use crate::output;
+
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use matrixlens_core::model::RepoName;
@@ -73,8 +74,8 @@ pub async fn tokens(command: Tokens, client: Client) -> Result<()> {
             {
                 super::repos::say_that_it_is_new(&repo);
             }
-            eprintln!("Token {} is shown only this once:", created.id);
-            print(&created.token)
+            output::tell(format!("Token {} is shown only this once:", created.id));
+            output::print(&created.token)
         }
         TokenAction::List => client
             .all::<Token>("/tokens")
@@ -87,7 +88,7 @@ pub async fn tokens(command: Tokens, client: Client) -> Result<()> {
                     format!("{:?}", token.role).to_lowercase()
                 };
                 let repo = token.repo.as_deref().unwrap_or("*");
-                print(&format!(
+                output::print(&format!(
                     "{}\t{role}\t{repo}\t{}\t{}",
                     token.id,
                     token.created_at.date_naive(),

@@ -2,16 +2,16 @@
 
 use super::{CiEnvironment, OwnJob, event, first_of, pull_number, variable};
 use matrixlens_core::forge::Trigger;
-use matrixlens_core::model::Run;
+use matrixlens_core::model::{PullNumber, Run};
 
 pub(super) fn read() -> CiEnvironment {
-    let pr = pull_number(first_of([
+    let own_request = pull_number(first_of([
         "CI_MERGE_REQUEST_IID",
         "CI_EXTERNAL_PULL_REQUEST_IID",
     ]));
-    let is = |name: &str, value: &str| variable(name).is_some_and(|given| given == value);
-    let projects =
-        variable("CI_MERGE_REQUEST_SOURCE_PROJECT_ID").zip(variable("CI_MERGE_REQUEST_PROJECT_ID"));
+    let requests = own_request.map_or_else(requests_of_branch, |request| vec![request]);
+    let pr = requests.first().copied();
+    let differ = |source, target| Some(variable(source)? != variable(target)?);
     let run = Run {
         id: variable("CI_PIPELINE_ID").unwrap_or_default().into(),
         retries_single_jobs: true,
@@ -20,7 +20,7 @@ pub(super) fn read() -> CiEnvironment {
         event: if is("CI_MERGE_REQUEST_EVENT_TYPE", "merge_train") {
             Trigger::MergeQueue.name().map(str::to_owned)
         } else {
-            event(pr, is("CI_PIPELINE_SOURCE", "schedule"))
+            event(own_request, is("CI_PIPELINE_SOURCE", "schedule"))
         },
         // The first variable is set only where the pipeline's own commit is a merge.
         sha: first_of(["CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA"]).map(Into::into),
@@ -40,13 +40,27 @@ pub(super) fn read() -> CiEnvironment {
             "CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME",
         ]),
         pr,
-        fork: projects.map(|(source, target)| source != target),
+        other_prs: requests.into_iter().skip(1).collect(),
+        tests_head: is("CI_MERGE_REQUEST_EVENT_TYPE", "detached")
+            || variable("CI_EXTERNAL_PULL_REQUEST_IID").is_some(),
+        fork: differ(
+            "CI_MERGE_REQUEST_SOURCE_PROJECT_ID",
+            "CI_MERGE_REQUEST_PROJECT_ID",
+        )
+        .or(differ(
+            "CI_EXTERNAL_PULL_REQUEST_SOURCE_REPOSITORY",
+            "CI_EXTERNAL_PULL_REQUEST_TARGET_REPOSITORY",
+        )),
         title: first_of(["CI_MERGE_REQUEST_TITLE", "CI_COMMIT_TITLE"]),
         url: variable("CI_PIPELINE_URL"),
         ..Run::default()
     };
     CiEnvironment {
-        repo: first_of(["CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH"]),
+        repo: first_of([
+            "CI_EXTERNAL_PULL_REQUEST_TARGET_REPOSITORY",
+            "CI_MERGE_REQUEST_PROJECT_PATH",
+            "CI_PROJECT_PATH",
+        ]),
         run,
         job: OwnJob {
             name: variable("CI_JOB_NAME"),
@@ -59,4 +73,27 @@ pub(super) fn read() -> CiEnvironment {
         },
         has_forge: false,
     }
+}
+
+fn is(name: &str, value: &str) -> bool {
+    variable(name).is_some_and(|given| given == value)
+}
+
+/// The project's own merge requests from a branch pipeline's branch, out of a list such as
+/// `acme/widgets!7,upstream/widgets!3`.
+fn requests_of_branch() -> Vec<PullNumber> {
+    // The pipelines of such a branch stay its baseline while it is being merged into another.
+    let is_long_lived = is("CI_COMMIT_REF_PROTECTED", "true")
+        || variable("CI_COMMIT_BRANCH") == variable("CI_DEFAULT_BRANCH");
+    if is_long_lived {
+        return Vec::new();
+    }
+    let listed = variable("CI_OPEN_MERGE_REQUESTS").unwrap_or_default();
+    let references = listed
+        .split(',')
+        .filter_map(|one| one.trim().rsplit_once('!'));
+    references
+        .filter(|(project, _)| is("CI_PROJECT_PATH", project))
+        .filter_map(|(_, number)| pull_number(Some(number.to_owned())))
+        .collect()
 }

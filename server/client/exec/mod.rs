@@ -2,9 +2,14 @@
 
 mod caches;
 mod process;
+mod signals;
+mod streams;
+
+pub use streams::relay;
 
 use crate::ci::CiEnvironment;
 use crate::io::size_and_time;
+use crate::output;
 use crate::report;
 use crate::test_files::EarlierFiles;
 use anyhow::{Context, Result};
@@ -37,11 +42,12 @@ pub async fn run(
 ) -> i32 {
     let environment = CiEnvironment::read();
     let config = report.config().unwrap_or_else(|error| {
-        eprintln!("warning: {error:#}");
+        output::warn(error);
         Default::default()
     });
     let mut scanner = Scanner::new(&config.errors, None);
-    let counts = caches::Counts::now().await;
+    let mut samples = caches::Samples::begin().await;
+    let mut stops = caches::PrintedStops::default();
     let ninja_log_before = report.ninja_log.as_deref().and_then(size_and_time);
     let earlier_reports = EarlierFiles::find(if report.quarantine {
         &report.tests
@@ -53,13 +59,14 @@ pub async fn run(
         report.job.started_at.get_or_insert_with(Utc::now);
     }
     let identity = identity(&report, &environment);
-    let ended = {
-        let mut build = std::pin::pin!(process::run(&command, |lines| scanner.feed(lines)));
-        tokio::select! {
-            biased;
-            ended = &mut build => ended,
-            () = announce(&report, &environment, &identity) => build.await,
-        }
+    let read = |lines: &[u8]| {
+        scanner.feed(lines);
+        stops.feed(lines);
+    };
+    let ended = tokio::select! {
+        biased;
+        ended = process::run(&command, read) => ended,
+        (_, never) = async { tokio::join!(announce(&report, &environment, &identity), samples.keep_taking()) } => match never {},
     };
     report.job.status = given_status.or(Some(ended.status.into()));
     if report.job.duration.is_none() {
@@ -71,7 +78,7 @@ pub async fn run(
     {
         report.ninja_log = None;
     }
-    let cache = counts.growth().await;
+    let cache = samples.finish(&stops).await;
     let build = Build {
         identity,
         exit_code: ended.code,
@@ -117,10 +124,10 @@ fn identity(report: &report::Args, environment: &CiEnvironment) -> String {
 
 fn report_error(error: &anyhow::Error, report: &report::Args, ended: &Ended) -> i32 {
     if report.strictness.strict {
-        eprintln!("error: {error:#}");
+        output::tell(format!("error: {error:#}"));
         return if ended.code == 0 { 1 } else { ended.code };
     }
-    eprintln!("warning: {error:#}");
+    output::warn(error);
     ended.code
 }
 
@@ -168,6 +175,6 @@ async fn conclude(report: &report::Args, json: String) -> Result<()> {
     }
     let sent = tokio::time::timeout(TIMEOUT, report.send(json)).await;
     // Standard output is the command's.
-    eprintln!("{}", sent.context("the job was not reported")??);
+    output::tell(sent.context("the job was not reported")??);
     Ok(())
 }

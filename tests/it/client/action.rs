@@ -34,9 +34,13 @@ impl Runner {
             log.lock().unwrap().push((address.clone(), body.unwrap()));
             let program = format!("#!/bin/sh\nexec '{BINARY}' \"$@\"\n");
             let checksum = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&program));
-            match address.strip_prefix(RELEASE) {
+            match address
+                .trim_start_matches("/github.com")
+                .strip_prefix(RELEASE)
+            {
                 Some("/SHA256SUMS") => Ok(format!("{checksum}  {asset}\n")),
                 Some(file) if file[1..] == *asset => Ok(program),
+                None if address.starts_with("/enterprise/") => Err(StatusCode::NOT_FOUND),
                 None if !address.contains("/releases/") => {
                     Ok(json!({"signed_upload_url": format!("{own_url}/blob?sig=1")}).to_string())
                 }
@@ -51,8 +55,12 @@ impl Runner {
         }
     }
 
-    /// At a commit, and with no bash or curl to be found.
     fn run(&self, inputs: &[(&str, &str)]) -> Output {
+        self.run_with(&[], inputs)
+    }
+
+    /// At a commit, and with no bash or curl to be found.
+    fn run_with(&self, variables: &[(&str, &str)], inputs: &[(&str, &str)]) -> Output {
         let node = stdout(
             command("node")
                 .args(["-p", "process.execPath"])
@@ -65,8 +73,16 @@ impl Runner {
             .iter()
             .map(|(name, value)| (format!("INPUT_{}", name.to_uppercase()), value));
         std::fs::write(self.temp.path().join("outputs"), "").unwrap();
+        // Whatever is meant for github.com comes to this fake too.
+        let detour = self.temp.path().join("detour.js");
+        let script = format!(
+            "const real = fetch; fetch = (url, options) => real(String(url).replace('https:/', '{}'), options);",
+            self.url
+        );
+        std::fs::write(&detour, script).unwrap();
         let mut action = command(node.trim());
         action
+            .env("NODE_OPTIONS", format!("--require={}", detour.display()))
             .arg(crate::client::published::path("scripts/action/main.js"))
             .env("RUNNER_TEMP", self.temp.path())
             .env("GITHUB_OUTPUT", self.temp.path().join("outputs"))
@@ -86,6 +102,7 @@ impl Runner {
                 ("ACTIONS_RESULTS_URL", &self.url),
                 ("ACTIONS_RUNTIME_TOKEN", &format!("head.{token}.signature")),
             ])
+            .envs(variables.iter().copied())
             .envs(inputs);
         tokio::task::block_in_place(|| action.output().unwrap())
     }
@@ -157,6 +174,19 @@ async fn a_bad_download_fails_the_job_only_if_strict_and_a_plan_is_then_everythi
     stdout(runner.run(&plan));
     assert_eq!(runner.output("run"), r#"{"include":[{"py": 3.10}]}"#);
     assert_eq!(runner.output("skip"), "");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_enterprise_server_the_client_comes_from_where_the_action_did() {
+    let runner = Runner::start("matrixlens-client-Linux-X64").await;
+    let enterprise = format!("{}/enterprise", runner.url);
+    let run = |api: &str| {
+        let variables = [("GITHUB_SERVER_URL", &*enterprise), ("GITHUB_API_URL", api)];
+        stdout(runner.run_with(&variables, &[("github-token", "the-job-s")]))
+    };
+    // Anybody may own the name of the enterprise's own copy at github.com.
+    has(&run(&runner.url), &["::warning::", "404", "download-url"]);
+    assert_eq!(run(&enterprise), "");
 }
 
 #[tokio::test(flavor = "multi_thread")]

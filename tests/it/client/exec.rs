@@ -1,46 +1,34 @@
 //! `matrixlens exec`.
 
-use crate::support::*;
+use crate::support::{terminal::in_terminal, *};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use std::{
-    io::{BufRead, BufReader},
-    os::unix::fs::PermissionsExt,
+    io::{BufRead, BufReader, Write},
     process::{Command, Stdio},
 };
 
 const JOB: [&str; 7] = ["exec", "--repo", REPO, "--run", "1", "--name", "build"];
 
-fn wrapping(script: &str, flags: &[&str]) -> Command {
+pub fn wrapping(script: &str, flags: &[&str]) -> Command {
     let mut exec = command(BINARY);
     exec.args(JOB).args(flags).args(["--", "sh", "-c", script]);
     exec
 }
 
-fn job_in(file: &std::path::Path) -> Value {
+pub fn job_in(file: &std::path::Path) -> Value {
     serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap()["jobs"][0].take()
 }
 
 #[test]
-fn output_and_exit_code_pass_through_and_the_error_and_the_cache_s_counts_are_found() {
+fn output_and_exit_code_pass_through_and_the_error_is_found() {
     let folder = open_dir();
-    let [ccache, counts, report] =
-        ["ccache", "counts", "report"].map(|name| folder.path().join(name));
-    std::fs::write(&counts, "direct_cache_hit\t10\ncache_miss\t5\n").unwrap();
-    std::fs::write(&ccache, "#!/bin/sh\ncat counts").unwrap();
-    std::fs::set_permissions(&ccache, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let report = folder.path().join("report");
     // The line arrives in two pieces, with the other stream's between them.
-    let script = r"printf 'direct_cache_hit\t17\ncache_miss\t6\n' > counts
-        printf 'a.c:3:1: err' >&2; sleep 0.1; printf 'ok \377\n'; sleep 0.1; printf 'or: no hunter2hunter2' >&2; exit 3";
+    let script = r"printf 'a.c:3:1: err' >&2; sleep 0.1; printf 'ok \377\n'; sleep 0.1
+        printf 'or: no hunter2hunter2' >&2; exit 3";
     let mut exec = wrapping(script, &["--output", "report"]);
-    let path = format!(
-        "{}:{}",
-        folder.path().display(),
-        std::env::var("PATH").unwrap()
-    );
-    exec.current_dir(&folder)
-        .env("PATH", path)
-        .env("API_TOKEN", "hunter2hunter2");
+    exec.current_dir(&folder).env("API_TOKEN", "hunter2hunter2");
     let output = exec.output().unwrap();
     assert_eq!(
         (output.status.code(), &*output.stdout),
@@ -52,7 +40,6 @@ fn output_and_exit_code_pass_through_and_the_error_and_the_cache_s_counts_are_fo
         [&job["status"], &job["error"]["line"]],
         ["failed", "a.c:3:1: error: no ***"]
     );
-    assert_eq!(job["cache"], json!({"hits": 7, "misses": 1}));
     assert!(job["started_at"].as_str() < job["completed_at"].as_str());
 }
 
@@ -106,19 +93,82 @@ fn our_own_trouble_fails_no_build_unless_strict() {
 }
 
 #[test]
-fn a_daemon_that_the_build_leaves_behind_is_not_waited_for() {
-    // It lives until its input is closed, which is after we have seen the end.
-    let mut exec = wrapping("exec 3<&0; cat <&3 & seq 200000", &[]);
+fn a_service_that_the_build_leaves_running_is_not_waited_for_and_can_still_print() {
+    // It prints only once we have seen the end of `exec`.
+    let script = "exec 3<&0; (read word <&3; echo $word; echo $word >&2; echo alive) & echo built";
+    let mut exec = wrapping(script, &["--output", "/dev/null"]);
     exec.stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(Stdio::null());
+        .stderr(Stdio::piped());
     let mut child = exec.spawn().unwrap();
-    let _kept_open = child.stdin.take();
-    assert_eq!(
-        BufReader::new(child.stdout.take().unwrap()).lines().count(),
-        200_000
-    );
+    let mut input = child.stdin.take().unwrap();
     assert!(child.wait().unwrap().success());
+    input.write_all(b"later\n").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.stderr, b"later\n");
+    assert_eq!(stdout(output), "built\nlater\nalive\n");
+}
+
+#[test]
+fn output_through_a_filter_that_lags_arrives_and_its_error_is_found() {
+    let folder = open_dir();
+    let script = "exec > >(sleep 0.5; tee log); seq 10000; echo 'a.c:3:1: error: no'; exit 2";
+    let mut exec = command(BINARY);
+    exec.args(JOB)
+        .args(["--output", "report", "--", "bash", "-c", script]);
+    let output = exec.current_dir(&folder).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_eq!(output.stdout.lines().count(), 10_001);
+    let job = job_in(&folder.path().join("report"));
+    assert_eq!(job["error"]["line"], "a.c:3:1: error: no");
+}
+
+#[test]
+fn a_signal_that_the_caller_ignores_stays_ignored() {
+    let folder = open_dir();
+    let mut nohup = command("nohup");
+    nohup
+        .arg(BINARY)
+        .args(JOB)
+        .args(["--output", "report", "--"]);
+    nohup.args(["sh", "-c", "kill -HUP $PPID $$; echo built"]);
+    assert_eq!(
+        stdout(nohup.current_dir(&folder).output().unwrap()),
+        "built\n"
+    );
+    assert_eq!(job_in(&folder.path().join("report"))["status"], "passed");
+}
+
+#[test]
+fn a_standard_error_that_nobody_reads_fails_no_command() {
+    let report = ["report", "--repo", REPO, "--run", "1", "--name", "a"];
+    for args in [&[&JOB[..], &["--", "true"]].concat(), &report[..]] {
+        let (_, without_reader) = std::io::pipe().unwrap();
+        let status = command(BINARY).args(args).stderr(without_reader).status();
+        assert_eq!(status.unwrap().code(), Some(0), "{args:?}");
+    }
+}
+
+#[test]
+fn streams_that_go_to_one_place_keep_their_order() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    let script = "for i in $(seq 1 2 2000); do echo $i; echo $((i + 1)) >&2; done";
+    let mut exec = wrapping(script, &["--output", "/dev/null"]);
+    exec.stdout(writer.try_clone().unwrap()).stderr(writer);
+    let mut child = exec.spawn().unwrap();
+    drop(exec);
+    let numbers = BufReader::new(reader)
+        .lines()
+        .map(|line| line.unwrap().parse::<u32>().unwrap());
+    assert!(numbers.eq(1..=2000));
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn in_a_terminal_the_command_writes_to_a_terminal_of_the_same_width() {
+    let script = "test -t 1 && test -t 2 && stty size <&1";
+    let printed = in_terminal(wrapping(script, &["--output", "/dev/null"]), 91);
+    assert_eq!(printed, "24 91\n");
 }
 
 #[test]

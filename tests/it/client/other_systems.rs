@@ -134,6 +134,39 @@ fn gitlab() {
 }
 
 #[test]
+fn gitlab_s_branch_pipeline_belongs_to_the_branch_s_open_merge_requests() {
+    let branch = "GITLAB_CI=true\nCI_PROJECT_PATH=acme/widgets\nCI_PIPELINE_ID=1\nCI_JOB_NAME=a
+CI_PIPELINE_SOURCE=push\nCI_DEFAULT_BRANCH=main\nCI_COMMIT_BRANCH=topic\nCI_COMMIT_SHA=the-head
+CI_OPEN_MERGE_REQUESTS=upstream/widgets!3,acme/widgets!7,acme/widgets!9";
+    assert_detects(
+        branch,
+        json!({"repo": REPO, "other_prs": [9], "event": "push"}),
+        json!({}),
+    );
+    // A request to merge one of these into another branch must not cost them their baseline.
+    for lasting in ["CI_COMMIT_BRANCH=main", "CI_COMMIT_REF_PROTECTED=true"] {
+        assert_eq!(
+            document(&format!("{branch}\n{lasting}"), "")["pr"],
+            Value::Null
+        );
+    }
+}
+
+#[test]
+fn gitlab_s_pipeline_for_a_pull_request_at_github_belongs_to_that_repository() {
+    let external = "GITLAB_CI=true\nCI_PROJECT_PATH=mirrors/w\nCI_PIPELINE_ID=1\nCI_JOB_NAME=a
+CI_COMMIT_SHA=the-head\nCI_EXTERNAL_PULL_REQUEST_IID=7
+CI_EXTERNAL_PULL_REQUEST_TARGET_REPOSITORY=acme/widgets
+CI_EXTERNAL_PULL_REQUEST_SOURCE_REPOSITORY=acme/widgets
+CI_EXTERNAL_PULL_REQUEST_SOURCE_BRANCH_NAME=topic";
+    assert_detects(
+        external,
+        json!({"repo": REPO, "fork": false, "tests_head": true}),
+        json!({}),
+    );
+}
+
+#[test]
 fn buildkite() {
     assert_detects(
         BUILDKITE,

@@ -5,21 +5,11 @@ use crate::{
     support::{browser::Browser, *},
 };
 use serde_json::json;
-use std::process::Command;
 
 const AXE: &str = "axe-core@4.14.1";
 
 fn axe_source() -> String {
-    let folder = format!("{}/{AXE}", env!("CARGO_TARGET_TMPDIR"));
-    let file = format!("{folder}/node_modules/axe-core/axe.min.js");
-    if !std::path::Path::new(&file).exists() {
-        stdout(
-            Command::new("npm")
-                .args(["install", "--no-save", "--prefix", &folder, AXE])
-                .output()
-                .expect("npm: run `make test`"),
-        );
-    }
+    let file = format!("{}/node_modules/axe-core/axe.min.js", npm_package(AXE));
     std::fs::read_to_string(file).unwrap()
 }
 

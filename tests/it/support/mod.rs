@@ -11,6 +11,7 @@ pub mod project;
 pub mod proxy;
 mod queue;
 pub mod scenario;
+pub mod terminal;
 pub mod visits;
 
 use fake_github::FakeGitHub;
@@ -97,8 +98,28 @@ pub fn command(program: &str) -> Command {
     command
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        // Nothing can listen there, so `exec` asks no developer's sccache for its counts.
+        .env("SCCACHE_SERVER_PORT", "0")
         .current_dir(std::env::temp_dir());
     command
+}
+
+/// Installs `NAME@VERSION` once, and gives the folder that holds `node_modules`.
+pub fn npm_package(package: &str) -> String {
+    let folder = format!(
+        "{}/{}",
+        env!("CARGO_TARGET_TMPDIR"),
+        package.replace('/', "-")
+    );
+    let done = format!("{folder}/installed");
+    if !std::path::Path::new(&done).exists() {
+        let mut npm = Command::new("npm");
+        npm.args(["install", "--no-save", "--no-audit", "--ignore-scripts"]);
+        npm.args(["--prefix", &folder, package]);
+        stdout(npm.output().expect("npm: run `make test`"));
+        std::fs::write(done, "").unwrap();
+    }
+    folder
 }
 
 pub fn cli(args: &[&str], variables: &[(&str, &str)], input: &[u8]) -> Output {
