@@ -31,6 +31,6 @@ pub fn main() -> ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     exit_code(match Cli::parse().command {
         Command::Serve(args) => block_on(serve::run(*args)),
-        Command::Client(command) => command.run(),
+        Command::Client(command) => command.run::<Cli>(),
     })
 }

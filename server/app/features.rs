@@ -46,6 +46,7 @@ pub fn all() -> impl Iterator<Item = Feature> {
         crate::ingest::feature,
         crate::job_output::feature,
         crate::known_issues::feature,
+        crate::mcp::feature,
         crate::operations::feature,
         crate::owners::feature,
         crate::planning::feature,

@@ -20,6 +20,7 @@ mod incidents;
 mod ingest;
 mod job_output;
 mod known_issues;
+mod mcp;
 mod operations;
 mod owners;
 mod planning;

@@ -4,7 +4,7 @@ use crate::admin::{self, Admin, DirectAccess, NoDirectAccess};
 use crate::output;
 use crate::{config, exec, plan, report, show, summarize, upload};
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
 
 pub const ABOUT: &str =
@@ -44,18 +44,26 @@ pub enum Command<D: DirectAccess> {
     Repo(Box<Admin<admin::Repos, D>>),
     /// Show recent deliveries and failed tasks: why is there no comment?
     Status(Box<Admin<admin::Status, D>>),
+    /// Print the script that lets a shell complete our commands and flags
+    Completions {
+        /// The shell that will read the script
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Started by `exec`: copy the output of what its command has left running
     #[command(hide = true)]
     Relay,
 }
 
 impl<D: DirectAccess> Command<D> {
-    pub fn run(self) -> Result<()> {
+    /// `Cli` is the command line that these commands are a part of.
+    pub fn run<Cli: CommandFactory>(self) -> Result<()> {
         match self {
             Self::Summarize(args) => summarize::run(&args),
             Self::Upload(args) => block_on(upload::run(args)),
             Self::Report(args) => block_on(report::run(*args)),
             Self::Exec(args) => block_on(async { std::process::exit(exec::run(*args).await) }),
+            Self::Completions { shell } => print_completions(shell, &Cli::command()),
             Self::Relay => Ok(exec::relay()?),
             Self::Config(command) => config::run(&command),
             Self::Finish(args) => block_on(upload::finish(*args)),
@@ -69,9 +77,22 @@ impl<D: DirectAccess> Command<D> {
     }
 }
 
+fn print_completions(shell: clap_complete::Shell, cli: &clap::Command) -> Result<()> {
+    // clap would offer the hidden commands too.
+    let shown = cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    let mut cli = clap::Command::new("matrixlens")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(shown.cloned());
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut cli, "matrixlens", &mut script);
+    output::print(&String::from_utf8_lossy(&script))
+}
+
 /// Runs the binary that has only the client.
 pub fn main() -> ExitCode {
-    exit_code(Cli::parse().command.run())
+    exit_code(Cli::parse().command.run::<Cli>())
 }
 
 pub fn exit_code(outcome: Result<()>) -> ExitCode {

@@ -109,6 +109,10 @@ impl Client {
         })
     }
 
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
     async fn oidc_token(&self) -> Result<String> {
         let issuer = variable("ACTIONS_ID_TOKEN_REQUEST_URL")
             .zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
@@ -172,6 +176,15 @@ impl Client {
         let json = if body.is_empty() { &b"null"[..] } else { &body };
         serde_json::from_slice(json)
             .with_context(|| format!("{} is not a matrixlens server", self.server))
+    }
+
+    /// `None` if the server has nothing there, or does not show it to us.
+    pub async fn get_if_there<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        let is_missing = |refusal: &Refusal| refusal.status == StatusCode::NOT_FOUND;
+        match self.call(Method::GET, path, None).await {
+            Err(error) if error.downcast_ref().is_some_and(is_missing) => Ok(None),
+            answer => answer.map(Some),
+        }
     }
 
     /// Every page of a list.

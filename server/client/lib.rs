@@ -20,6 +20,7 @@ pub mod run_flags;
 mod show;
 mod strictness;
 mod summarize;
+mod terminal;
 mod test_files;
 mod upload;
 

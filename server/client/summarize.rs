@@ -1,10 +1,11 @@
 use crate::io;
 use crate::output;
+use crate::terminal::{self, Format};
 use anyhow::{Context, Result};
 use matrixlens_core::forge::github::listing;
 use matrixlens_core::model::{Config, Document, Parsed, Style, limits};
-use matrixlens_core::render::{self, Format};
-use matrixlens_core::report::{History, Matrix, Report};
+use matrixlens_core::render::{self, briefing::Briefing};
+use matrixlens_core::report::{CommitSummary, History, Matrix, Report};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -15,12 +16,12 @@ pub struct Args {
     /// The repository config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The report's style [default: the config's, else full]
+    /// The report's style [default: brief for text, else the config's]
     #[arg(long, ignore_case = true)]
     style: Option<Style>,
-    /// Markdown or JSON
-    #[arg(long, default_value = "md", ignore_case = true)]
-    format: Format,
+    /// Text, Markdown or JSON [default: text in a terminal, else md]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -33,7 +34,11 @@ pub fn run(args: &Args) -> Result<()> {
         &config,
         &History::default(),
     );
-    match args.format {
+    match args.format.unwrap_or_else(Format::for_stdout) {
+        Format::Text => {
+            let style = args.style.unwrap_or(Style::Brief);
+            terminal::print(&Briefing::of(&CommitSummary::of(&[&report]), style, None))
+        }
         Format::Json => output::print_json(&serde_json::to_string_pretty(&render::with_reasons(
             report,
         ))?),

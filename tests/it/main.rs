@@ -1,5 +1,6 @@
 //! One test binary, so that everything links once.
 
+mod agents;
 mod analyses;
 mod busy_repository;
 mod client;

@@ -5,7 +5,7 @@ use super::{SecretHash, session};
 use crate::http::{HttpError, RepoPath, Result};
 use crate::platform::logging;
 use crate::repos::{self, Repo};
-use crate::{App, runs};
+use crate::{App, mcp, runs};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::header;
 use axum::http::request::Parts;
@@ -38,13 +38,13 @@ impl FromRequestParts<Arc<App>> for Viewer {
             .headers
             .get(header::AUTHORIZATION)
             .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let is_for_programs =
+            parts.uri.path().starts_with("/api/") || parts.uri.path() == mcp::PATH;
         let viewer = match authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         {
             Some((_, token)) => with_bearer(app, token.trim()).await?,
             // A cookie never writes through the API, where no form token could guard it.
-            None if parts.uri.path().starts_with("/api/") && !parts.method.is_safe() => {
-                Self::Anonymous
-            }
+            None if is_for_programs && !parts.method.is_safe() => Self::Anonymous,
             None => session::viewer(app, &parts.headers).await?,
         };
         parts.extensions.insert(viewer.clone());
@@ -59,18 +59,23 @@ async fn path_value(parts: &mut Parts, name: &str) -> Result<String> {
     values.remove(name).ok_or_else(HttpError::not_found)
 }
 
-async fn repo_in_path(
-    parts: &mut Parts,
-    app: &Arc<App>,
-    is_allowed: fn(&Viewer, &Repo) -> bool,
-) -> Result<Repo> {
+async fn viewer_and_repo_name(parts: &mut Parts, app: &Arc<App>) -> Result<(Viewer, RepoName)> {
     let viewer = Viewer::from_request_parts(parts, app).await?;
     let path = Path::<RepoPath>::from_request_parts(parts, app).await.ok();
     let name = path
         .and_then(|path| path.name().ok())
         .ok_or_else(HttpError::not_found)?;
-    let repo = find_repo(app, &viewer, &name).await?;
-    if is_allowed(&viewer, &repo) {
+    Ok((viewer, name))
+}
+
+async fn allowed_repo(
+    app: &App,
+    viewer: &Viewer,
+    name: &RepoName,
+    is_allowed: fn(&Viewer, &Repo) -> bool,
+) -> Result<Repo> {
+    let repo = find_repo(app, viewer, name).await?;
+    if is_allowed(viewer, &repo) {
         Ok(repo)
     } else {
         Err(viewer.refusal())
@@ -107,7 +112,10 @@ impl FromRequestParts<Arc<App>> for Readable {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
-        repo_in_path(parts, app, Viewer::may_read).await.map(Self)
+        let (viewer, name) = viewer_and_repo_name(parts, app).await?;
+        allowed_repo(app, &viewer, &name, Viewer::may_read)
+            .await
+            .map(Self)
     }
 }
 
@@ -120,20 +128,30 @@ impl FromRequestParts<Arc<App>> for ReadableOrOwn {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let is_allowed =
             |viewer: &Viewer, repo: &Repo| viewer.may_read(repo) || viewer.is_a_job_of(repo);
-        repo_in_path(parts, app, is_allowed).await.map(Self)
+        let (viewer, name) = viewer_and_repo_name(parts, app).await?;
+        allowed_repo(app, &viewer, &name, is_allowed)
+            .await
+            .map(Self)
     }
 }
 
 /// A readable repository whose history includes every acknowledged upload.
 pub struct UpToDate(pub Repo);
 
+impl UpToDate {
+    pub async fn named(app: &App, viewer: &Viewer, name: &RepoName) -> Result<Self> {
+        let repo = allowed_repo(app, viewer, name, Viewer::may_read).await?;
+        app.service.digest_stale(&repo, None).await?;
+        Ok(Self(repo))
+    }
+}
+
 impl FromRequestParts<Arc<App>> for UpToDate {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
-        let Readable(repo) = Readable::from_request_parts(parts, app).await?;
-        app.service.digest_stale(&repo, None).await?;
-        Ok(Self(repo))
+        let (viewer, name) = viewer_and_repo_name(parts, app).await?;
+        Self::named(app, &viewer, &name).await
     }
 }
 

@@ -28,6 +28,9 @@ depends_on = ["algorithms"]
 [quarantine]
 flaky = true
 
+[[reproduce]]
+command = "./ci/run.sh {project} --compiler {compiler} --std {std}"
+
 [[owners]]
 name = "@example/algorithms"
 tags = { project = "algorithms" }

@@ -17,13 +17,13 @@ const WORDS_IN_A_PHRASE: usize = 3;
 pub struct FailureFilter {
     /// Part of an error's line or of a test's name, in any letter case. A whole line also finds the
     /// errors that differ only in noise, even with its time stamp or among other lines of its log.
-    q: Option<String>,
+    pub q: Option<String>,
     /// A test's whole name.
-    test: Option<String>,
+    pub test: Option<String>,
     /// One error or one test, as our links give it.
-    signature: Option<String>,
-    branch: Option<String>,
-    pr: Option<String>,
+    pub signature: Option<String>,
+    pub branch: Option<String>,
+    pub pr: Option<String>,
 }
 
 fn given(value: &Option<String>) -> Option<&str> {

@@ -5,6 +5,7 @@ use super::{CodeApi, Forge, Purpose, RepoApi, rate_limits, unless_refused};
 use crate::repos::Repo;
 use crate::{Result, Service, database, forge};
 use matrixlens_core::model::{Config, ForgeRunId, Origin, RepoId, Run};
+use matrixlens_core::report::SourceSite;
 
 impl Service {
     /// The forges that the settings speak of, or GitHub if they speak of none.
@@ -126,6 +127,26 @@ impl Service {
                 .to_lowercase()
                 .starts_with(&runs.to_lowercase()),
         )
+    }
+
+    /// Where the files that the run has tested can be read.
+    pub fn source_site(&self, repo: &Repo, run: &Run) -> Option<SourceSite> {
+        let at_forge = || {
+            let (site, files) = match self.forge_of(repo) {
+                _ if !repo.uses_forge || repo.name.is_demo() => return None,
+                Forge::GitHub => (&self.forges.github.site.web_url, "blob"),
+                Forge::Gitea => (self.forges.gitea.web_url.as_ref()?, "src/commit"),
+            };
+            Some(SourceSite(format!(
+                "{}/{}/{files}",
+                site.trim_end_matches('/'),
+                repo.name
+            )))
+        };
+        match repo.forge_id {
+            Some(_) => at_forge().or_else(|| SourceSite::of_run(run)),
+            None => SourceSite::of_run(run).or_else(at_forge),
+        }
     }
 
     /// Tells the other replicas which accounts are running low.

@@ -52,7 +52,14 @@ impl Change<'_> {
             && run.is_baseline()
             && owners::note_commit(&mut *tx, self.key, run.sha.as_ref()).await?
         {
-            queue::add(&mut *tx, &ReadCodeOwners { repo }).await?;
+            queue::add(
+                &mut *tx,
+                &ReadCodeOwners {
+                    repo,
+                    is_idle: false,
+                },
+            )
+            .await?;
         }
         if self.has_alert_url && (self.has_settled() || self.config.alerts.queue_minutes.is_some())
         {

@@ -21,9 +21,9 @@ use utoipa::IntoParams;
 pub struct IncidentFilter {
     /// Default: the open and the closed.
     #[param(inline)]
-    state: Option<IncidentState>,
+    pub state: Option<IncidentState>,
     /// Only this owner's.
-    owner: Option<String>,
+    pub owner: Option<String>,
 }
 
 /// Incidents on the default branch: the open ones, then the others, each newest first.

@@ -83,7 +83,7 @@ pub async fn ask_quarantine(
     ReadableOrOwn(repo): ReadableOrOwn,
     body: Body,
 ) -> Result<Json<QuarantineAnswer>> {
-    let body = app.plan_memory.read(body, limits::PLAN_BYTES).await?;
+    let body = app.question_memory.read(body, limits::PLAN_BYTES).await?;
     let Document { run, jobs } = compute(|| Document::parse(&body.bytes))?.document;
     let [job] = jobs
         .try_into()

@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ReadCodeOwners {
     pub repo: RepoId,
+    /// Nothing has happened in the repository, so the busy ones get the requests first.
+    #[serde(default)]
+    pub is_idle: bool,
 }
 
 impl ForgeTask for ReadCodeOwners {
@@ -23,7 +26,12 @@ impl ForgeTask for ReadCodeOwners {
     }
 
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
-        let api = service.api(&repo, Purpose::Logs).await?;
+        let purpose = if self.is_idle {
+            Purpose::History
+        } else {
+            Purpose::Logs
+        };
+        let api = service.api(&repo, purpose).await?;
         let file = unless_missing(api.code_owners().await)?.unwrap_or(Ok(Default::default()));
         let trouble = file
             .as_ref()

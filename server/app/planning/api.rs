@@ -24,7 +24,7 @@ pub async fn plan(
     ReadableOrOwn(repo): ReadableOrOwn,
     body: Body,
 ) -> Result<Json<Plan>> {
-    let body = app.plan_memory.read(body, limits::PLAN_BYTES).await?;
+    let body = app.question_memory.read(body, limits::PLAN_BYTES).await?;
     let request = compute(|| PlanRequest::parse(&body.bytes))?;
     let is_trusted = match &viewer {
         Viewer::Job(job) => {

@@ -8,12 +8,10 @@ use crate::pulls::{self};
 use crate::repos::Repo;
 use crate::{Result, Service};
 use indexmap::IndexMap;
-use matrixlens_core::model::text::{built_in, clip};
+use matrixlens_core::model::text::clip;
 use matrixlens_core::model::{CommitSha, Config, Standing};
 use matrixlens_core::render::{self, Links, story, words};
-use matrixlens_core::report::{Clearance, CommitSummary, GapReason, Problem, Report, changed_file};
-use regex::Regex;
-use std::sync::LazyLock;
+use matrixlens_core::report::{Clearance, CommitSummary, GapReason, Problem, Report};
 
 const MAX_ANNOTATIONS: usize = 50;
 
@@ -173,18 +171,18 @@ fn describe(
 
 /// Annotates the error's line, if the pull request changes that file.
 fn annotation(problem: &Problem, changed_files: &[String]) -> Option<Annotation> {
-    static FILE_AND_LINE: LazyLock<Regex> =
-        LazyLock::new(|| built_in(r"([^\s:()]+\.\w+)[:(](\d+)"));
     let error = problem
         .error
         .as_ref()
         .filter(|error| !problem.verdict.excuses() && !error.guess)?;
     let text = error.line.as_deref()?;
-    let found = FILE_AND_LINE.captures(text)?;
-    let line = found[2].parse().ok().filter(|line| *line > 0)?;
+    let source = problem
+        .source
+        .as_ref()
+        .filter(|source| changed_files.contains(&source.file))?;
     Some(Annotation {
-        path: changed_file(&found[1], changed_files)?.clone(),
-        line,
+        path: source.file.clone(),
+        line: source.line,
         title: format!("Fails {}", words::count(problem.jobs.len(), "job")),
         message: clip(text, 2000),
     })

@@ -1,18 +1,16 @@
 //! What a pull request's comment says.
 
-use super::commit_runs::CommitResults;
-use super::reports::{Depth, RunReport};
+use super::reports::RunReport;
 use super::summaries::ListedPull;
 use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::history::cache::Recency;
 use crate::http::{HttpError, Paging, RepoPath, Result};
-use crate::runs::api::{ReportOptions, as_markdown};
+use crate::runs::api::{Format, ReportOptions, as_markdown};
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
-use matrixlens_core::model::{CommitSha, PullNumber, Totals};
-use matrixlens_core::render::Format;
+use matrixlens_core::model::{CommitSha, PullNumber, Style, Totals};
 use matrixlens_core::report::{Clearance, Gap, Problem};
 use matrixlens_core::wire::{Paged, RunSummary};
 use serde::{Deserialize, Serialize};
@@ -33,15 +31,25 @@ struct PullReport {
     problems: Vec<Problem>,
 }
 
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct PullFilter {
+    /// Only those from a branch of this name.
+    branch: Option<String>,
+}
+
 /// The open pull requests, each with whether it can merge. The one that ran last comes first.
 #[utoipa::path(get, path = "/api/v1/repos/{owner}/{repo}/pulls", tag = "runs",
-    params(RepoPath, Paging), responses((status = 200, body = Paged<ListedPull>)))]
+    params(RepoPath, PullFilter, Paging), responses((status = 200, body = Paged<ListedPull>)))]
 pub async fn list_pulls(
     app: State,
     UpToDate(repo): UpToDate,
+    Query(wanted): Query<PullFilter>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Paged<ListedPull>>> {
-    let Json(Paged { items, next }) = paging.slice(app.service.open_pulls(&repo).await?)?;
+    let mut pulls = app.service.open_pulls(&repo).await?;
+    pulls.retain(|pull| wanted.branch.is_none() || pull.branch == wanted.branch);
+    let Json(Paged { items, next }) = paging.slice(pulls)?;
     let items = app
         .service
         .summarise_pulls(&repo, items, Recency::Exact)
@@ -66,17 +74,21 @@ pub async fn get_pull_report(
     Query(options): Query<ReportOptions>,
 ) -> Result<Response> {
     let service = &app.service;
-    let config = service.config(repo.id).await?;
-    let pull = service.pull(&repo, number, &config).await?;
-    if pull.runs.is_empty() {
-        return Err(HttpError::not_found());
+    let results = service.pull_reports(&repo, number).await?;
+    let results = results.ok_or_else(HttpError::not_found)?;
+    if options.format == Some(Format::Briefing) {
+        let style = options.style.unwrap_or(Style::Brief);
+        return Ok(Json(
+            service
+                .pull_briefing(&repo, number, &results, style)
+                .await?,
+        )
+        .into_response());
     }
-    let current = CommitResults::of(&pull);
-    let results = service
-        .reports_of(&repo, &current, &config, Depth::Whole)
-        .await?;
     if options.format == Some(Format::Md) {
-        let style = options.style.unwrap_or(config.comment.style);
+        let style = options
+            .style
+            .unwrap_or(service.config(repo.id).await?.comment.style);
         return Ok(as_markdown(
             service.comment(&repo, number, &results, style).await?,
         ));

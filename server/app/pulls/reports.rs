@@ -9,6 +9,7 @@ use crate::runs::reports::Analysed;
 use crate::{Service, compute, history, pulls};
 use indexmap::IndexSet;
 use matrixlens_core::model::{CommitSha, Config, Job, PullNumber, RunKey, Style, Target};
+use matrixlens_core::render::briefing::Briefing;
 use matrixlens_core::render::{Comment, Links};
 use matrixlens_core::report::clearance::{self, RunCounts};
 use matrixlens_core::report::{CommitSummary, Gap, GapReason, History, Matrix, Report};
@@ -63,6 +64,35 @@ impl Service {
     ) -> Result<CommitReports> {
         let results = CommitResults::of(&self.pull(repo, pr, config).await?);
         self.reports_of(repo, &results, config, Depth::Whole).await
+    }
+
+    /// `None` if the pull request has no run.
+    pub async fn pull_reports(&self, repo: &Repo, pr: PullNumber) -> Result<Option<CommitReports>> {
+        let config = self.config(repo.id).await?;
+        let pull = self.pull(repo, pr, &config).await?;
+        if pull.runs.is_empty() {
+            return Ok(None);
+        }
+        let results = CommitResults::of(&pull);
+        self.reports_of(repo, &results, &config, Depth::Whole)
+            .await
+            .map(Some)
+    }
+
+    pub async fn pull_briefing(
+        &self,
+        repo: &Repo,
+        pr: PullNumber,
+        results: &CommitReports,
+        style: Style,
+    ) -> Result<Briefing> {
+        let page = self.url(&pull_path(&repo.name, pr));
+        let mut briefing = compute(|| Briefing::of(&results.summary(), style, Some(page)));
+        let config_error = configs::in_force(&self.pool, repo.id).await?.error;
+        briefing.notes.extend(config_error.map(|error| {
+            format!("matrixlens.toml has an error, so its last good version is in force: {error}")
+        }));
+        Ok(briefing)
     }
 
     /// The comment's text.

@@ -100,7 +100,15 @@ pub async fn refresh(service: &Service, repo: &Repo, purpose: Purpose) -> Result
         }
         changes::observe(&mut tx, &found, Source::Api).await?;
         if owners::note_repo(&mut *tx, repo.id).await? {
-            queue::add(&mut *tx, &ReadCodeOwners { repo: repo.id }).await?;
+            let is_idle = purpose == Purpose::History;
+            queue::add(
+                &mut *tx,
+                &ReadCodeOwners {
+                    repo: repo.id,
+                    is_idle,
+                },
+            )
+            .await?;
         }
     } else {
         repos::mark_inaccessible(&mut *tx, repo.id).await?;

@@ -79,12 +79,21 @@ pub async fn get_run(app: State, ReadableRun { key, .. }: ReadableRun) -> Result
     }))
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Md,
+    Json,
+    Briefing,
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ReportOptions {
+    /// `briefing` is the short JSON that `show` lays out for a terminal.
     #[param(inline)]
-    pub format: Option<render::Format>,
-    /// Default: the config's.
+    pub format: Option<Format>,
+    /// Default: the config's, and `brief` for a briefing.
     pub style: Option<Style>,
 }
 
@@ -97,9 +106,13 @@ pub async fn get_report(
     ReadableRun { repo, key }: ReadableRun,
     Query(options): Query<ReportOptions>,
 ) -> Result<Response> {
+    if options.format == Some(Format::Briefing) {
+        let style = options.style.unwrap_or(Style::Brief);
+        return Ok(Json(app.service.run_briefing(&repo, key, style).await?).into_response());
+    }
     let config = app.service.config(repo.id).await?;
     let report = app.service.report(&repo, key, &config).await?.report;
-    if options.format != Some(render::Format::Md) {
+    if options.format != Some(Format::Md) {
         return Ok(compute(|| {
             Json(render::with_reasons(report)).into_response()
         }));

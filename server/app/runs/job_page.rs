@@ -1,23 +1,21 @@
 //! A job: its errors, steps and targets, and the history of its configuration.
 
 use super::Filter;
+use super::job_verdict::Judged;
 use crate::access::extractors::ReadableRun;
 use crate::http::{HttpError, Result};
 use crate::pages::{Cell, Column, Form, Frame, JobLinks, Page, Params, Table, Tone, tables};
-use crate::pulls::reports::Depth;
-use crate::repos::Repo;
-use crate::{Service, State, compute, history};
+use crate::{State, history};
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::text::clip;
 use matrixlens_core::model::{
-    Counted, Counterparts, Job, JobError, PastRun, RepoName, RunId, RunKey, TestFailure,
+    Counted, Counterparts, Job, JobError, PastRun, RepoName, Run, RunId, TestFailure,
 };
 use matrixlens_core::render::{reasons, web_url, words};
 use matrixlens_core::report::compare::{JobPair, deltas};
-use matrixlens_core::report::{Evidence, FailedJob, Matrix, Verdict, judge};
+use matrixlens_core::report::{Matrix, SourceLine, SourceSite, Verdict};
 use matrixlens_core::wire::run_path;
 use serde::Deserialize;
 
@@ -33,8 +31,9 @@ struct JobPage<'a> {
     /// The job's verdict, and the reason for it.
     verdict: Option<(Verdict, String)>,
     evidence_links: Vec<Cell>,
-    /// Each error with its line as a link.
-    errors: Vec<(&'a JobError, Cell)>,
+    /// Each error with its line as a link, and a link to the source that it points at.
+    errors: Vec<(&'a JobError, Cell, Option<Cell>)>,
+    command: Option<String>,
     source: Option<String>,
     tags: Vec<Cell>,
     owners: Vec<String>,
@@ -70,7 +69,7 @@ pub async fn job(
         .ok_or_else(HttpError::not_found)?;
     let Counted { job, earlier, .. } = &matrix.jobs[index];
     let this = Counterparts::of(std::slice::from_ref(&matrix.digest.outcomes[index]));
-    let judged = judged(service, &repo, key, &matrix, index).await?;
+    let judged = service.judge_job(&repo, key, &matrix, index).await?;
 
     // Unlike a verdict's history, this includes later runs, which show whether the job has been
     // fixed.
@@ -99,8 +98,7 @@ pub async fn job(
         let filter = Params::default().with_tag(tag, value).link("job-list");
         Cell::new(format!("{tag}={value}")).to(format!("{}{filter}", links.run))
     };
-    let error_cell =
-        |error: &JobError| Cell::error(&repo.name, error.line.as_deref().unwrap_or("Error"));
+    let site = service.source_site(&repo, &matrix.run);
     let body = JobPage {
         frame: page.frame(Some(&repo)),
         job,
@@ -110,10 +108,8 @@ pub async fn job(
             .iter()
             .flat_map(|one| Cell::of_evidence(&repo.name, &one.failed.evidence))
             .collect(),
-        errors: job
-            .all_errors()
-            .map(|error| (error, error_cell(error)))
-            .collect(),
+        errors: errors_with_links(job, &matrix.run, site.as_ref()),
+        command: config.command_for(job),
         verdict: judged.as_ref().map(|one| one.verdict(&one.failed.evidence)),
         source: job.url.as_deref().and_then(web_url),
         tags: job.tags.iter().map(tag_link).collect(),
@@ -130,6 +126,19 @@ pub async fn job(
     page.show(body, [&tests, &steps, &attempts, &history, &targets])
 }
 
+fn errors_with_links<'a>(
+    job: &'a Job,
+    run: &Run,
+    site: Option<&SourceSite>,
+) -> Vec<(&'a JobError, Cell, Option<Cell>)> {
+    let with_links = |error: &'a JobError| {
+        let line = Cell::error(&run.repo, error.line.as_deref().unwrap_or("Error"));
+        let source = SourceLine::of_error(error, run).map(|source| source.linked(site, run));
+        (error, line, source.as_ref().and_then(Cell::source))
+    };
+    job.all_errors().map(with_links).collect()
+}
+
 /// A failure that is excused is not red.
 fn result(job: &Job, judged: Option<&Judged>) -> Cell {
     let cell = Cell::result(job);
@@ -140,51 +149,6 @@ fn result(job: &Job, judged: Option<&Judged>) -> Cell {
         ),
         None => cell,
     }
-}
-
-struct Judged {
-    failed: FailedJob,
-    is_of_a_base_branch: bool,
-}
-
-impl Judged {
-    fn verdict(&self, evidence: &Evidence) -> (Verdict, String) {
-        (
-            evidence.verdict(),
-            reasons::reason(evidence, self.is_of_a_base_branch),
-        )
-    }
-
-    /// `None` if all of the job's failures have the same evidence.
-    fn verdict_of(&self, test: &str) -> Option<(Verdict, String)> {
-        let mut groups = self.failed.verdicts.iter();
-        let own = groups.find(|group| group.signatures.contains(&Signature::of(test)))?;
-        Some(self.verdict(&own.evidence))
-    }
-}
-
-/// Returns `None` for a job that did not fail. In both cases the history is up to date afterwards.
-async fn judged(
-    service: &Service,
-    repo: &Repo,
-    key: RunKey,
-    matrix: &Matrix,
-    index: usize,
-) -> Result<Option<Judged>> {
-    if !matrix.jobs[index].job.broke() {
-        service.digest_stale(repo, Some(key)).await?;
-        return Ok(None);
-    }
-    let history = service
-        .history(repo, key, matrix, Depth::OnlyProblems)
-        .await?;
-    let failed = compute(|| judge(matrix, &history))
-        .into_iter()
-        .find(|failed| failed.index == index);
-    Ok(failed.map(|failed| Judged {
-        failed,
-        is_of_a_base_branch: history.is_of_a_base_branch,
-    }))
 }
 
 /// This configuration's job in another run, if it has targets there.

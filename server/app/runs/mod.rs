@@ -6,6 +6,7 @@ pub mod compare_page;
 pub mod dates;
 pub mod job_list;
 pub mod job_page;
+pub mod job_verdict;
 pub mod jobs;
 pub mod list_page;
 pub mod page;

@@ -8,9 +8,10 @@ use crate::pulls::reports::Depth;
 use crate::pulls::{self};
 use crate::repos::Repo;
 use crate::{Service, compute, reruns, runs, sync};
-use matrixlens_core::model::{Config, Origin, PastRun, Run, RunId, RunKey, Status, Target};
+use matrixlens_core::model::{Config, Origin, PastRun, Run, RunId, RunKey, Status, Style, Target};
+use matrixlens_core::render::briefing::Briefing;
 use matrixlens_core::report::clearance::{ExcusedJobs, may_owe_results};
-use matrixlens_core::report::{FailedJob, Matrix, Report, judge};
+use matrixlens_core::report::{CommitSummary, FailedJob, Matrix, Report, judge};
 use std::time::Duration;
 
 const RUNS_TO_COMPARE_WITH: usize = 20;
@@ -64,6 +65,17 @@ impl Service {
             .await
     }
 
+    pub async fn run_briefing(&self, repo: &Repo, key: RunKey, style: Style) -> Result<Briefing> {
+        let report = self
+            .report(repo, key, &*self.config(repo.id).await?)
+            .await?
+            .report;
+        let page = self.run_url(&repo.name, &report.run.id);
+        Ok(compute(|| {
+            Briefing::of(&CommitSummary::of(&[&report]), style, Some(page))
+        }))
+    }
+
     /// `matrix` is the whole run, or the part of it that still counts.
     pub async fn analyse(
         &self,
@@ -106,6 +118,7 @@ impl Service {
         if !report.failures.is_empty() {
             let owners = self.owners(repo).await?;
             compute(|| report.name_owners(&matrix, &owners));
+            report.link_sources(self.source_site(repo, &matrix.run).as_ref());
         }
         self.link_incidents(repo, &mut report, &matrix, &history)
             .await?;

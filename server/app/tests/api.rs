@@ -59,7 +59,7 @@ pub async fn list_tests(
 pub struct TestName {
     /// The test's whole name.
     #[param(required = true)]
-    name: Option<String>,
+    pub name: Option<String>,
 }
 
 /// One test's results by day, by branch and by tag, and its distinct messages.

@@ -97,7 +97,7 @@ fn event(pr: Option<PullNumber>, is_scheduled: bool) -> Option<String> {
 }
 
 /// `acme/widgets` of `git@github.com:acme/widgets.git` or `https://user@host/acme/widgets`.
-fn path_in_remote(address: &str) -> Option<String> {
+pub fn path_in_remote(address: &str) -> Option<String> {
     let path = match address.split_once("://") {
         Some((_, rest)) => rest.split_once('/')?.1,
         None => address.split_once(':')?.1,

@@ -27,7 +27,12 @@ fn without_long_runs(text: &str) -> String {
 }
 
 pub fn code(text: &str) -> String {
-    let text = without_long_runs(&one_line(text));
+    whole_code(&one_line(text))
+}
+
+/// For one line that must not be cut, such as a command.
+pub fn whole_code(line: &str) -> String {
+    let text = without_long_runs(line);
     let ticks = backticks_beyond(&text, 1);
     let pad = if text.contains('`') || text.is_empty() {
         " "

@@ -20,13 +20,6 @@ const JOBS_OF_A_BIG_MATRIX: u64 = 50;
 /// In the classic styles, further workflows get one line each.
 const WORKFLOWS_IN_FULL: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, clap::ValueEnum, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Md,
-    Json,
-}
-
 /// `page` is the address of the run's page, if there is one.
 pub fn markdown(report: &Report, style: Style, page: Option<&str>, bytes: usize) -> String {
     let links = Links::of_run(&report.run.repo, &report.run.id, page);

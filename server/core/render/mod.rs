@@ -1,6 +1,7 @@
 //! A report as Markdown within a size budget, and the phrases that pages share.
 
 pub mod alert;
+pub mod briefing;
 mod budget;
 mod classic;
 mod comment;
@@ -24,5 +25,5 @@ pub use comment::{Comment, MARKER};
 pub use exclusions::exclude_block;
 pub use inert::web_url;
 pub use links::Links;
-pub use markdown::{COMMENT_BYTES, Format, SUMMARY_BYTES, markdown, of_commit};
+pub use markdown::{COMMENT_BYTES, SUMMARY_BYTES, markdown, of_commit};
 pub use reasons::with_reasons;

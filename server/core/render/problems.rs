@@ -7,7 +7,7 @@ use super::words::{self, count};
 use super::{reasons, story};
 use crate::model::failures::signature::normalise;
 use crate::model::text::clip;
-use crate::report::{CommitSummary, FailedJob, Problem, Report, Verdict};
+use crate::report::{CommitSummary, FailedJob, Problem, Report, Reproduction, Verdict};
 use std::collections::HashSet;
 
 const NAMED_IN_A_LINE: usize = 3;
@@ -105,7 +105,7 @@ impl<'a> ProblemList<'a> {
         }
     }
 
-    /// A problem takes one line, and a second line for its error.
+    /// A problem takes one line, a second for its error, and a third for its command.
     fn item(&self, position: usize) -> String {
         let problems = &self.summary.problems;
         let problem = &problems[position];
@@ -132,15 +132,17 @@ impl<'a> ProblemList<'a> {
         let said_in = problems[..position]
             .iter()
             .position(|earlier| earlier.key == problem.key);
-        match (failures(problem, self.links), said_in) {
-            (None, _) => format!("{first_line}\n"),
-            (Some(_), Some(earlier)) => format!(
-                "{first_line} The error is that of problem {}.\n",
+        let mut lines = match (failures(problem, self.links), said_in) {
+            (None, _) => vec![first_line],
+            (Some(_), Some(earlier)) => vec![format!(
+                "{first_line} The error is that of problem {}.",
                 earlier + 1
-            ),
-            // Two spaces break the line in a check run too, where a newline alone does not.
-            (Some(line), None) => format!("{first_line}  \n    {line}\n"),
-        }
+            )],
+            (Some(line), None) => vec![first_line, line],
+        };
+        lines.extend(problem.reproduce.as_ref().map(how_to_reproduce));
+        // Two spaces break the line in a check run too, where a newline alone does not.
+        lines.join("  \n    ") + "\n"
     }
 
     /// Names the problem's jobs and their workflows.
@@ -213,6 +215,14 @@ impl<'a> ProblemList<'a> {
     }
 }
 
+fn how_to_reproduce(Reproduction { command, .. }: &Reproduction) -> String {
+    if !command.contains('\n') {
+        return format!("To reproduce: {}", inert::whole_code(command));
+    }
+    let block = format!("To reproduce:\n{}", inert::fenced(command).trim_end());
+    block.replace('\n', "\n    ")
+}
+
 fn job_names(jobs: &[&FailedJob], most: usize) -> String {
     words::some_of(
         jobs.iter()
@@ -268,6 +278,13 @@ fn failures(problem: &Problem, links: Links) -> Option<String> {
         (&problem.message, &tests[..], parts.last_mut())
     {
         *last += &format!(": {}", code(message));
+    }
+    if let Some(source) = problem
+        .source
+        .as_ref()
+        .filter(|source| source.url.is_some())
+    {
+        parts.push(link(&code(&source.short_name()), source.url.as_deref()));
     }
     (!parts.is_empty()).then(|| parts.join(" · "))
 }

@@ -273,3 +273,10 @@ pub fn caveats(summary: &CommitSummary, quote: Quote) -> Vec<String> {
     }
     caveats
 }
+
+pub fn retried(summary: &CommitSummary, quote: Quote) -> Option<String> {
+    let names = Vec::from_iter(summary.reports.iter().flat_map(|report| &report.retried));
+    let listed = words::some_of(names.iter().map(|name| quote(name)), 3);
+    let jobs = count(names.len(), "job");
+    (!names.is_empty()).then(|| format!("{jobs} passed only on a retry, so flaky: {listed}"))
+}

@@ -4,7 +4,7 @@ use super::budget::{Draft, Priority};
 use super::inert::{code, link};
 use super::links::Links;
 use super::problems::ProblemList;
-use super::words::{self, count};
+use super::words;
 use super::{gaps, speed, story};
 use crate::model::Standing;
 use crate::report::{CommitSummary, Report};
@@ -33,7 +33,7 @@ pub fn write(draft: &mut Draft, summary: &CommitSummary, details: Details, links
     }
     notes.extend(other_workflows(summary, links));
     notes.extend(speed::lines(&summary.reports));
-    notes.extend(retried(summary));
+    notes.extend(story::retried(summary, code).map(|sentence| format!("🔁 {sentence}")));
     notes.truncate(MAX_NOTES - 1);
     notes.extend(closing(summary, links));
 
@@ -105,21 +105,6 @@ fn other_workflows(summary: &CommitSummary, links: Links) -> Vec<String> {
         .into_iter()
         .filter(|line| !line.is_empty())
         .collect()
-}
-
-fn retried(summary: &CommitSummary) -> Option<String> {
-    let names: Vec<&String> = summary
-        .reports
-        .iter()
-        .flat_map(|report| &report.retried)
-        .collect();
-    let listed = words::some_of(names.iter().map(|name| code(name)), 3);
-    (!names.is_empty()).then(|| {
-        format!(
-            "🔁 {} passed only on a retry, so flaky: {listed}",
-            count(names.len(), "job")
-        )
-    })
 }
 
 /// The last line: the wall time, if the heading had no room for it, and a link to the full report.

@@ -4,7 +4,8 @@ use super::problems::{self, culprits};
 use super::speed::{holdups, slowdowns};
 use super::{
     Change, Clearance, Culprit, FailedJob, Gap, GapReason, Group, History, Holdup, Matrix, Problem,
-    Section, Slowdown, Usual, Verdict, breakdown, changes, clearance, verdicts,
+    Reproduction, Section, Slowdown, SourceSite, Usual, Verdict, breakdown, changes, clearance,
+    verdicts,
 };
 use crate::model::{Config, Gate, Job, PastRun, Planned, Rerun, Run, Standing, Status, Totals};
 use serde::{Deserialize, Serialize};
@@ -101,6 +102,12 @@ impl Report {
                 .as_ref()
                 .map(|plan| plan.followed_by(&matrix.digest.outcomes)),
         };
+        for problem in &mut report.problems {
+            let indexes = problem.runs.iter().flat_map(|part| &part.indexes);
+            problem.reproduce =
+                Reproduction::of(indexes.map(|&index| &matrix.jobs[index].job), config);
+        }
+        report.link_sources(SourceSite::of_run(&matrix.run).as_ref());
         report.gaps = clearance::gaps_of(&report, matrix, history);
         report.clearance = Clearance::of(&report.gaps);
         let skipped = report
@@ -109,6 +116,15 @@ impl Report {
             .filter(|gap| gap.why == GapReason::Skipped);
         report.held_back = skipped.map(|gap| gap.count).sum();
         report
+    }
+
+    pub fn link_sources(&mut self, site: Option<&SourceSite>) {
+        for problem in &mut self.problems {
+            problem.source = problem
+                .source
+                .take()
+                .map(|line| line.linked(site, &self.run));
+        }
     }
 
     pub fn standing(&self) -> Standing {

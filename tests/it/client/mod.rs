@@ -2,6 +2,7 @@
 
 pub mod action;
 pub mod caches;
+pub mod checkout;
 pub mod exec;
 pub mod help;
 pub mod in_job;
@@ -10,3 +11,4 @@ pub mod other_systems;
 pub mod published;
 pub mod recipes;
 pub mod replies;
+pub mod terminal;

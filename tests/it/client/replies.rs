@@ -50,7 +50,7 @@ async fn text_from_a_log_gives_no_command_to_a_runner_or_a_terminal() {
         ADMIN,
     ];
     for args in [&show[..], &["summarize", "-"]] {
-        for format in ["md", "json"] {
+        for format in ["text", "md", "json"] {
             let args = [args, &["--format", format]].concat();
             let printed = stdout(cli(&args, &[], run.to_string().as_bytes()));
             has(&printed, &["one", "two", "three", "four"]);

@@ -85,6 +85,31 @@ async fn readers_of_one_address_share_the_work_but_never_another_s_answer() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn agents_take_turns_like_other_readers() {
+    let app = TestApp::start(Mode::NoGitHub).await;
+    app.upload(passed(REPO, 1)).await;
+    app.settle().await;
+    let holder = hold(&app, "lock table jobs").await;
+    let ask = |_| {
+        crate::agents::post(&app, "run_report", json!({"repo": REPO, "run": 1}))
+            .bearer_auth(ADMIN)
+            .send()
+    };
+    let the_others = async {
+        let reading =
+            "pg_stat_activity where datname = current_database() and wait_event = 'relation'";
+        until("both turns", async || app.count(reading).await >= 2).await;
+        assert_eq!(app.status("/api/v1/repos", Some(ADMIN)).await, 200);
+        assert_eq!(app.count(reading).await, 2);
+        drop(holder);
+    };
+    let (answers, ()) = tokio::join!(join_all((0..20).map(ask)), the_others);
+    for answer in answers {
+        has(&answer.unwrap().text().await.unwrap(), &["1 job passed"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_repository_is_deleted_cleanly_while_an_upload_holds_its_run() {
     let app = TestApp::start(Mode::NoGitHub).await;
     app.upload(passed(REPO, 1)).await;

@@ -240,6 +240,15 @@ async fn slow_clients_and_busy_tokens_are_bounded() {
         ),
         (2, 200)
     );
+    let tool = crate::agents::post(&app, "incidents", json!({"repo": REPO}));
+    assert_eq!(
+        tool.bearer_auth(token.trim())
+            .send()
+            .await
+            .unwrap()
+            .status(),
+        429
+    );
 
     has(
         &std::io::read_to_string(slow_body).unwrap(),

@@ -73,6 +73,7 @@ async fn each_failure_gets_its_verdict_and_a_flaky_job_with_a_new_error_is_new()
         app.text(&format!("{R}/runs/5/report?format=md&style=brief"))
             .await
             .replace(&app.server.url, "https://lens.example")
+            .replace(&app.github.url, "https://github.example")
     );
     let flaky = app.get(&format!("{R}/flaky")).await;
     let found = flaky["items"]

@@ -108,7 +108,13 @@ async fn in_turn(app: &Arc<App>, request: Request, next: Next) -> Result<Respons
 }
 
 fn is_for_a_page(uri: &Uri) -> bool {
-    let for_programs = ["/api/", "/webhooks/", "/readyz", "/metrics"];
+    let for_programs = [
+        "/api/",
+        crate::mcp::PATH,
+        "/webhooks/",
+        "/readyz",
+        "/metrics",
+    ];
     !for_programs
         .iter()
         .any(|prefix| uri.path().starts_with(prefix))

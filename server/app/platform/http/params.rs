@@ -26,9 +26,9 @@ impl RepoPath {
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// The `next` of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
     /// Default 50, at most 500.
-    limit: Option<u32>,
+    pub limit: Option<u32>,
 }
 
 impl Paging {

@@ -14,6 +14,10 @@ pub enum ReaderGroup {
 }
 
 impl ReaderGroup {
+    pub fn of_repo(name: &str) -> Self {
+        Self::Repo(name.to_lowercase())
+    }
+
     /// `None` for a request that takes no turn.
     pub fn of(request: &Request) -> Option<Self> {
         if !request.method().is_safe() {
@@ -34,7 +38,7 @@ impl ReaderGroup {
             _ => {
                 let name = format!("{owner}/{name}");
                 let name = percent_encoding::percent_decode_str(&name).decode_utf8_lossy();
-                Some(Self::Repo(name.to_lowercase()))
+                Some(Self::of_repo(&name))
             }
         }
     }

@@ -41,6 +41,11 @@ impl Readers {
         }
     }
 
+    /// The turn lasts until the result is dropped.
+    pub async fn take_turn(&self, group: ReaderGroup) -> impl Send {
+        self.turns.take(group).await
+    }
+
     pub async fn answer(
         &self,
         group: ReaderGroup,
@@ -50,7 +55,7 @@ impl Readers {
     ) -> Result<Response> {
         let key = RequestKey::of(viewer, &request);
         let in_turn = async {
-            let _turn = self.turns.take(group.clone()).await;
+            let _turn = self.take_turn(group.clone()).await;
             let (parts, body) = next.run(request).await.into_parts();
             let bytes = to_bytes(body, usize::MAX)
                 .await

@@ -133,6 +133,7 @@ impl<'a> Card<'a> {
             .map(|url| Cell::new("Log").to(url))
             .into_iter()
             .collect();
+        more.extend(problem.source.as_ref().and_then(Cell::source));
         let selected = Params::default()
             .with("problem", &problem.key)
             .link("job-list");
@@ -166,15 +167,8 @@ impl<'a> Card<'a> {
         let mut sentences = story::sentences(problem, summary, words::unquoted, &reasons::Plain);
         let owners = words::some_of(problem.owners.iter().cloned(), NAMED_IN_THE_TITLE);
         sentences.extend((!owners.is_empty()).then(|| format!("Owned by {owners}.")));
-        let tone = match problem.verdict {
-            Verdict::Unknown => Tone::Warning,
-            verdict if Tone::of_verdict(verdict, summary.is_of_a_base_branch()) == Tone::Failed => {
-                Tone::Failed
-            }
-            _ => Tone::Neutral,
-        };
-        let verdict = story::has_history(&summary.problems)
-            .then(|| Cell::new(reasons::whose(problem.verdict, summary)).class(tone.class()));
+        let verdict =
+            story::has_history(&summary.problems).then(|| verdict_chip(problem.verdict, summary));
         Self {
             id,
             problem,
@@ -196,6 +190,17 @@ impl<'a> Card<'a> {
     fn error_line(&self) -> Option<&str> {
         self.problem.error.as_ref()?.line.as_deref()
     }
+}
+
+fn verdict_chip(verdict: Verdict, summary: &CommitSummary) -> Cell {
+    let tone = match verdict {
+        Verdict::Unknown => Tone::Warning,
+        _ if Tone::of_verdict(verdict, summary.is_of_a_base_branch()) == Tone::Failed => {
+            Tone::Failed
+        }
+        _ => Tone::Neutral,
+    };
+    Cell::new(reasons::whose(verdict, summary)).class(tone.class())
 }
 
 fn mark_link(summary: &CommitSummary, problem: &Problem) -> Option<Cell> {

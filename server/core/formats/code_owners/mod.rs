@@ -3,24 +3,12 @@
 mod expressions;
 mod globs;
 
+use crate::model::failures::location::possible_paths;
 use crate::model::text::built_in;
 use expressions::Expressions;
 use globs::Globs;
 use regex::Regex;
 use std::sync::LazyLock;
-
-/// The work of matching grows steeply with the depth of a path.
-const MAX_DEPTH: usize = 32;
-/// Files in such folders are not the repository's, even if the rest of their path looks like it.
-const FOREIGN_FOLDERS: [&str; 7] = [
-    "/usr/include/",
-    "/usr/lib",
-    "/usr/local/",
-    "/site-packages/",
-    "/node_modules/",
-    "/.cargo/",
-    "/Program Files",
-];
 
 /// How a file writes its patterns.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -80,27 +68,7 @@ impl CodeOwners {
 
     /// `checkout` is the name of the folder that CI usually clones the repository into.
     pub fn of(&self, printed: &str, checkout: &str) -> Vec<String> {
-        let path = printed.replace('\\', "/");
-        if FOREIGN_FOLDERS.iter().any(|folder| path.contains(folder)) {
-            return Vec::new();
-        }
-        let parts: Vec<&str> = path
-            .split('/')
-            .filter(|part| !matches!(*part, "" | "." | ".."))
-            .collect();
-        let parts = &parts[parts.len().saturating_sub(MAX_DEPTH)..];
-        let is_absolute = path.starts_with('/') || path.get(1..3) == Some(":/");
-        let starts = match parts
-            .iter()
-            .position(|part| part.eq_ignore_ascii_case(checkout))
-        {
-            _ if !is_absolute => 0..1,
-            // GitHub's runners have two folders of that name, one within the other.
-            Some(at) if parts.get(at + 1) == Some(&parts[at]) => at + 2..at + 3,
-            Some(at) => at + 1..at + 2,
-            None => 0..parts.len(),
-        };
-        let paths: Vec<String> = starts.map(|start| parts[start..].join("/")).collect();
+        let paths = possible_paths(printed, checkout);
         let owners = self.expressions.owners_of(&paths);
         if owners.is_empty() {
             self.globs.owners_of(&paths)

@@ -8,6 +8,7 @@ pub mod pattern;
 pub mod preview;
 pub mod prices;
 mod probes;
+mod reproduce;
 pub mod tagging;
 
 use super::{ErrorKind, InputError, Job, JobError, RUNNER, Run, Tags, limits, text};
@@ -17,6 +18,7 @@ use owner_rule::OwnerRule;
 use pattern::{Expression, Globs, NamePattern};
 use prices::Prices;
 use probes::Probes;
+use reproduce::ReproduceRule;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use toml::Spanned;
@@ -40,6 +42,7 @@ pub struct Config {
     pub projects: Vec<Project>,
     pub errors: Vec<ErrorRule>,
     pub prices: Prices,
+    reproduce: Vec<ReproduceRule>,
     /// Not from the file: the tags whose values the server has found never to recur.
     #[serde(skip)]
     pub one_off_tags: Vec<String>,
@@ -233,6 +236,11 @@ impl Config {
 
     pub fn price_of_a_minute(&self, runner: Option<&str>) -> Option<f64> {
         Some(self.prices.of_a_minute.get(runner?)?.0)
+    }
+
+    /// The command that runs the job on one's own machine, from the first rule that fits.
+    pub fn command_for(&self, job: &Job) -> Option<String> {
+        self.reproduce.iter().find_map(|rule| rule.command_for(job))
     }
 
     pub fn ignores_job(&self, name: &str) -> bool {

@@ -28,7 +28,7 @@ struct Written {
     tags: Vec<JobSelector>,
 }
 
-fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
     let values = match toml::Value::deserialize(input)? {

@@ -87,6 +87,11 @@ fn idle_rules_on_tags(config: &Config, jobs: &[Job]) -> Vec<String> {
             idle.push(format!("[plan] always, entry {},", position + 1));
         }
     }
+    for (position, rule) in config.reproduce.iter().enumerate() {
+        if !jobs.iter().any(|job| rule.command_for(job).is_some()) {
+            idle.push(format!("[[reproduce]] entry {}", position + 1));
+        }
+    }
     // A project with no jobs is still useful if another project depends on it.
     for project in &config.projects {
         let mut dependencies = config.projects.iter().flat_map(|other| &other.depends_on);

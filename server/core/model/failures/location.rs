@@ -12,6 +12,19 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// The work of matching CODEOWNERS grows steeply with the depth of a path.
+const MAX_DEPTH: usize = 32;
+/// Files in such folders are not the repository's, even if the rest of their path looks like it.
+const FOREIGN_FOLDERS: [&str; 7] = [
+    "/usr/include/",
+    "/usr/lib",
+    "/usr/local/",
+    "/site-packages/",
+    "/node_modules/",
+    "/.cargo/",
+    "/Program Files",
+];
+
 #[derive(Debug, PartialEq)]
 pub struct Location<'a> {
     /// As it was printed.
@@ -20,7 +33,7 @@ pub struct Location<'a> {
 }
 
 impl<'a> Location<'a> {
-    fn first_in(text: &'a str) -> Option<Self> {
+    pub fn first_in(text: &'a str) -> Option<Self> {
         let (_, [file, line]) = PLACE.captures(text)?.extract();
         Some(Self {
             file,
@@ -34,6 +47,36 @@ impl<'a> Location<'a> {
         let after_it = || Some(error.excerpt.as_deref()?.split_once(line)?.1);
         Self::first_in(line).or_else(|| after_it()?.lines().take(3).find_map(Self::first_in))
     }
+}
+
+/// The paths in the repository that a printed path may stand for. `checkout` is the name of the
+/// folder that CI usually clones the repository into.
+pub fn possible_paths(printed: &str, checkout: &str) -> Vec<String> {
+    let path = printed.replace('\\', "/");
+    if FOREIGN_FOLDERS.iter().any(|folder| path.contains(folder)) {
+        return Vec::new();
+    }
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            name => parts.push(name),
+        }
+    }
+    let parts = &parts[parts.len().saturating_sub(MAX_DEPTH)..];
+    let is_absolute = path.starts_with('/') || path.get(1..3) == Some(":/");
+    let starts = match parts
+        .iter()
+        .position(|part| part.eq_ignore_ascii_case(checkout))
+    {
+        _ if !is_absolute => 0..1,
+        // GitHub's runners have two folders of that name, one within the other.
+        Some(at) if parts.get(at + 1) == Some(&parts[at]) => at + 2..at + 3,
+        Some(at) => at + 1..at + 2,
+        None => 0..parts.len(),
+    };
+    starts.map(|start| parts[start..].join("/")).collect()
 }
 
 #[cfg(test)]

@@ -3,15 +3,19 @@
 
 mod causes;
 pub mod culprits;
+pub mod reproduction;
 pub mod selections;
+pub mod source;
 
 use super::{Condition, Culprit, Evidence, FailedJob, Matrix, Verdict};
 use crate::model::failures::signature::Signature;
 use crate::model::text::fingerprint;
-use crate::model::{Failure, Job, JobError, RunId, Status, TestFailure};
+use crate::model::{Failure, Job, JobError, Location, RunId, Status, TestFailure};
 use indexmap::{IndexMap, IndexSet};
+use reproduction::Reproduction;
 use selections::Selection;
 use serde::{Deserialize, Serialize};
+use source::SourceLine;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use utoipa::ToSchema;
@@ -54,6 +58,12 @@ pub struct Problem {
     pub presumed: usize,
     /// The address of a log that shows the problem.
     pub url: Option<String>,
+    /// The line that the error, or else the first test's message, points at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceLine>,
+    /// Present if the config has a command for one of the jobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduce: Option<Reproduction>,
     pub jobs: Vec<String>,
     /// The owners of those jobs.
     #[serde(default)]
@@ -123,6 +133,8 @@ impl Problem {
         self.unselected += other.unselected;
         self.more_failures = self.more_failures.max(other.more_failures);
         self.presumed += other.presumed;
+        let commands = self.reproduce.take().into_iter().chain(other.reproduce);
+        self.reproduce = commands.reduce(Reproduction::cheaper);
         self.owners = super::owners::distinct(self.owners.drain(..).chain(other.owners));
         self.jobs.extend(other.jobs);
         self.runs.extend(other.runs);
@@ -356,7 +368,13 @@ fn describe(matrix: &Matrix, key: i64, verdict: Verdict, members: &[Member]) -> 
     };
     let test = |(name, message): (&str, Option<&str>)| TestFailure::new(name, message);
     let without_error = members.iter().filter(|member| member.failures.is_empty());
+    let location = match &error {
+        Some(error) => Location::of(error),
+        None => lead.and_then(|test| Location::first_in(test.excerpt?)),
+    };
     Problem {
+        source: location.and_then(|location| SourceLine::at(location, &matrix.run)),
+        reproduce: None,
         key: format!("{key:016x}"),
         verdict,
         evidence: Evidence::NO_HISTORY,
