@@ -6,6 +6,7 @@ use crate::access::viewer::Viewer;
 use crate::http::reader_group::ReaderGroup;
 use crate::http::{HttpError, Result};
 use crate::repos::Repo;
+use axum::http::StatusCode;
 use futures_util::future::BoxFuture;
 use matrixlens_core::model::RepoName;
 use rmcp::model::{JsonObject, ToolAnnotations};
@@ -102,7 +103,14 @@ async fn call<T: Tool>(caller: Caller, arguments: JsonObject) -> Result<Value> {
         )
     };
     let UpToDate(repo) = UpToDate::named(app, viewer, &name).await?;
-    let answer = own.call(&caller, repo).await?;
+    let answer = own.call(&caller, repo).await.map_err(|mut refusal| {
+        // An agent must not take this for a lack of access.
+        if refusal.status == StatusCode::NOT_FOUND {
+            refusal.detail =
+                format!("{name} has no results for that. Check the name or the number.");
+        }
+        refusal
+    })?;
     serde_json::to_value(Marked {
         about_this_answer: UNTRUSTED_TEXT,
         answer,

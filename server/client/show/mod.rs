@@ -192,17 +192,13 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 fn say_what_was_found(subject: &Subject, state: &State, checkout: &Checkout) {
-    let other_commit = state.sha().filter(|_| !state.is_of_commit(&checkout.head));
-    let other_commit = other_commit.map(|sha| {
+    output::tell(format!("Found {} in {}.", subject.name, subject.repo));
+    if let Some(sha) = state.sha()
+        && !state.is_of_commit(&checkout.head)
+    {
         let [theirs, ours] = [sha, &*checkout.head].map(words::short_sha);
-        format!(". It ran for {theirs}, and you are at {ours}")
-    });
-    output::tell(format!(
-        "Found {} in {}{}.",
-        subject.name,
-        subject.repo,
-        other_commit.unwrap_or_default()
-    ));
+        output::tell(format!("It ran for {theirs}, and you are at {ours}."));
+    }
 }
 
 impl<'a> Search<'a> {

@@ -17,9 +17,9 @@ const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const RED: Style = AnsiColor::Red.on_default();
-const YELLOW: Style = AnsiColor::Yellow.on_default();
+// Yellow and cyan cannot be read on a light background.
 const GREEN: Style = AnsiColor::Green.on_default();
-const CYAN: Style = AnsiColor::Cyan.on_default();
+const MAGENTA: Style = AnsiColor::Magenta.on_default();
 
 const INDENT: &str = "    ";
 const LINES_AFTER_THE_ERROR: usize = 6;
@@ -46,12 +46,12 @@ pub fn print(briefing: &Briefing) -> Result<()> {
     let mut screen = Screen::of_stdout();
     let (sign, colour) = match briefing.clearance {
         Clearance::Blocked => ("✗ ", RED),
-        Clearance::Incomplete => ("! ", YELLOW),
-        Clearance::Pending => ("… ", YELLOW),
+        Clearance::Incomplete => ("! ", MAGENTA),
+        Clearance::Pending => ("… ", MAGENTA),
         Clearance::Clear if briefing.leave_alone.is_empty() => ("✓ ", GREEN),
-        Clearance::Clear => ("! ", YELLOW),
+        Clearance::Clear => ("! ", MAGENTA),
     };
-    let headline = screen.paint(colour.bold(), &briefing.headline);
+    let headline = screen.paint(BOLD, &briefing.headline);
     screen.paragraph(&screen.paint(colour.bold(), sign), &headline);
     if let Some(merging) = &briefing.merging {
         screen.paragraph("  ", &screen.paint(PLAIN, merging));
@@ -98,13 +98,13 @@ fn write_notes(screen: &mut Screen, briefing: &Briefing) {
 fn write_problem(screen: &mut Screen, problem: &BriefProblem, number: usize) {
     let (of_verdict, of_error) = match problem.verdict {
         Verdict::New => (RED, RED),
-        Verdict::Unknown => (YELLOW, RED),
-        Verdict::Known | Verdict::Flaky | Verdict::Infrastructure => (CYAN, PLAIN),
+        Verdict::Unknown => (MAGENTA, RED),
+        Verdict::Known | Verdict::Flaky | Verdict::Infrastructure => (GREEN, PLAIN),
     };
     let whose = problem
         .whose
         .as_ref()
-        .map(|whose| screen.paint(of_verdict.bold(), &format!("{whose}: ")));
+        .map(|whose| screen.paint(of_verdict, &format!("{whose}: ")));
     let title = whose.unwrap_or_default() + &screen.paint(BOLD, &problem.scope);
     screen.paragraph(&format!("{number:>2}. "), &title);
     if let Some(explanation) = &problem.explanation {
@@ -146,7 +146,16 @@ fn write_log_text(screen: &mut Screen, text: &LogText, colour: Style) {
         None => (&[][..], &lines[..]),
     };
     write_excerpt(screen, before);
-    if let Some(error) = error {
+    let only_names_a_test = |error: &str| {
+        lines.is_empty()
+            && text
+                .failed_tests
+                .iter()
+                .any(|test| error.contains(&test.name) && test.message.is_some())
+    };
+    if let Some(error) = error
+        && !only_names_a_test(error)
+    {
         let doubt = if text.error_is_a_guess {
             "A guess at the error: "
         } else {

@@ -88,6 +88,40 @@ async fn a_terminal_gets_colour_and_links_and_a_pipe_gets_neither() {
 }
 
 #[test]
+fn a_long_command_of_several_lines_arrives_whole_in_markdown() {
+    use pulldown_cmark::{Event, Parser, Tag};
+    let folder = open_dir();
+    let config = folder.path().join("config.toml");
+    // As an editor on Windows saves it.
+    std::fs::write(
+        &config,
+        "\u{feff}[[reproduce]]\r\ncommand = '''\r\ncd build\r\n  make {x}\r\n'''",
+    )
+    .unwrap();
+    let value = format!("@all <b> {}", "x".repeat(400));
+    let run = json!({"repo": REPO, "id": 1, "jobs": [{"name": "a", "status": "failed", "tags": {"x": value}}]});
+    let args = [
+        "summarize",
+        "-",
+        "--style",
+        "brief",
+        "--config",
+        config.to_str().unwrap(),
+    ];
+    let markdown = stdout(cli(&args, &[], run.to_string().as_bytes()));
+    let events = Parser::new(&markdown)
+        .skip_while(|event| !matches!(event, Event::Start(Tag::CodeBlock(_))));
+    let code = events.skip(1).map_while(|event| match event {
+        Event::Text(text) => Some(text.to_string()),
+        _ => None,
+    });
+    assert_eq!(
+        code.collect::<String>(),
+        format!("cd build\n  make '{value}'\n")
+    );
+}
+
+#[test]
 fn bash_completes_commands_flags_and_values() {
     let complete = |line: &str| {
         let script = format!(

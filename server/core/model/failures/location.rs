@@ -30,6 +30,8 @@ pub struct Location<'a> {
     /// As it was printed.
     pub file: &'a str,
     pub line: u32,
+    /// The text begins with the place, as a compiler's or a linter's message does.
+    pub is_at_the_start: bool,
 }
 
 impl<'a> Location<'a> {
@@ -38,6 +40,7 @@ impl<'a> Location<'a> {
         Some(Self {
             file,
             line: line.parse().ok()?,
+            is_at_the_start: text.starts_with(file),
         })
     }
 
@@ -97,7 +100,8 @@ mod tests {
                 excerpt: Some(text.to_owned()),
                 ..JobError::default()
             };
-            assert_eq!(Location::of(&error), Some(Location { file, line: 12 }));
+            let found = Location::of(&error).unwrap();
+            assert_eq!((found.file, found.line), (file, 12));
         }
         assert_eq!(
             Location::first_in("cannot reach https://example.com:443"),

@@ -10,8 +10,6 @@ use serde::{Deserialize, Serialize};
 const BUILD_FOLDERS: [&str; 2] = ["build", "CMakeFiles"];
 /// CMake fetches other projects into this folder, wherever it lies.
 const DEPENDENCIES: &str = "_deps";
-/// The tools of these languages print a file's name without its folder.
-const PRINTED_WITHOUT_FOLDER: [&str; 4] = [".go", ".java", ".kt", ".scala"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct SourceLine {
@@ -42,17 +40,31 @@ impl SourceLine {
     }
 
     /// `None` unless we can tell which of the repository's files is meant.
-    pub(super) fn at(Location { file, line }: Location, run: &Run) -> Option<Self> {
+    pub(super) fn at(
+        Location {
+            file,
+            line,
+            is_at_the_start,
+        }: Location,
+        run: &Run,
+    ) -> Option<Self> {
         let checkout = run.repo.as_str().rsplit('/').next()?;
         let possible = possible_paths(file, checkout);
         let is_fetched = file.split(['/', '\\']).any(|folder| folder == DEPENDENCIES);
         if possible.is_empty() || is_fetched || line == 0 {
             return None;
         }
+        // Stack traces, assertions and Go's tests print a file's name without its folder.
+        let may_lack_its_folder =
+            !file.contains(['/', '\\']) && (!is_at_the_start || file.ends_with(".go"));
+        let is_built = |path: &str| {
+            path.split_once('/')
+                .is_some_and(|(folder, _)| BUILD_FOLDERS.contains(&folder))
+        };
         let changed = run.changed_files.as_deref().unwrap_or_default();
         let file = match (changed_file(file, changed), &possible[..]) {
             (Some(changed), _) => changed,
-            (None, [only]) if !is_doubtful(only) => only,
+            (None, [only]) if !may_lack_its_folder && !is_built(only) => only,
             (None, _) => return None,
         };
         Some(Self {
@@ -80,15 +92,6 @@ impl SourceLine {
     }
 }
 
-fn is_doubtful(path: &str) -> bool {
-    match path.split_once('/') {
-        Some((folder, _)) => BUILD_FOLDERS.contains(&folder),
-        None => PRINTED_WITHOUT_FOLDER
-            .iter()
-            .any(|ending| path.ends_with(ending)),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -101,7 +104,7 @@ mod tests {
             changed_files: Some(vec!["pkg/sum_test.go".to_owned(), "include/a.h".to_owned()]),
             ..Run::default()
         };
-        let source = SourceLine::at(Location { file, line: 7 }, &run)?;
+        let source = SourceLine::at(Location::first_in(&format!("{file}:7: no")).unwrap(), &run)?;
         source.linked(SourceSite::of_run(&run).as_ref(), &run).url
     }
 
@@ -113,6 +116,7 @@ mod tests {
             ("/builds/acme/widgets/build/../src/b.cc", "src/b.cc"),
             ("/workspace/include/a.h", "include/a.h"),
             ("sum_test.go", "pkg/sum_test.go"),
+            ("b.cc", "b.cc"),
         ] {
             let expected = format!("https://gitlab.example.com/acme/widgets/-/blob/abc/{path}#L7");
             assert_eq!(address(printed), Some(expected));
@@ -126,6 +130,7 @@ mod tests {
             "/w/widgets/build/gen.h",
             "/opt/src/b.cc",
             "io_test.go",
+            "libevent: http.c",
             "_deps/x/include/a.h",
         ] {
             assert_eq!(address(printed), None, "{printed}");
