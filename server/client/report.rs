@@ -106,6 +106,18 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
+fn read_cache_counts(file: &[u8]) -> Result<Cache> {
+    let statistics = text::decode(file);
+    let counts = cache::read(&statistics)?;
+    if counts == Cache::default() && cache::is_of_an_unused_server(&statistics) {
+        output::warn(
+            "sccache has seen no compilation. It forgets its counts after ten idle minutes, \
+             unless SCCACHE_IDLE_TIMEOUT is 0",
+        );
+    }
+    Ok(counts)
+}
+
 /// A step that may fail leaves its job's status as it was, so only the reports show the failure.
 fn shows_a_hidden_failure(job: &Job, reports: &Reports) -> bool {
     let has_failed_tests = job.tests.as_ref().is_some_and(|tests| tests.failed > 0);
@@ -155,19 +167,9 @@ impl Args {
 
     pub(super) fn add_reports(&self, job: &mut Job, earlier: &EarlierFiles) -> Result<Reports> {
         let strictness = self.strictness;
-        let counts = strictness.read(self.cache.as_deref(), |file| {
-            cache::read(&text::decode(file))
-        })?;
-        if let Some(path) = &self.cache
-            && counts == Some(Cache::default())
-        {
-            output::warn(format!(
-                "{} counts no compilation. sccache forgets its counts after ten idle minutes, \
-                 unless SCCACHE_IDLE_TIMEOUT is 0",
-                path.display()
-            ));
-        }
-        job.cache = counts.or(job.cache);
+        job.cache = strictness
+            .read(self.cache.as_deref(), read_cache_counts)?
+            .or(job.cache);
         job.targets = strictness
             .read(self.ninja_log.as_deref(), |file| {
                 ninja::read(&text::decode(file))

@@ -50,7 +50,7 @@ fn cache_statistics() {
             json!({"hits": expected["hits"], "misses": expected["misses"]})
         };
         assert_eq!(
-            (&job["cache"], warnings.is_empty()),
+            (&job["cache"], !warnings.contains(&file)),
             (&wanted, !wanted.is_null()),
             "{file}"
         );

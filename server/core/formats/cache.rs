@@ -65,6 +65,14 @@ pub fn read(text: &str) -> Result<Cache, FormatError> {
     Err(FormatError("found no sccache or ccache statistics".into()))
 }
 
+/// Whether these are the statistics of an sccache server that no compiler has called.
+pub fn is_of_an_unused_server(text: &str) -> bool {
+    match json_in(text) {
+        Some(json) => json["stats"]["compile_requests"] == 0,
+        None => text_counts(text).get("compile requests") == Some(&0),
+    }
+}
+
 fn json_in(text: &str) -> Option<Value> {
     let lines: Vec<_> = lines(text)
         .map(plain_line)

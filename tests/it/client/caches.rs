@@ -111,6 +111,6 @@ fn statistics_without_a_compilation_get_a_warning() {
     let output = machine.shell(&format!("sccache --show-stats > counts; {report}"));
     has(
         &String::from_utf8_lossy(&output.stderr),
-        &["warning: counts", "SCCACHE_IDLE_TIMEOUT"],
+        &["warning: sccache", "SCCACHE_IDLE_TIMEOUT"],
     );
 }
