@@ -69,7 +69,7 @@ pub fn read(text: &str) -> Result<Cache, FormatError> {
 pub fn is_of_an_unused_server(text: &str) -> bool {
     match json_in(text) {
         Some(json) => json["stats"]["compile_requests"] == 0,
-        None => text_counts(text).get("compile requests") == Some(&0),
+        None => lines(text).any(|line| line.split_whitespace().eq(["Compile", "requests", "0"])),
     }
 }
 

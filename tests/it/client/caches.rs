@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use std::process::{Command, Output};
 
 /// One miss, and then one hit.
-pub const SCCACHE_BUILD: &str = "sccache cc -c a.c && sccache cc -c a.c";
+pub const SCCACHE_BUILD: &str = "sccache cc -c a.c; sccache cc -c a.c";
 
 /// A folder with a source file, and caches and an sccache server of its own.
 pub struct Machine {

@@ -176,8 +176,11 @@ pub fn free_address() -> std::net::SocketAddr {
     static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
     loop {
         let port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
-        if let Ok(listener) = std::net::TcpListener::bind(("127.0.0.1", port)) {
-            return listener.local_addr().unwrap();
+        // A child that another test is just starting would inherit a listening socket for a moment.
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).unwrap();
+        if socket.bind(([127, 0, 0, 1], port).into()).is_ok() {
+            return socket.local_addr().unwrap();
         }
     }
 }
