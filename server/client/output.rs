@@ -2,20 +2,19 @@
 //! terminal nor give a command to the CI runner that reads our output.
 
 use anyhow::Result;
+use matrixlens_core::model::text::built_in;
 use regex::Regex;
 use std::io::Write;
 use std::sync::LazyLock;
 
 /// GitHub and Gitea obey `::name::` at the start of a line. GitHub, Azure Pipelines and TeamCity
 /// obey `##[`, `##vso[` and `##teamcity[` anywhere in a line.
-static RUNNER_COMMANDS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [r"(?m)^(\s*:)(:.*::)", r"(#)(#[a-zA-Z]*\[)"]
-        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-});
+static RUNNER_COMMANDS: LazyLock<[Regex; 2]> =
+    LazyLock::new(|| [r"(?m)^(\s*:)(:.*::)", r"(#)(#[a-zA-Z]*\[)"].map(built_in));
 
 /// Writes a result.
 pub fn print(text: &str) -> Result<()> {
-    print_styled(&without_controls(text))
+    print_styled(&without_obeyed_controls(text))
 }
 
 /// Writes a result whose only control characters are our own.
@@ -38,7 +37,7 @@ pub fn print_json(json: &str) -> Result<()> {
 
 /// Writes a message. If nobody can read it, the command goes on all the same.
 pub fn tell(message: impl std::fmt::Display) {
-    let message = without_runner_commands(&without_controls(&message.to_string()));
+    let message = without_runner_commands(&without_obeyed_controls(&message.to_string()));
     let _ = writeln!(std::io::stderr(), "{message}");
 }
 
@@ -58,7 +57,7 @@ fn is_obeyed(character: char) -> bool {
     character.is_control() && !matches!(character, '\n' | '\t')
 }
 
-fn without_controls(text: &str) -> String {
+fn without_obeyed_controls(text: &str) -> String {
     text.replace(is_obeyed, " ")
 }
 

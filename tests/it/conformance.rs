@@ -49,8 +49,19 @@ fn cache_statistics() {
         } else {
             json!({"hits": expected["hits"], "misses": expected["misses"]})
         };
+        let is_unused_sccache =
+            file.contains("/sccache") && wanted == json!({"hits": 0, "misses": 0});
+        if is_unused_sccache {
+            assert_eq!(
+                (&job["cache"], warnings.lines().count()),
+                (&wanted, 1),
+                "{file}"
+            );
+            has(&warnings, &["sccache has seen no compilation"]);
+            continue;
+        }
         assert_eq!(
-            (&job["cache"], !warnings.contains(&file)),
+            (&job["cache"], warnings.is_empty()),
             (&wanted, !wanted.is_null()),
             "{file}"
         );

@@ -108,6 +108,15 @@ impl Service {
         }
     }
 
+    /// The address of the repository's page. `None` if we do not know its forge's site.
+    fn page_at_forge(&self, repo: &Repo) -> Option<String> {
+        let site = match self.forge_of(repo) {
+            Forge::GitHub => &self.forges.github.site.web_url,
+            Forge::Gitea => self.forges.gitea.web_url.as_ref()?,
+        };
+        Some(format!("{}/{}", site.trim_end_matches('/'), repo.name))
+    }
+
     /// Whether the forge's own CI made this run. `None` for an upload that gives no address to tell by.
     pub fn ran_at_forge(&self, repo: &Repo, run: &Run) -> Option<bool> {
         if run.origin == Origin::Forge {
@@ -116,11 +125,7 @@ impl Service {
         if run.id.parse::<ForgeRunId>().is_err() {
             return Some(false);
         }
-        let site = match self.forge_of(repo) {
-            Forge::GitHub => &self.forges.github.site.web_url,
-            Forge::Gitea => self.forges.gitea.web_url.as_ref()?,
-        };
-        let runs = format!("{}/{}/actions/runs/", site.trim_end_matches('/'), repo.name);
+        let runs = format!("{}/actions/runs/", self.page_at_forge(repo)?);
         Some(
             run.url
                 .as_ref()?
@@ -132,16 +137,14 @@ impl Service {
     /// Where the files that the run has tested can be read.
     pub fn source_site(&self, repo: &Repo, run: &Run) -> Option<SourceSite> {
         let at_forge = || {
-            let (site, files) = match self.forge_of(repo) {
-                _ if !repo.uses_forge || repo.name.is_demo() => return None,
-                Forge::GitHub => (&self.forges.github.site.web_url, "blob"),
-                Forge::Gitea => (self.forges.gitea.web_url.as_ref()?, "src/commit"),
+            if !repo.uses_forge || repo.name.is_demo() {
+                return None;
+            }
+            let files = match self.forge_of(repo) {
+                Forge::GitHub => "blob",
+                Forge::Gitea => "src/commit",
             };
-            Some(SourceSite(format!(
-                "{}/{}/{files}",
-                site.trim_end_matches('/'),
-                repo.name
-            )))
+            Some(SourceSite(format!("{}/{files}", self.page_at_forge(repo)?)))
         };
         match repo.forge_id {
             Some(_) => at_forge().or_else(|| SourceSite::of_run(run)),

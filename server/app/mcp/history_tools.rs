@@ -10,7 +10,7 @@ use crate::tests::api::{TestName, test_history};
 use axum::Json;
 use axum::extract::{Query, State};
 use matrixlens_core::model::text::clip;
-use matrixlens_core::render::briefing::LogText;
+use matrixlens_core::render::briefing::{LINE_BYTES, LogText};
 use matrixlens_core::report::incidents::{Incident, IncidentState};
 use matrixlens_core::wire::{Paged, incident_path, test_path};
 use schemars::JsonSchema;
@@ -22,7 +22,6 @@ const INCIDENTS_LISTED: u32 = 10;
 /// Of the lists within an answer, such as a test's messages or an incident's jobs.
 const EXAMPLES: usize = 5;
 const DAYS_LISTED: usize = 14;
-const LINE_BYTES: usize = 500;
 
 fn first_few<T>(all: &[T]) -> &[T] {
     &all[..all.len().min(EXAMPLES)]

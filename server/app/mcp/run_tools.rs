@@ -38,8 +38,9 @@ impl Tool for PullRequestReport {
     async fn call(self, caller: &Caller, repo: Repo) -> Result<impl Serialize> {
         let service = &caller.app.service;
         let pr = PullNumber::typed(&self.pr.into_text())?;
+        let config = service.config(repo.id).await?;
         let results = service
-            .pull_reports(&repo, pr)
+            .pull_reports(&repo, pr, &config)
             .await?
             .ok_or_else(HttpError::not_found)?;
         Ok(service
@@ -132,8 +133,7 @@ impl Tool for JobDetails {
         let errors = job.all_errors().take(ERRORS_SHOWN).map(|error| JobFailure {
             verdict: None,
             untrusted_log_text: LogText::of(Some(error), &[], true),
-            source: SourceLine::of_error(error, &matrix.run)
-                .map(|line| line.linked(site.as_ref(), &matrix.run)),
+            source: SourceLine::of_error(error, site.as_ref(), &matrix.run),
         });
         let verdict_of = |name: &str| Some(judged.as_ref()?.verdict_of(name)?.0);
         let mut tests = Vec::from_iter(job.failed_tests());

@@ -74,7 +74,8 @@ pub async fn get_pull_report(
     Query(options): Query<ReportOptions>,
 ) -> Result<Response> {
     let service = &app.service;
-    let results = service.pull_reports(&repo, number).await?;
+    let config = service.config(repo.id).await?;
+    let results = service.pull_reports(&repo, number, &config).await?;
     let results = results.ok_or_else(HttpError::not_found)?;
     if options.format == Some(Format::Briefing) {
         let style = options.style.unwrap_or(Style::Brief);
@@ -86,9 +87,7 @@ pub async fn get_pull_report(
         .into_response());
     }
     if options.format == Some(Format::Md) {
-        let style = options
-            .style
-            .unwrap_or(service.config(repo.id).await?.comment.style);
+        let style = options.style.unwrap_or(config.comment.style);
         return Ok(as_markdown(
             service.comment(&repo, number, &results, style).await?,
         ));

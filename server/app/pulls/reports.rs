@@ -67,14 +67,18 @@ impl Service {
     }
 
     /// `None` if the pull request has no run.
-    pub async fn pull_reports(&self, repo: &Repo, pr: PullNumber) -> Result<Option<CommitReports>> {
-        let config = self.config(repo.id).await?;
-        let pull = self.pull(repo, pr, &config).await?;
+    pub async fn pull_reports(
+        &self,
+        repo: &Repo,
+        pr: PullNumber,
+        config: &Config,
+    ) -> Result<Option<CommitReports>> {
+        let pull = self.pull(repo, pr, config).await?;
         if pull.runs.is_empty() {
             return Ok(None);
         }
         let results = CommitResults::of(&pull);
-        self.reports_of(repo, &results, &config, Depth::Whole)
+        self.reports_of(repo, &results, config, Depth::Whole)
             .await
             .map(Some)
     }

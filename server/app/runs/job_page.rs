@@ -133,7 +133,7 @@ fn errors_with_links<'a>(
 ) -> Vec<(&'a JobError, Cell, Option<Cell>)> {
     let with_links = |error: &'a JobError| {
         let line = Cell::error(&run.repo, error.line.as_deref().unwrap_or("Error"));
-        let source = SourceLine::of_error(error, run).map(|source| source.linked(site, run));
+        let source = SourceLine::of_error(error, site, run);
         (error, line, source.as_ref().and_then(Cell::source))
     };
     job.all_errors().map(with_links).collect()

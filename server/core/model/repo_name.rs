@@ -32,6 +32,11 @@ impl RepoName {
         self.0.split('/').next().unwrap_or_default()
     }
 
+    /// The part after the owner, which is also the folder that a clone gets.
+    pub fn without_owner(&self) -> &str {
+        self.as_str().rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn is_demo(&self) -> bool {
         self.owner().eq_ignore_ascii_case("_demo")
     }

@@ -97,6 +97,11 @@ pub fn without_controls(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// Whether the character can break a line, or hide or reorder the text around it.
+pub fn disturbs_a_line(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Writes "1,250,000".
 pub fn with_thousands(number: u64) -> String {
     match number / 1000 {

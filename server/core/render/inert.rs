@@ -1,15 +1,13 @@
 //! Keeps users' text inert in a forge's Markdown. Escaping does not disarm mentions and references;
 //! only code does.
 
-use crate::model::text::clip;
+use crate::model::text::{clip, disturbs_a_line};
 
 const NAME_BYTES: usize = 300;
 const URL_BYTES: usize = 4000;
 
 pub fn one_line(text: &str) -> String {
-    let breaks =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    clip(&text.replace(breaks, " "), NAME_BYTES)
+    clip(&text.replace(disturbs_a_line, " "), NAME_BYTES)
 }
 
 fn backticks_beyond(text: &str, least: usize) -> String {
@@ -40,6 +38,11 @@ pub fn whole_code(line: &str) -> String {
         ""
     };
     format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// `text` must already be inert.
+pub fn bold(text: &str) -> String {
+    format!("**{text}**")
 }
 
 pub fn code_cell(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! Problems as Markdown.
 
 use super::budget::{Draft, Priority};
-use super::inert::{self, code, link};
+use super::inert::{self, bold, code, link};
 use super::links::Links;
 use super::words::{self, count};
 use super::{reasons, story};
@@ -159,21 +159,10 @@ impl<'a> ProblemList<'a> {
             return format!("**The run** of {workflows} failed outside its jobs");
         }
 
-        let scopes = problem
-            .selections
-            .iter()
-            .map(|selection| story::scope(selection, code));
-        let mut scopes: Vec<String> = scopes
-            .map(|scope| format!("**{}**, {}", scope.what, scope.how_many))
-            .collect();
+        let mut scopes = story::scopes(problem, code, bold);
         if scopes.is_empty() {
-            let names = problem
-                .jobs
-                .iter()
-                .map(|name| format!("**{}**", code(name)));
+            let names = problem.jobs.iter().map(|name| bold(&code(name)));
             scopes.push(words::some_of(names, NAMED_IN_A_LINE));
-        } else if problem.unselected > 0 {
-            scopes.push(format!("and {}", count(problem.unselected, "other job")));
         }
         let jobs = scopes.join("; ");
         if self.summary.reports.len() > 1 {

@@ -1,6 +1,6 @@
 //! Why CI was slow, in a line or two, and only if this run is unusual.
 
-use super::inert::{code, link};
+use super::inert::{bold, code, link};
 use super::words::{self, Quote, duration};
 use crate::model::Standing;
 use crate::report::{Cause, Holdup, Report, Slowdown};
@@ -27,24 +27,42 @@ pub enum FindingKind {
     LongRun,
 }
 
+impl Finding {
+    /// `stress` marks the words that say what kind of finding this is.
+    pub fn sentence(&self, stress: Quote) -> String {
+        let Self {
+            kind,
+            place,
+            text,
+            waited_for,
+        } = self;
+        let title = match kind {
+            FindingKind::Change(Cause::Slower) => "Slower",
+            FindingKind::Change(Cause::ColdCache) => "Cold cache",
+            FindingKind::Change(Cause::Faster) => "Faster",
+            FindingKind::LongRun => {
+                let waited = waited_for
+                    .as_ref()
+                    .map(|jobs| format!("{} {jobs}.", stress("CI waited for")));
+                return format!("{text} {}", waited.unwrap_or_default())
+                    .trim()
+                    .to_owned();
+            }
+        };
+        format!("{}{place}: {text}", stress(title))
+    }
+}
+
 /// The findings as a comment's lines.
 pub fn lines(reports: &[&Report]) -> Vec<String> {
-    let line = |Finding {
-                    kind,
-                    place,
-                    text,
-                    waited_for,
-                }| match kind {
-        FindingKind::Change(Cause::Slower) => format!("🐢 **Slower**{place}: {text}"),
-        FindingKind::Change(Cause::ColdCache) => format!("🧊 **Cold cache**{place}: {text}"),
-        FindingKind::Change(Cause::Faster) => format!("🚀 **Faster**{place}: {text}"),
-        FindingKind::LongRun => {
-            let waited = waited_for.map(|jobs| format!("**CI waited for** {jobs}."));
-            format!(
-                "⏱️ {}",
-                format!("{text} {}", waited.unwrap_or_default()).trim()
-            )
-        }
+    let line = |finding: Finding| {
+        let mark = match finding.kind {
+            FindingKind::Change(Cause::Slower) => "🐢",
+            FindingKind::Change(Cause::ColdCache) => "🧊",
+            FindingKind::Change(Cause::Faster) => "🚀",
+            FindingKind::LongRun => "⏱️",
+        };
+        format!("{mark} {}", finding.sentence(bold))
     };
     let name = |holdup: &Holdup| link(&code(&holdup.job), holdup.url.as_deref());
     findings(reports, code, name)

@@ -2,7 +2,7 @@
 
 use super::reasons::{self, Markup};
 use super::words::{self, Quote, count};
-use crate::model::Planned;
+use crate::model::{Planned, Run};
 use crate::report::{CommitSummary, Evidence, Problem, Report, Selection, Verdict};
 use std::collections::BTreeMap;
 
@@ -72,12 +72,12 @@ fn news_of_a_branch(new: usize, unknown: usize, excused: usize) -> String {
 }
 
 /// Some of a problem's jobs: "cub with ctk=11.1", and "all 15 jobs".
-pub struct Scope {
-    pub what: String,
-    pub how_many: String,
+struct Scope {
+    what: String,
+    how_many: String,
 }
 
-pub fn scope(selection: &Selection, quote: Quote) -> Scope {
+fn scope(selection: &Selection, quote: Quote) -> Scope {
     let Selection {
         when,
         ranges,
@@ -112,6 +112,20 @@ pub fn scope(selection: &Selection, quote: Quote) -> Scope {
             how_many,
         },
     }
+}
+
+/// A phrase for each of the problem's conditions, and one for its other jobs. Empty if it has no
+/// condition. `stress` marks the conditions.
+pub fn scopes(problem: &Problem, quote: Quote, stress: Quote) -> Vec<String> {
+    let phrase = |selection| {
+        let Scope { what, how_many } = scope(selection, quote);
+        format!("{}, {how_many}", stress(&what))
+    };
+    let mut phrases: Vec<String> = problem.selections.iter().map(phrase).collect();
+    if !phrases.is_empty() && problem.unselected > 0 {
+        phrases.push(format!("and {}", count(problem.unselected, "other job")));
+    }
+    phrases
 }
 
 /// The sentences that follow a problem's jobs and error.
@@ -272,6 +286,14 @@ pub fn caveats(summary: &CommitSummary, quote: Quote) -> Vec<String> {
         )),
     }
     caveats
+}
+
+/// The caveats and the state of re-runs, without markup.
+pub fn plain_caveats(summary: &CommitSummary) -> Vec<String> {
+    let workflow = |run: &Run| run.workflow_label().unwrap_or("this run").to_owned();
+    let mut sentences = caveats(summary, words::unquoted);
+    sentences.extend(super::reruns::sentences(summary, words::unquoted, workflow));
+    sentences
 }
 
 pub fn retried(summary: &CommitSummary, quote: Quote) -> Option<String> {

@@ -32,11 +32,10 @@ pub(super) fn distinct(owners: impl IntoIterator<Item = String>) -> Vec<String> 
 
 impl Owners {
     pub fn new(config: Arc<Config>, code_owners: &CodeOwnersFile, repo: &RepoName) -> Self {
-        let checkout = repo.as_str().rsplit('/').next().unwrap_or_default();
         Self {
             config,
             files: (!code_owners.source.is_empty()).then(|| CodeOwners::read(code_owners)),
-            checkout: checkout.to_owned(),
+            checkout: repo.without_owner().to_owned(),
         }
     }
 

@@ -293,12 +293,12 @@ impl Cell {
         }
     }
 
-    /// A test's name, linked to the test's history.
     /// A file and a line, linked to the source at the tested commit.
     pub fn source(source: &matrixlens_core::report::SourceLine) -> Option<Self> {
         Some(Self::new(source.short_name()).to(source.url.as_ref()?))
     }
 
+    /// A test's name, linked to the test's history.
     pub fn test(repo: &RepoName, name: &str) -> Self {
         Self::new(name)
             .class("prose code")

@@ -2,8 +2,8 @@
 
 use super::{Cell, JobLinks, Params, Tone};
 use askama::Template;
-use matrixlens_core::model::{RepoName, Run, RunId, TestFailure};
-use matrixlens_core::render::{gaps, reasons, reruns, speed, story, web_url, words};
+use matrixlens_core::model::{RepoName, RunId, TestFailure};
+use matrixlens_core::render::{gaps, reasons, speed, story, web_url, words};
 use matrixlens_core::report::{Cause, CommitSummary, Problem, Verdict};
 use matrixlens_core::wire::{error_path, mark_path, test_path};
 use std::collections::{HashMap, HashSet};
@@ -57,7 +57,6 @@ impl<'a> ProblemCards<'a> {
         let all = summary.problems.len();
         let first = params.first_item("problems", all);
         let end = all.min(first + CARDS_A_PAGE);
-        let workflow = |run: &Run| run.workflow_label().unwrap_or("this run").to_owned();
         let mut keys = HashSet::new();
         let mut cards = Vec::new();
         for problem in &summary.problems[first..end] {
@@ -95,11 +94,7 @@ impl<'a> ProblemCards<'a> {
                 let longest = prefixes.max_by_key(|prefix| (prefix.len(), *prefix));
                 super::job_names::fold_in(&line, longest.map_or("", String::as_str))
             }),
-            caveats: [
-                story::caveats(summary, words::unquoted),
-                reruns::sentences(summary, words::unquoted, workflow),
-            ]
-            .concat(),
+            caveats: story::plain_caveats(summary),
             cards,
             range: (!pages.is_empty()).then(|| format!("Problems {} to {end} of {all}", first + 1)),
             pages,
@@ -232,18 +227,12 @@ fn title(problem: &Problem, jobs: &[Cell]) -> Vec<Cell> {
     if problem.jobs.is_empty() {
         return vec![Cell::new("The run failed outside its jobs")];
     }
-    let scopes = problem
-        .selections
-        .iter()
-        .map(|selection| story::scope(selection, words::unquoted));
-    let mut title: Vec<Cell> = scopes
-        .map(|scope| Cell::new(format!("{}, {}", scope.what, scope.how_many)))
-        .collect();
-    let mut rest = problem.unselected;
-    if title.is_empty() {
-        title.extend(jobs.iter().take(NAMED_IN_THE_TITLE).cloned());
-        rest = problem.jobs.len() - title.len();
+    let scopes = story::scopes(problem, words::unquoted, words::unquoted);
+    if !scopes.is_empty() {
+        return scopes.into_iter().map(Cell::new).collect();
     }
+    let mut title: Vec<Cell> = jobs.iter().take(NAMED_IN_THE_TITLE).cloned().collect();
+    let rest = problem.jobs.len() - title.len();
     title.extend((rest > 0).then(|| Cell::new(format!("and {}", words::count(rest, "other job")))));
     title
 }

@@ -2,7 +2,7 @@
 
 use super::job_selector::JobSelector;
 use super::owner_rule::one_or_many;
-use crate::model::text::built_in;
+use crate::model::text::{built_in, disturbs_a_line};
 use crate::model::{Job, Tags};
 use regex::Regex;
 use serde::Deserialize;
@@ -119,9 +119,7 @@ impl Template {
 
 /// Comments and terminals alter these characters, and a reader could not see what the command does.
 fn is_shown_as_it_is(value: &str) -> bool {
-    let is_hidden =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    !value.contains(is_hidden) && !value.contains("``")
+    !value.contains(disturbs_a_line) && !value.contains("``")
 }
 
 #[cfg(test)]

@@ -3,13 +3,12 @@
 
 mod problem;
 
-pub use problem::{BriefProblem, LogText};
+pub use problem::{BriefProblem, LINE_BYTES, LogText};
 
-use super::speed::{self, Finding, FindingKind};
 use super::words::unquoted;
-use super::{gaps, reruns, story};
-use crate::model::{CommitSha, Run, RunId, Style};
-use crate::report::{Cause, Clearance, CommitSummary, Problem, Section};
+use super::{gaps, speed, story};
+use crate::model::{CommitSha, RunId, Style};
+use crate::report::{Clearance, CommitSummary, Problem, Section};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -102,35 +101,12 @@ impl Briefing {
 }
 
 fn notes(summary: &CommitSummary) -> Vec<String> {
-    let workflow = |run: &Run| run.workflow_label().unwrap_or("this run").to_owned();
-    let mut notes = story::caveats(summary, unquoted);
-    notes.extend(reruns::sentences(summary, unquoted, workflow));
+    let mut notes = story::plain_caveats(summary);
     let findings = speed::findings(&summary.reports, unquoted, |holdup| holdup.job.clone());
-    notes.extend(findings.into_iter().map(speed_sentence));
+    notes.extend(findings.iter().map(|finding| finding.sentence(unquoted)));
     notes.extend(story::retried(summary, unquoted).map(|sentence| sentence + "."));
     if summary.finished && !summary.problems.is_empty() && summary.reports.len() == 1 {
         notes.push(story::progress(summary) + ".");
     }
     notes
-}
-
-fn speed_sentence(
-    Finding {
-        kind,
-        place,
-        text,
-        waited_for,
-    }: Finding,
-) -> String {
-    match kind {
-        FindingKind::Change(Cause::Slower) => format!("Slower{place}: {text}"),
-        FindingKind::Change(Cause::ColdCache) => format!("Cold cache{place}: {text}"),
-        FindingKind::Change(Cause::Faster) => format!("Faster{place}: {text}"),
-        FindingKind::LongRun => {
-            let waited = waited_for.map(|jobs| format!("CI waited for {jobs}."));
-            format!("{text} {}", waited.unwrap_or_default())
-                .trim()
-                .to_owned()
-        }
-    }
 }

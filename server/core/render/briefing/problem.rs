@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 const JOBS_NAMED: usize = 3;
 const TESTS_NAMED: usize = 3;
-const LINE_BYTES: usize = 500;
+pub const LINE_BYTES: usize = 500;
 const EXCERPT_BYTES: usize = 1500;
 
 #[serde_with::apply(Option => #[serde(default, skip_serializing_if = "Option::is_none")])]
@@ -121,21 +121,11 @@ impl BriefProblem {
 }
 
 fn scope(problem: &Problem, summary: &CommitSummary) -> String {
-    let scopes = problem
-        .selections
-        .iter()
-        .map(|selection| story::scope(selection, unquoted));
-    let mut scopes =
-        Vec::from_iter(scopes.map(|scope| format!("{}, {}", scope.what, scope.how_many)));
+    let mut scopes = story::scopes(problem, unquoted, unquoted);
     if problem.jobs.is_empty() {
         scopes.push("The run failed outside its jobs".to_owned());
     } else if scopes.is_empty() {
         scopes.push(words::some_of(problem.jobs.iter().cloned(), JOBS_NAMED));
-    } else if problem.unselected > 0 {
-        scopes.push(format!(
-            "and {}",
-            words::count(problem.unselected, "other job")
-        ));
     }
     if summary.reports.len() == 1 {
         return scopes.join("; ");

@@ -35,8 +35,8 @@ impl SourceSite {
 }
 
 impl SourceLine {
-    pub fn of_error(error: &JobError, run: &Run) -> Option<Self> {
-        Self::at(Location::of(error)?, run)
+    pub fn of_error(error: &JobError, site: Option<&SourceSite>, run: &Run) -> Option<Self> {
+        Some(Self::at(Location::of(error)?, run)?.linked(site, run))
     }
 
     /// `None` unless we can tell which of the repository's files is meant.
@@ -48,8 +48,7 @@ impl SourceLine {
         }: Location,
         run: &Run,
     ) -> Option<Self> {
-        let checkout = run.repo.as_str().rsplit('/').next()?;
-        let possible = possible_paths(file, checkout);
+        let possible = possible_paths(file, run.repo.without_owner());
         let is_fetched = file.split(['/', '\\']).any(|folder| folder == DEPENDENCIES);
         if possible.is_empty() || is_fetched || line == 0 {
             return None;
@@ -74,7 +73,7 @@ impl SourceLine {
         })
     }
 
-    pub fn linked(self, site: Option<&SourceSite>, run: &Run) -> Self {
+    pub(crate) fn linked(self, site: Option<&SourceSite>, run: &Run) -> Self {
         let path = Vec::from_iter(self.file.split('/').map(encoded)).join("/");
         let url = site.zip(run.sha.as_ref()).map(|(SourceSite(site), sha)| {
             format!("{site}/{}/{path}#L{}", encoded(sha), self.line)
