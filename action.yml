@@ -48,7 +48,7 @@ inputs:
   download-url:
     description: A folder with the release's files, for runners that cannot download them from where the action is published
   github-token:
-    description: On Enterprise Server, used to ask that server whether the action is its own copy
+    description: On Enterprise Server, used to ask that server whether the action may be its own copy
     default: ${{ github.token }}
 outputs:
   run:

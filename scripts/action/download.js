@@ -15,11 +15,16 @@ function ownVersion() {
   return `v${manifest.match(/^version = "(.+)"/m)[1]}`;
 }
 
-/** Whether the site that runs the job has its own copy of the action's repository. */
-function isHostedHere(site, token) {
+/**
+ * Whether the action may have come from another place than github.com. Gitea takes actions from any site. An enterprise may
+ * have its own copy, which the job's token need not see, so we ask for the copy's owner.
+ */
+async function mayBeFromElsewhere(site, token) {
+  if (env.GITEA_ACTIONS) return true;
   const api = env.GITHUB_API_URL || `${site}/api/v3`;
+  const [owner] = env.GITHUB_ACTION_REPOSITORY.split("/");
   const options = { headers: token ? { authorization: `Bearer ${token}` } : {} };
-  return request("find the action's repository", `${api}/repos/${env.GITHUB_ACTION_REPOSITORY}`, options)
+  return request("find the action's owner", `${api}/users/${owner}`, options)
     .then(() => true, (error) => (error.status === 404 ? false : Promise.reject(error)));
 }
 
@@ -32,9 +37,8 @@ async function downloadClient(folder, { version, sha256, mirror, token }) {
     return await downloadFrom(`${site}/${release}`, folder, sha256);
   } catch (error) {
     if (error.status !== 404 || site === GITHUB) throw error;
-    // Enterprise Server and Gitea take an action that they lack from github.com. If they have a copy, a stranger may
-    // own its name at github.com.
-    if (await isHostedHere(site, token)) throw new Error(`${error.message}. Copy the release to ${site}, or set download-url`);
+    // A stranger may own a copy's name at github.com.
+    if (await mayBeFromElsewhere(site, token)) throw new Error(`${error.message}. Copy the release to ${site}, or set download-url`);
     return downloadFrom(`${GITHUB}/${release}`, folder, sha256);
   }
 }

@@ -40,6 +40,7 @@ impl Runner {
             {
                 Some("/SHA256SUMS") => Ok(format!("{checksum}  {asset}\n")),
                 Some(file) if file[1..] == *asset => Ok(program),
+                None if address.starts_with("/private/repos/") => Err(StatusCode::NOT_FOUND),
                 None if address.starts_with("/enterprise/") => Err(StatusCode::NOT_FOUND),
                 None if !address.contains("/releases/") => {
                     Ok(json!({"signed_upload_url": format!("{own_url}/blob?sig=1")}).to_string())
@@ -186,6 +187,19 @@ async fn on_enterprise_server_the_client_comes_from_where_the_action_did() {
     };
     // Anybody may own the name of the enterprise's own copy at github.com.
     has(&run(&runner.url), &["::warning::", "404", "download-url"]);
+    // The job's token may not see that copy, and Gitea takes actions from any site.
+    has(
+        &run(&format!("{}/private", runner.url)),
+        &["::warning::", "download-url"],
+    );
+    let on_gitea = [
+        ("GITHUB_SERVER_URL", &*enterprise),
+        ("GITEA_ACTIONS", "true"),
+    ];
+    has(
+        &stdout(runner.run_with(&on_gitea, &[])),
+        &["::warning::", "download-url"],
+    );
     assert_eq!(run(&enterprise), "");
 }
 
