@@ -7,8 +7,9 @@ use crate::connection::Client;
 use crate::run_flags;
 use anyhow::{Context, Result, bail};
 use matrixlens_core::model::{CommitSha, PullNumber, RepoName, Run, Standing, Totals};
-use matrixlens_core::render::words;
+use matrixlens_core::render::{briefing::Briefing, words};
 use matrixlens_core::wire::{Paged, RepoSummary, encoded};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -161,11 +162,16 @@ impl Subject {
         runs.retain(|listed| {
             listed.run.sha == latest && workflows.insert(listed.run.workflow().to_owned())
         });
-        let worst = runs
-            .iter()
-            .min_by_key(|listed| Standing::of_run(&listed.run, &listed.totals));
-        Ok(worst.map(|listed| {
-            let mut subject = Self::run(repo, &listed.run.id);
+        // Only a run's report tells an excused failure from a new one.
+        let mut judged = Vec::new();
+        for ListedRun { run, totals } in &runs {
+            let subject = Self::run(repo, &run.id);
+            let path = format!("{}?format=briefing", subject.path);
+            let briefing: Briefing = client.call(Method::GET, &path, None).await?;
+            judged.push(((briefing.clearance, Standing::of_run(run, totals)), subject));
+        }
+        let worst = judged.into_iter().min_by_key(|(state, _)| *state);
+        Ok(worst.map(|(_, mut subject)| {
             if runs.len() > 1 {
                 subject.name += &format!(", the worst of {} workflows,", runs.len());
             }
@@ -190,15 +196,20 @@ async fn pull_of(
     checkout: &Checkout,
     branch: &str,
 ) -> Result<Option<PullNumber>> {
-    for name in [Some(branch), checkout.followed.as_deref()]
-        .into_iter()
-        .flatten()
-    {
+    let other_name = checkout.followed.as_deref().filter(|name| *name != branch);
+    for name in std::iter::once(branch).chain(other_name) {
         let path = format!("/repos/{}/pulls?branch={}", repo.name, encoded(name));
         let page: Option<Paged<OpenPull>> = client.get_if_there(&path).await?;
         let mut pulls = page.map(|page| page.items).unwrap_or_default();
         let is_ours = |pull: &OpenPull| pull.sha.as_ref().is_some_and(|sha| checkout.includes(sha));
-        if name != branch || name == repo.default_branch || pulls.iter().any(is_ours) {
+        if name != branch {
+            // This may be the branch's base, whose commits the checkout includes too.
+            pulls.retain(|pull| {
+                pull.sha
+                    .as_ref()
+                    .is_some_and(|sha| checkout.head.starts_with(sha.as_str()))
+            });
+        } else if name == repo.default_branch || pulls.iter().any(is_ours) {
             pulls.retain(is_ours);
         }
         match &pulls[..] {

@@ -3,22 +3,25 @@
 use crate::support::*;
 use serde_json::json;
 
-#[tokio::test(flavor = "multi_thread")]
-async fn it_finds_the_repository_and_the_branch_s_pull_request_and_remembers_the_server() {
-    let (app, folder) = (TestApp::start(Mode::NoGitHub).await, open_dir());
-    let shell = |script: &str| {
-        let prelude = format!(
+/// The script has the functions `show` and `commit`, which prints the new commit.
+fn run_in(folder: &std::path::Path, script: &str) -> String {
+    let prelude = format!(
             "show() {{ {BINARY} show \"$@\" 2>&1; }}
             commit() {{ git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m $1; git rev-parse HEAD; }}"
         );
-        let mut shell = command("sh");
-        shell
-            .args(["-ec", &format!("{prelude}\n{script}")])
-            .current_dir(&folder);
-        let output = shell.env("MATRIXLENS_TOKEN", ADMIN).output().unwrap();
-        assert!(output.status.success(), "{script}: {output:?}");
-        stdout(output)
-    };
+    let mut shell = command("sh");
+    shell
+        .args(["-ec", &format!("{prelude}\n{script}")])
+        .current_dir(folder);
+    let output = shell.env("MATRIXLENS_TOKEN", ADMIN).output().unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    stdout(output)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_finds_the_repository_and_the_branch_s_pull_request_and_remembers_the_server() {
+    let (app, folder) = (TestApp::start(Mode::NoGitHub).await, open_dir());
+    let shell = |script: &str| run_in(folder.path(), script);
     // The server knows only the repository that this one was forked from.
     let commits = shell(&format!(
         "git init -qb main; git remote add origin git@example.com:me/widgets.git
@@ -70,5 +73,65 @@ async fn it_finds_the_repository_and_the_branch_s_pull_request_and_remembers_the
     has(
         &shell("git branch -M theirs topic; git config --unset-all branch.topic.merge; ! show"),
         &["Give --pr"],
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_branch_without_a_pull_request_takes_neither_its_base_s_nor_an_excused_workflow_for_its_own()
+ {
+    let (app, folder) = (TestApp::start(Mode::NoGitHub).await, open_dir());
+    let shell = |script: &str| run_in(folder.path(), script);
+    let commits = shell(&format!(
+        "git init -qb topic; git remote add origin https://example.com/{REPO}; commit a; commit b
+        git config matrixlens.server {}",
+        app.server.url
+    ));
+    let (develop, topic) = commits.trim().split_once('\n').unwrap();
+    let passed = |name| json!({"name": name, "status": "passed"});
+    let failed =
+        |name| json!({"name": name, "status": "failed", "error": {"line": "a.c:1:1: error: no"}});
+    for (id, workflow, branch, sha, pr, jobs) in [
+        (1, "docs", "main", "abc1", None, json!([failed("links")])),
+        (
+            2,
+            "ci",
+            "main",
+            "abc1",
+            None,
+            json!([passed("a"), passed("b")]),
+        ),
+        (
+            3,
+            "ci",
+            "develop",
+            develop,
+            Some(7),
+            json!([passed("a"), passed("b")]),
+        ),
+        (4, "docs", "topic", topic, None, json!([failed("links")])),
+        (
+            5,
+            "ci",
+            "topic",
+            topic,
+            None,
+            json!([failed("a"), passed("b")]),
+        ),
+    ] {
+        let run = json!({"id": id, "workflow": workflow, "branch": branch, "sha": sha, "pr": pr, "finished": true, "jobs": jobs});
+        app.upload(run).await;
+    }
+    assert_eq!(app.report(4).await["clearance"], "clear");
+    has(
+        &shell("! show --fail-on new"),
+        &["Found run 5", "a failure is new or unknown"],
+    );
+    has(
+        &shell("git config branch.topic.merge refs/heads/develop; show"),
+        &["Found run 5"],
+    );
+    has(
+        &shell("git reset -q HEAD~; show"),
+        &["Found pull request 7"],
     );
 }
