@@ -1,6 +1,7 @@
 .PHONY: run test bench
 
-# Without Gitea on PATH, its tests are shown as ignored.
+# The tests that need Gitea or Citus are shown as ignored where it is not installed.
+WITH_CITUS := $(if $(wildcard $(shell pg_config --sharedir 2>/dev/null)/extension/citus.control),--features citus-tests)
 WITH_GITEA := $(if $(shell command -v gitea),--features gitea-tests)
 
 run:
@@ -9,7 +10,7 @@ run:
 
 test:
 	@scripts/install-prerequisites test
-	cargo test --locked --workspace $(WITH_GITEA) -- --test-threads 6
+	cargo test --locked --workspace $(WITH_GITEA) $(WITH_CITUS) -- --test-threads 6
 
 bench:
 	@scripts/install-prerequisites

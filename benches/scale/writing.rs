@@ -39,7 +39,7 @@ fn pgbench(app: &TestApp, statement: &str) -> f64 {
             .args([
                 "-f",
                 &app.file("pgbench.sql", statement),
-                &app.variables[0].1,
+                app.database_url(),
             ])
             .output()
             .unwrap(),

@@ -1,7 +1,7 @@
-//! The command line of the whole binary: `serve`, and the client's commands.
+//! The command line of the whole binary: `serve`, `distribute`, and the client's commands.
 
-use crate::serve;
 use crate::settings::Backend;
+use crate::{distribute, serve};
 use clap::{Parser, Subcommand};
 use matrixlens_client::{ABOUT, block_on, exit_code};
 use std::process::ExitCode;
@@ -22,6 +22,8 @@ struct Cli {
 enum Command {
     /// Migrate, then run the web server and the background worker
     Serve(Box<serve::Args>),
+    /// Spread the database over the workers of a Citus cluster
+    Distribute(distribute::Args),
     #[command(flatten)]
     Client(matrixlens_client::Command<Backend>),
 }
@@ -31,6 +33,7 @@ pub fn main() -> ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     exit_code(match Cli::parse().command {
         Command::Serve(args) => block_on(serve::run(*args)),
+        Command::Distribute(args) => block_on(distribute::run(args)),
         Command::Client(command) => command.run::<Cli>(),
     })
 }

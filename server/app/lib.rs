@@ -9,6 +9,7 @@ mod badges;
 mod branches;
 mod cli;
 mod demo;
+mod distribute;
 mod error;
 mod failures;
 mod features;
@@ -46,6 +47,7 @@ pub use forge::github::delivery::Delivery;
 pub use job_output::artifact_files;
 #[cfg(unix)]
 pub use platform::database::cluster;
+pub use platform::database::{options_for, shards::TABLES as SHARDED_TABLES};
 
 // Short paths to what every feature uses.
 use app::{App, State};

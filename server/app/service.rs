@@ -8,9 +8,10 @@ use crate::platform::sealing::SealingKeys;
 use crate::platform::sharing::{FairTurns, SharedWork};
 use crate::repos::visibility_checks::VisibilityChecks;
 use crate::repos::{self, Repo, configs};
+use crate::runs;
 use crate::usage::week::WeekCache;
 use matrixlens_core::model::text::fingerprint;
-use matrixlens_core::model::{Config, RepoId, RepoName, RunId, RunKey};
+use matrixlens_core::model::{Config, RepoId, RepoName, Run, RunId, RunKey};
 use matrixlens_core::render::Links;
 use matrixlens_core::wire::run_path;
 use sqlx::PgPool;
@@ -82,6 +83,11 @@ impl Service {
         repos::get(&self.pool, id)
             .await?
             .ok_or(database::Error::Gone)
+    }
+
+    /// The run's own fields, without its jobs.
+    pub async fn stored_run(&self, key: RunKey) -> database::Result<Run> {
+        Ok(runs::get(&mut *self.pool.acquire().await?, key).await?.run)
     }
 
     pub async fn config(&self, repo: RepoId) -> database::Result<Arc<Config>> {

@@ -6,7 +6,7 @@ use crate::http::{router, server};
 use crate::platform::sealing::SealingKeys;
 use crate::service::Settings;
 use crate::{Service, app, database};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use matrixlens_client::{Connection, DirectAccess, LocalServer, given, variable};
 use sqlx::postgres::PgConnectOptions;
 use std::any::Any;
@@ -149,19 +149,16 @@ impl Backend {
         )?;
         let data_dir = given(self.data_dir).map_or_else(default_data_dir, PathBuf::from);
         let (options, cluster): (PgConnectOptions, Box<dyn Any>) = match given(self.database_url) {
-            Some(url) => (
-                url.parse()
-                    .ok()
-                    .context("DATABASE_URL is not a Postgres address")?,
-                Box::new(()),
-            ),
+            Some(url) => (database::options_for(&url).await?, Box::new(())),
             None => private_cluster(&data_dir, opener).await?,
         };
         let options = options.application_name("matrixlens");
         let database = database::Database::watch(options.clone());
         let pool = database.pool(self.pool_size);
         match opener {
-            Opener::Server => database::migrate(&options, &pool).await?,
+            Opener::Server => {
+                database::migrate(&options, &pool, database::Layout::Unchanged).await?;
+            }
             Opener::Command => database::require_current_schema(&options).await?,
         }
         let settings = Settings {
@@ -219,7 +216,7 @@ async fn private_cluster(dir: &Path, opener: Opener) -> Result<(PgConnectOptions
 
 #[cfg(not(unix))]
 async fn private_cluster(_: &Path, _: Opener) -> Result<(PgConnectOptions, Box<dyn Any>)> {
-    bail!("this system cannot run a private cluster: set DATABASE_URL")
+    anyhow::bail!("this system cannot run a private cluster: set DATABASE_URL")
 }
 
 impl Settings {

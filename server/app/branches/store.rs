@@ -7,7 +7,7 @@ use matrixlens_core::model::{
     ANALYSIS_VERSION, CommitSha, RepoId, RunId, RunKey, RunNumber, Status, Time, TimeSpan, Totals,
 };
 use sqlx::types::Json;
-use sqlx::{PgConnection, PgExecutor};
+use sqlx::{PgConnection, PgExecutor, PgPool};
 
 /// A run of a branch in which something passed or failed.
 pub struct BranchRun {
@@ -121,15 +121,21 @@ pub struct Guess {
 }
 
 /// `None` if the forge or the administrator has named the default branch.
-pub async fn guess(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Option<Guess>> {
-    let query = sqlx::query_as!(
-        Guess,
-        r#"select guessed_default_branch as branch,
-            exists (select from runs where repo_id = $1 and branch = 'main' and is_baseline) as "has_main!"
-        from repos where id = $1 and admin_default_branch is null and github_default_branch is null"#,
+pub async fn guess(pool: &PgPool, repo: RepoId) -> Result<Option<Guess>> {
+    let guessed = sqlx::query_scalar!(
+        "select guessed_default_branch from repos
+         where id = $1 and admin_default_branch is null and github_default_branch is null",
         repo.0
     );
-    Ok(query.fetch_optional(db).await?)
+    let Some(branch) = guessed.fetch_optional(pool).await? else {
+        return Ok(None);
+    };
+    let has_main = sqlx::query_scalar!(
+        r#"select exists (select from runs where repo_id = $1 and branch = 'main' and is_baseline) as "found!""#,
+        repo.0
+    );
+    let has_main = has_main.fetch_one(pool).await?;
+    Ok(Some(Guess { branch, has_main }))
 }
 
 pub async fn set_guess(db: impl PgExecutor<'_>, repo: RepoId, branch: Option<&str>) -> Result<()> {

@@ -35,7 +35,7 @@ pub async fn named_by(pool: &PgPool, repo: &Repo, typed: &str) -> Result<Vec<Cel
     let typed = typed.trim();
     let mut links = Vec::new();
     if let Ok(number) = PullNumber::typed(typed)
-        && !pulls::pull_runs(pool, repo.id, number).await?.is_empty()
+        && !pulls::pull_runs(pool, repo, number).await?.is_empty()
     {
         links.push(Cell::new(format!("Pull request #{number}")).to(pull_path(&repo.name, number)));
     }

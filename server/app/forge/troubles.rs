@@ -1,9 +1,10 @@
 //! What keeps us from doing our work on the forge, and the work that waits for it to end.
 
-use crate::database::Result;
+use crate::database::{Result, shards};
+use crate::repos;
 use matrixlens_core::model::{PullNumber, RepoId, RunKey};
 use matrixlens_core::wire::Trouble;
-use sqlx::PgExecutor;
+use sqlx::{PgConnection, PgExecutor, PgPool};
 
 /// What can be refused for a whole repository.
 #[derive(Clone, Copy, sqlx::Type)]
@@ -57,15 +58,63 @@ pub async fn forget_taken_names(db: impl PgExecutor<'_>) -> Result<()> {
 }
 
 /// Lists at most 100 troubles of each kind, since one cause may hit thousands of repositories.
-pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
+pub async fn all(pool: &PgPool) -> Result<Vec<Trouble>> {
+    let unreachable = shards::unreachable_repos(pool).await?.into_iter().take(100);
+    let unreachable = unreachable.map(|one| Trouble {
+        repo: one.name,
+        pr: None,
+        reason: format!(
+            "its results are on the Citus worker {}, which does not answer",
+            one.worker
+        ),
+    });
+    Ok(unreachable
+        .chain(of_pulls(pool).await?)
+        .chain(of_repos(pool).await?)
+        .collect())
+}
+
+async fn of_pulls(pool: &PgPool) -> Result<Vec<Trouble>> {
+    let mut troubles = Vec::new();
+    for pull in refused_pulls(pool).await?.into_iter().take(100) {
+        troubles.push(Trouble {
+            repo: repos::name(pool, pull.repo).await?.to_string(),
+            pr: Some(pull.number),
+            reason: pull.reason,
+        });
+    }
+    Ok(troubles)
+}
+
+/// A pull request that could not be given its comment.
+pub struct RefusedPull {
+    pub repo: RepoId,
+    pub number: PullNumber,
+    pub reason: String,
+    pub may_be_open: bool,
+}
+
+/// The latest refusal comes first.
+pub async fn refused_pulls(pool: &PgPool) -> Result<Vec<RefusedPull>> {
+    let repos = shards::reachable_repos(pool).await?;
+    if repos.is_empty() {
+        return Ok(Vec::new());
+    }
+    let query = sqlx::query_as!(
+        RefusedPull,
+        r#"select repo_id as repo, number, trouble as "reason!", coalesce(open_until > now(), true) as "may_be_open!"
+           from pulls where trouble is not null and repo_id = any($1) order by trouble_at desc"#,
+        repos as _,
+    );
+    Ok(query.fetch_all(pool).await?)
+}
+
+async fn of_repos(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
     let query = sqlx::query_as!(
         Trouble,
-        r#"(select name as "repo!", number as "pr: PullNumber", trouble as "reason!"
-            from pulls join repos on repos.id = repo_id
-            where trouble is not null order by trouble_at desc limit 100)
-           union all (select name, null, case subject when 'runs' then 'its runs cannot be read: '
+        r#"(select name as "repo!", null::int as "pr: PullNumber", case subject when 'runs' then 'its runs cannot be read: '
                           when 'pulls' then 'its pull requests cannot be read: ' when 'probes' then 'probes do not start: '
-                       when 'issues' then 'an incident''s issue cannot be written: ' when 'alerts' then 'an alert was not taken: ' else '' end || reason
+                       when 'issues' then 'an incident''s issue cannot be written: ' when 'alerts' then 'an alert was not taken: ' else '' end || reason as "reason!"
                       from refusals join repos on repos.id = repo_id order by name limit 100)
            union all (select name, null, 'an alert for ' || owner || ' was not taken: ' || refusal
                       from owner_addresses join repos on repos.id = repo_id where refusal is not null limit 100)
@@ -88,13 +137,14 @@ pub async fn all(db: impl PgExecutor<'_>) -> Result<Vec<Trouble>> {
 }
 
 /// The repositories of which the forge has refused us something.
-pub async fn refused_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
+pub async fn refused_repos(pool: &PgPool) -> Result<Vec<RepoId>> {
+    let pulls = refused_pulls(pool).await?;
     let query = sqlx::query_scalar!(
-        r#"select id as "id!: RepoId" from repos where check_run_trouble is not null
-           union select repo_id from refusals
-           union select repo_id from pulls where trouble is not null order by 1"#
+        r#"select id as "id!: RepoId" from repos where check_run_trouble is not null or id = any($1)
+           union select repo_id from refusals order by 1"#,
+        &pulls.iter().map(|pull| pull.repo.0).collect::<Vec<_>>(),
     );
-    Ok(query.fetch_all(db).await?)
+    Ok(query.fetch_all(pool).await?)
 }
 
 /// The latest pull requests whose comment or check was refused. Forgets the refused checks, so that
@@ -112,7 +162,7 @@ pub async fn take_refused_pulls(
                  and created_at > now() - make_interval(days => $2) returning pr)
            select pr as "pr!: PullNumber" from unchecked where pr is not null
            union select number from pulls
-                 where repo_id = $1 and trouble is not null and coalesce(open_until > now(), true)
+                 where repo_id = $1 and trouble is not null and (open_until is null or open_until > now())
            order by 1 desc limit 200"#,
         repo.0,
         days,
@@ -121,14 +171,20 @@ pub async fn take_refused_pulls(
 }
 
 /// The latest runs that may lack their jobs or their pull request because of a refusal.
-pub async fn unread_runs(db: impl PgExecutor<'_>, repo: RepoId, days: i32) -> Result<Vec<RunKey>> {
+pub async fn unread_runs(db: &mut PgConnection, repo: RepoId, days: i32) -> Result<Vec<RunKey>> {
+    let refusal = sqlx::query!(
+        "select subject from refusals where repo_id = $1 limit 1",
+        repo.0
+    );
+    if refusal.fetch_optional(&mut *db).await?.is_none() {
+        return Ok(Vec::new());
+    }
     let query = sqlx::query_as!(
         RunKey,
         "select repo_id as repo, id as run from runs
          where repo_id = $1 and origin <> 0 and wants_comment
            and created_at > now() - make_interval(days => $2)
            and (synced_attempt < attempt or (pr is null and not is_baseline))
-           and exists (select from refusals where repo_id = $1)
          order by created_at desc limit 200",
         repo.0,
         days,

@@ -3,11 +3,11 @@
 use super::consequences::Change;
 use super::digests::{self, Digested, Freshness};
 use super::{cache_store, configurations};
-use crate::database::{Error, Result, is_outage};
+use crate::database::{Error, Result, is_outage, locks};
 use crate::failures::{self, FailureRows};
 use crate::flakiness::flakes;
 use crate::planning::plans;
-use crate::repos::Repo;
+use crate::repos::{self, Repo};
 use crate::runs::{self, Loaded, dates};
 use crate::tests::{lists, names};
 use crate::usage::rollups;
@@ -43,7 +43,9 @@ impl Service {
         } = runs::load(&mut *self.pool.acquire().await?, key).await?;
         let created_at = self.date(key, &document).await?;
         document.run.created_at = Some(created_at);
-        // Read the config after the version, so that a change meanwhile leaves the run stale.
+        // Read the config after the version, so that a change meanwhile leaves the run stale. On
+        // Citus the new version shows a moment before the new config, so wait for the change to end.
+        locks::digests(&mut *self.pool.acquire().await?, key.repo).await?;
         let config = self.config(key.repo).await?;
         let matrix = self.count_jobs(key, document, &config).await?;
         let Matrix {
@@ -61,6 +63,7 @@ impl Service {
         let Some(before) = digests::begin_saving(&mut tx, key, version).await? else {
             return Ok(());
         };
+        let repo = repos::get(&mut *tx, key.repo).await?.ok_or(Error::Gone)?;
         let digested = Digested {
             version,
             created_at,
@@ -79,7 +82,7 @@ impl Service {
         if run.pr.is_some() {
             plans::claim(&mut *tx, key).await?;
         }
-        let flakes = renew_flakes(&mut tx, key, created_at, digest).await?;
+        let flakes = renew_flakes(&mut tx, &repo, key, created_at, digest).await?;
 
         if before.digested_day.is_none() && run.is_baseline() {
             redigest_runs_around(&mut tx, key, created_at).await?;
@@ -97,8 +100,8 @@ impl Service {
             key,
             matrix: &matrix,
             config: &config,
-            is_on_default_branch: before.is_on_default_branch,
-            has_alert_url: before.has_alert_url,
+            repo: &repo,
+            is_on_default_branch: before.branch.as_ref() == Some(&repo.default_branch),
             has_news: before.has_news,
             never_seen,
         };
@@ -213,6 +216,7 @@ async fn redigest_runs_around(tx: &mut PgConnection, key: RunKey, created_at: Ti
 /// into a flake. Returns their total number.
 async fn renew_flakes(
     tx: &mut PgConnection,
+    repo: &Repo,
     key: RunKey,
     created_at: Time,
     digest: &Digest,
@@ -221,7 +225,7 @@ async fn renew_flakes(
     let all = others.iter().map(|(key, run)| (key.run, &*run.digest));
     let all: Vec<(RunNumber, &Digest)> = all.chain([(key.run, digest)]).collect();
     let numbers: Vec<RunNumber> = all.iter().map(|(number, _)| *number).collect();
-    let codes = history::tested_code(&mut *tx, key.repo, &numbers).await?;
+    let codes = history::tested_code(&mut *tx, repo, &numbers).await?;
     let digests: Vec<&Digest> = all.iter().map(|(_, digest)| *digest).collect();
     let mut test_lists = TestLists::default();
     lists::read_for_failures(tx, key.repo, &digests, &digests, &mut test_lists).await?;

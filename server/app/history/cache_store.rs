@@ -58,12 +58,12 @@ pub async fn read_all(
 ) -> Result<Vec<CacheEntry>> {
     let query = sqlx::query_as!(
         CacheEntry,
-        r#"select repos.history_version, body as "json?",
-                  coalesce(repos.history_version - findings.history_version, 0) as "changes_behind!"
-           from repos cross join unnest($5::text[]) with ordinality wanted (subject, position)
+        r#"select repo_states.history_version, body as "json?",
+                  coalesce(repo_states.history_version - findings.history_version, 0) as "changes_behind!"
+           from repo_states cross join unnest($5::text[]) with ordinality wanted (subject, position)
            left join findings
-             on (repo_id, kind, analysis_version, release, findings.subject) = (repos.id, $2, $3, $4, wanted.subject)
-           where repos.id = $1 order by position"#,
+             on (findings.repo_id, kind, analysis_version, release, findings.subject) = ($1, $2, $3, $4, wanted.subject)
+           where repo_states.repo_id = $1 order by position"#,
         repo.0,
         kind as _,
         ANALYSIS_VERSION,
@@ -93,7 +93,10 @@ pub async fn keep_only(
 
 /// Goes up whenever the cached analyses are out of date.
 pub async fn history_version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64> {
-    let query = sqlx::query_scalar!("select history_version from repos where id = $1", repo.0);
+    let query = sqlx::query_scalar!(
+        "select history_version from repo_states where repo_id = $1",
+        repo.0
+    );
     query.fetch_optional(db).await?.ok_or(Error::Gone)
 }
 
@@ -109,7 +112,7 @@ pub async fn save(
          values ($1, $2, $3, $4, $5, $6, $7)
          on conflict (repo_id, kind, subject) do update
             set history_version = $3, body = $4, analysis_version = $5, release = $6,
-                made_at = now()
+                made_at = excluded.made_at
          where findings.history_version <= $3",
         repo.0,
         key.kind as _,
@@ -127,7 +130,7 @@ pub async fn save(
 /// Marks all of a repository's cached analyses as out of date.
 pub async fn invalidate(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
     sqlx::query!(
-        "update repos set history_version = history_version + 1 where id = $1",
+        "update repo_states set history_version = history_version + 1 where repo_id = $1",
         repo.0
     )
     .execute(db)
@@ -141,9 +144,9 @@ pub async fn invalidate_if_older_than(
     age: Duration,
 ) -> Result<()> {
     sqlx::query!(
-        "update repos set history_version = history_version + 1
-         where id = $1 and exists (
-             select from findings where repo_id = $1 and history_version = repos.history_version
+        "update repo_states set history_version = history_version + 1
+         where repo_id = $1 and exists (
+             select from findings where repo_id = $1 and history_version = repo_states.history_version
                                     and made_at < now() - make_interval(secs => $2))",
         repo.0,
         age.as_secs_f64(),

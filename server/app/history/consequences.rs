@@ -8,6 +8,7 @@ use crate::owners::{self, ReadCodeOwners};
 use crate::probes::{JudgeProbe, ProbeBase};
 use crate::publishing::{self, RecheckPulls};
 use crate::queue;
+use crate::repos::Repo;
 use crate::reruns::AutoRetry;
 use matrixlens_core::model::{Config, RunKey};
 use matrixlens_core::report::Matrix;
@@ -18,11 +19,11 @@ use std::time::Duration;
 const DELAY_DURING_IMPORTS: Duration = Duration::from_secs(4);
 
 pub struct Change<'a> {
+    pub repo: &'a Repo,
     pub key: RunKey,
     pub matrix: &'a Matrix,
     pub config: &'a Config,
     pub is_on_default_branch: bool,
-    pub has_alert_url: bool,
     /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
     /// How many of the run's configurations are new.
@@ -47,7 +48,7 @@ impl Change<'_> {
         if !self.has_news {
             return Ok(());
         }
-        publishing::queue_for_run(tx, repo, run).await?;
+        publishing::queue_for_run(tx, self.repo, run).await?;
         if self.is_on_default_branch
             && run.is_baseline()
             && owners::note_commit(&mut *tx, self.key, run.sha.as_ref()).await?
@@ -61,7 +62,8 @@ impl Change<'_> {
             )
             .await?;
         }
-        if self.has_alert_url && (self.has_settled() || self.config.alerts.queue_minutes.is_some())
+        if self.repo.has_alert_url
+            && (self.has_settled() || self.config.alerts.queue_minutes.is_some())
         {
             queue::add(&mut *tx, &WatchFleet { repo }).await?;
         }

@@ -1,6 +1,7 @@
 //! Analyses the runs of all repositories that an older analysis has digested.
 
 use super::{DigestRun, digests};
+use crate::database::shards;
 use crate::queue::{self, Outcome, Priority, Task};
 use crate::{Result, Service};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,8 @@ impl Task for DigestOutdatedRuns {
     const PRIORITY: Priority = Priority::Idle;
 
     async fn run(&self, service: &Service) -> Result<Outcome> {
-        let outdated = digests::outdated(&service.pool, RUNS_A_TURN).await?;
+        let repos = shards::reachable_repos(&service.pool).await?;
+        let outdated = digests::outdated(&service.pool, &repos, RUNS_A_TURN).await?;
         for &key in &outdated {
             if service.digest(key).await.is_err() {
                 // A task of its own shows the failure in the status, and unblocks the other runs.

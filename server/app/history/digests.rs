@@ -33,14 +33,20 @@ pub async fn stale(
         .collect())
 }
 
-/// Runs of any repository that an older analysis has digested, newest first.
-pub async fn outdated(db: impl PgExecutor<'_>, limit: usize) -> Result<Vec<RunKey>> {
+/// Runs that an older analysis has digested, newest first.
+pub async fn outdated(
+    db: impl PgExecutor<'_>,
+    repos: &[RepoId],
+    limit: usize,
+) -> Result<Vec<RunKey>> {
     let query = sqlx::query_as!(
         RunKey,
         "select repo_id as repo, id as run from runs where analysis_version < $1 and not stale
+           and repo_id = any($3)
          order by analysis_version desc, created_at desc limit $2",
         ANALYSIS_VERSION,
         limit as i64,
+        repos as _,
     );
     Ok(query.fetch_all(db).await?)
 }
@@ -61,13 +67,16 @@ pub async fn is_stale_or_outdated(db: impl PgExecutor<'_>, key: RunKey) -> Resul
 
 /// Changes whenever one of the repository's digests is saved or deleted.
 pub async fn version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64> {
-    let query = sqlx::query_scalar!("select digests_version from repos where id = $1", repo.0);
+    let query = sqlx::query_scalar!(
+        "select digests_version from repo_states where repo_id = $1",
+        repo.0
+    );
     query.fetch_optional(db).await?.ok_or(Error::Gone)
 }
 
 pub async fn raise_version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> {
     sqlx::query!(
-        "update repos set digests_version = digests_version + 1 where id = $1",
+        "update repo_states set digests_version = digests_version + 1 where repo_id = $1",
         repo.0
     )
     .execute(db)
@@ -76,10 +85,11 @@ pub async fn raise_version(db: impl PgExecutor<'_>, repo: RepoId) -> Result<()> 
 }
 
 /// Repositories with runs whose digest no task has brought up to date.
-pub async fn overdue_repos(db: impl PgExecutor<'_>) -> Result<Vec<RepoId>> {
+pub async fn overdue_repos(db: impl PgExecutor<'_>, repos: &[RepoId]) -> Result<Vec<RepoId>> {
     let query = sqlx::query_scalar!(
         r#"select distinct repo_id as "id: RepoId" from runs
-           where stale and changed_at < now() - interval '1 minute'"#
+           where stale and changed_at < now() - interval '1 minute' and repo_id = any($1)"#,
+        repos as _
     );
     Ok(query.fetch_all(db).await?)
 }
@@ -107,8 +117,7 @@ pub struct Before {
     pub digested_day: Option<NaiveDate>,
     /// The run itself has changed, as opposed to being imported or analysed again.
     pub has_news: bool,
-    pub is_on_default_branch: bool,
-    pub has_alert_url: bool,
+    pub branch: Option<String>,
 }
 
 /// Takes the repository's digest lock. Returns `None` if this version is already digested.
@@ -122,9 +131,7 @@ pub async fn begin_saving(
         Before,
         r#"select digested_day, wants_comment and changed_version > digested_version
            as "has_news!",
-               branch is not distinct from (select default_branch from repos where id = $1)
-                   as "is_on_default_branch!",
-               (select alert_url is not null from repos where id = $1) as "has_alert_url!"
+               branch
            from runs where repo_id = $1 and id = $2
             and (digested_version < $3 or (digested_version = $3 and analysis_version < $4))"#,
         key.repo.0,

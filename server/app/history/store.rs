@@ -2,6 +2,7 @@
 
 use super::packed;
 use crate::database::Result;
+use crate::repos::Repo;
 use crate::runs::{Filter, Order};
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
@@ -15,12 +16,13 @@ use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
 const MAX_OUTCOMES: usize = 250_000;
+/// The repository must be the first parameter.
 macro_rules! select {
     ($condition:literal) => {
         concat!(
             "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
                 info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
-                (select body from digests where digests.repo_id = runs.repo_id and run_id = id)
+                (select body from digests where repo_id = $1 and run_id = id)
             from runs where digested_version > 0 and ",
             $condition
         )
@@ -221,7 +223,7 @@ pub async fn is_of_an_old_commit(
 /// The code that each run tested. Runs that cannot be compared with any other are left out.
 pub async fn tested_code(
     db: impl PgExecutor<'_>,
-    repo: RepoId,
+    repo: &Repo,
     runs: &[RunNumber],
 ) -> Result<HashMap<RunNumber, TestedCode>> {
     if runs.len() < 2 {
@@ -231,13 +233,14 @@ pub async fn tested_code(
         r#"select this.id as "id: RunNumber", info as "info: Json<Run>", origin as "origin: Origin", (
                select sha from runs base
                where base.repo_id = $1 and not base.is_fork and base.sha is not null
-                 and base.branch = coalesce(this.info->>'base_branch', repos.default_branch)
+                 and base.branch = coalesce(this.info->>'base_branch', $3)
                  and (base.created_at, base.id) < (this.created_at, this.id)
                order by base.created_at desc, base.id desc limit 1) as "base_tip: CommitSha"
-           from runs this join repos on repos.id = $1
+           from runs this
            where this.repo_id = $1 and this.id = any($2)"#,
-        repo.0,
+        repo.id.0,
         runs as _,
+        repo.default_branch,
     );
     let rows = query.fetch_all(db).await?.into_iter();
     let codes = rows.filter_map(|row| {

@@ -111,8 +111,8 @@ impl Write<'_> {
              select $1, unnest($2::bigint[]), $3, $4, 'begun', now() + make_interval(secs => $5)
              on conflict (repo_id, incident, channel, event, recipient) do update
              set state = 'begun', writing_until = excluded.writing_until, refusal = null,
-                 begun_at = case when notices.state = 'begun' then notices.begun_at else now() end
-             where coalesce(notices.writing_until < now(), true) and (notices.state, notices.event) <> ('done', 'opened')",
+                 begun_at = case when notices.state = 'begun' then notices.begun_at else excluded.begun_at end
+             where coalesce(notices.writing_until < excluded.begun_at, true) and (notices.state, notices.event) <> ('done', 'opened')",
             self.repo.0, self.incidents as _, self.channel as _, self.event as _, lease.as_secs_f64(),
         );
         Ok(query.execute(db).await?.rows_affected() > 0)

@@ -9,6 +9,7 @@ use matrixlens_core::report::usage::date_range::DateRange;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
+/// The repository must be the first parameter.
 macro_rules! select {
     ($rest:literal) => {
         sqlx::query_as(concat!(
@@ -16,9 +17,9 @@ macro_rules! select {
                  issue_number, issue_url, issue_state, issue_hash, bisection, cause_comment_hash,
                  (select coalesce(jsonb_agg(jsonb_build_object('id', id, 'sha', sha, 'job', job->'name', 'search', search,
                       'started_at', started_at, 'run', run, 'result', result) order by started_at), '[]')
-                  from probes where (probes.repo_id, incident) = (incidents.repo_id, incidents.id)) as probes,
+                  from probes where repo_id = $1 and incident = incidents.id) as probes,
                  (select coalesce(jsonb_agg(jsonb_build_object('id', id, 'found_state', found_state, 'body', body) order by id), '[]')
-                  from incidents part where (part.repo_id, part.merged_into) = (incidents.repo_id, incidents.id)) as parts ",
+                  from incidents part where repo_id = $1 and part.merged_into = incidents.id) as parts ",
             $rest
         ))
     };

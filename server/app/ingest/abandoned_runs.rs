@@ -3,11 +3,11 @@
 use super::merging::{self, Announce};
 use crate::database::Result;
 use crate::{Service, ingest, runs, sync};
-use matrixlens_core::model::{Document, Job, Run, RunKey, Status};
+use matrixlens_core::model::{Document, Job, RepoId, Run, RunKey, Status};
 
 impl Service {
-    pub async fn close_abandoned_runs(&self) -> Result<()> {
-        for key in sync::silent_uploads(&self.pool, self.settings.close_after).await? {
+    pub async fn close_abandoned_runs(&self, repos: &[RepoId]) -> Result<()> {
+        for key in sync::silent_uploads(&self.pool, repos, self.settings.close_after).await? {
             if let Err(error) = self.close(key).await {
                 tracing::warn!(run = key.run.0, "cannot close a run: {error}");
             }

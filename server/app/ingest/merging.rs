@@ -33,10 +33,13 @@ pub struct Merged {
 }
 
 /// Begins a transaction with generic query plans. Otherwise Postgres plans each statement for its
-/// number of jobs, which takes as long as storing a few.
+/// number of jobs, which takes as long as storing a few. Citus needs the values to find a shard.
 pub async fn begin(pool: &PgPool) -> Result<PgTransaction<'static>> {
     Ok(pool
-        .begin_with("begin; set local plan_cache_mode = force_generic_plan")
+        .begin_with(
+            "begin; select set_config('plan_cache_mode', 'force_generic_plan', true)
+             where current_setting('citus.version', true) is null",
+        )
         .await?)
 }
 

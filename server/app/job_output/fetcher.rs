@@ -4,7 +4,7 @@ use super::Fetch;
 use crate::forge::RepoApi;
 use crate::ingest::merging::Announce;
 use crate::ingest::{self};
-use crate::{Result, Service, database, job_output, runs};
+use crate::{Result, Service, database, job_output};
 use matrixlens_core::model::{Config, Document, Job, Origin, Run, RunKey};
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ impl<'a> Fetcher<'a> {
         announce: Announce,
     ) -> Result<Option<Self>> {
         let config = service.config(key.repo).await?;
-        let run = runs::get(&service.pool, key).await?.run;
+        let run = service.stored_run(key).await?;
         if config.ignores_run(&run) {
             return Ok(None);
         }

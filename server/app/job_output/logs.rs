@@ -60,8 +60,9 @@ pub async fn read_stopped_jobs(fetcher: &Fetcher<'_>) -> Result<Outcome> {
     fetcher.record(jobs, Origin::Forge, &tried).await?;
     // A log without an error changes no job, but it may free a verdict that waited for it.
     if !tried.is_empty() && fetcher.announce == Announce::Yes {
+        let repo = fetcher.service.repo(fetcher.key.repo).await?;
         let mut db = fetcher.service.pool.acquire().await?;
-        publishing::queue_for_run(&mut db, fetcher.key.repo, &matrix.run).await?;
+        publishing::queue_for_run(&mut db, &repo, &matrix.run).await?;
     }
     result?;
     let not_yet_due = fetcher

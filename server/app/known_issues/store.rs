@@ -3,8 +3,8 @@
 use crate::database::Result;
 use matrixlens_core::model::failures::signature::Signature;
 use matrixlens_core::model::{Automatic, KnownIssue, KnownIssueId, MarkKind, RepoId};
-use sqlx::PgExecutor;
 use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
 use std::collections::HashMap;
 
 /// All known issues, newest first, including those that have ended.
@@ -30,11 +30,19 @@ pub async fn all(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<KnownIssue
 }
 
 /// Stores a known issue in place of the test's automatic entry, and returns its id.
-pub async fn add(db: impl PgExecutor<'_>, repo: RepoId, new: &KnownIssue) -> Result<KnownIssueId> {
+pub async fn add(tx: &mut PgConnection, repo: RepoId, new: &KnownIssue) -> Result<KnownIssueId> {
+    if new.jobs.is_none() {
+        sqlx::query!(
+            "delete from known_issues where repo_id = $1 and automatic is not null and kind = $2 and text = $3",
+            repo.0,
+            new.kind as MarkKind,
+            new.text,
+        )
+        .execute(&mut *tx)
+        .await?;
+    }
     let query = sqlx::query_scalar!(
-        "with replaced as (delete from known_issues where repo_id = $1 and automatic is not null
-                               and kind = $2 and text = $3 and $4::text is null)
-         insert into known_issues (repo_id, kind, text, jobs, issue, automatic, until, created_by, created_at)
+        "insert into known_issues (repo_id, kind, text, jobs, issue, automatic, until, created_by, created_at)
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9) returning id",
         repo.0,
         new.kind as MarkKind,
@@ -46,7 +54,7 @@ pub async fn add(db: impl PgExecutor<'_>, repo: RepoId, new: &KnownIssue) -> Res
         new.created_by,
         new.created_at,
     );
-    Ok(KnownIssueId(query.fetch_one(db).await?))
+    Ok(KnownIssueId(query.fetch_one(tx).await?))
 }
 
 /// Ends a test's automatic entry. It stays, to tell when the test may enter again.

@@ -1,6 +1,7 @@
 //! Periodic work: asking the forge about runs that have gone quiet, and pruning.
 
-use super::retention;
+use super::retention::{self, Part};
+use crate::database::shards;
 use crate::history::{DigestOutdatedRuns, DigestStaleRuns, digests};
 use crate::queue::{self, Outcome, Priority, Task};
 use crate::sync::{self, CatchUp, SyncRun};
@@ -8,6 +9,7 @@ use crate::tests::PruneTests;
 use crate::{Result, Service, forge, repos};
 use matrixlens_core::model::RepoId;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::time::Duration;
 
 const BATCHES_AT_A_TIME: usize = 20;
@@ -21,7 +23,10 @@ pub async fn tick_forever(service: &Service) {
     // We may have been down, so check everything now, however recently it changed.
     if let Ok(Err(error)) = service
         .database
-        .unless_unresponsive(ask_forge(service, Duration::ZERO))
+        .unless_unresponsive(async {
+            let repos = shards::reachable_repos(&service.pool).await?;
+            ask_forge(service, &repos, Duration::ZERO).await
+        })
         .await
     {
         tracing::warn!("cannot look for missed runs: {error}");
@@ -55,33 +60,42 @@ impl Task for Sweep {
 
     async fn run(&self, service: &Service) -> Result<Outcome> {
         let pool = &service.pool;
-        ask_forge(service, service.settings.reconcile_after).await?;
-        service.close_abandoned_runs().await?;
-        for repo in digests::overdue_repos(pool).await? {
-            queue::add(pool, &DigestStaleRuns { repo }).await?;
-        }
-        if !digests::outdated(pool, 1).await?.is_empty() {
-            queue::add_unless_waiting(pool, &DigestOutdatedRuns {}).await?;
-        }
+        let repos = &shards::reachable_repos(pool).await?;
+        ask_forge(service, repos, service.settings.reconcile_after).await?;
         queue::tidy(&mut *pool.acquire().await?).await?;
-        prune_some(service).await
+        if !repos.is_empty() {
+            tend_results(service, repos).await?;
+        }
+        prune_some(service, repos).await
     }
 }
 
-async fn prune_some(service: &Service) -> Result<Outcome> {
-    let Service { pool, settings, .. } = service;
-    retention::sessions(pool).await?;
-    retention::plans(pool).await?;
-    for task in PruneTests::due(pool, settings.keep_tests_days()).await? {
+async fn tend_results(service: &Service, repos: &[RepoId]) -> Result<()> {
+    let pool = &service.pool;
+    service.close_abandoned_runs(repos).await?;
+    for repo in digests::overdue_repos(pool, repos).await? {
+        queue::add(pool, &DigestStaleRuns { repo }).await?;
+    }
+    if !digests::outdated(pool, repos, 1).await?.is_empty() {
+        queue::add_unless_waiting(pool, &DigestOutdatedRuns {}).await?;
+    }
+    retention::plans(pool, repos).await?;
+    for task in PruneTests::due(pool, repos, service.settings.keep_tests_days()).await? {
         queue::add_unless_waiting(pool, &task).await?;
     }
+    Ok(())
+}
+
+async fn prune_some(service: &Service, repos: &[RepoId]) -> Result<Outcome> {
+    let Service { pool, settings, .. } = service;
+    retention::sessions(pool).await?;
     for _ in 0..BATCHES_AT_A_TIME {
         let mut found = retention::deliveries(pool, settings.keep_deliveries_days).await?;
         if let Some(days) = settings.keep_details_days {
-            found |= retention::details(pool, days).await?;
+            found |= retention::runs(pool, repos, Part::Details, days).await?;
         }
         if let Some(days) = settings.keep_runs_days {
-            found |= retention::runs(pool, days).await?;
+            found |= retention::runs(pool, repos, Part::Whole, days).await?;
         }
         if !found {
             return Ok(Outcome::Done);
@@ -90,17 +104,21 @@ async fn prune_some(service: &Service) -> Result<Outcome> {
     Ok(Outcome::Later(Duration::from_secs(1)))
 }
 
-async fn ask_forge(service: &Service, quiet: Duration) -> Result<()> {
+async fn ask_forge(service: &Service, reachable: &[RepoId], quiet: Duration) -> Result<()> {
     let mut repos = repos::all(&service.pool).await?;
     repos.retain(|repo| service.calls_forge_for(repo) && repo.forge_id.is_some());
-    let ids: Vec<RepoId> = repos.iter().map(|repo| repo.id).collect();
-    for run in sync::quiet_runs(&service.pool, &ids, quiet).await? {
-        queue::add_unless_waiting(&service.pool, &SyncRun { run }).await?;
-    }
+    let reachable: HashSet<&RepoId> = reachable.iter().collect();
+    let ids = repos.iter().map(|repo| repo.id);
+    let ids: Vec<RepoId> = ids.filter(|id| reachable.contains(id)).collect();
     let every = quiet * ACTIVE_FACTOR..=quiet * IDLE_FACTOR;
-    forge::recover_lost_deliveries(service, *every.start()).await?;
-    for repo in sync::due_to_catch_up(&service.pool, &ids, every).await? {
-        queue::add_unless_waiting(&service.pool, &CatchUp { repo }).await?;
+    if !ids.is_empty() {
+        for run in sync::quiet_runs(&service.pool, &ids, quiet).await? {
+            queue::add_unless_waiting(&service.pool, &SyncRun { run }).await?;
+        }
+        for repo in sync::due_to_catch_up(&service.pool, &ids, every.clone()).await? {
+            queue::add_unless_waiting(&service.pool, &CatchUp { repo }).await?;
+        }
     }
+    forge::recover_lost_deliveries(service, *every.start()).await?;
     Ok(())
 }

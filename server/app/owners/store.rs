@@ -1,10 +1,11 @@
 //! The text of each repository's CODEOWNERS file.
 
 use crate::database::Result;
+use crate::repos::configs;
 use matrixlens_core::formats::code_owners::CodeOwnersFile;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{CommitSha, RepoId, RunKey};
-use sqlx::PgExecutor;
+use sqlx::{PgExecutor, PgPool};
 
 /// Empty if the repository has none.
 pub async fn code_owners(db: impl PgExecutor<'_>, repo: RepoId) -> Result<CodeOwnersFile> {
@@ -17,13 +18,11 @@ pub async fn code_owners(db: impl PgExecutor<'_>, repo: RepoId) -> Result<CodeOw
 }
 
 /// Changes whenever the config or CODEOWNERS does.
-pub async fn hash_of_rules(db: impl PgExecutor<'_>, repo: RepoId) -> Result<i64> {
-    let query = sqlx::query_scalar!(
-        r#"select hashtextextended(coalesce(put_config, github_config, ''), coalesce(hash, 0)) as "hash!"
-           from repos left join code_owners on repo_id = id where id = $1"#,
-        repo.0,
-    );
-    Ok(query.fetch_optional(db).await?.unwrap_or_default())
+pub async fn hash_of_rules(pool: &PgPool, repo: RepoId) -> Result<i64> {
+    let config = configs::in_force(pool, repo).await?.source;
+    let query = sqlx::query_scalar!("select hash from code_owners where repo_id = $1", repo.0);
+    let file = query.fetch_optional(pool).await?.unwrap_or_default();
+    Ok(fingerprint([config.as_str(), &file.to_string()]))
 }
 
 /// Returns whether the file has changed.

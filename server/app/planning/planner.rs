@@ -114,7 +114,7 @@ impl Service {
     async fn workflow_of(&self, repo: &Repo, request: &PlanRequest) -> Result<Option<String>> {
         if let Some(id) = &request.run_id
             && let Some(key) = runs::find(&self.pool, repo.id, id).await?
-            && let Some(workflow) = runs::get(&self.pool, key).await?.run.workflow_id
+            && let Some(workflow) = self.stored_run(key).await?.workflow_id
         {
             return Ok(Some(workflow));
         }

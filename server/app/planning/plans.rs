@@ -27,7 +27,7 @@ pub async fn save(db: impl PgExecutor<'_>, key: &PlanKey<'_>, plan: &StoredPlan)
          select $1, $2, $3, $4, $5, $6
          where (select count(*) from plans where (repo_id, run, workflow, pr) = ($1, $2, $3, $4)) < $7
          on conflict (repo_id, run, workflow, pr, matrix_hash)
-             do update set body = excluded.body, made_at = now()",
+             do update set body = excluded.body, made_at = excluded.made_at",
         key.repo.0,
         key.run.map_or(NEXT_RUN, |run| run.as_str()),
         key.workflow,
@@ -61,7 +61,7 @@ pub async fn claim(db: impl PgExecutor<'_>, key: RunKey) -> Result<()> {
         "update plans set run = runs.external_id from runs
          where (runs.repo_id, runs.id) = ($1, $2) and plans.repo_id = $1 and plans.run = $3
              and (plans.workflow, plans.pr) = (runs.workflow, runs.pr)
-             and made_at between received_at - interval '1 day' and received_at
+             and received_at - made_at between interval '0' and interval '1 day'
              and not exists (select from plans own where own.repo_id = $1 and own.run = runs.external_id)",
         key.repo.0,
         key.run.0,

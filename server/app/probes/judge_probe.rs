@@ -3,7 +3,7 @@
 use super::{Bisect, StoredProbe};
 use crate::publishing::RecheckPulls;
 use crate::queue::{self, Outcome, Priority, Task};
-use crate::{Result, Service, database, history, probes, runs, sync};
+use crate::{Result, Service, database, history, probes, sync};
 use matrixlens_core::model::{RepoId, RunKey, Status};
 use matrixlens_core::report::probes::ProbeResult;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ impl Task for JudgeProbe {
         };
         let repo = service.repo(key.repo).await?;
         // Asked before the jobs are read, so that they are at least as complete as this says.
-        let run = runs::get(pool, key).await?.run;
+        let run = service.stored_run(key).await?;
         let lacks_jobs = service.may_lack_jobs(&repo, key, &run).await?;
         let matrix = service
             .matrix(key, &*service.config(repo.id).await?)

@@ -2,7 +2,7 @@
 
 use crate::database::Result;
 use matrixlens_core::model::{CheckRunId, CommitSha, RepoId, RunKey, RunNumber};
-use sqlx::PgExecutor;
+use sqlx::{PgExecutor, PgPool};
 use std::time::Duration;
 
 #[derive(Clone, Default)]
@@ -66,19 +66,23 @@ pub async fn of_commit(
 /// Records a write before it is made, and takes a lease on it. Returns false if another replica has
 /// begun a write since `check` was read, or is in the middle of one.
 pub async fn begin_write(
-    db: impl PgExecutor<'_>,
+    pool: &PgPool,
     repo: RepoId,
     sha: &CommitSha,
     check: &WrittenCheck,
     lease: Duration,
 ) -> Result<bool> {
+    // Citus takes `now()` in no condition of an upsert.
+    let now = sqlx::query_scalar!(r#"select now() as "now!""#)
+        .fetch_one(pool)
+        .await?;
     let query = sqlx::query!(
         "insert into check_runs as stored
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10::bigint + 1, now() + make_interval(secs => $11))
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10::bigint + 1, $11)
          on conflict (repo_id, sha, workflow) do update
          set run_id = $4, attempt = $5, github_id = $6, hash = $7, is_completed = $8, is_creating = $9,
              writes = excluded.writes, writing_until = excluded.writing_until
-         where stored.writes = $10 and coalesce(stored.writing_until < now(), true)",
+         where stored.writes = $10 and coalesce(stored.writing_until < $12, true)",
         repo.0,
         sha.as_str(),
         check.workflow,
@@ -89,9 +93,9 @@ pub async fn begin_write(
         check.is_completed,
         check.is_creating,
         check.writes,
-        lease.as_secs_f64(),
+        now + lease, now,
     );
-    Ok(query.execute(db).await?.rows_affected() > 0)
+    Ok(query.execute(pool).await?.rows_affected() > 0)
 }
 
 /// Records what came of the write that `begin_write` allowed.

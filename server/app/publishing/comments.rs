@@ -50,7 +50,7 @@ pub async fn save(
         values ($1, $2, $3, $4, $5, $6, $7, $8, now(), $10)
          on conflict (repo_id, number) do update
             set comment_id = $3, comment_sha = $4, comment_hash = $5, finished_hash = $6,
-                written_at = $7, trouble = $8, trouble_at = now(), verdicts_hash = $10
+                written_at = $7, trouble = $8, trouble_at = excluded.trouble_at, verdicts_hash = $10
          where pulls.writes = $9",
         repo.0,
         number.0,

@@ -50,7 +50,7 @@ impl ForgeTask for Publish {
 }
 
 /// Queues publishing for every pull request that the run counts for.
-pub async fn queue_for_run(db: &mut PgConnection, repo: RepoId, run: &Run) -> database::Result<()> {
+pub async fn queue_for_run(db: &mut PgConnection, repo: &Repo, run: &Run) -> database::Result<()> {
     let pulls = match run.branch.as_deref().zip(run.sha.as_ref()) {
         // A push counts for the pull requests of its branch, though it names none.
         Some((branch, sha)) if run.pr.is_none() && run.is_push() => {
@@ -59,7 +59,7 @@ pub async fn queue_for_run(db: &mut PgConnection, repo: RepoId, run: &Run) -> da
         _ => run.pulls().collect(),
     };
     for pr in pulls {
-        queue::add(&mut *db, &Publish { repo, pr }).await?;
+        queue::add(&mut *db, &Publish { repo: repo.id, pr }).await?;
     }
     Ok(())
 }

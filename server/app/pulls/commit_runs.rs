@@ -19,7 +19,7 @@ pub struct Pull {
 
 impl Service {
     pub async fn pull(&self, repo: &Repo, pr: PullNumber, config: &Config) -> Result<Pull> {
-        let mut runs = pulls::pull_runs(&self.pool, repo.id, pr).await?;
+        let mut runs = pulls::pull_runs(&self.pool, repo, pr).await?;
         runs.retain(|run| {
             let mut names = run.workflow_name.iter().chain([&run.workflow]);
             !names.any(|name| config.ignores_workflow(name))

@@ -171,7 +171,7 @@ pub async fn version(
 
 /// Changes with the pull request's own runs, and with the history that they are judged by.
 async fn version_of(service: &Service, repo: &Repo, number: PullNumber) -> Result<String> {
-    let own = summaries::inputs(&service.pool, repo.id, &[number]).await?;
+    let own = summaries::inputs(&service.pool, repo, &[number]).await?;
     let history = cache_store::history_version(&service.pool, repo.id).await?;
     Ok(format!("{:x}-{history}", own.first().unwrap_or(&0)))
 }

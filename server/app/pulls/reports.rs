@@ -188,7 +188,7 @@ impl Service {
         let others: IndexSet<PullNumber> = shared.clone().flat_map(|run| run.pulls()).collect();
         let mut all = own;
         for other in others.into_iter().filter(|other| *other != pr) {
-            all.extend(pulls::pull_runs(&self.pool, repo.id, other).await?);
+            all.extend(pulls::pull_runs(&self.pool, repo, other).await?);
         }
         all.sort_by_key(|run| run.run.0);
         all.dedup_by_key(|run| run.run);
@@ -214,7 +214,7 @@ impl Service {
             matrices.push(self.matrix(key_of(run), config).await?);
         }
         let numbers: Vec<_> = runs.iter().map(|run| run.run).collect();
-        let mut codes = history::tested_code(&self.pool, repo.id, &numbers).await?;
+        let mut codes = history::tested_code(&self.pool, repo, &numbers).await?;
         let codes: Vec<_> = numbers.iter().map(|number| codes.remove(number)).collect();
         let counts = clearance::keep_what_counts(&mut matrices, &codes);
         let mut reports = Vec::new();

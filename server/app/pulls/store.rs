@@ -2,6 +2,7 @@
 
 use crate::database::Result;
 use crate::forge::{ForgePull, Source};
+use crate::repos::Repo;
 use matrixlens_core::model::limits;
 use matrixlens_core::model::text::{clip, without_nul};
 use matrixlens_core::model::{
@@ -130,7 +131,7 @@ pub struct PullRun {
 /// and pushes of its heads from before it was opened.
 pub async fn pull_runs(
     db: impl PgExecutor<'_>,
-    repo: RepoId,
+    repo: &Repo,
     number: PullNumber,
 ) -> Result<Vec<PullRun>> {
     let query = sqlx::query_as!(
@@ -145,14 +146,16 @@ pub async fn pull_runs(
                union all
                select * from runs where repo_id = $1 and other_prs <> '{}' and $2 = any(other_prs)
                union all
-               select pushed.* from pulls, repos, unnest(heads) head, lateral (
+               select pushed.* from pulls, unnest(heads) head, lateral (
                    select * from runs where repo_id = $1 and sha = head offset 0) pushed
-               where pulls.repo_id = $1 and number = $2 and repos.id = $1 and head_repo_id = github_id
-                 and pr is null and event = 'push' and branch = head_branch and branch <> default_branch
+               where pulls.repo_id = $1 and number = $2 and head_repo_id = $4
+                 and pr is null and event = 'push' and branch = head_branch and branch <> $5
            ) runs order by created_at desc, id desc limit 20000"#,
-        repo.0,
+        repo.id.0,
         number.0,
         Origin::Forge as i16,
+        repo.forge_id as _,
+        repo.default_branch,
     );
     Ok(query.fetch_all(db).await?)
 }
@@ -160,18 +163,19 @@ pub async fn pull_runs(
 /// The pull requests from this branch of the repository itself that have had this head.
 pub async fn of_pushed_head(
     db: impl PgExecutor<'_>,
-    repo: RepoId,
+    repo: &Repo,
     branch: &str,
     sha: &CommitSha,
 ) -> Result<Vec<PullNumber>> {
     let query = sqlx::query_scalar!(
         r#"select number as "number: PullNumber" from pulls
-           where repo_id = $1 and head_repo_id = (
-               select github_id from repos where id = $1 and default_branch <> $2)
-             and head_branch = $2 and $3 = any(heads)"#,
-        repo.0,
+           where repo_id = $1 and head_repo_id = $4 and head_branch = $2 and head_branch <> $5
+             and $3 = any(heads)"#,
+        repo.id.0,
         branch,
         sha.as_str(),
+        repo.forge_id as _,
+        repo.default_branch,
     );
     Ok(query.fetch_all(db).await?)
 }

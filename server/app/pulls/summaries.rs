@@ -5,14 +5,14 @@ use super::open::OpenPull;
 use crate::database::Result;
 use crate::history::cache::{Cached, Recency};
 use crate::history::cache_store::{self, CacheKey, CacheKind};
-use crate::repos::Repo;
+use crate::repos::{Repo, configs};
 use crate::{Service, compute};
 use matrixlens_core::model::text::fingerprint;
-use matrixlens_core::model::{PullNumber, RepoId, Totals};
+use matrixlens_core::model::{PullNumber, Totals};
 use matrixlens_core::render::{gaps, words};
 use matrixlens_core::report::{Clearance, CommitSummary, Verdict};
 use serde::{Deserialize, Serialize};
-use sqlx::PgExecutor;
+use sqlx::PgPool;
 
 /// The worker keeps the summaries of the list's first page up to date.
 pub const PULLS_A_PAGE: usize = 25;
@@ -83,11 +83,7 @@ struct Stored {
 
 /// For each pull request, a hash of all that its summary depends on, except for the history of other
 /// runs: its head, its runs and their re-runs, the config, the known issues and the probes.
-pub async fn inputs(
-    db: impl PgExecutor<'_>,
-    repo: RepoId,
-    numbers: &[PullNumber],
-) -> Result<Vec<i64>> {
+pub async fn inputs(pool: &PgPool, repo: &Repo, numbers: &[PullNumber]) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar!(
         r#"select concat_ws(' ', heads[cardinality(heads)], base_branch, retargeted_at, open_until > now(), trouble, comment_id,
                (select concat_ws(' ', count(*), sum(version), sum(synced_attempt), string_agg(reruns.state, ' ' order by id, reruns.attempt))
@@ -95,19 +91,20 @@ pub async fn inputs(
                       union select id, version, synced_attempt from runs
                             where repo_id = $1 and sha = heads[cardinality(heads)]) own
                 left join reruns on (repo_id, run_id) = ($1, own.id)),
-               (select md5(concat_ws(' ', default_branch, put_config, github_config)) from repos where id = $1),
                (select md5(string_agg(concat_ws(' ', id, jobs, until, until < now()), ' ' order by id))
                 from known_issues where repo_id = $1),
                (select count(result) from probes where repo_id = $1)) as "inputs!"
            from unnest($2::integer[]) with ordinality wanted (number, position)
            left join pulls on (repo_id, pulls.number) = ($1, wanted.number) order by position"#,
-        repo.0,
+        repo.id.0,
         numbers as _,
     );
-    let texts = query.fetch_all(db).await?;
+    let texts = query.fetch_all(pool).await?;
+    let config = configs::in_force(pool, repo.id).await?.source;
+    let settings = fingerprint([repo.default_branch.as_str(), &config]).to_string();
     Ok(texts
         .iter()
-        .map(|text| fingerprint([text.as_str()]))
+        .map(|text| fingerprint([text.as_str(), &settings]))
         .collect())
 }
 
@@ -121,7 +118,7 @@ impl Service {
         recency: Recency,
     ) -> Result<Cached<Vec<ListedPull>>> {
         let numbers: Vec<PullNumber> = pulls.iter().map(|pull| pull.number).collect();
-        let all_inputs = inputs(&self.pool, repo.id, &numbers).await?;
+        let all_inputs = inputs(&self.pool, repo, &numbers).await?;
         let subjects: Vec<String> = numbers.iter().map(PullNumber::to_string).collect();
         let entries =
             cache_store::read_all(&self.pool, repo.id, CacheKind::Pull, &subjects).await?;

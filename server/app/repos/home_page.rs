@@ -2,6 +2,7 @@
 
 use super::Repo;
 use crate::access::extractors::readable_repos;
+use crate::database::shards;
 use crate::http::Result;
 use crate::pages::{Cell, Column, Frame, Page, Params, Table, Tone};
 use crate::runs::{self, Filter};
@@ -23,6 +24,7 @@ struct Home<'a> {
     /// The repositories that match the search, on all pages.
     matching: usize,
     failing: usize,
+    unavailable: usize,
     pages: Vec<Cell>,
     url: &'a str,
 }
@@ -34,6 +36,7 @@ struct Row {
     latest_result: Cell,
     latest_time: Cell,
     is_public: bool,
+    is_available: bool,
     tiles: WeekTiles,
 }
 
@@ -50,17 +53,30 @@ impl Row {
             let text = format!("{}: {}", repo.default_branch, words::tally(&state.totals));
             Cell::toned(Tone::of_jobs(state.totals.standing(), &state.totals), text)
         });
-        let name = Cell::new(repo.name.as_str()).to(format!("/r/{}", repo.name));
         Ok(Self {
-            name: name.detail(demo::note(&repo.name).map(str::to_owned)),
             branch: branch.unwrap_or_default(),
             latest_result: latest.as_ref().map_or(Cell::new("no runs yet"), |one| {
                 Cell::tally(&one.run, &one.totals)
             }),
             latest_time: Cell::time(latest.map(|latest| latest.created_at)),
-            is_public: repo.is_public(),
             tiles: WeekTiles::of(&*service.week(repo).await?),
+            is_available: true,
+            ..Self::unavailable(repo)
         })
+    }
+
+    /// All that is known of a repository whose results cannot be read now.
+    fn unavailable(repo: &Repo) -> Self {
+        let name = Cell::new(repo.name.as_str()).to(format!("/r/{}", repo.name));
+        Self {
+            name: name.detail(demo::note(&repo.name).map(str::to_owned)),
+            branch: Cell::default(),
+            latest_result: Cell::new("unavailable"),
+            latest_time: Cell::default(),
+            is_public: repo.is_public(),
+            is_available: false,
+            tiles: WeekTiles::default(),
+        }
     }
 }
 
@@ -99,6 +115,7 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
             .iter()
             .filter(|row| row.branch.class == Tone::Failed.class())
             .count(),
+        unavailable: repos.iter().filter(|row| !row.is_available).count(),
         pages: earlier.into_iter().chain(later).collect(),
         url: &app.service.settings.public_url,
     };
@@ -106,9 +123,17 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
 }
 
 async fn load(service: &Service, repos: &[Repo]) -> database::Result<Vec<Row>> {
+    if repos.is_empty() {
+        return Ok(Vec::new());
+    }
+    let unreachable = shards::unreachable_repos(&service.pool).await?;
     let mut rows = Vec::new();
     for repo in repos {
-        rows.push(Row::load(service, repo).await?);
+        if unreachable.iter().any(|one| one.repo == repo.id) {
+            rows.push(Row::unavailable(repo));
+        } else {
+            rows.push(Row::load(service, repo).await?);
+        }
     }
     Ok(rows)
 }

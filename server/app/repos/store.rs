@@ -1,11 +1,11 @@
 //! Repositories: their names, visibility and settings.
 
 use super::Repo;
-use crate::database::{Error, Result, locks};
+use crate::database::{Error, Result, locks, shards};
 use crate::forge::{ForgeRepo, Source};
 use matrixlens_core::model::{ForgeRepoId, InstallationId, RepoId, RepoName};
 use matrixlens_core::wire::RepoSettings;
-use sqlx::{PgConnection, PgExecutor};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgExecutor};
 
 macro_rules! select {
     ($rest:literal) => {
@@ -51,15 +51,25 @@ pub async fn find_or_create(db: &mut PgConnection, name: &RepoName) -> Result<Re
     if let Some(repo) = by_name(&mut *db, name).await? {
         return Ok(repo);
     }
-    sqlx::query!(
+    let mut tx = db.begin().await?;
+    let created = sqlx::query_scalar!(
         "insert into repos (name, admin_public)
          values ($1, (select false from kept_private where name = lower($1) limit 1))
-         on conflict do nothing",
+         on conflict do nothing returning id",
         name.as_str()
-    )
-    .execute(&mut *db)
-    .await?;
+    );
+    if let Some(id) = created.fetch_optional(&mut *tx).await? {
+        add_state(&mut tx, RepoId(id)).await?;
+    }
+    tx.commit().await?;
     by_name(db, name).await?.ok_or(Error::Gone)
+}
+
+/// Adds the row that a new repository's results refer to.
+async fn add_state(tx: &mut PgConnection, id: RepoId) -> Result<()> {
+    let query = sqlx::query!("insert into repo_states (repo_id) values ($1)", id.0);
+    query.execute(tx).await?;
+    Ok(())
 }
 
 /// Finds the repository by the forge's id, follows a rename, and creates it if it is new.
@@ -77,16 +87,18 @@ pub async fn observe(tx: &mut PgConnection, seen: &ForgeRepo, source: Source) ->
     )
     .execute(&mut *tx)
     .await?;
-    sqlx::query!(
+    let created = sqlx::query_scalar!(
         "insert into repos (name, github_id, from_event, admin_public)
          select $2, $1, true,
                 (select false from kept_private where github_id = $1 or name = lower($2) limit 1)
-         where not exists (select from repos where github_id = $1 or lower(name) = lower($2))",
+         where not exists (select from repos where github_id = $1 or lower(name) = lower($2))
+         returning id",
         seen.id.0,
         seen.name.as_str(),
-    )
-    .execute(&mut *tx)
-    .await?;
+    );
+    if let Some(id) = created.fetch_optional(&mut *tx).await? {
+        add_state(tx, RepoId(id)).await?;
+    }
 
     let stored = select!("where github_id = $1 or lower(name) = lower($2) for no key update");
     let stored = stored.bind(seen.id).bind(&seen.name).fetch_one(&mut *tx);
@@ -200,7 +212,7 @@ pub async fn set(tx: &mut PgConnection, id: RepoId, settings: &RepoSettings) -> 
 }
 
 pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
-    // Other writers lock the repository's row last, so take their locks first to avoid deadlock.
+    // Other writers lock the repository's rows last, so take their locks first to avoid deadlock.
     locks::names(tx).await?;
     locks::merges(tx, id).await?;
     locks::digests(tx, id).await?;
@@ -215,37 +227,24 @@ pub async fn delete(tx: &mut PgConnection, id: RepoId) -> Result<()> {
     )
     .execute(&mut *tx)
     .await?;
-    // These tables have no foreign keys.
-    sqlx::query!(
-        "with no_failures as (delete from failures where repo_id = $1),
-              no_remains as (delete from remains where repo_id = $1),
-            no_workflows as (delete from workflows where repo_id = $1),
-              no_marks as (delete from incident_marks where repo_id = $1),
-              no_incidents as (delete from incidents where repo_id = $1),
-              no_notices as (delete from notices where repo_id = $1),
-              no_tests as (delete from tests where repo_id = $1),
-              no_test_lists as (delete from test_lists where repo_id = $1),
-              no_test_timings as (delete from test_timings where repo_id = $1),
-              no_test_durations as (delete from test_durations where repo_id = $1),
-              no_code_owners as (delete from code_owners where repo_id = $1),
-              no_owner_addresses as (delete from owner_addresses where repo_id = $1),
-              no_fleet_alerts as (delete from fleet_alerts where repo_id = $1),
-              no_probes as (delete from probes where repo_id = $1),
-              no_imports as (delete from imports where repo_id = $1),
-              no_plans as (delete from plans where repo_id = $1),
-              no_ranges as (delete from commit_ranges where repo_id = $1),
-              no_check_runs as (delete from check_runs where repo_id = $1),
-              no_deleted_runs as (delete from deleted_runs where repo_id = $1),
-              no_reruns as (delete from reruns where repo_id = $1),
-              no_known_issues as (delete from known_issues where repo_id = $1),
-              no_refusals as (delete from refusals where repo_id = $1),
-              no_examinations as (delete from examinations where repo_id = $1)
-         delete from jobs where repo_id = $1",
-        id.0
-    )
-    .execute(tx)
-    .await?;
+    // Most of these tables have no foreign key.
+    for table in ["owner_addresses", "imports", "refusals"]
+        .iter()
+        .chain(shards::TABLES)
+    {
+        let sql = format!("delete from {table} where repo_id = $1");
+        let query = sqlx::query(AssertSqlSafe(sql)).persistent(false).bind(id);
+        query.execute(&mut *tx).await?;
+    }
     Ok(())
+}
+
+pub async fn name(db: impl PgExecutor<'_>, repo: RepoId) -> Result<RepoName> {
+    let query = sqlx::query_scalar!(
+        r#"select name as "name: RepoName" from repos where id = $1"#,
+        repo.0
+    );
+    query.fetch_optional(db).await?.ok_or(Error::Gone)
 }
 
 pub async fn default_branch(db: impl PgExecutor<'_>, repo: RepoId) -> Result<String> {

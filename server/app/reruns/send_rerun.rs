@@ -6,7 +6,7 @@ use crate::ingest::merging::Announce;
 use crate::queue::{self, Lane, Outcome, Priority};
 use crate::repos::Repo;
 use crate::sync::SyncRun;
-use crate::{Error, Result, Service, branches, database, ingest, publishing, reruns, runs};
+use crate::{Error, Result, Service, branches, database, ingest, publishing, reruns};
 use chrono::Utc;
 use matrixlens_core::model::{
     Asker, Document, ForgeRunId, Origin, RepoId, Rerun, RerunState, Run, RunKey, Via,
@@ -24,7 +24,7 @@ pub async fn ask(
     asker: Asker,
     refusal: Option<String>,
 ) -> Result<Rerun> {
-    let run = runs::get(&service.pool, key).await?.run;
+    let run = service.stored_run(key).await?;
     ask_for(service, repo, key, &run, asker, refusal).await
 }
 
@@ -133,7 +133,7 @@ impl SendRerun {
         let Some(request) = reruns::unanswered(&service.pool, self.run, self.attempt).await? else {
             return Ok(());
         };
-        let run = runs::get(&service.pool, self.run).await?.run;
+        let run = service.stored_run(self.run).await?;
         let refusal = match self.answer(service, repo, &run, &request).await {
             Ok(Answer::Started) => None,
             Ok(Answer::Refused(why)) => Some(why),

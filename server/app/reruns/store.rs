@@ -67,7 +67,7 @@ pub async fn begin_sending(
 ) -> Result<bool> {
     let query = sqlx::query!(
         "update reruns set sending_until = now() + make_interval(secs => $4)
-         where repo_id = $1 and run_id = $2 and attempt = $3 and state = 'asked' and coalesce(sending_until < now(), true)",
+         where repo_id = $1 and run_id = $2 and attempt = $3 and state = 'asked' and (sending_until is null or sending_until < now())",
         key.repo.0, key.run.0, attempt, lease.as_secs_f64(),
     );
     Ok(query.execute(db).await?.rows_affected() > 0)

@@ -142,7 +142,7 @@ pub async fn rerun(
     form.check(&headers)?;
     let maintainer = Maintainer::require(&app, &viewer, &headers, &repo).await?;
     maintainer.rerun(&app, &repo, key, Via::Page).await?;
-    let id = runs::get(&app.pool, key).await?.run.id;
+    let id = app.service.stored_run(key).await?.id;
     Ok(Redirect::to(&run_path(&repo.name, &id)))
 }
 

@@ -2,9 +2,9 @@
 
 use super::jobs;
 use crate::database::{Error, Result};
-use crate::repos::Repo;
+use crate::repos::{self, Repo};
 use matrixlens_core::model::{
-    CommitSha, Document, Moment, Origin, PastRun, PullNumber, RepoId, RepoName, Run, RunId, RunKey,
+    CommitSha, Document, Moment, Origin, PastRun, PullNumber, RepoId, Run, RunId, RunKey,
     RunNumber, Time, Totals,
 };
 use sqlx::types::Json;
@@ -26,17 +26,17 @@ pub struct StoredRun {
     pub version: i64,
 }
 
-pub async fn get(db: impl PgExecutor<'_>, key: RunKey) -> Result<StoredRun> {
+pub async fn get(db: &mut PgConnection, key: RunKey) -> Result<StoredRun> {
     let query = sqlx::query!(
         r#"select info as "info: Json<Run>", origin as "origin: Origin", changed_files,
-                  runs.created_at, version, repos.name as "repo: RepoName"
-           from runs join repos on repos.id = repo_id where repo_id = $1 and runs.id = $2"#,
+                  created_at, version
+           from runs where repo_id = $1 and id = $2"#,
         key.repo.0,
         key.run.0,
     );
-    let row = query.fetch_optional(db).await?.ok_or(Error::Gone)?;
+    let row = query.fetch_optional(&mut *db).await?.ok_or(Error::Gone)?;
     let run = Run {
-        repo: row.repo,
+        repo: repos::name(db, key.repo).await?,
         origin: row.origin,
         changed_files: row.changed_files,
         ..row.info.0
@@ -163,7 +163,8 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// `select` must end in a condition. Only used filters are added, so each can use its index.
+    /// `select` must end in a condition, and can name the repository as `$1`.
+    /// Only used filters are added, so each can use its index.
     pub fn query(&self, select: &str, repo: RepoId, limit: usize) -> QueryBuilder<Postgres> {
         let mut query = QueryBuilder::new(select);
         query.push(" and repo_id = ").push_bind(repo);

@@ -2,7 +2,7 @@
 
 use crate::database::Result;
 use matrixlens_core::model::{RepoId, RunId, RunKey, Time};
-use sqlx::PgExecutor;
+use sqlx::{PgExecutor, PgPool};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -74,13 +74,18 @@ pub async fn quiet_runs(
 
 /// Unfinished uploads that have been silent for so long, and for at most a week more. Closing an
 /// older one would bring a comment to a pull request that everyone has forgotten.
-pub async fn silent_uploads(db: impl PgExecutor<'_>, silence: Duration) -> Result<Vec<RunKey>> {
+pub async fn silent_uploads(
+    db: impl PgExecutor<'_>,
+    repos: &[RepoId],
+    silence: Duration,
+) -> Result<Vec<RunKey>> {
     let query = sqlx::query_as!(
         RunKey,
         "select repo_id as repo, id as run from runs where origin = 0 and not finished
            and changed_at + make_interval(secs => $1) between now() - interval '7 days' and now()
-         limit 100",
+           and repo_id = any($2) limit 100",
         silence.as_secs_f64(),
+        repos as _,
     );
     Ok(query.fetch_all(db).await?)
 }
@@ -88,23 +93,35 @@ pub async fn silent_uploads(db: impl PgExecutor<'_>, silence: Duration) -> Resul
 /// The repositories whose runs are due to be listed, most active first, and less often the longer
 /// they have been idle. Repositories that only get uploads are never listed.
 pub async fn due_to_catch_up(
-    db: impl PgExecutor<'_>,
+    pool: &PgPool,
     repos: &[RepoId],
     every: RangeInclusive<Duration>,
 ) -> Result<Vec<RepoId>> {
+    let latest = sqlx::query!(
+        "select repo_id, (select max(created_at) from runs
+                          where repo_id = own.repo_id and repo_id = any($1)) as ran_at
+         from repo_states own where repo_id = any($1)",
+        repos as _,
+    );
+    let latest = latest.map(|row| (row.repo_id, row.ran_at)).fetch_all(pool);
+    let (ids, ran_at): (Vec<i64>, Vec<Option<Time>>) = latest.await?.into_iter().unzip();
     let query = sqlx::query_scalar!(
-        "select id from repos,
-             lateral (select max(created_at) as ran_at from runs where repo_id = repos.id) latest
-         where id = any($1) and sends_events and now() - caught_up_to >= least(
+        "select id from repos join unnest($1::bigint[], $4::timestamptz[]) latest (id, ran_at) using (id)
+         where sends_events and now() - caught_up_to >= least(
              make_interval(secs => $3),
              greatest(make_interval(secs => $2),
                       coalesce((now() - ran_at) / 4, (now() - created_at) * 0.75)))
          order by ran_at desc nulls last",
-        repos as _,
+        &ids,
         every.start().as_secs_f64(),
-        every.end().as_secs_f64(),
+        every.end().as_secs_f64(), ran_at as _,
     );
-    Ok(query.fetch_all(db).await?.into_iter().map(RepoId).collect())
+    Ok(query
+        .fetch_all(pool)
+        .await?
+        .into_iter()
+        .map(RepoId)
+        .collect())
 }
 
 pub async fn has_run_since(db: impl PgExecutor<'_>, repo: RepoId, time: Time) -> Result<bool> {

@@ -42,7 +42,7 @@ impl ForgeTask for SyncRun {
     }
 
     async fn run(&self, service: &Service, repo: Repo) -> Result<Outcome> {
-        let stored = runs::get(&service.pool, self.run).await?.run;
+        let stored = service.stored_run(self.run).await?;
         let Ok(id) = stored.id.parse() else {
             return Ok(Outcome::Done);
         };
@@ -136,7 +136,7 @@ impl RunSyncer<'_> {
         let mut stored = None;
         let mut state = SyncState::default();
         if let Some(key) = runs::find(pool, repo.id, &listed.run.id).await? {
-            stored = Some(runs::get(pool, key).await?.run);
+            stored = Some(service.stored_run(key).await?);
             state =
                 sync::sync_state(pool, key, service.settings.reconcile_after.min(QUIET)).await?;
         }
@@ -185,7 +185,7 @@ impl RunSyncer<'_> {
         };
         sync::mark_synced(&mut *tx, merged.key, synced_attempt).await?;
         if has_ended && announce == Announce::Yes {
-            publishing::queue_for_run(&mut tx, repo.id, &merged.run).await?;
+            publishing::queue_for_run(&mut tx, repo, &merged.run).await?;
         }
         tx.commit().await?;
         Ok(SyncedRun {

@@ -2,6 +2,7 @@
 
 use crate::database::{Result, locks};
 use crate::history::packed;
+use crate::repos;
 use chrono::NaiveDate;
 use matrixlens_core::model::RepoId;
 use matrixlens_core::report::test_results::durations::{DatedDurations, DayDurations, JobTimings};
@@ -35,13 +36,13 @@ pub async fn wanted(
     if samples.is_empty() {
         return Ok(HashMap::new());
     }
+    let default_branch = repos::default_branch(&mut *db, repo).await?;
     let query = sqlx::query!(
         r#"select sample as "sample!", slot as "slot!", day as "day!", is_default as "is_default!"
-           from repos, unnest($2::bigint[], $3::date[], $4::text[]) given (sample, day, branch),
-               lateral (select branch is not distinct from default_branch as is_default) place,
+           from unnest($2::bigint[], $3::date[], $4::text[]) given (sample, day, branch),
+               lateral (select branch is not distinct from $5::text as is_default) place,
                lateral (select sample # is_default::int as slot) hashed
-           where repos.id = $1
-               and not exists (select from test_timings where repo_id = $1 and id = slot offset 0)"#,
+           where not exists (select from test_timings where repo_id = $1 and id = slot offset 0)"#,
         repo.0,
         &samples.iter().map(|one| one.id).collect::<Vec<_>>(),
         &samples.iter().map(|one| one.day).collect::<Vec<_>>(),
@@ -49,6 +50,7 @@ pub async fn wanted(
             .iter()
             .map(|one| one.branch.as_deref())
             .collect::<Vec<_>>() as _,
+        default_branch,
     );
     let rows = query.fetch_all(db).await?.into_iter();
     let slots = rows.map(|row| {

@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use matrixlens_core::model::{RepoId, TestList};
 use matrixlens_core::report::failure_history::HISTORY_DAYS;
 use serde::{Deserialize, Serialize};
-use sqlx::PgExecutor;
+use sqlx::PgPool;
 use std::collections::BTreeSet;
 
 /// How long a job's timings are remembered as taken. An upload is repeated within hours, if at all.
@@ -22,16 +22,22 @@ pub struct PruneTests {
 impl PruneTests {
     /// Forgets which timings were taken some days ago, and returns a task for each repository with
     /// a list that is no longer needed.
-    pub async fn due(db: impl PgExecutor<'_>, keep_days: Option<i32>) -> Result<Vec<Self>> {
-        let query = sqlx::query_scalar!(
-            r#"with old as (
-                   delete from test_timings where body is null and received_on < current_date - $1::int)
-               select distinct repo_id as "id: RepoId" from test_lists
-               where used_on < current_date - $2::int"#,
+    pub async fn due(pool: &PgPool, repos: &[RepoId], keep_days: Option<i32>) -> Result<Vec<Self>> {
+        sqlx::query!(
+            "delete from test_timings
+             where repo_id = any($1) and body is null and received_on < current_date - $2::int",
+            repos as _,
             TIMINGS_DAYS,
+        )
+        .execute(pool)
+        .await?;
+        let query = sqlx::query_scalar!(
+            r#"select distinct repo_id as "id: RepoId" from test_lists
+               where repo_id = any($1) and used_on < current_date - $2::int"#,
+            repos as _,
             keep_days.map(days_kept),
         );
-        let repos = query.fetch_all(db).await?;
+        let repos = query.fetch_all(pool).await?;
         Ok(repos.into_iter().map(|repo| Self { repo }).collect())
     }
 }

@@ -59,7 +59,7 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
     let taken = sqlx::query!(
         r#"delete from stale_days where repo_id = $1 and day = (select max(day) from stale_days
            where repo_id = $1)
-           returning day, (select coalesce(day < pruned_before, false) from repos where id = $1)
+           returning day, (select coalesce(day < pruned_before, false) from repo_states where repo_id = $1)
                as "is_final!""#,
         repo.id.0
     );

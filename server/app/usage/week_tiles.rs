@@ -8,6 +8,7 @@ use matrixlens_core::report::usage::week::{Trend, Week};
 const NOTABLE_POINTS: f64 = 1.0;
 const NOTABLE_PERCENT: f64 = 10.0;
 
+#[derive(Default)]
 pub struct WeekTiles {
     pub pass_rate: Tile,
     pub wall_time: Tile,
@@ -18,7 +19,7 @@ pub struct WeekTiles {
 }
 
 /// A figure with its trend.
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "usage/tile.html")]
 pub struct Tile {
     /// Its text is empty if there is no figure.

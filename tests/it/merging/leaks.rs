@@ -115,15 +115,15 @@ async fn a_stranger_s_visit_finds_out_that_a_repository_has_turned_private() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn only_serve_migrates_and_a_command_that_is_given_a_server_opens_no_database() {
-    let setup = Setup::new(Mode::NoGitHub).await;
-    let (_, database) = setup.variables[0].clone();
+    let setup = Setup::empty(crate::support::postgres::Postgres::shared().await).await;
+    let database = setup.database_url().to_owned();
     let (database, server) = (
         ("DATABASE_URL", &*database),
         ("MATRIXLENS_URL", &*setup.github.url),
     );
     let given_a_server = cli(&["status"], &[database, server], b"");
     let given_none = cli(&["status"], &[database], b"");
-    let tables = "select count(*) from pg_tables where schemaname not in ('pg_catalog', 'information_schema')";
+    let tables = "select count(*) from pg_tables where schemaname in ('public', 'graphile_worker')";
     let tables: i64 = sqlx::query_scalar(tables)
         .fetch_one(&setup.db)
         .await

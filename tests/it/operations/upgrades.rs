@@ -1,6 +1,7 @@
 //! What earlier releases stored, backups, and analysing stored runs again.
 
 use crate::{client::published::path, dashboard::pages::matrix_run, support::*};
+use postgres::Postgres;
 use serde_json::{Value, json};
 
 /// A client program of the newest Postgres that is installed.
@@ -40,15 +41,19 @@ async fn empty_private_cluster() -> TestApp {
 
 /// A database as a release left it, with no server yet.
 async fn stored_by(release: &str) -> Setup {
-    let setup = Setup::new(Mode::NoGitHub).await;
+    let setup = Setup::empty(Postgres::shared().await).await;
+    restore(setup.database_url(), release);
+    setup
+}
+
+pub fn restore(url: &str, release: &str) {
     let dump = path(&format!("tests/dumps/{release}.sql"));
     stdout(
         client("psql")
-            .args([&setup.variables[0].1, "-qv", "ON_ERROR_STOP=1", "-f", &dump])
+            .args([url, "-qv", "ON_ERROR_STOP=1", "-f", &dump])
             .output()
             .unwrap(),
     );
-    setup
 }
 
 async fn assert_whole(app: &TestApp, release: &str) {
@@ -104,9 +109,11 @@ async fn a_private_cluster_is_backed_up_while_it_runs_and_restored() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_older_release_s_backup_is_restored_into_a_newer_database() {
-    let old = stored_by("0.1.0").await;
+    let old = empty_private_cluster().await;
+    let url = old.another_private_database().await;
+    restore(&url, "0.1.0");
     let backup = client("pg_dump")
-        .args([&old.variables[0].1, "-Fc"])
+        .args([&url, "-Fc"])
         .output()
         .unwrap()
         .stdout;
@@ -150,26 +157,37 @@ async fn an_older_release_s_backup_is_restored_into_a_newer_database() {
 }
 
 /// Each release adds its own dump to `tests/dumps`; CONTRIBUTING.md says how.
+pub fn releases() -> Vec<String> {
+    let dumps = glob::glob(&path("tests/dumps/*.sql")).unwrap().flatten();
+    let releases: Vec<String> = dumps
+        .map(|dump| dump.file_stem().unwrap().to_str().unwrap().to_owned())
+        .collect();
+    assert!(!releases.is_empty());
+    releases
+}
+
+/// Before and after its runs are analysed again.
+pub async fn assert_opens_whole(app: &TestApp, release: &str) {
+    app.settle().await;
+    assert_whole(app, release).await;
+    until_analysed_again(app).await;
+    app.settle().await;
+    assert_whole(app, release).await;
+    assert_eq!(
+        app.count("failures where test = 'Race.Two' or line like '%C2065%'")
+            .await,
+        3
+    );
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn what_each_release_stored_opens_whole() {
-    let dumps: Vec<_> = glob::glob(&path("tests/dumps/*.sql"))
-        .unwrap()
-        .flatten()
-        .collect();
-    assert!(!dumps.is_empty());
-    for dump in dumps {
-        let release = dump.file_stem().unwrap().to_str().unwrap();
-        let app = stored_by(release).await.start();
-        app.settle().await;
-        assert_whole(&app, release).await;
-        until_analysed_again(&app).await;
-        app.settle().await;
-        assert_whole(&app, release).await;
-        assert_eq!(
-            app.count("failures where test = 'Race.Two' or line like '%C2065%'")
-                .await,
-            3
-        );
+    for release in releases() {
+        let setup = stored_by(&release).await;
+        if setup.postgres.is_citus() {
+            postgres::distribute(setup.database_url());
+        }
+        assert_opens_whole(&setup.start(), &release).await;
     }
 }
 
@@ -239,8 +257,8 @@ async fn history_follows_a_raised_analysis_version_newest_first() {
 
     // The older analysis took every run for a pass.
     app.sql(
-        "update digests set body = (select body from digests join runs on id = run_id
-         where external_id = '1');
+        "update digests set body = (select body from digests join runs using (repo_id)
+         where id = run_id and external_id = '1');
          delete from failures; delete from rollups",
     )
     .await;

@@ -1,12 +1,14 @@
 //! The real binary on a database of its own, beside a fake GitHub.
 
 pub mod browser;
+pub mod citus;
 pub mod day;
 pub mod fake_github;
 pub mod forges;
 pub mod gitea;
 pub mod network;
 pub mod pages;
+pub mod postgres;
 pub mod project;
 pub mod proxy;
 mod queue;
@@ -16,23 +18,27 @@ pub mod visits;
 
 use fake_github::FakeGitHub;
 use hmac::{Hmac, KeyInit, Mac};
-use matrixlens_app::cluster::Cluster;
+
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use postgres::Postgres;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, ConnectOptions, PgPool, postgres::PgConnectOptions};
+use sqlx::{AssertSqlSafe, PgPool};
 use std::{
     io::{BufRead, BufReader, Write},
     os::unix::fs::PermissionsExt,
     process::{Child, Command, Output, Stdio},
-    sync::atomic::{AtomicU16, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU16, Ordering},
+    },
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
-use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_matrixlens");
 pub const ADMIN: &str = "the-administrator-s-token";
@@ -42,47 +48,6 @@ pub const R: &str = "/api/v1/repos/acme/widgets";
 
 /// Keeps the tests within Postgres's connections, however many cores there are.
 static APPS: Semaphore = Semaphore::const_new(6);
-
-/// The server at `DATABASE_URL`, else a private cluster that ends with the tests.
-async fn postgres() -> &'static PgConnectOptions {
-    static SHARED: OnceCell<(PgConnectOptions, Option<Cluster>)> = OnceCell::const_new();
-    let start = async || match std::env::var("DATABASE_URL") {
-        Ok(url) if !url.is_empty() => (url.parse().unwrap(), None),
-        _ => {
-            let all = std::env::temp_dir().join(format!(
-                "matrixlens-tests-{}",
-                nix::unistd::Uid::effective()
-            ));
-            for old in std::fs::read_dir(&all).into_iter().flatten().flatten() {
-                if std::fs::File::open(old.path().join("lock"))
-                    .is_ok_and(|lock| lock.try_lock().is_ok())
-                {
-                    let _ = std::fs::remove_dir_all(old.path());
-                }
-            }
-            let cluster = Cluster::start(&all.join(std::process::id().to_string()))
-                .await
-                .unwrap();
-            // No test cuts the power, but the benchmark measures a durable database.
-            if env!("CARGO_CRATE_NAME") != "scale" {
-                turn_durability_off(&cluster.options).await;
-            }
-            (cluster.options.clone(), Some(cluster))
-        }
-    };
-    &SHARED.get_or_init(start).await.0
-}
-
-async fn turn_durability_off(options: &PgConnectOptions) {
-    let mut admin = options.connect().await.unwrap();
-    for statement in [
-        "alter system set fsync = off",
-        "alter system set full_page_writes = off",
-        "select pg_reload_conf()",
-    ] {
-        sqlx::query(statement).execute(&mut admin).await.unwrap();
-    }
-}
 
 /// A folder that Postgres's user can enter too.
 pub fn open_dir() -> TempDir {
@@ -289,34 +254,47 @@ pub struct Setup {
     pub variables: Vec<(String, String)>,
     pub db: PgPool,
     pub files: TempDir,
+    pub postgres: Arc<Postgres>,
     database: String,
     _turn: SemaphorePermit<'static>,
 }
 
 impl Setup {
     pub async fn new(mode: Mode) -> Self {
+        let setup = Self::without_a_database(Postgres::shared().await, mode).await;
+        setup.postgres.create(&setup.database).await;
+        setup
+    }
+
+    /// With a database that has none of our tables, even on Citus.
+    pub async fn empty(postgres: Arc<Postgres>) -> Self {
+        let setup = Self::without_a_database(postgres, Mode::NoGitHub).await;
+        setup.postgres.create_empty(&setup.database).await;
+        setup
+    }
+
+    pub fn database_url(&self) -> &str {
+        &self.variables[0].1
+    }
+
+    async fn without_a_database(postgres: Arc<Postgres>, mode: Mode) -> Self {
         let (_turn, files, github) = (
             APPS.acquire().await.unwrap(),
             open_dir(),
             FakeGitHub::start(mode).await,
         );
         let database = format!("matrixlens_test_{:x}", rand::random::<u64>());
-        let mut admin = postgres().await.connect().await.unwrap();
-        sqlx::query(AssertSqlSafe(format!("create database {database}")))
-            .execute(&mut admin)
-            .await
-            .unwrap();
-        let options = postgres().await.clone().database(&database);
-        let mut url = options.to_url_lossy();
-        url.set_query(None);
+        let options = postgres.options.clone().database(&database);
+        let url = postgres::url_of(&options);
         let db = sqlx::postgres::PgPoolOptions::new()
             .max_connections(2)
             .connect_lazy_with(options);
         let mut setup = Self {
-            variables: vec![("DATABASE_URL".into(), url.into())],
+            variables: vec![("DATABASE_URL".into(), url)],
             github,
             db,
             files,
+            postgres,
             database,
             _turn,
         };
@@ -398,13 +376,8 @@ impl Setup {
 
 impl Drop for Setup {
     fn drop(&mut self) {
-        let sql = AssertSqlSafe(format!("drop database {} with (force)", self.database));
-        let drop_it = async {
-            sqlx::query(sql)
-                .execute(&mut postgres().await.connect().await?)
-                .await
-        };
-        let _ = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(drop_it));
+        let drop_it = self.postgres.drop_database(&self.database);
+        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(drop_it));
     }
 }
 
@@ -439,6 +412,19 @@ impl TestApp {
         Setup::new(Mode::NoGitHub)
             .await
             .start_with(|setup| setup.serve(&["--role", "web"]))
+    }
+
+    /// Gives the address of a new, empty database in the private cluster, which never runs Citus.
+    pub async fn another_private_database(&self) -> String {
+        let socket = self.files.path().join("data/socket");
+        let url = |name| {
+            format!(
+                "postgres://matrixlens@localhost/{name}?host={}",
+                socket.display()
+            )
+        };
+        postgres::execute(&url("postgres").parse().unwrap(), "create database other").await;
+        url("other")
     }
 
     pub fn restart(&mut self) {

@@ -1,8 +1,8 @@
 //! What the database shows of a forge's setting up.
 
-use crate::database::Result;
-use crate::forge::Forge;
-use sqlx::PgExecutor;
+use crate::database::{Result, shards};
+use crate::forge::{Forge, troubles};
+use sqlx::PgPool;
 
 pub struct Progress {
     pub has_delivery: bool,
@@ -20,11 +20,18 @@ pub struct Progress {
     pub commented: Option<String>,
 }
 
-pub async fn of(db: impl PgExecutor<'_>, forge: Forge) -> Result<Progress> {
+pub async fn of(pool: &PgPool, forge: Forge) -> Result<Progress> {
     let ids = forge.stored_ids();
+    let results = Results::of(pool, forge).await?;
+    let refused = troubles::refused_pulls(pool)
+        .await?
+        .into_iter()
+        .filter(|pull| pull.may_be_open);
+    let (refused_repos, reasons): (Vec<i64>, Vec<String>) =
+        refused.map(|pull| (pull.repo.0, pull.reason)).unzip();
     let query = sqlx::query_as!(
         Progress,
-        r#"with ours as (select * from repos 
+        r#"with ours as (select * from repos
                         where sends_events and not uninstalled and github_id between $1 and $2)
            select exists (select from deliveries where github_repo_id between $1 and $2)
                    or exists (select from ours) as "has_delivery!",
@@ -32,22 +39,72 @@ pub async fn of(db: impl PgExecutor<'_>, forge: Forge) -> Result<Progress> {
                (select count(github_checked_at) from ours) as "repos_read!",
                (select name || ': ' || reason from (
                     select repo_id, reason from refusals where subject in ('permissions', 'runs', 'pulls', 'issues', 'probes')
-                    union all select repo_id, trouble from pulls where trouble is not null and coalesce(open_until > now(), true)
+                    union all select * from unnest($3::bigint[], $4::text[])
                     union all select id, check_run_trouble from repos where check_run_trouble is not null
                 ) refused join repos on id = repo_id
                 where coalesce(github_id between $1 and $2, true) limit 1) as refusal,
-               exists (select from ours join runs on repo_id = ours.id
-                       where is_baseline and branch = default_branch) as "has_history!",
+               $5::boolean as "has_history!",
                (select count(*) from imports join ours on id = repo_id
                 where waiting is distinct from '{}') as "imports_going!",
                exists (select from imports join ours on id = repo_id join refusals using (repo_id)
                        where waiting is distinct from '{}' and subject = 'runs') as "is_import_refused!",
                (select coalesce(sum(cardinality(waiting)), 0)
                 from imports join ours on id = repo_id) as "runs_to_import!",
-               (select '/r/' || name || '/pulls/' || number from pulls join repos on id = repo_id
-                where comment_id is not null and github_id between $1 and $2 limit 1) as commented"#,
+               (select '/r/' || name || '/pulls/' || $7::int from repos where id = $6) as commented"#,
         ids.start(),
-        ids.end()
+        ids.end(),
+        &refused_repos,
+        &reasons,
+        results.has_history,
+        results.commented.map(|(repo, _)| repo),
+        results.commented.map(|(_, number)| number),
     );
-    Ok(query.fetch_one(db).await?)
+    Ok(query.fetch_one(pool).await?)
+}
+
+/// What the tables of results show. On Citus they cannot be joined with `repos`.
+#[derive(Default)]
+struct Results {
+    has_history: bool,
+    /// A repository's id, and one of its pull requests that has our comment.
+    commented: Option<(i64, i32)>,
+}
+
+impl Results {
+    async fn of(pool: &PgPool, forge: Forge) -> Result<Self> {
+        let forge_ids = forge.stored_ids();
+        let repos = sqlx::query!(
+            r#"select id, case when sends_events and not uninstalled then default_branch end as branch
+               from repos where id = any($3) and github_id between $1 and $2"#,
+            forge_ids.start(),
+            forge_ids.end(),
+            shards::reachable_repos(pool).await? as _,
+        );
+        let repos = repos
+            .map(|repo| (repo.id, repo.branch))
+            .fetch_all(pool)
+            .await?;
+        let (ids, branches): (Vec<i64>, Vec<Option<String>>) = repos.into_iter().unzip();
+        if ids.is_empty() {
+            return Ok(Self::default());
+        }
+        let baseline = sqlx::query!(
+            "select repo_id from repo_states own where repo_id = any($1) and exists (
+                 select from runs where repo_id = own.repo_id and repo_id = any($1) and is_baseline
+                     and branch = ($2::text[])[array_position($1, own.repo_id)]) limit 1",
+            &ids,
+            branches as _,
+        );
+        let commented = sqlx::query!(
+            "select repo_id, number from pulls where repo_id = any($1) and comment_id is not null limit 1",
+            &ids,
+        );
+        Ok(Self {
+            has_history: baseline.fetch_optional(pool).await?.is_some(),
+            commented: commented
+                .map(|row| (row.repo_id, row.number))
+                .fetch_optional(pool)
+                .await?,
+        })
+    }
 }

@@ -119,7 +119,7 @@ impl Gatherer<'_> {
             .chain([&self.key])
             .map(|key| key.run)
             .collect();
-        let codes = history::tested_code(pool, self.repo.id, &all).await?;
+        let codes = history::tested_code(pool, self.repo, &all).await?;
         let own = codes.get(&self.key.run);
         others.retain(|other, _| own.is_some() && codes.get(&other.run) == own);
         Ok(others.into_values().collect())

@@ -37,10 +37,13 @@ impl Database {
 
     /// Postgres ends any transaction of this pool that is idle for longer than `timeout`.
     pub fn pool_with_idle_timeout(&self, size: u32, timeout: Duration) -> PgPool {
-        // None of our queries runs long enough to gain from JIT compilation.
+        // None of our queries runs long enough to gain from JIT compilation. Citus would by itself
+        // wait half a minute for a worker that has left the network.
         let settings = format!(
-            "set jit = off; set idle_in_transaction_session_timeout = {}",
-            timeout.as_millis()
+            "set jit = off; set idle_in_transaction_session_timeout = {}; \
+             set citus.node_connection_timeout = {}",
+            timeout.as_millis(),
+            ACQUIRE_TIMEOUT.as_millis()
         );
         let silence = self.silence.clone();
         let predates_silence =

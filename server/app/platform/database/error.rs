@@ -1,6 +1,7 @@
 //! What can go wrong with the database, and what that means.
 
 use matrixlens_core::model::InputError;
+use sqlx::postgres::PgDatabaseError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -32,7 +33,23 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
     matches!(
         error,
         Io(_) | Tls(_) | PoolTimedOut | PoolClosed | Protocol(_)
-    ) || has_class(error, &["08", "53", "57", "25006"])
+    ) || has_class(error, &["08", "53", "57", "58", "25006"])
+        || has_lost_a_worker(error)
+}
+
+/// Citus reports a worker that dies in mid-transaction as an internal error, like its own faults.
+/// Only the file that raises the error tells them apart.
+fn has_lost_a_worker(error: &sqlx::Error) -> bool {
+    let error = error
+        .as_database_error()
+        .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    error.is_some_and(|error| {
+        error.code() == "XX000"
+            && matches!(
+                error.file(),
+                Some("remote_commands.c" | "remote_transaction.c" | "placement_connection.c")
+            )
+    })
 }
 
 /// Whether Postgres will refuse the same values again: a data error, a check, or one of its own

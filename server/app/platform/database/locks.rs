@@ -11,7 +11,16 @@ pub async fn names(tx: &mut PgConnection) -> Result<()> {
 
 /// Waits for all merges into the repository and blocks new ones. Each merge holds a shared lock.
 pub async fn merges(tx: &mut PgConnection, repo: RepoId) -> Result<()> {
-    lock(tx, "merges", repo).await
+    // A merge takes its lock as it reads its run. On Citus that is on the repository's worker, so
+    // this statement must run there too.
+    sqlx::query!(
+        "select from repo_states, pg_advisory_xact_lock(hashtext('merges'), $1::bigint::int)
+         where repo_id = $1",
+        repo.0
+    )
+    .execute(tx)
+    .await?;
+    Ok(())
 }
 
 /// A repository's digests are saved one by one, since each may change the flakes of others.

@@ -1,12 +1,26 @@
 //! Migrations.
 
+use super::{distribution, shards};
 use anyhow::{Context, ensure};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection, PgPool};
 
-/// Brings our schema and the queue's up to date. Replicas that start together take turns.
-pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Result<()> {
+/// Where the tables of results are to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// A migration's new tables go where the older ones are.
+    Unchanged,
+    Distributed,
+}
+
+/// Brings our schema and the queue's up to date. Replicas that start together take turns. Returns
+/// the number of tables that it has distributed.
+pub async fn migrate(
+    options: &PgConnectOptions,
+    pool: &PgPool,
+    layout: Layout,
+) -> anyhow::Result<usize> {
     let mut connection = PgConnection::connect_with(options)
         .await
         .context("cannot connect to Postgres")?;
@@ -30,7 +44,16 @@ pub async fn migrate(options: &PgConnectOptions, pool: &PgPool) -> anyhow::Resul
         .listen_os_shutdown_signals(false)
         .init()
         .await?;
-    Ok(connection.close().await?)
+    let mut distributed = 0;
+    if layout == Layout::Distributed
+        || !shards::distributed_tables(&mut connection)
+            .await?
+            .is_empty()
+    {
+        distributed = distribution::distribute_the_rest(&mut connection).await?;
+    }
+    connection.close().await?;
+    Ok(distributed)
 }
 
 /// Checks the schema without writing, since the database may be another program's.

@@ -19,8 +19,8 @@ struct Payload<'a, T> {
     fields: &'a T,
 }
 
-pub async fn add(db: impl PgExecutor<'_>, task: &impl Task) -> Result<()> {
-    add_with(db, task, QueryBuilder::default()).await
+pub async fn add<T: Task>(db: impl PgExecutor<'_>, task: &T) -> Result<()> {
+    add_after(db, task, T::DEBOUNCE).await
 }
 
 /// Runs `change`, a `with` clause, in one statement with the task, to save a round trip.
@@ -34,7 +34,10 @@ pub async fn add_with<T: Task>(
 
 /// Like `add`, but waits for `wait` instead of the task's debounce.
 pub async fn add_after(db: impl PgExecutor<'_>, task: &impl Task, wait: Duration) -> Result<()> {
-    schedule(db, task, When::Soon(wait), QueryBuilder::default()).await
+    let mut query = QueryBuilder::new("select pg_advisory_xact_lock_shared");
+    push_adding_lock(&mut query, task);
+    query.push(" union all");
+    schedule(db, task, When::Soon(wait), query).await
 }
 
 /// For periodic work, which must not restart a failing or postponed task at every tick.
@@ -72,13 +75,14 @@ async fn schedule<T: Task>(
         task: T::KIND,
         fields: task,
     };
-    query.push(" select");
     // A task that is due later is found by a poll.
     if wait.is_zero() {
         query
-            .push(" pg_notify(")
+            .push(" select pg_notify(")
             .push_bind(T::WORKERS.identifier())
             .push(", '')");
+    } else {
+        query.push(" select null");
     }
     query
         .push(" from graphile_worker.add_job(")
@@ -111,6 +115,22 @@ async fn schedule<T: Task>(
     }
     query.build().execute(db).await?;
     Ok(())
+}
+
+/// Whether a transaction that has added this task is still going. On Citus its task can be taken a
+/// moment before its changes show on the worker.
+pub async fn is_being_added(db: impl PgExecutor<'_>, task: &impl Task) -> Result<bool> {
+    let mut query = QueryBuilder::new("select not pg_try_advisory_xact_lock");
+    push_adding_lock(&mut query, task);
+    Ok(query.build_query_scalar().fetch_one(db).await?)
+}
+
+/// Tasks share a few locks, since a transaction may add more tasks than Postgres has locks.
+fn push_adding_lock(query: &mut QueryBuilder<Postgres>, task: &impl Task) {
+    query
+        .push("(hashtext('adding'), hashtext(")
+        .push_bind(task.key())
+        .push(") & 1023)");
 }
 
 /// Wakes the workers if a task is due in the queue with this id.

@@ -15,6 +15,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use tracing::Instrument;
 
+/// A task waits for the end of the transaction that added it, but not for ever.
+const PAUSES_FOR_ITS_CHANGE: usize = 200;
+const PAUSE: Duration = Duration::from_millis(10);
+
 /// A task can run twice, and even beside itself, so running it must be idempotent. It is stored as
 /// JSON, so a later release must still read its `KIND` and its fields.
 pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -126,6 +130,12 @@ async fn read_and_run<T: Task>(service: &Service, fields: Value) -> anyhow::Resu
 async fn run(service: &Service, task: &impl Task) -> Result<()> {
     if let Some((repo, _)) = task.lane() {
         logging::name_repo(&service.repo(repo).await?.name);
+    }
+    for _ in 0..PAUSES_FOR_ITS_CHANGE {
+        if !queue::is_being_added(&service.pool, task).await? {
+            break;
+        }
+        tokio::time::sleep(PAUSE).await;
     }
     tracing::debug!("running");
     if let Outcome::Later(wait) = task.run(service).await? {
