@@ -18,6 +18,7 @@ pub enum Until {
 }
 
 pub struct Measured {
+    pub requests: usize,
     pub per_second: f64,
     pub p99_ms: f64,
 }
@@ -73,6 +74,7 @@ pub fn post(
             .collect()
     });
     Measured {
+        requests: times.len(),
         per_second: times.len() as f64 / started.elapsed().as_secs_f64(),
         p99_ms: crate::percentile(times, 0.99),
     }

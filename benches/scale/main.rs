@@ -2,6 +2,7 @@
 //! baseline.
 
 mod comments;
+mod coordinator;
 mod day;
 mod history;
 mod load;
@@ -9,13 +10,15 @@ mod logs;
 mod neighbours;
 mod offline;
 mod reading;
+mod side_by_side;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod test_results;
 mod writing;
 
-use support::{Mode, Setup};
+use sqlx::ConnectOptions;
+use support::{Mode, Setup, TestApp};
 
 fn row(work: &str, measured: String, baseline: String, target: &str, is_met: bool) {
     let verdict = if target.is_empty() {
@@ -30,6 +33,40 @@ fn row(work: &str, measured: String, baseline: String, target: &str, is_met: boo
 
 fn percentile(values: Vec<f64>, share: f64) -> f64 {
     matrixlens_core::report::quantile(values, share).unwrap()
+}
+
+/// This build's server, or else that of another binary.
+async fn server(other_binary: Option<&str>) -> TestApp {
+    let mut setup = Setup::new(Mode::App).await;
+    setup.set(&[("POOL_SIZE", "16")]);
+    let app = setup.start_with(|setup| {
+        let mut serve = support::command(other_binary.unwrap_or(support::BINARY));
+        serve.arg("serve").envs(setup.variables.iter().cloned());
+        serve
+    });
+    let durability = "pg_settings where name in ('fsync', 'synchronous_commit', \
+                      'full_page_writes') and setting = 'on'";
+    assert_eq!(app.count(durability).await, 3, "durability must be on");
+    app
+}
+
+async fn repo_id(app: &TestApp, name: &str) -> i64 {
+    let query = sqlx::query_scalar("select id from repos where name = $1");
+    query.bind(name).fetch_one(&app.db).await.unwrap()
+}
+
+/// On Citus, that of all nodes together.
+async fn database_bytes(app: &TestApp) -> i64 {
+    let name = app.db.connect_options().get_database().unwrap().to_owned();
+    let mut bytes = 0;
+    for node in app.postgres.nodes() {
+        let query = sqlx::query_scalar::<_, i64>("select pg_database_size($1)").bind(&name);
+        bytes += query
+            .fetch_one(&mut node.connect().await.unwrap())
+            .await
+            .unwrap();
+    }
+    bytes
 }
 
 /// The most memory that a process has held, in megabytes. It takes Linux's `/proc`.
@@ -67,12 +104,13 @@ async fn main() {
     if wanted("day") {
         day::measure().await;
     }
-    let mut setup = Setup::new(Mode::App).await;
-    setup.set(&[("POOL_SIZE", "16")]);
-    let app = setup.start();
-    let durability = "pg_settings where name in ('fsync', 'synchronous_commit', \
-                      'full_page_writes') and setting = 'on'";
-    assert_eq!(app.count(durability).await, 3, "durability must be on");
+    if wanted("coordinator") {
+        coordinator::measure().await;
+    }
+    if let Ok(other_binary) = std::env::var("BENCH_BESIDE") {
+        side_by_side::measure(&other_binary).await;
+    }
+    let app = server(None).await;
     if wanted("comments") {
         comments::measure(&app).await;
     }

@@ -109,15 +109,32 @@ pub async fn measure(app: &TestApp, jobs: usize) {
         pages.push(page);
     }
     let stored = app.count("jobs").await;
-    for page in pages
-        .iter()
-        .filter(|page| MAIN_PAGES.contains(&&*page.path))
-    {
-        page.print(
-            &format!("With {stored} jobs"),
-            "p95 under 100 ms",
-            page.large_ms < 100.0,
-        );
+    print_pages(&pages, stored);
+    search(app).await;
+    let (path, first) = after_a_new_run(app).await;
+    row(
+        &format!("The slowest request just after a run has ended: `{path}`"),
+        format!("{first:.0} ms"),
+        String::new(),
+        "under 100 ms",
+        first < 100.0,
+    );
+    disk(app, stored).await;
+    plan(app, stored).await;
+}
+
+fn print_pages(pages: &[Timed], stored: i64) {
+    for page in pages {
+        let work = format!("With {stored} jobs");
+        if page.path.ends_with("/report") {
+            page.print(&work, "p95 under 20 ms", page.large_ms < 20.0);
+        } else if page.path.contains("/pulls/") {
+            page.print(&work, "p95 under 40 ms", page.large_ms < 40.0);
+        } else if page.path.ends_with("/costs?days=365") {
+            page.print(&work, "at most twice", page.large_ms <= 2.0 * page.small_ms);
+        } else if MAIN_PAGES.contains(&&*page.path) {
+            page.print(&work, "p95 under 100 ms", page.large_ms < 100.0);
+        }
     }
     let worst = |measure: fn(&Timed) -> f64| {
         pages
@@ -149,17 +166,6 @@ pub async fn measure(app: &TestApp, jobs: usize) {
         );
         page.print(&work, target, is_met);
     }
-    search(app).await;
-    let (path, first) = after_a_new_run(app).await;
-    row(
-        &format!("The slowest request just after a run has ended: `{path}`"),
-        format!("{first:.0} ms"),
-        String::new(),
-        "under 100 ms",
-        first < 100.0,
-    );
-    disk(app, stored).await;
-    plan(app, stored).await;
 }
 
 /// From one run's error to a word that nearly all have, and the test that fails most.
@@ -211,49 +217,54 @@ async fn plan(app: &TestApp, stored: i64) {
         app.upload(run.clone()).await;
         jobs = run["jobs"].take();
     }
-    app.settle().await;
+    app.hurry().await;
     let jobs = jobs.as_array().unwrap().iter();
     let jobs: Vec<Value> = jobs
         .map(|job| json!({"name": job["name"], "tags": job["tags"]}))
         .collect();
     let mut times = Vec::new();
     for pr in 1..=LEAST_REQUESTS {
-        let body =
-            json!({"workflow": "wide", "pr": pr, "changed_files": ["cub/a.cuh"], "jobs": jobs})
-                .to_string();
-        let request = app.anonymous(Method::POST, &format!("/api/v1/repos/{REPO}/plan"));
-        let started = Instant::now();
-        let plan: Value = request
-            .bearer_auth(ADMIN)
-            .body(body)
-            .send()
-            .await
-            .unwrap()
-            .json()
-            .await
-            .unwrap();
-        times.push(started.elapsed().as_secs_f64() * 1000.0);
-        assert!(
-            !plan["skip"].as_array().unwrap().is_empty(),
-            "{}",
-            plan["reason"]
-        );
+        times.push(time_plan(app, pr, &jobs).await);
     }
     let (first, ms) = (times[0], percentile(times, 0.95));
     row(
         &format!("A plan for {} jobs, with {stored} stored", jobs.len()),
         format!("p95 {ms:.0} ms"),
-        format!("{first:.0} ms for the workflow's first"),
+        String::new(),
         "under 200 ms",
         ms < 200.0,
     );
+    app.sql("delete from findings").await;
+    let unprepared = format!(
+        "{:.0} ms if the worker has not prepared it",
+        time_plan(app, 1, &jobs).await
+    );
+    row(
+        "The workflow's first plan",
+        format!("{first:.0} ms"),
+        unprepared,
+        "under 100 ms",
+        first < 100.0,
+    );
+}
+
+async fn time_plan(app: &TestApp, pr: usize, jobs: &[Value]) -> f64 {
+    let body = json!({"workflow": "wide", "pr": pr, "changed_files": ["cub/a.cuh"], "jobs": jobs});
+    let request = app.anonymous(Method::POST, &format!("/api/v1/repos/{REPO}/plan"));
+    let request = request.bearer_auth(ADMIN).body(body.to_string());
+    let started = Instant::now();
+    let plan: Value = request.send().await.unwrap().json().await.unwrap();
+    let ms = started.elapsed().as_secs_f64() * 1000.0;
+    assert!(
+        !plan["skip"].as_array().unwrap().is_empty(),
+        "{}",
+        plan["reason"]
+    );
+    ms
 }
 
 async fn disk(app: &TestApp, stored: i64) {
-    let bytes: i64 = sqlx::query_scalar("select pg_database_size(current_database())")
-        .fetch_one(&app.db)
-        .await
-        .unwrap();
+    let bytes = crate::database_bytes(app).await;
     row(
         "Disk, the whole database",
         format!("{} bytes a job", bytes / stored),
@@ -345,7 +356,7 @@ async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
         columns("jobs", "run_id").await,
     );
     let failure = columns("failures", "run_id created_at pr").await;
-    let own = format!("repo_id = (select id from repos where name = '{REPO}')");
+    let own = format!("repo_id = {}", crate::repo_id(app, REPO).await);
     for copy in 1..copies {
         let (shift, offset) = (
             between.num_seconds() as usize * copy / copies,
@@ -357,7 +368,7 @@ async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
         );
         app.sql(&format!(
             "insert into runs (id, external_id, sha, pr, created_at, digested_day,
-             {run}) overriding system value
+             {run})
                  select id + {offset}, external_id || '-{copy}', sha || '{copy}', pr + {offset},
                      {at}, ({at})::date, {run} from runs where {own} and id {originals};
              insert into jobs (run_id, {job}) select run_id + {offset}, {job} from jobs
@@ -374,6 +385,6 @@ async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
          on conflict do nothing"
     ))
     .await;
-    app.sql("update repos set history_version = history_version + 1")
+    app.sql("update repo_states set history_version = history_version + 1")
         .await;
 }

@@ -91,8 +91,7 @@ fn milliseconds_since(start: Instant) -> f64 {
 
 async fn bytes_stored(app: &TestApp) -> i64 {
     app.sql("vacuum analyze").await;
-    let size = sqlx::query_scalar("select pg_database_size(current_database())");
-    size.fetch_one(&app.db).await.unwrap()
+    crate::database_bytes(app).await
 }
 
 fn timing_row(work: &str, times: Vec<f64>, beside: String) {

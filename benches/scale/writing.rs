@@ -8,7 +8,7 @@ use crate::{
 };
 use futures_util::TryStreamExt;
 use matrixlens_app::Delivery;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::Instant;
 
 /// A shared machine's speed drifts, so each rate is taken several times, right beside its baseline.
@@ -56,7 +56,11 @@ fn pgbench(app: &TestApp, statement: &str) -> f64 {
 }
 
 pub async fn measure(app: &TestApp) {
-    let hooks = rounds(async |round| webhooks(app, round).await).await;
+    let hooks = rounds(async |round| {
+        let baseline = deliveries_by_pgbench(app).await;
+        (webhooks(app, round).await, baseline)
+    })
+    .await;
     let p99_ms = hooks
         .iter()
         .map(|(ours, _)| ours.p99_ms)
@@ -95,7 +99,7 @@ pub async fn measure(app: &TestApp) {
     let long = one_by_one(app, ROUNDS, Until::Sent(50_000)).await;
     let stored = app
         .count(&format!(
-            "jobs where run_id = (select id from runs where external_id = 'single {ROUNDS}')"
+            "jobs join runs using (repo_id) where run_id = id and runs.external_id = 'single {ROUNDS}'"
         ))
         .await;
     row(
@@ -108,9 +112,9 @@ pub async fn measure(app: &TestApp) {
 
     against(
         "Whole 372-job runs, in rows",
-        &rounds(async |round| whole_runs(app, round).await).await,
+        &rounds(async |round| whole_runs_and_copy(app, round).await).await,
         "`COPY`",
-        0.3,
+        0.6,
     );
 }
 
@@ -155,8 +159,8 @@ fn bearer(app: &TestApp, repo: &str) -> String {
     )
 }
 
-async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
-    // GitHub's job events are about 10 kB, most of it fields that we pass over. A run has 400 jobs.
+/// GitHub's job events are about 10 kB, most of it fields that we pass over.
+fn job_event(app: &TestApp) -> Value {
     let mut event = app.github.envelope(
         Run::on_branch("ci", "load", "@SHA@")
             .job("build (@JOB@)", "success")
@@ -172,7 +176,12 @@ async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
             )
         })
         .collect();
-    let stored = Delivery::parse("workflow_job", event.to_string().as_bytes()).unwrap();
+    event
+}
+
+/// The rate at which `pgbench` inserts the row that we store of a delivery.
+async fn deliveries_by_pgbench(app: &TestApp) -> f64 {
+    let stored = Delivery::parse("workflow_job", job_event(app).to_string().as_bytes()).unwrap();
     let stored = hex::encode(serde_json::to_vec(&stored).unwrap());
     let baseline = pgbench(
         app,
@@ -183,7 +192,12 @@ async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
         ),
     );
     app.sql("truncate deliveries").await;
+    baseline
+}
 
+/// A run has 400 jobs.
+pub async fn webhooks(app: &TestApp, round: usize) -> Measured {
+    let mut event = job_event(app);
     (event["workflow_job"]["id"], event["workflow_job"]["run_id"]) =
         (json!("@ID@"), json!("@RUN@"));
     let event = event.to_string();
@@ -211,10 +225,10 @@ async fn webhooks(app: &TestApp, round: usize) -> (Measured, f64) {
         },
     );
     app.settle().await;
-    (ours, baseline)
+    ours
 }
 
-async fn one_by_one(app: &TestApp, round: usize, until: Until) -> Measured {
+pub async fn one_by_one(app: &TestApp, round: usize, until: Until) -> Measured {
     let (token, matrix) = (
         bearer(app, "acme/single"),
         history::run("", 0, chrono::Utc::now())["jobs"].take(),
@@ -239,12 +253,15 @@ async fn one_by_one(app: &TestApp, round: usize, until: Until) -> Measured {
     ours
 }
 
-async fn whole_runs(app: &TestApp, round: usize) -> (Measured, f64) {
+async fn whole_runs_and_copy(app: &TestApp, round: usize) -> (Measured, f64) {
     let repo = format!("acme/whole-{round}");
-    let (token, mut run) = (
-        bearer(app, &repo),
-        history::run(&repo, 0, chrono::Utc::now()),
-    );
+    let ours = whole_runs(app, &repo).await;
+    let per_second = ours.per_second * JOBS as f64;
+    (Measured { per_second, ..ours }, copy_rate(app, &repo).await)
+}
+
+pub async fn whole_runs(app: &TestApp, repo: &str) -> Measured {
+    let (token, mut run) = (bearer(app, repo), history::run(repo, 0, chrono::Utc::now()));
     (run["id"], run["sha"]) = (json!("@RUN@"), json!("@RUN@"));
     let run = run.to_string();
     let around: Vec<&str> = run.split("@RUN@").collect();
@@ -252,20 +269,14 @@ async fn whole_runs(app: &TestApp, round: usize) -> (Measured, f64) {
         (token.clone(), around.join(&n.to_string()))
     });
     app.settle().await;
-    (
-        Measured {
-            per_second: ours.per_second * JOBS as f64,
-            ..ours
-        },
-        copy_rate(app, &repo).await,
-    )
+    ours
 }
 
 /// Copies a repository's rows back into the same table, on one connection.
 async fn copy_rate(app: &TestApp, repo: &str) -> f64 {
     let out = format!(
-        "copy (select * from jobs where repo_id = (select id from repos where name = '{repo}')) \
-         to stdout"
+        "copy (select * from jobs where repo_id = {}) to stdout",
+        crate::repo_id(app, repo).await
     );
     let mut db = app.db.acquire().await.unwrap();
     let chunks: Vec<_> = db

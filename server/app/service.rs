@@ -8,7 +8,7 @@ use crate::platform::sealing::SealingKeys;
 use crate::platform::sharing::{FairTurns, SharedWork};
 use crate::repos::visibility_checks::VisibilityChecks;
 use crate::repos::{self, Repo, configs};
-use crate::runs;
+use crate::runs::{self, watched::WatchedRun};
 use crate::usage::week::WeekCache;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{Config, RepoId, RepoName, Run, RunId, RunKey};
@@ -56,6 +56,7 @@ pub struct Service {
     pub digesting: SharedWork<RunKey, ()>,
     pub branches: BranchCache,
     pub weeks: WeekCache,
+    pub watched_run: WatchedRun,
     pub following: SharedWork<RepoId, UpdateProgress>,
     pub visibility_checks: VisibilityChecks,
 }
@@ -74,6 +75,7 @@ impl Service {
             digesting: SharedWork::default(),
             branches: BranchCache::default(),
             weeks: WeekCache::default(),
+            watched_run: WatchedRun::default(),
             following: SharedWork::default(),
             visibility_checks: VisibilityChecks::default(),
         })

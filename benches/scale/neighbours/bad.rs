@@ -207,16 +207,16 @@ impl Nuisance<'_> {
         }
     }
 
-    /// Gives the time of its own slowest page in words, if it read any.
-    pub async fn stop(mut self) -> String {
+    /// Gives the seconds of its own slowest page, if it read any.
+    pub async fn stop(mut self) -> Option<f64> {
         while let Some(ended) = self.clients.try_join_next() {
             ended.unwrap();
         }
         let seconds = || self.seconds.lock().unwrap().clone();
         if Arc::strong_count(&self.seconds) == 1 {
-            return String::new();
+            return None;
         }
         until("its own page", async || !seconds().is_empty()).await;
-        format!("; its own slowest page {:.1} s", percentile(seconds(), 1.0))
+        Some(percentile(seconds(), 1.0))
     }
 }

@@ -7,7 +7,7 @@ use bad::Neighbour;
 use serde_json::json;
 use std::time::{Duration, Instant};
 
-const COMMENTS: i64 = 5;
+const COMMENTS: i64 = 9;
 const REQUESTS_FOR_EACH_COMMENT: usize = 10;
 
 /// Medians, in milliseconds.
@@ -38,9 +38,19 @@ impl Quiet {
                 pages.push(since(start));
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
+            // The run may have a comment already, so we wait for what only its last upload can bring.
+            let error = format!("last.c:1: error: the end of run {pr}");
+            let last = json!({"name": "last", "status": "failed", "error": {"line": error}});
             let start = Instant::now();
-            app.upload(json!({"id": pr, "finished": true})).await;
-            until("the comment", async || app.github.comments(pr).len() == 1).await;
+            app.upload(json!({"id": pr, "finished": true, "jobs": [last]}))
+                .await;
+            let is_told = async || {
+                app.github
+                    .comments(pr)
+                    .iter()
+                    .any(|text| text.contains(&error))
+            };
+            until("the comment", is_told).await;
             comments.push(since(start));
         }
         Self {
@@ -52,10 +62,8 @@ impl Quiet {
 
     fn spelled(&self) -> String {
         format!(
-            "{:.1} ms, {:.1} s, {:.1} ms",
-            self.upload,
-            self.comment / 1000.0,
-            self.page
+            "{:.1} ms, {:.0} ms, {:.1} ms",
+            self.upload, self.comment, self.page
         )
     }
 
@@ -82,10 +90,24 @@ pub async fn measure() {
                 "A quiet repository's upload, comment and page, while {}",
                 neighbour.does()
             ),
-            format!("{}; {peak:.0} MB{its_own}", beside.spelled()),
+            format!("{}; {peak:.0} MB", beside.spelled()),
             format!("{} alone", alone.spelled()),
             "at most three times",
             beside.is_within_three_times(&alone),
         );
+        if let Some(seconds) = its_own {
+            let target = if matches!(neighbour, Neighbour::Watched) {
+                "under 2 s"
+            } else {
+                ""
+            };
+            row(
+                "The busy repository's own slowest page",
+                format!("{seconds:.1} s"),
+                String::new(),
+                target,
+                seconds < 2.0,
+            );
+        }
     }
 }

@@ -15,6 +15,7 @@ pub mod packed;
 pub mod recent;
 pub mod refresh_analyses;
 mod store;
+mod unpacked;
 
 pub use digest_outdated_runs::DigestOutdatedRuns;
 pub use digest_run::DigestRun;

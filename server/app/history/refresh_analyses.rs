@@ -2,7 +2,6 @@
 
 use super::cache::Recency;
 use super::{cache_store, digests};
-use crate::planning::plans;
 use crate::queue::{self, Lane, Outcome, Priority, Task};
 use crate::repos::{Repo, changes};
 use crate::slowdowns::FindSlowCommits;
@@ -59,9 +58,7 @@ impl Service {
             self.surveyed_flakes(repo, Recency::Exact).await?;
             self.follow_tests(repo, Recency::Exact).await?;
             self.advice(repo, None, None, Recency::Exact).await?;
-            for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
-                self.statistics(repo, &workflow, Recency::Exact).await?;
-            }
+            self.refresh_statistics(repo).await?;
             self.machines(repo, Recency::Exact).await?;
             self.refresh_pull_summaries(repo).await?;
         }

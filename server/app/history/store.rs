@@ -1,6 +1,6 @@
 //! Reading digests back.
 
-use super::packed;
+use super::unpacked;
 use crate::database::Result;
 use crate::repos::Repo;
 use crate::runs::{Filter, Order};
@@ -68,7 +68,7 @@ impl Row {
             child: self.child,
             finished: self.finished,
             wall_s: if self.finished { self.wall_s } else { None },
-            digest: packed::digest(&self.body)?.into(),
+            digest: unpacked::digest(self.body)?,
         })
     }
 }

@@ -23,6 +23,7 @@ use std::collections::HashMap;
 const DAYS_READ: Days = Days::new(90);
 const RUNS_READ: usize = 1000;
 const EARLIER_PUSHES_READ: usize = 10;
+const WORKFLOWS_PREPARED: usize = 3;
 
 /// Anyone who may read a repository gets a plan, but we record it only for some callers.
 #[derive(Clone, Copy, PartialEq)]
@@ -132,7 +133,23 @@ impl Service {
         }
     }
 
-    pub async fn statistics(
+    /// Renews the statistics of the workflows that are planned. Where a first plan would take long,
+    /// it also prepares those of the largest workflows, but renews them less often.
+    pub async fn refresh_statistics(&self, repo: &Repo) -> Result<()> {
+        for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
+            self.statistics(repo, &workflow, Recency::Exact).await?;
+        }
+        if self.is_slow_to_analyse(repo).await? {
+            let largest = workflows::by_pull_jobs(&self.pool, repo.id).await?;
+            for workflow in largest.iter().take(WORKFLOWS_PREPARED) {
+                self.statistics(repo, workflow, Recency::WithoutLongWait)
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn statistics(
         &self,
         repo: &Repo,
         workflow: &str,

@@ -230,7 +230,7 @@ impl PageOfPushes {
             self.links
                 .insert(matrix.run.id.clone(), JobLinks::of(matrix));
         }
-        let changes = history.next(reports.runs().map(|run| (&run.matrix, &run.report)));
+        let changes = history.next(reports.runs().map(|run| (&*run.matrix, &run.report)));
         let push = Push::of(params, &reports, self.latest.as_ref(), changes, &self.links);
         self.pushes.insert(0, push);
         self.latest = Some(reports);

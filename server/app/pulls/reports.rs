@@ -14,6 +14,7 @@ use matrixlens_core::render::{Comment, Links};
 use matrixlens_core::report::clearance::{self, RunCounts};
 use matrixlens_core::report::{CommitSummary, Gap, GapReason, History, Matrix, Report};
 use matrixlens_core::wire::pull_path;
+use std::sync::Arc;
 
 /// The reports of a pull request's current commit. Each job counts in one of them.
 pub struct CommitReports {
@@ -30,7 +31,7 @@ pub struct RunReport {
     pub key: RunKey,
     pub wants_comment: bool,
     /// The part of the run that counts.
-    pub matrix: Matrix,
+    pub matrix: Arc<Matrix>,
     pub report: Report,
 }
 
@@ -224,6 +225,7 @@ impl Service {
             .zip(counts)
             .filter(|(_, counts)| *counts)
         {
+            let matrix = Arc::new(matrix);
             let Analysed { matrix, report } =
                 if depth == Depth::Whole || matrix.latest().any(Job::broke) {
                     self.analyse(repo, key_of(run), matrix, target, config, depth)

@@ -44,7 +44,7 @@ impl JobList {
                     .all(|tag| pivot.is_some_and(|pivot| pivot.is_among_others(tag, job)))
                 && has_result(job, result)
                 && owners::include(&owners[*index], params.get("owner"))
-                && job.name.to_lowercase().contains(&in_name)
+                && (in_name.is_empty() || job.name.to_lowercase().contains(&in_name))
                 && in_problem.as_ref().is_none_or(|jobs| jobs.contains(index))
         };
         let mut jobs: Vec<_> = matrix.latest().enumerate().filter(is_wanted).collect();
@@ -100,7 +100,7 @@ impl JobList {
                 .chip("problem", |_| "The jobs of one problem".to_owned())
                 .chip(OTHERS, |tag| format!("{tag}: the other values"))
                 .tag_filters(axes),
-            table: Table::new(params, "jobs", columns, rows).showing(ROWS_SHOWN),
+            table: Table::long(params, "jobs", columns, rows, ROWS_SHOWN),
         }
     }
 }

@@ -12,7 +12,7 @@ use sqlx::postgres::PgArguments;
 use sqlx::query::QueryAs;
 use sqlx::types::Json;
 use sqlx::{PgConnection, Postgres};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 #[serde_with::apply(
     Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
@@ -276,23 +276,9 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<NumberedJo
         .map(|numbered| Details::take_from(&mut numbered.job))
         .collect();
     let tags_ids = column(&jobs, |job| job.tags.fingerprint());
-    // Insert in order of id, so that two uploads with new tag sets cannot deadlock.
-    let tag_sets: BTreeMap<i64, &Tags> = tags_ids
-        .iter()
-        .copied()
-        .zip(column(&jobs, |job| &job.tags))
-        .collect();
-    let tag_texts = tag_sets
-        .values()
-        .map(serde_json::to_string)
-        .collect::<Result<Vec<_>, _>>()?;
-    sqlx::query!(
-        "with new_sets as (
-             insert into tag_sets select $1, wanted, tags::json from unnest($23::bigint[],
-                 $24::text[]) given (wanted, tags)
-             where not exists (select from tag_sets where repo_id = $1 and id = wanted offset 0)
-                 on conflict do nothing)
-         insert into jobs (repo_id, run_id, number, tags_id, details, key_hash, id_hash, name,
+    // Mostly all tag sets are known, so only those that the statement returns are sent.
+    let query = sqlx::query_scalar!(
+        r#"with added as (insert into jobs (repo_id, run_id, number, tags_id, details, key_hash, id_hash, name,
              key, external_id, attempt,
                            origin, status, allow_failure, url, runner_name, queued_at,
                                started_at, completed_at,
@@ -306,7 +292,9 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<NumberedJo
                 unnest($17::timestamptz[]), unnest($18::timestamptz[]),
                     unnest($19::timestamptz[]), unnest($20::float8[]),
                 unnest($21::bigint[]), unnest($22::bigint[]),
-            unnest($25::boolean[])",
+            unnest($23::boolean[]))
+         select wanted as "id!" from unnest($4) wanted
+         where not exists (select from tag_sets where repo_id = $1 and id = wanted offset 0)"#,
         key.repo.0,
         key.run.0,
         &jobs
@@ -332,9 +320,34 @@ pub async fn insert(tx: &mut PgConnection, key: RunKey, mut jobs: Vec<NumberedJo
         column(&jobs, |job| job.duration_s) as _,
         column(&jobs, |job| job.cache.map(|cache| cache.hits as i64)) as _,
         column(&jobs, |job| job.cache.map(|cache| cache.misses as i64)) as _,
-        &tag_sets.into_keys().collect::<Vec<_>>(),
-        &tag_texts,
         column(&jobs, |job| job.gate) as _,
+    );
+    let new_ids: HashSet<i64> = query.fetch(&mut *tx).try_collect().await?;
+    let sets = tags_ids.into_iter().zip(column(&jobs, |job| &job.tags));
+    add_tag_sets(
+        tx,
+        key.repo,
+        sets.filter(|(id, _)| new_ids.contains(id)).collect(),
+    )
+    .await
+}
+
+/// They are inserted in order of id, so that two uploads with new tag sets cannot deadlock.
+async fn add_tag_sets(
+    tx: &mut PgConnection,
+    repo: RepoId,
+    sets: BTreeMap<i64, &Tags>,
+) -> Result<()> {
+    if sets.is_empty() {
+        return Ok(());
+    }
+    let texts: Result<Vec<_>, _> = sets.values().map(serde_json::to_string).collect();
+    sqlx::query!(
+        "insert into tag_sets select $1, id, tags::json from unnest($2::bigint[], $3::text[]) given (id, tags)
+         on conflict do nothing",
+        repo.0,
+        &sets.keys().copied().collect::<Vec<_>>(),
+        &texts?,
     )
     .execute(tx)
     .await?;

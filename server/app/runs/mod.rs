@@ -16,6 +16,7 @@ pub mod reports;
 mod store;
 pub mod tables;
 pub mod timeline;
+pub mod watched;
 
 pub use store::*;
 

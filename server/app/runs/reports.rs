@@ -12,12 +12,13 @@ use matrixlens_core::model::{Config, Origin, PastRun, Run, RunId, RunKey, Status
 use matrixlens_core::render::briefing::Briefing;
 use matrixlens_core::report::clearance::{ExcusedJobs, may_owe_results};
 use matrixlens_core::report::{CommitSummary, FailedJob, Matrix, Report, judge};
+use std::sync::Arc;
 use std::time::Duration;
 
 const RUNS_TO_COMPARE_WITH: usize = 20;
 
 pub struct Analysed {
-    pub matrix: Matrix,
+    pub matrix: Arc<Matrix>,
     pub report: Report,
 }
 
@@ -55,8 +56,8 @@ impl Service {
         }
     }
 
-    pub async fn report(&self, repo: &Repo, key: RunKey, config: &Config) -> Result<Analysed> {
-        let matrix = self.matrix(key, config).await?;
+    pub async fn report(&self, repo: &Repo, key: RunKey, config: &Arc<Config>) -> Result<Analysed> {
+        let matrix = self.shared_matrix(key, config).await?;
         let mut target = None;
         if let Some(pr) = matrix.run.pr {
             target = Some(target_of(pr, &pulls::get(&self.pool, repo.id, pr).await?));
@@ -67,7 +68,7 @@ impl Service {
 
     pub async fn run_briefing(&self, repo: &Repo, key: RunKey, style: Style) -> Result<Briefing> {
         let report = self
-            .report(repo, key, &*self.config(repo.id).await?)
+            .report(repo, key, &self.config(repo.id).await?)
             .await?
             .report;
         let page = self.run_url(&repo.name, &report.run.id);
@@ -81,13 +82,13 @@ impl Service {
         &self,
         repo: &Repo,
         key: RunKey,
-        mut matrix: Matrix,
+        mut matrix: Arc<Matrix>,
         target: Option<&Target>,
         config: &Config,
         depth: Depth,
     ) -> Result<Analysed> {
-        if let Some(target) = target {
-            matrix.aim_at(target);
+        if let Some(target) = target.filter(|target| matrix.needs_aiming_at(target)) {
+            Arc::make_mut(&mut matrix).aim_at(target);
         }
         let mut history = self.history(repo, key, &matrix, depth).await?;
         let (run, totals) = (&matrix.run, matrix.totals());

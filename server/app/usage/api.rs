@@ -1,5 +1,6 @@
 //! Runner time and money.
 
+use super::rollups::Scope;
 use crate::State;
 use crate::access::extractors::UpToDate;
 use crate::http::{RepoPath, Result};
@@ -37,5 +38,6 @@ pub async fn costs(
         days: query.days.as_deref(),
     };
     let range = DateRange::read(wanted, app.service.latest_day(&repo).await?)?;
-    Ok(Json(app.service.bill(&repo, range).await?))
+    let rollups = app.service.rollups(&repo, Scope::AllRuns, range).await?;
+    Ok(Json(app.service.bill(&repo, range, &rollups).await?))
 }

@@ -70,12 +70,12 @@ pub async fn costs(app: State, page: Page, UpToDate(repo): UpToDate) -> Result<R
     let (service, params) = (&app.service, &page.params);
     let latest = service.latest_day(&repo).await?;
     let (range, _) = params.range(latest);
-    let bill = service.bill(&repo, range).await?;
+    let rollups = service.rollups(&repo, Scope::AllRuns, range).await?;
+    let bill = service.bill(&repo, range, &rollups).await?;
     let measure = Measure::of(&bill);
     let axis = TimeAxis::of(range)
         .linked(|period| address_of_runs(&repo.name, &Params::default(), period))
         .marked(service.incident_marks(&repo, range).await?);
-    let rollups = service.rollups(&repo, Scope::AllRuns, range).await?;
     let config = service.config(repo.id).await?;
     compute(|| {
         let named = |item: &Item| Cell::new(item.name.as_deref().unwrap_or(NO_VALUE)).class("name");
@@ -203,5 +203,5 @@ fn table(
         "Money wasted",
     ];
     let columns = columns.into_iter().chain(numbers.map(Column::number));
-    Table::new(params, id, columns, items.iter().map(row)).showing(10)
+    Table::long(params, id, columns, items.iter().map(row), 10)
 }

@@ -47,23 +47,26 @@ impl Service {
         .await
     }
 
-    /// All runs of these days in one roll-up.
+    /// All runs of these days in one roll-up, which leaves out the sums of pull requests.
     pub async fn total(&self, repo: &Repo, range: DateRange) -> Result<Rollup> {
         self.roll_up(repo).await?;
         let parts = rollups::covering(&self.pool, repo.id, Scope::AllRuns, range).await?;
         let mut sum = RollupSum::default();
-        compute(|| parts.into_iter().for_each(|part| sum.add(part.rollup)));
+        compute(|| parts.iter().for_each(|part| sum.add_jobs(&part.rollup)));
         Ok(sum.finish())
     }
 
-    pub async fn bill(&self, repo: &Repo, range: DateRange) -> Result<Bill> {
-        let periods = Periods {
-            range,
-            now: self.total(repo, range).await?,
-            before: self.total(repo, range.previous()).await?,
-        };
-        let cells = periods.now.cells.iter().chain(&periods.before.cells);
-        let ids = cells.map(|cell| cell.configuration).collect();
+    /// `rollups` are those of the range, for all runs.
+    pub async fn bill(
+        &self,
+        repo: &Repo,
+        range: DateRange,
+        rollups: &[DatedRollup],
+    ) -> Result<Bill> {
+        let before =
+            rollups::covering(&self.pool, repo.id, Scope::AllRuns, range.previous()).await?;
+        let periods = compute(|| Periods::of(range, rollups, &before));
+        let ids = periods.configurations();
         let configurations = configurations::read(&self.pool, repo.id, ids).await?;
         let config = self.config(repo.id).await?;
         Ok(compute(|| Bill::of(&periods, &configurations, &config)))

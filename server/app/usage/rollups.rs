@@ -47,7 +47,7 @@ struct Day {
 }
 
 impl Day {
-    fn add(&mut self, run: &PastRun, rollup: Rollup) {
+    fn add(&mut self, run: &PastRun, rollup: &Rollup) {
         self.sum.add(rollup);
         self.job_ends.add(run);
     }
@@ -87,14 +87,14 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
     while let Some(row) = rows.try_next().await? {
         let run = row.into_run()?;
         if run.event.as_deref() == Trigger::Probe.name() {
-            all.sum.add(Rollup::of_probe(&run));
+            all.sum.add(&Rollup::of_probe(&run));
             continue;
         }
         let rollup = Rollup::of_run(&run, Fate::of(&run, next_pushes.get(&run.arrival).copied()));
         if run.is_on(&repo.default_branch) {
-            default_branch.add(&run, rollup.clone());
+            default_branch.add(&run, &rollup);
         }
-        all.add(&run, rollup);
+        all.add(&run, &rollup);
     }
     drop(rows);
 
@@ -124,7 +124,7 @@ pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
         )
         .await?
         {
-            week.add(day.rollup);
+            week.add(&day.rollup);
         }
         write(tx, repo.id, scope, Grain::Week, monday, week, None).await?;
     }

@@ -56,11 +56,15 @@ impl Matrix {
         }
     }
 
+    pub fn needs_aiming_at(&self, target: &Target) -> bool {
+        target.has_head(self.run.sha.as_ref()) && self.run.is_for_another_base(target)
+    }
+
     /// Makes a run of a pull request's head be judged against the pull request's current base
     /// branch.
     pub fn aim_at(&mut self, target: &Target) {
-        let run = &mut self.run;
-        if target.has_head(run.sha.as_ref()) && run.is_for_another_base(target) {
+        if self.needs_aiming_at(target) {
+            let run = &mut self.run;
             self.is_for_another_base = run.may_test_a_merge() && !run.has_unknown_base();
             run.base_branch = target.base_branch.clone();
             run.base_sha = None;

@@ -309,6 +309,12 @@ async fn each_figure_is_a_plain_sum_over_the_uploaded_jobs() {
         for (id, run) in runs.iter().enumerate() {
             app.upload(run.document(id)).await;
         }
+        // A reader analyses the waiting runs for a few seconds at most.
+        until("the analysis", async || {
+            app.text("/r/acme/widgets/trends").await;
+            app.count("runs where stale").await == 0
+        })
+        .await;
         for split in ["", "os", "runner", "workflow"] {
             for filter in [None, Some(("project", "core")), Some(("os", "(none)"))] {
                 check_trends(&app, &runs, split, filter, false).await;

@@ -114,8 +114,11 @@ async fn two_at_once_are_one_alert_from_two_replicas_and_the_address_stays_secre
         &app.github.world().alerts[0],
         &["2 incidents", "no scan", "no sort"],
     );
-    app.sql("update notices set begun_at = begun_at - interval '11 minutes'")
-        .await;
+    app.sql(&format!(
+        "update notices set {}",
+        crate::support::queue::earlier("begun_at", "11 minutes")
+    ))
+    .await;
     app.later().await;
     assert_eq!(app.github.world().alerts.len(), 2);
 

@@ -256,7 +256,7 @@ async fn a_killed_worker_loses_nothing_and_stops_only_its_own_repositories() {
     .await;
     has(
         &app.text("/").await,
-        &["cannot be read just now", "unavailable", "1 failed"],
+        &["cannot be read just now", "unavailable", "is failing in"],
     );
     has(&app.admin(&["status"]), &[&stopped, "does not answer"]);
     app.text("/setup").await;

@@ -53,7 +53,9 @@ async fn metrics_and_logs_tell_how_it_is_doing() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn jobs_can_be_partitioned_as_the_manual_says() {
-    let mut app = TestApp::start(Mode::NoGitHub).await;
+    let mut app = Setup::empty(postgres::Postgres::shared().await)
+        .await
+        .start();
     let run = |repo: &str, status: &str| {
         json!({
             "repo": repo, "id": 1, "jobs": [{"name": "a", "id": 1, "status": status}],

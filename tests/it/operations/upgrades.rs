@@ -258,7 +258,7 @@ async fn history_follows_a_raised_analysis_version_newest_first() {
     // The older analysis took every run for a pass.
     app.sql(
         "update digests set body = (select body from digests join runs using (repo_id)
-         where id = run_id and external_id = '1');
+         where repo_id = 1 and id = run_id and external_id = '1') where repo_id = 1;
          delete from failures; delete from rollups",
     )
     .await;

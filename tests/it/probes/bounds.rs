@@ -154,8 +154,11 @@ async fn only_the_default_branch_s_own_dispatch_can_answer_a_probe() {
     assert_eq!(incident(&app).await["probes"][0]["run"], json!(null));
 
     app.github.fail("/dispatches", 1, 502, "Bad gateway");
-    app.sql("update probes set started_at = started_at - interval '6 minutes'")
-        .await;
+    app.sql(&format!(
+        "update probes set {}",
+        crate::support::queue::earlier("started_at", "6 minutes")
+    ))
+    .await;
     app.sql("update graphile_worker._private_jobs set run_at = now() where locked_at is null")
         .await;
     until("a trouble", async || {

@@ -110,7 +110,8 @@ fn results(incident: &Value) -> Vec<&str> {
 /// Moves the probes' starts into the past, and runs the tasks that wait for a time.
 async fn pass_time(app: &TestApp, interval: &str) {
     app.sql(&format!(
-        "update probes set started_at = started_at - interval '{interval}'"
+        "update probes set {}",
+        crate::support::queue::earlier("started_at", interval)
     ))
     .await;
     app.later().await;

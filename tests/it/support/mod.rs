@@ -11,7 +11,7 @@ pub mod pages;
 pub mod postgres;
 pub mod project;
 pub mod proxy;
-mod queue;
+pub mod queue;
 pub mod scenario;
 pub mod terminal;
 pub mod visits;
@@ -170,6 +170,10 @@ pub struct Server {
 }
 
 fn has_worker(serve: &Command) -> bool {
+    // An earlier release, which the benchmark may run, does not say when its worker has started.
+    if std::env::var_os("BENCH_BESIDE").is_some_and(|other| other == serve.get_program()) {
+        return false;
+    }
     let values = serve.get_envs().filter_map(|(_, value)| value);
     !serve.get_args().chain(values).any(|word| word == "web")
 }

@@ -4,6 +4,12 @@ use super::{TestApp, until};
 use serde_json::json;
 use std::time::{Duration, Instant};
 
+/// An assignment that moves a column's time back. Citus refuses to add an interval to a column with a
+/// time zone.
+pub fn earlier(column: &str, interval: &str) -> String {
+    format!("{column} = ({column} at time zone 'UTC' - interval '{interval}') at time zone 'UTC'")
+}
+
 impl TestApp {
     /// Waits until no task runs or is about to. Those that failed or are put off for longer stay.
     pub async fn quiet(&self) {
@@ -47,14 +53,15 @@ impl TestApp {
 
     /// Lets some minutes pass for the queue, the comments and the rate limit.
     pub async fn later(&self) {
-        self.sql(
-            "update pulls set written_at = written_at - interval '5 minutes';
+        self.sql(&format!(
+            "update pulls set {};
              delete from github_quotas;
              update repos set github_paused_until = null,
                  github_checked_at = github_checked_at - interval '5 minutes';
              update graphile_worker._private_jobs set run_at = now(), attempts = 0
                  where locked_at is null and attempts < max_attempts",
-        )
+            earlier("written_at", "5 minutes")
+        ))
         .await;
         self.quiet().await;
     }
@@ -117,11 +124,12 @@ impl TestApp {
         let soon = "attempts < max_attempts and run_at < now() + interval '1 minute'";
         let skip = format!(
             "update github_budgets set next_write_at = now() where next_write_at > now();
-             update pulls set written_at = written_at - interval '1 minute'
+             update pulls set {}
                  where written_at > now() - interval '1 minute';
              update graphile_worker._private_jobs set run_at = now() where id in (
                  select id from graphile_worker._private_jobs
-                 where locked_at is null and run_at > now() and {soon} for update skip locked)"
+                 where locked_at is null and run_at > now() and {soon} for update skip locked)",
+            earlier("written_at", "1 minute")
         );
         let busy = format!("graphile_worker._private_jobs where locked_at is not null or ({soon})");
         // One by one, so that we hold no lock while we wait for another.

@@ -108,10 +108,10 @@ impl From<Outcome> for model::Outcome {
             failure: old.failure.map(|attempt| Box::new(attempt.into())),
             retried: old.retried.into_iter().map(Into::into).collect(),
             passed_earlier: old.passed_earlier,
-            flakes: format2::flakes(&old.flaky_tests),
-            flaky_tests: old.flaky_tests,
+            flakes: format2::flakes(&old.flaky_tests).into(),
+            flaky_tests: old.flaky_tests.into(),
             tests_run: None,
-            test_lists: Vec::new(),
+            test_lists: Default::default(),
             shards: None,
             skipped_name: None,
         }

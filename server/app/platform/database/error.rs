@@ -21,6 +21,9 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The file in which Citus sends many rows to a worker.
+const COPYING: &str = "multi_copy.c";
+
 fn has_class(error: &sqlx::Error, classes: &[&str]) -> bool {
     let code = error.as_database_error().and_then(|error| error.code());
     code.is_some_and(|code| classes.iter().any(|class| code.starts_with(class)))
@@ -37,23 +40,26 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
         || has_lost_a_worker(error)
 }
 
-/// Citus reports a worker that dies in mid-transaction as an internal error, like its own faults.
-/// Only the file that raises the error tells them apart.
+/// Citus passes some of a worker's errors on without their code, so that they look like its own
+/// faults. Returns the message if the error was raised in one of these files.
+fn uncoded<'a>(error: &'a sqlx::Error, files: &[&str]) -> Option<&'a str> {
+    let error: &PgDatabaseError = error.as_database_error()?.try_downcast_ref()?;
+    (error.code() == "XX000" && files.contains(&error.file()?)).then(|| error.message())
+}
+
 fn has_lost_a_worker(error: &sqlx::Error) -> bool {
-    let error = error
-        .as_database_error()
-        .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
-    error.is_some_and(|error| {
-        error.code() == "XX000"
-            && matches!(
-                error.file(),
-                Some("remote_commands.c" | "remote_transaction.c" | "placement_connection.c")
-            )
-    })
+    let of_connections = [
+        "remote_commands.c",
+        "remote_transaction.c",
+        "placement_connection.c",
+    ];
+    uncoded(error, &of_connections).is_some()
+        || uncoded(error, &[COPYING]).is_some_and(|text| text.starts_with("terminating connection"))
 }
 
 /// Whether Postgres will refuse the same values again: a data error, a check, or one of its own
 /// limits.
 pub fn refuses_content(error: &sqlx::Error) -> bool {
     has_class(error, &["22", "23502", "23514", "54"])
+        || (uncoded(error, &[COPYING]).is_some() && !has_lost_a_worker(error))
 }

@@ -15,6 +15,8 @@ pub struct Table {
     columns: Vec<Column>,
     /// The first cell of each row is its heading.
     pub rows: Vec<Vec<Cell>>,
+    /// How many more rows there are, which were not made because they are not shown.
+    unmade: usize,
     shown: usize,
     class: &'static str,
     has_links: bool,
@@ -106,6 +108,7 @@ impl Table {
             id: id.to_owned(),
             columns: Vec::new(),
             rows: rows.into_iter().collect(),
+            unmade: 0,
             shown: 0,
             class: "",
             has_links: true,
@@ -121,6 +124,29 @@ impl Table {
         table.showing(25)
     }
 
+    /// For a list that may be very long. Makes only the rows that the request can show.
+    pub fn long(
+        params: &Params,
+        id: &str,
+        columns: impl IntoIterator<Item = Column>,
+        rows: impl ExactSizeIterator<Item = Vec<Cell>>,
+        shown: usize,
+    ) -> Self {
+        let made = match (params.get("csv"), params.get("all")) {
+            (Some(wanted), _) if wanted == id => usize::MAX,
+            (_, Some(expanded)) if expanded == id => MAX_ROWS,
+            _ => shown,
+        };
+        Self {
+            unmade: rows.len().saturating_sub(made),
+            ..Self::new(params, id, columns, rows.take(made)).showing(shown)
+        }
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len() + self.unmade
+    }
+
     pub fn titled(&self, title: impl std::fmt::Display) -> TitledTable<'_> {
         TitledTable {
             table: self,
@@ -131,7 +157,7 @@ impl Table {
 
     /// Shows the number of rows after the title.
     pub fn counted(&self, title: &str) -> TitledTable<'_> {
-        self.titled(format!("{title} ({})", self.rows.len()))
+        self.titled(format!("{title} ({})", self.row_count()))
     }
 
     pub fn showing(self, rows: usize) -> Self {

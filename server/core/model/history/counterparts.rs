@@ -1,7 +1,7 @@
 //! Matches the outcomes of one run with those of the same jobs in another run.
 
 use crate::model::{ConfigurationId, Outcome, PastRun};
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 /// Matches both by name and by tags alone, since a job needs its name only in runs with siblings.
 pub struct Counterparts {

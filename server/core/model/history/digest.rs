@@ -15,6 +15,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use thin_vec::ThinVec;
 
 /// How many of a run's step names history keeps, by total time.
 const STEPS_KEPT: usize = 100;
@@ -65,6 +66,8 @@ impl StepSums {
     }
 }
 
+/// An analysis holds hundreds of thousands of these. Their lists are mostly empty, and an empty
+/// `ThinVec` takes a third of the room of a `Vec`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     /// A hash of the workflow and the identifying tags.
@@ -94,15 +97,15 @@ pub struct Outcome {
     pub misses: u64,
     pub failure: Option<Box<FailedAttempt>>,
     /// Earlier attempts of the same code that failed.
-    pub retried: Vec<FailedAttempt>,
+    pub retried: ThinVec<FailedAttempt>,
     pub passed_earlier: bool,
     /// The tests that passed on their runner's own retry, and the names of the first few.
-    pub flakes: Vec<Fingerprint>,
-    pub flaky_tests: Vec<String>,
+    pub flakes: ThinVec<Fingerprint>,
+    pub flaky_tests: ThinVec<String>,
     /// How many tests passed or failed, if a test report has told us.
     pub tests_run: Option<u32>,
     /// The tests that the latest attempt ran, if it named those that passed.
-    pub test_lists: Vec<TestListId>,
+    pub test_lists: ThinVec<TestListId>,
     pub shards: Option<ShardGroup>,
     /// The name of a skipped job, which may stand for a whole matrix.
     pub skipped_name: Option<Box<str>>,
@@ -241,6 +244,10 @@ impl Outcome {
         self.retried.iter().chain(self.failure.as_deref())
     }
 
+    pub fn has_failed_attempts(&self) -> bool {
+        self.failure.is_some() || !self.retried.is_empty()
+    }
+
     pub fn passed(&self) -> bool {
         self.status == Status::Passed
     }
@@ -326,10 +333,10 @@ impl Digest {
                 failure: failed_attempt(job).map(Box::new),
                 retried: tries.clone().filter_map(failed_attempt).collect(),
                 passed_earlier: tries.clone().any(Job::passed),
-                flakes: test_fingerprints(job.flaky_tests(), &[]),
-                flaky_tests: first_names(job.flaky_tests()),
+                flakes: test_fingerprints(job.flaky_tests(), &[]).into(),
+                flaky_tests: first_names(job.flaky_tests()).into(),
                 tests_run: tests_run(job),
-                test_lists: job.test_lists().to_vec(),
+                test_lists: job.test_lists().to_vec().into(),
                 shards: shard_groups[outcomes.len()],
                 skipped_name: (job.status() == Status::Skipped).then(|| job.name.as_str().into()),
             });
@@ -344,8 +351,12 @@ impl Digest {
 
     /// The machines on which a job broke, each once.
     pub fn failed_machines(&self) -> Vec<MachineId> {
-        let attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
-        let machines = attempts
+        let failed = self
+            .outcomes
+            .iter()
+            .filter(|outcome| outcome.has_failed_attempts());
+        let machines = failed
+            .flat_map(Outcome::failed_attempts)
             .filter(|attempt| !attempt.only_follows)
             .filter_map(|attempt| attempt.machine);
         machines.collect::<IndexSet<_>>().into_iter().collect()
@@ -379,8 +390,7 @@ impl Digest {
     }
 
     pub fn has_failed_attempts(&self) -> bool {
-        let mut attempts = self.outcomes.iter().flat_map(Outcome::failed_attempts);
-        attempts.next().is_some()
+        self.outcomes.iter().any(Outcome::has_failed_attempts)
     }
 
     pub fn runner(&self, outcome: &Outcome) -> Option<&str> {

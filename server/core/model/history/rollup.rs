@@ -4,6 +4,7 @@
 use super::spending::{Fate, Spending};
 use crate::model::{ConfigurationId, Outcome, PastRun, PullNumber, StepSums, StepTotal};
 use chrono::NaiveDate;
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
@@ -141,22 +142,18 @@ impl Rollup {
 #[derive(Default)]
 pub struct RollupSum {
     runners: IndexSet<String>,
-    cells: IndexMap<(ConfigurationId, Option<u32>), Sums>,
-    pulls: IndexMap<(PullNumber, Option<u32>), PullCell>,
+    cells: IndexMap<(ConfigurationId, Option<u32>), Sums, RandomState>,
+    pulls: IndexMap<(PullNumber, Option<u32>), PullCell, RandomState>,
     probes: IndexMap<Option<u32>, f64>,
     steps: StepSums,
     walls: Vec<f32>,
 }
 
 impl RollupSum {
-    pub fn add(&mut self, part: Rollup) {
-        let runners: Vec<u32> = part
-            .runners
-            .into_iter()
-            .map(|name| self.runners.insert_full(name).0 as u32)
-            .collect();
-        let renumbered = |runner: Option<u32>| runners.get(runner? as usize).copied();
-        for cell in part.pulls {
+    pub fn add(&mut self, part: &Rollup) {
+        self.add_jobs(part);
+        let renumbered = self.renumber_runners(part);
+        for &cell in &part.pulls {
             let runner = renumbered(cell.runner);
             let add = |sum: &mut PullCell| {
                 sum.seconds += cell.seconds;
@@ -167,21 +164,35 @@ impl RollupSum {
                 .and_modify(add)
                 .or_insert(PullCell { runner, ..cell });
         }
-        for cell in part.probes {
+    }
+
+    /// Returns what gives this sum's index for the index of one of the part's runners.
+    fn renumber_runners(&mut self, part: &Rollup) -> impl Fn(Option<u32>) -> Option<u32> + use<> {
+        let names = part.runners.iter();
+        let runners: Vec<u32> = names
+            .map(|name| self.runners.insert_full(name.clone()).0 as u32)
+            .collect();
+        move |runner| runners.get(runner? as usize).copied()
+    }
+
+    /// Adds all but the sums of pull requests, of which a long period has the most.
+    pub fn add_jobs(&mut self, part: &Rollup) {
+        let renumbered = self.renumber_runners(part);
+        for cell in &part.probes {
             *self.probes.entry(renumbered(cell.runner)).or_default() += cell.seconds;
         }
 
-        for cell in part.cells {
+        for cell in &part.cells {
             let entry = self
                 .cells
                 .entry((cell.configuration, renumbered(cell.runner)));
 
             entry.or_default().add(&cell.sums);
         }
-        for step in part.steps {
+        for step in &part.steps {
             self.steps.add(&step.name, step.total_s, step.jobs);
         }
-        self.walls.extend(part.walls);
+        self.walls.extend(&part.walls);
     }
 
     pub fn finish(self) -> Rollup {

@@ -59,8 +59,25 @@ pub fn count_once(jobs: Vec<Job>, config: &Config) -> Vec<Counted> {
             .iter_mut()
             .for_each(|job| config.apply_error_rules(job));
     }
-    counted.sort_by(|a, b| natural_order(&a.job.name, &b.job.name));
+    sort_by_name(&mut counted);
     counted
+}
+
+/// Jobs are large, so their positions are sorted, and each job is moved only once.
+fn sort_by_name(jobs: &mut [Counted]) {
+    let mut order: Vec<usize> = (0..jobs.len()).collect();
+    order.sort_by(|&a, &b| natural_order(&jobs[a].job.name, &jobs[b].job.name));
+    let mut ranks = vec![0; jobs.len()];
+    for (rank, index) in order.into_iter().enumerate() {
+        ranks[index] = rank;
+    }
+    for index in 0..jobs.len() {
+        while ranks[index] != index {
+            let place = ranks[index];
+            jobs.swap(index, place);
+            ranks.swap(index, place);
+        }
+    }
 }
 
 /// Lets the jobs of one key and attempt replace their earlier attempts. Returns the jobs that had

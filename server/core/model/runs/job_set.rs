@@ -1,7 +1,8 @@
 //! Finds the stored job that each new part belongs to.
 
 use crate::model::{InputError, Job, JobId, Origin, limits, text};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use foldhash::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A job's number within its run, in order of arrival.
 pub type JobNumber = i32;
@@ -91,14 +92,13 @@ impl JobSet {
         self.before
             .retain(|number, old| self.jobs.get(number) != Some(old));
         let changed = self.before.keys().copied().chain(self.first_new..self.next);
-        let to_write = changed
-            .filter_map(|number| {
-                Some(NumberedJob {
-                    number,
-                    job: self.jobs.remove(&number)?,
-                })
+        let mut to_write = Vec::with_capacity(self.jobs.len());
+        to_write.extend(changed.filter_map(|number| {
+            Some(NumberedJob {
+                number,
+                job: self.jobs.remove(&number)?,
             })
-            .collect();
+        }));
         let outdated = self
             .before
             .into_iter()

@@ -2,7 +2,7 @@
 //! takes.
 
 use crate::model::{PassedTest, PullNumber, Time, limits, text};
-use chrono::{DateTime, Datelike, FixedOffset, SubsecRound};
+use chrono::{DateTime, Datelike, SubsecRound};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
@@ -149,7 +149,9 @@ pub fn seconds_or_zero<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Er
 pub fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Time>, D::Error> {
     let takes = "an RFC 3339 time with an offset, such as 2024-10-17T21:00:00Z";
     let time = scalar(input, takes, |word| {
-        let time = word.trim().parse::<DateTime<FixedOffset>>().ok()?.to_utc();
+        // The strict parser is several times quicker than the one that also takes `+0100`.
+        let strict = DateTime::parse_from_rfc3339(word);
+        let time = strict.or_else(|_| word.trim().parse()).ok()?.to_utc();
         (time.year() <= 9998).then_some(time)
     })?;
     // Microseconds are what Postgres keeps.

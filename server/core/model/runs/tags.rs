@@ -35,9 +35,11 @@ struct Bounds {
 
 impl Tags {
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, value)| value)
+        // Comparing bytes spares the check that each name begins at a character.
+        let text = self.0.text.as_bytes();
+        let is_it = |tag: &&Bounds| &text[tag.name as usize..tag.value as usize] == name.as_bytes();
+        let tag = self.0.bounds.iter().find(is_it)?;
+        Some(&self.0.text[tag.value as usize..tag.end as usize])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -83,6 +85,9 @@ impl Tags {
     }
 
     pub fn only(&self, keep: impl Fn(&str) -> bool) -> Tags {
+        if self.iter().all(|(name, _)| keep(name)) {
+            return self.clone();
+        }
         self.iter().filter(|(name, _)| keep(name)).collect()
     }
 
@@ -104,7 +109,14 @@ impl Tags {
 
     /// Reads stored tags, which a config's rules may have taken past a document's limits.
     pub fn stored<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        BTreeMap::<String, String>::deserialize(input).map(Self::from_iter)
+        /// Unlike a bare `Cow`, it borrows from the input where it can.
+        #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+        struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+        let pairs = BTreeMap::<Text, Text>::deserialize(input)?;
+        Ok(pairs
+            .iter()
+            .map(|(name, value)| (&*name.0, &*value.0))
+            .collect())
     }
 }
 

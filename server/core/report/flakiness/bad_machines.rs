@@ -5,7 +5,8 @@ use crate::model::failures::signature::Signature;
 use crate::model::{
     ConfigurationId, Digest, FailedAttempt, MachineId, Moment, Outcome, PastRun, Time,
 };
-use std::collections::{BTreeMap, HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// This many unrelated changes must have failed on the machine.
@@ -47,15 +48,19 @@ fn on_machines(outcome: &Outcome) -> impl Iterator<Item = (MachineId, Option<&Fa
     all.filter_map(|(machine, failure)| Some((machine?, failure)))
 }
 
-fn attempts_of(run: &PastRun) -> impl Iterator<Item = Attempt<'_>> {
-    run.outcomes().flat_map(move |outcome| {
-        on_machines(outcome).map(move |(machine, failure)| Attempt {
-            run,
-            machine,
-            configuration: outcome.configuration(),
-            failure,
-        })
-    })
+fn for_each_attempt<'a>(runs: &[&'a PastRun], mut take: impl FnMut(Attempt<'a>)) {
+    for &run in runs {
+        for outcome in run.outcomes() {
+            on_machines(outcome).for_each(|(machine, failure)| {
+                take(Attempt {
+                    run,
+                    machine,
+                    configuration: outcome.configuration(),
+                    failure,
+                })
+            });
+        }
+    }
 }
 
 /// How many of the attempts failed, and how many passed.
@@ -69,42 +74,95 @@ fn tally<'a>(attempts: impl IntoIterator<Item = &'a Attempt<'a>>) -> (usize, usi
 
 /// The machines that failed at least as often as they passed in this run.
 pub fn doubtful_machines(digest: &Digest) -> Vec<MachineId> {
-    let mut balances: BTreeMap<MachineId, i64> = BTreeMap::new();
-    for (machine, failure) in digest.outcomes.iter().flat_map(on_machines) {
-        *balances.entry(machine).or_default() += failure.map_or(1, |_| -1);
+    let failed = digest
+        .outcomes
+        .iter()
+        .filter(|outcome| outcome.has_failed_attempts());
+    let mut balances: BTreeMap<MachineId, i64> = failed
+        .flat_map(on_machines)
+        .map(|(machine, _)| (machine, 0))
+        .collect();
+    if balances.is_empty() {
+        return Vec::new();
+    }
+    for outcome in &digest.outcomes {
+        on_machines(outcome).for_each(|(machine, failure)| {
+            if let Some(balance) = balances.get_mut(&machine) {
+                *balance += failure.map_or(1, |_| -1);
+            }
+        });
     }
     balances.retain(|_, balance| *balance <= 0);
     balances.into_keys().collect()
+}
+
+/// All of a machine's jobs, or only one of them.
+type Scope = (MachineId, Option<ConfigurationId>);
+
+/// The scopes that went badly in enough runs to have a bad period. Mostly there are none, and then
+/// the attempts need not be sorted by machine and by job.
+fn doubtful_scopes<'a>(runs: impl Iterator<Item = &'a PastRun>) -> HashSet<Scope> {
+    let mut bad_runs: HashMap<Scope, usize> = HashMap::new();
+    for run in runs {
+        let mut scopes = HashSet::new();
+        for outcome in run
+            .outcomes()
+            .filter(|outcome| outcome.has_failed_attempts())
+        {
+            let failed = on_machines(outcome).filter(|(_, failure)| failure.is_some());
+            scopes.extend(failed.map(|(machine, _)| (machine, Some(outcome.configuration()))));
+        }
+        if !scopes.is_empty() {
+            scopes.extend(
+                doubtful_machines(&run.digest)
+                    .into_iter()
+                    .map(|machine| (machine, None)),
+            );
+        }
+        for scope in scopes {
+            *bad_runs.entry(scope).or_default() += 1;
+        }
+    }
+    bad_runs.retain(|_, count| *count >= MIN_CHANGES);
+    bad_runs.into_keys().collect()
 }
 
 impl BadMachines {
     /// A run may be given more than once.
     pub fn find<'a>(runs: impl IntoIterator<Item = &'a PastRun>) -> Self {
         let runs: BTreeMap<_, _> = runs.into_iter().map(|run| (run.moment(), run)).collect();
-        let mut failed_runs: HashMap<MachineId, usize> = HashMap::new();
-        for machine in runs.values().flat_map(|run| run.digest.failed_machines()) {
-            *failed_runs.entry(machine).or_default() += 1;
-        }
-        failed_runs.retain(|_, count| *count >= MIN_CHANGES);
-        if failed_runs.is_empty() {
+        let doubtful = doubtful_scopes(runs.values().copied());
+        if doubtful.is_empty() {
             return Self::default();
         }
-        let fleet = Fleet::of(runs.into_values().flat_map(attempts_of).collect());
-        let mut scopes: HashMap<(MachineId, Option<ConfigurationId>), Vec<Attempt>> =
-            HashMap::new();
-        for attempt in &fleet.all {
-            if failed_runs.contains_key(&attempt.machine) {
-                for only in [None, Some(attempt.configuration)] {
-                    let of_the_scope = scopes.entry((attempt.machine, only)).or_default();
-                    of_the_scope.push(*attempt);
+        let runs: Vec<&PastRun> = runs.into_values().collect();
+        let machines: HashSet<MachineId> = doubtful.iter().map(|(machine, _)| *machine).collect();
+        let mut scopes: HashMap<Scope, Vec<Attempt>> = HashMap::new();
+        for_each_attempt(&runs, |attempt| {
+            if machines.contains(&attempt.machine) {
+                let of_the_attempt =
+                    [None, Some(attempt.configuration)].map(|only| (attempt.machine, only));
+                for scope in of_the_attempt
+                    .into_iter()
+                    .filter(|scope| doubtful.contains(scope))
+                {
+                    scopes.entry(scope).or_default().push(attempt);
                 }
             }
-        }
+        });
+        let periods: Vec<(Scope, Vec<Attempt>)> = scopes
+            .into_iter()
+            .flat_map(|(scope, attempts)| {
+                failing_periods(&attempts)
+                    .into_iter()
+                    .map(move |period| (scope, period))
+            })
+            .collect();
+        let fleet = Fleet::of(&runs, periods.iter().flat_map(|(_, period)| period));
         let mut found = Self::default();
-        for ((machine, only), attempts) in scopes {
-            let bad = failing_periods(&attempts).into_iter();
-            for period in bad.filter_map(|period| fleet.judge(&period, only.is_some())) {
-                found.0.entry(machine).or_default().push(period);
+        for ((machine, only), period) in &periods {
+            if let Some(period) = fleet.judge(period, only.is_some()) {
+                found.0.entry(*machine).or_default().push(period);
             }
         }
         for periods in found.0.values_mut() {
@@ -166,23 +224,48 @@ fn failing_periods<'a>(attempts: &[Attempt<'a>]) -> Vec<Vec<Attempt<'a>>> {
     long.map(<[_]>::concat).collect()
 }
 
-/// Every machine's attempts, oldest first.
+/// What the other machines did.
 struct Fleet<'a> {
-    all: Vec<Attempt<'a>>,
+    /// Oldest first.
+    runs: &'a [&'a PastRun],
+    /// Every machine's attempts of the jobs that are in doubt, oldest first.
     by_configuration: HashMap<ConfigurationId, Vec<Attempt<'a>>>,
 }
 
 impl<'a> Fleet<'a> {
-    fn of(all: Vec<Attempt<'a>>) -> Self {
-        let mut by_configuration: HashMap<_, Vec<_>> = HashMap::new();
-        for attempt in &all {
-            let attempts = by_configuration.entry(attempt.configuration).or_default();
-            attempts.push(*attempt);
+    fn of(runs: &'a [&'a PastRun], in_doubt: impl Iterator<Item = &'a Attempt<'a>>) -> Self {
+        let failures = in_doubt.filter(|attempt| attempt.failure.is_some());
+        let mut by_configuration: HashMap<_, _> = failures
+            .map(|attempt| (attempt.configuration, Vec::new()))
+            .collect();
+        if !by_configuration.is_empty() {
+            for_each_attempt(runs, |attempt| {
+                if let Some(attempts) = by_configuration.get_mut(&attempt.configuration) {
+                    attempts.push(attempt);
+                }
+            });
         }
         Self {
-            all,
+            runs,
             by_configuration,
         }
+    }
+
+    /// Whether the other machines passed at least as often as they failed in this time.
+    fn others_mostly_passed(&self, machine: MachineId, during: &RangeInclusive<Moment>) -> bool {
+        let start = self
+            .runs
+            .partition_point(|run| run.moment() < *during.start());
+        let end = self
+            .runs
+            .partition_point(|run| run.moment() <= *during.end());
+        let mut balance = 0_i64;
+        for_each_attempt(&self.runs[start..end], |attempt| {
+            if attempt.machine != machine {
+                balance += attempt.failure.map_or(1, |_| -1);
+            }
+        });
+        balance >= 0
     }
 
     /// `period` holds one machine's attempts. Returns `None` unless the machine is at fault.
@@ -219,8 +302,8 @@ impl<'a> Fleet<'a> {
         let is_at_fault = if is_of_one_job {
             !configurations.is_empty()
         } else {
-            let (failed, passed) = meanwhile_elsewhere(&self.all);
-            configurations.len() >= MIN_CONFIGURATIONS && failed <= passed
+            configurations.len() >= MIN_CONFIGURATIONS
+                && self.others_mostly_passed(machine, &during)
         };
         let only_job = is_of_one_job.then_some(&failures.first()?.failure?.job);
         is_at_fault.then(|| BadPeriod {

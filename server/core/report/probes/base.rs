@@ -99,11 +99,11 @@ impl BaseProbe {
             failure,
             machine: None,
             runner: None,
-            retried: Vec::new(),
+            retried: Default::default(),
             passed_earlier: false,
-            flakes: Vec::new(),
-            flaky_tests: Vec::new(),
-            test_lists: Vec::new(),
+            flakes: Default::default(),
+            flaky_tests: Default::default(),
+            test_lists: Default::default(),
             ..ours.clone()
         })
     }

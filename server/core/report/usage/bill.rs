@@ -1,12 +1,14 @@
 //! Where a period's runner time and money went, and how much of it was wasted.
 
 use super::date_range::DateRange;
-use crate::model::history::rollup::Rollup;
+use crate::model::history::rollup::{DatedRollup, Rollup, RollupSum};
 use crate::model::history::spending::{Builds, Spending};
-use crate::model::{Config, ConfigurationId, Configurations, Currency, PROJECT};
+use crate::model::{Config, ConfigurationId, Configurations, Currency, PROJECT, PullNumber};
 use chrono::NaiveDate;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use utoipa::ToSchema;
 
 const PROBES: &str = "probes";
@@ -140,15 +142,85 @@ impl<K: Ord + ToString> Items<K> {
 }
 
 /// The roll-ups of a period and of the one before.
-pub struct Periods {
-    pub range: DateRange,
-    pub now: Rollup,
-    pub before: Rollup,
+pub struct Periods<'a> {
+    range: DateRange,
+    now: Period<'a>,
+    before: Period<'a>,
+}
+
+struct Period<'a> {
+    parts: &'a [DatedRollup],
+    /// The parts together, without their pull requests.
+    sum: Rollup,
+}
+
+impl<'a> Periods<'a> {
+    pub fn of(range: DateRange, now: &'a [DatedRollup], before: &'a [DatedRollup]) -> Self {
+        let [now, before] = [now, before].map(|parts| {
+            let mut sum = RollupSum::default();
+            parts.iter().for_each(|part| sum.add_jobs(&part.rollup));
+            Period {
+                parts,
+                sum: sum.finish(),
+            }
+        });
+        Self { range, now, before }
+    }
+
+    pub fn configurations(&self) -> BTreeSet<ConfigurationId> {
+        let cells = self.now.sum.cells.iter().chain(&self.before.sum.cells);
+        cells.map(|cell| cell.configuration).collect()
+    }
+
+    /// Those that took runner time in this period, the most first.
+    fn pulls(&self, config: &Config) -> Vec<Item> {
+        let mut pulls: IndexMap<PullNumber, Item, RandomState> = IndexMap::default();
+        for (when, period) in [(When::Now, &self.now), (When::Before, &self.before)] {
+            for DatedRollup { rollup, .. } in period.parts {
+                let price_of = |runner| config.price_of_a_minute(rollup.runner(runner));
+                let prices: Vec<_> = (0..rollup.runners.len() as u32)
+                    .map(|runner| price_of(Some(runner)))
+                    .collect();
+                let without_a_label = price_of(None);
+                for cells in rollup.pulls.chunk_by(|a, b| a.pr == b.pr) {
+                    let item = match when {
+                        When::Now => Some(pulls.entry(cells[0].pr).or_default()),
+                        When::Before => pulls.get_mut(&cells[0].pr),
+                    };
+                    let Some(item) = item else { continue };
+                    for cell in cells {
+                        let price = cell.runner.and_then(|runner| prices.get(runner as usize));
+                        item.add(Charge {
+                            when,
+                            price_of_a_minute: *price.unwrap_or(&without_a_label),
+                            seconds: cell.seconds,
+                            spending: cell.spending,
+                            cold_s: 0.0,
+                        });
+                    }
+                }
+            }
+        }
+        let mut order: Vec<(f64, &PullNumber, &Item)> = pulls
+            .iter()
+            .map(|(pr, item)| (item.spent.seconds, pr, item))
+            .collect();
+        order.retain(|(seconds, ..)| *seconds > 0.0);
+        order.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        let named = |(_, pr, item): (f64, &PullNumber, &Item)| Item {
+            name: Some(pr.to_string()),
+            ..item.clone()
+        };
+        order.into_iter().map(named).collect()
+    }
 }
 
 impl Bill {
     pub fn of(periods: &Periods, configurations: &Configurations, config: &Config) -> Self {
-        let both = [(When::Now, &periods.now), (When::Before, &periods.before)];
+        let both = [
+            (When::Now, &periods.now.sum),
+            (When::Before, &periods.before.sum),
+        ];
         let mut warm_builds: HashMap<ConfigurationId, Builds> = HashMap::new();
         for cell in both.iter().flat_map(|(_, rollup)| &rollup.cells) {
             let warm = warm_builds.entry(cell.configuration).or_default();
@@ -156,7 +228,7 @@ impl Bill {
         }
         let (mut total, mut unpriced_s) = (Item::default(), 0.0);
         let [mut workflows, mut projects, mut runners] = [(); 3].map(|()| Items::<&str>::new());
-        let (mut pulls, mut probes) = (Items::new(), Item::default());
+        let mut probes = Item::default();
         let mut book = |charge: Charge, workflow, project, runner| {
             total.add(charge);
             workflows.add(workflow, charge);
@@ -185,24 +257,18 @@ impl Bill {
                     runner,
                 );
             }
-            let charge_of = |runner, seconds, spending| Charge {
-                when,
-                price_of_a_minute: config.price_of_a_minute(rollup.runner(runner)),
-                seconds,
-                spending,
-                cold_s: 0.0,
-            };
             for cell in &rollup.probes {
-                let charge = charge_of(cell.runner, cell.seconds, Spending::default());
+                let charge = Charge {
+                    when,
+                    price_of_a_minute: config.price_of_a_minute(rollup.runner(cell.runner)),
+                    seconds: cell.seconds,
+                    spending: Spending::default(),
+                    cold_s: 0.0,
+                };
                 probes.add(charge);
                 book(charge, Some(PROBES), None, rollup.runner(cell.runner));
             }
-            for cell in &rollup.pulls {
-                let charge = charge_of(cell.runner, cell.seconds, cell.spending);
-                pulls.add(Some(cell.pr), charge);
-            }
         }
-        pulls.0.retain(|_, pull| pull.spent.seconds > 0.0);
         Self {
             first_day: periods.range.first,
             last_day: periods.range.last,
@@ -212,7 +278,7 @@ impl Bill {
             workflows: workflows.sorted(),
             projects: projects.sorted(),
             runners: runners.sorted(),
-            pulls: pulls.sorted(),
+            pulls: periods.pulls(config),
             unpriced_s,
         }
     }
