@@ -159,7 +159,7 @@ impl Service {
         let mut others = known_issues::all(&mut *tx, repo).await?;
         for known in &mut marked {
             check_against(&others, known)?;
-            known.id = known_issues::add(&mut *tx, repo, known).await?;
+            known.id = known_issues::add(&mut tx, repo, known).await?;
             others.push(known.clone());
             if let Some(wait) = known
                 .until

@@ -54,7 +54,7 @@ impl Service {
                 created_at: now,
                 ..KnownIssue::default()
             };
-            known_issues::add(&mut *tx, repo, &entry).await?;
+            known_issues::add(&mut tx, repo, &entry).await?;
         }
         known_issues::delete_ended_automatic(&mut *tx, repo, DAYS_LISTED_AFTERWARDS).await?;
         queue::add(&mut *tx, &RecheckKnownIssues { repo, ending: None }).await?;

@@ -196,3 +196,27 @@ async fn a_page_over_a_large_history_does_not_wait_for_its_finding_and_says_so()
     app.get(&format!("{R}/regressions")).await;
     assert!(!is_behind().await);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn readers_who_share_a_large_run_s_matrix_see_every_change_at_once() {
+    let app = TestApp::without_a_worker().await;
+    let jobs = (0..5000)
+        .map(|n| json!({"name": n, "status": "passed", "tags": {"a": 1, "b": 1, "c": 1, "d": 1}}));
+    app.upload(json!({"id": 1, "jobs": jobs.collect::<Vec<_>>()}))
+        .await;
+    let failed = async || app.report(1).await["totals"]["failed"].take();
+    assert_eq!(failed().await, 0);
+    app.upload(json!({"id": 1, "jobs": [{"name": "late", "status": "failed"}]}))
+        .await;
+    assert_eq!(failed().await, 1);
+    app.configure("[ignore]\njobs = ['late']").await;
+    assert_eq!(failed().await, 0);
+
+    // The page makes only the rows that it shows, but counts all of them.
+    let page = "/r/acme/widgets/runs/1";
+    has(&app.text(page).await, &["of 5000 rows"]);
+    assert_eq!(
+        app.text(&format!("{page}?csv=jobs")).await.lines().count(),
+        5001
+    );
+}
