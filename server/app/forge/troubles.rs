@@ -59,19 +59,9 @@ pub async fn forget_taken_names(db: impl PgExecutor<'_>) -> Result<()> {
 
 /// Lists at most 100 troubles of each kind, since one cause may hit thousands of repositories.
 pub async fn all(pool: &PgPool) -> Result<Vec<Trouble>> {
-    let unreachable = shards::unreachable_repos(pool).await?.into_iter().take(100);
-    let unreachable = unreachable.map(|one| Trouble {
-        repo: one.name,
-        pr: None,
-        reason: format!(
-            "its results are on the Citus worker {}, which does not answer",
-            one.worker
-        ),
-    });
-    Ok(unreachable
-        .chain(of_pulls(pool).await?)
-        .chain(of_repos(pool).await?)
-        .collect())
+    let mut troubles = of_pulls(pool).await?;
+    troubles.extend(of_repos(pool).await?);
+    Ok(troubles)
 }
 
 async fn of_pulls(pool: &PgPool) -> Result<Vec<Trouble>> {

@@ -2,12 +2,14 @@
 
 use super::retrying;
 use crate::access::viewer::Viewer;
+use crate::database::shards::{self, Unreachable};
 use crate::forge::{self, troubles};
 use crate::http::Result;
 use crate::ingest::deliveries;
 use crate::{App, State, queue};
 use axum::Json;
 use axum::http::StatusCode;
+use matrixlens_core::render::words;
 use matrixlens_core::wire::Diagnosis;
 
 /// Recent deliveries, failed tasks, and pull requests that could not be commented on.
@@ -28,12 +30,36 @@ pub async fn retry_tasks(app: State, viewer: Viewer) -> Result<StatusCode> {
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn diagnose(app: &App, setup: Vec<String>) -> Result<Diagnosis> {
+pub async fn diagnose(app: &App, mut setup: Vec<String>) -> Result<Diagnosis> {
     let pool = &app.pool;
+    let unreachable = shards::unreachable_repos(pool).await?;
+    setup.extend(
+        unreachable
+            .chunk_by(|a, b| a.worker == b.worker)
+            .map(silent_worker),
+    );
     Ok(Diagnosis {
         setup,
         troubles: troubles::all(pool).await?,
         failed_tasks: queue::failed(pool).await?,
         deliveries: deliveries::recent(pool).await?,
     })
+}
+
+/// `repos` are those of one worker, and there is at least one.
+fn silent_worker(repos: &[Unreachable]) -> String {
+    let names: Vec<&str> = repos
+        .iter()
+        .take(10)
+        .map(|repo| repo.name.as_str())
+        .collect();
+    let more = match repos.len() - names.len() {
+        0 => String::new(),
+        count => format!(" and {}", words::count(count, "other")),
+    };
+    format!(
+        "The Citus worker {} does not answer. It holds the results of {}{more}.",
+        repos[0].worker,
+        names.join(", ")
+    )
 }

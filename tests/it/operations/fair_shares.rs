@@ -121,10 +121,8 @@ async fn a_repository_is_deleted_cleanly_while_an_upload_holds_its_run() {
         app.until_blocked_in("jobs").await;
         let request = app.anonymous(Method::DELETE, R).bearer_auth(ADMIN).send();
         let both_wait = async {
-            let waiting =
-                "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
             until("the deletion's wait", async || {
-                app.count(waiting).await >= 2
+                app.waiting_for_locks().await >= 2
             })
             .await;
             drop(holder);
@@ -209,7 +207,7 @@ async fn readers_who_share_a_large_run_s_matrix_see_every_change_at_once() {
     app.upload(json!({"id": 1, "jobs": [{"name": "late", "status": "failed"}]}))
         .await;
     assert_eq!(failed().await, 1);
-    app.configure("[ignore]\njobs = ['late']").await;
+    app.configure("[jobs]\nignore = ['late']").await;
     assert_eq!(failed().await, 0);
 
     // The page makes only the rows that it shows, but counts all of them.

@@ -2,6 +2,7 @@
 
 use super::{TestApp, until};
 use serde_json::json;
+use sqlx::ConnectOptions;
 use std::time::{Duration, Instant};
 
 /// An assignment that moves a column's time back. Citus refuses to add an interval to a column with a
@@ -137,6 +138,19 @@ impl TestApp {
             self.sql(statement).await;
         }
         self.count(&busy).await == 0
+    }
+
+    /// How many statements wait for a lock. On Citus they may do so on any node.
+    pub async fn waiting_for_locks(&self) -> i64 {
+        let mut waiting = 0;
+        for node in self.postgres.nodes() {
+            let query = sqlx::query_scalar::<_, i64>(
+                "select count(*) from pg_stat_activity where datname = $1 and wait_event_type = 'Lock'",
+            );
+            let mut db = node.connect().await.unwrap();
+            waiting += query.bind(&self.database).fetch_one(&mut db).await.unwrap();
+        }
+        waiting
     }
 
     /// Waits until a statement with this text waits for a lock.

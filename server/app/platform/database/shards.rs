@@ -67,7 +67,7 @@ pub struct Unreachable {
     pub worker: String,
 }
 
-/// Ordered by name.
+/// Ordered by worker, and then by name.
 pub async fn unreachable_repos(pool: &PgPool) -> Result<Vec<Unreachable>> {
     let mut db = pool.acquire().await?;
     if distributed_tables(&mut db).await?.is_empty() {
@@ -80,7 +80,7 @@ pub async fn unreachable_repos(pool: &PgPool) -> Result<Vec<Unreachable>> {
                  and not citus_check_connection_to_node(nodename, nodeport))
          select id as repo, name, worker from silent join pg_dist_placement using (groupid)
          join repos on shardid = get_shard_id_for_distribution_column('repo_states', id)
-         order by name",
+         order by worker, name",
     );
     Ok(query.fetch_all(&mut *db).await?)
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use graphile_worker::{
     IntoTaskHandlerResult, JobComplete, TaskHandler, WorkerContext, WorkerOptions,
 };
+use matrixlens_core::model::text::without_controls;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
@@ -114,5 +115,7 @@ async fn handle(task: StoredTask, context: WorkerContext) -> Result<(), String> 
     let Some(Shared(service)) = context.get_ext::<Shared>() else {
         return Err("no service".to_owned());
     };
-    task.run(service).await.map_err(|error| error.to_string())
+    task.run(service)
+        .await
+        .map_err(|error| without_controls(&error.to_string()))
 }
