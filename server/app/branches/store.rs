@@ -130,12 +130,18 @@ pub async fn guess(pool: &PgPool, repo: RepoId) -> Result<Option<Guess>> {
     let Some(branch) = guessed.fetch_optional(pool).await? else {
         return Ok(None);
     };
-    let has_main = sqlx::query_scalar!(
-        r#"select exists (select from runs where repo_id = $1 and branch = 'main' and is_baseline) as "found!""#,
-        repo.0
-    );
-    let has_main = has_main.fetch_one(pool).await?;
+    let has_main = has_own_run(pool, repo, "main").await?;
     Ok(Some(Guess { branch, has_main }))
+}
+
+/// Whether a run of the branch itself is stored.
+pub async fn has_own_run(db: impl PgExecutor<'_>, repo: RepoId, branch: &str) -> Result<bool> {
+    let query = sqlx::query_scalar!(
+        r#"select exists (select from runs where repo_id = $1 and branch = $2 and is_baseline) as "found!""#,
+        repo.0,
+        branch,
+    );
+    Ok(query.fetch_one(db).await?)
 }
 
 pub async fn set_guess(db: impl PgExecutor<'_>, repo: RepoId, branch: Option<&str>) -> Result<()> {

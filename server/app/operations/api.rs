@@ -48,18 +48,10 @@ pub async fn diagnose(app: &App, mut setup: Vec<String>) -> Result<Diagnosis> {
 
 /// `repos` are those of one worker, and there is at least one.
 fn silent_worker(repos: &[Unreachable]) -> String {
-    let names: Vec<&str> = repos
-        .iter()
-        .take(10)
-        .map(|repo| repo.name.as_str())
-        .collect();
-    let more = match repos.len() - names.len() {
-        0 => String::new(),
-        count => format!(" and {}", words::count(count, "other")),
-    };
+    let names = repos.iter().map(|repo| repo.name.clone());
     format!(
-        "The Citus worker {} does not answer. It holds the results of {}{more}.",
+        "The Citus worker {} does not answer. It holds the results of {}.",
         repos[0].worker,
-        names.join(", ")
+        words::some_of(names, 10)
     )
 }

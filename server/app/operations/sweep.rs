@@ -115,10 +115,10 @@ async fn ask_forge(service: &Service, reachable: &[RepoId], quiet: Duration) -> 
         for run in sync::quiet_runs(&service.pool, &ids, quiet).await? {
             queue::add_unless_waiting(&service.pool, &SyncRun { run }).await?;
         }
-        for repo in sync::due_to_catch_up(&service.pool, &ids, every.clone()).await? {
-            queue::add_unless_waiting(&service.pool, &CatchUp { repo }).await?;
-        }
     }
     forge::recover_lost_deliveries(service, *every.start()).await?;
+    for repo in sync::due_to_catch_up(&service.pool, &ids, every).await? {
+        queue::add_unless_waiting(&service.pool, &CatchUp { repo }).await?;
+    }
     Ok(())
 }

@@ -136,12 +136,14 @@ impl Service {
     /// Renews the statistics of the workflows that are planned. Where a first plan would take long,
     /// it also prepares those of the largest workflows, but renews them less often.
     pub async fn refresh_statistics(&self, repo: &Repo) -> Result<()> {
-        for workflow in plans::planned_workflows(&self.pool, repo.id).await? {
-            self.statistics(repo, &workflow, Recency::Exact).await?;
+        let planned = plans::planned_workflows(&self.pool, repo.id).await?;
+        for workflow in &planned {
+            self.statistics(repo, workflow, Recency::Exact).await?;
         }
         if self.is_slow_to_analyse(repo).await? {
             let largest = workflows::by_pull_jobs(&self.pool, repo.id).await?;
-            for workflow in largest.iter().take(WORKFLOWS_PREPARED) {
+            let largest = largest.iter().take(WORKFLOWS_PREPARED);
+            for workflow in largest.filter(|workflow| !planned.contains(workflow)) {
                 self.statistics(repo, workflow, Recency::WithoutLongWait)
                     .await?;
             }

@@ -93,7 +93,8 @@ pub async fn begin_write(
         check.is_completed,
         check.is_creating,
         check.writes,
-        now + lease, now,
+        now + lease,
+        now,
     );
     Ok(query.execute(pool).await?.rows_affected() > 0)
 }

@@ -2,7 +2,7 @@
 
 use super::Repo;
 use crate::access::extractors::readable_repos;
-use crate::database::shards;
+use crate::database::shards::{self, Unreachable};
 use crate::http::Result;
 use crate::pages::{Cell, Column, Frame, Page, Params, Table, Tone};
 use crate::runs::{self, Filter};
@@ -95,9 +95,10 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
         Some(_) => &own[..],
         None => &own[first..own.len().min(first + REPOS_A_PAGE)],
     };
+    let unreachable = shards::unreachable_repos(&app.pool).await?;
     let (repos, examples) = (
-        load(&app.service, shown).await?,
-        load(&app.service, &examples).await?,
+        load(&app.service, shown, &unreachable).await?,
+        load(&app.service, &examples, &unreachable).await?,
     );
     let to_page = |label: &str, first: usize| {
         Cell::new(label).to(params.with("first", &first.to_string()).link(""))
@@ -122,11 +123,11 @@ pub async fn home(app: State, page: Page) -> Result<Response> {
     page.show(body, [&csv_table(params, &repos)])
 }
 
-async fn load(service: &Service, repos: &[Repo]) -> database::Result<Vec<Row>> {
-    if repos.is_empty() {
-        return Ok(Vec::new());
-    }
-    let unreachable = shards::unreachable_repos(&service.pool).await?;
+async fn load(
+    service: &Service,
+    repos: &[Repo],
+    unreachable: &[Unreachable],
+) -> database::Result<Vec<Row>> {
     let mut rows = Vec::new();
     for repo in repos {
         if unreachable.iter().any(|one| one.repo == repo.id) {

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 const LOGS_AWAITED_FOR: Duration = Duration::from_secs(60);
+const REPOS_A_QUERY: usize = 100;
 
 #[derive(Default)]
 pub struct SyncState {
@@ -97,14 +98,8 @@ pub async fn due_to_catch_up(
     repos: &[RepoId],
     every: RangeInclusive<Duration>,
 ) -> Result<Vec<RepoId>> {
-    let latest = sqlx::query!(
-        "select repo_id, (select max(created_at) from runs
-                          where repo_id = own.repo_id and repo_id = any($1)) as ran_at
-         from repo_states own where repo_id = any($1)",
-        repos as _,
-    );
-    let latest = latest.map(|row| (row.repo_id, row.ran_at)).fetch_all(pool);
-    let (ids, ran_at): (Vec<i64>, Vec<Option<Time>>) = latest.await?.into_iter().unzip();
+    let (ids, ran_at): (Vec<i64>, Vec<Option<Time>>) =
+        latest_runs(pool, repos).await?.into_iter().unzip();
     let query = sqlx::query_scalar!(
         "select id from repos join unnest($1::bigint[], $4::timestamptz[]) latest (id, ran_at) using (id)
          where sends_events and now() - caught_up_to >= least(
@@ -114,7 +109,8 @@ pub async fn due_to_catch_up(
          order by ran_at desc nulls last",
         &ids,
         every.start().as_secs_f64(),
-        every.end().as_secs_f64(), ran_at as _,
+        every.end().as_secs_f64(),
+        ran_at as _,
     );
     Ok(query
         .fetch_all(pool)
@@ -122,6 +118,23 @@ pub async fn due_to_catch_up(
         .into_iter()
         .map(RepoId)
         .collect())
+}
+
+/// Each repository's id, and when its latest run began.
+async fn latest_runs(pool: &PgPool, repos: &[RepoId]) -> Result<Vec<(i64, Option<Time>)>> {
+    let mut latest = Vec::new();
+    // Citus needs the list in the subquery too, where Postgres goes through it for each repository.
+    for some in repos.chunks(REPOS_A_QUERY) {
+        let query = sqlx::query_as::<_, (i64, Option<Time>)>(
+            "select repo_id, (select max(created_at) from runs
+                              where repo_id = own.repo_id and repo_id = any($1))
+             from repo_states own where repo_id = any($1)",
+        );
+        // A plan that is kept for any list would read every run.
+        let query = query.persistent(false).bind(some);
+        latest.extend(query.fetch_all(pool).await?);
+    }
+    Ok(latest)
 }
 
 pub async fn has_run_since(db: impl PgExecutor<'_>, repo: RepoId, time: Time) -> Result<bool> {

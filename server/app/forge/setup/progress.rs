@@ -1,7 +1,9 @@
 //! What the database shows of a forge's setting up.
 
+use crate::branches;
 use crate::database::{Result, shards};
 use crate::forge::{Forge, troubles};
+use matrixlens_core::model::RepoId;
 use sqlx::PgPool;
 
 pub struct Progress {
@@ -80,27 +82,22 @@ impl Results {
             forge_ids.end(),
             shards::reachable_repos(pool).await? as _,
         );
-        let repos = repos
-            .map(|repo| (repo.id, repo.branch))
-            .fetch_all(pool)
-            .await?;
-        let (ids, branches): (Vec<i64>, Vec<Option<String>>) = repos.into_iter().unzip();
-        if ids.is_empty() {
+        let repos = repos.fetch_all(pool).await?;
+        if repos.is_empty() {
             return Ok(Self::default());
         }
-        let baseline = sqlx::query!(
-            "select repo_id from repo_states own where repo_id = any($1) and exists (
-                 select from runs where repo_id = own.repo_id and repo_id = any($1) and is_baseline
-                     and branch = ($2::text[])[array_position($1, own.repo_id)]) limit 1",
-            &ids,
-            branches as _,
-        );
+        let mut has_history = false;
+        for repo in &repos {
+            if !has_history && let Some(branch) = &repo.branch {
+                has_history = branches::has_own_run(pool, RepoId(repo.id), branch).await?;
+            }
+        }
         let commented = sqlx::query!(
             "select repo_id, number from pulls where repo_id = any($1) and comment_id is not null limit 1",
-            &ids,
+            &repos.iter().map(|repo| repo.id).collect::<Vec<_>>(),
         );
         Ok(Self {
-            has_history: baseline.fetch_optional(pool).await?.is_some(),
+            has_history,
             commented: commented
                 .map(|row| (row.repo_id, row.number))
                 .fetch_optional(pool)
