@@ -338,7 +338,8 @@ async fn after_a_new_run(app: &TestApp) -> (&'static str, f64) {
 }
 
 /// Fills the time between the uploaded runs with copies of them, made in SQL, which takes minutes
-/// and not an hour.
+/// and not an hour. Equal digests would share a place in the server's cache, so each copy's differs
+/// in the lowest byte of its last field, which is the time that the run waited.
 async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
     let columns = async |table: &str, except: &str| -> String {
         let query = "select string_agg(column_name, ', ') from information_schema.columns
@@ -375,8 +376,8 @@ async fn multiply(app: &TestApp, copies: usize, between: TimeDelta) {
                  where {own} and run_id {originals};
              insert into failures (run_id, created_at, pr, {failure})
              select run_id + {offset}, {at}, pr + {offset}, {failure} from failures where {own} and run_id {originals};
-             insert into digests select repo_id, run_id + {offset}, body from digests
-                 where {own} and run_id {originals}"
+             insert into digests select repo_id, run_id + {offset}, set_byte(body, length(body) - 4, {copy} % 256)
+                 from digests where {own} and run_id {originals}"
         ))
         .await;
     }
