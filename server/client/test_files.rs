@@ -74,6 +74,6 @@ pub fn add_tests(
             reports.doubtful = Some(format!("{} is from an earlier command", file.display()));
         }
     }
-    job.tests = any.then_some(tests);
+    job.tests = any.then_some(Box::new(tests));
     Ok(reports)
 }

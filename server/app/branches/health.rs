@@ -246,7 +246,5 @@ fn grid(params: &Params, repo: &RepoName, runs: &[PastRun], rows: &[Row], group:
             heading.hint(run.created_at.format("%F %R UTC").to_string()),
         ));
     }
-    Table::new(params, "health", columns, rows.iter().map(cells))
-        .class("grid history")
-        .showing(15)
+    Table::long(params, "health", columns, rows.iter().map(cells), 15).class("grid history")
 }

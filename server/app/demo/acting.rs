@@ -151,12 +151,12 @@ fn pull(day: i64, at: Time) -> Document {
             ErrorKind::Code,
         );
         let failures = vec![TestFailure::new(KNOWN_TEST, Some("expected 'ı', got 'i'"))];
-        last.tests = Some(Tests {
+        last.tests = Some(Box::new(Tests {
             passed: 211,
             failed: 1,
             failures,
             ..Tests::default()
-        });
+        }));
     }
     if id == RETRIED_RUN {
         fail(

@@ -35,13 +35,13 @@ pub fn run(
 
 pub fn fail(job: &mut Job, line: &str, excerpt: Option<String>, kind: ErrorKind) {
     job.status = Some(Status::Failed);
-    job.error = Some(JobError {
+    job.error = Some(Box::new(JobError {
         test: None,
         guess: false,
         line: Some(line.to_owned()),
         excerpt,
         kind: Some(kind),
-    });
+    }));
 }
 
 /// A passed job that waits `queue_s` and then runs its steps.

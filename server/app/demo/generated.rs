@@ -347,7 +347,7 @@ fn tests(
         )
     };
     let mut first = attempt(build.completed_at);
-    first.tests = Some(suite::passed(project, day));
+    first.tests = Some(Box::new(suite::passed(project, day)));
     let retry = Job {
         attempt: Some(2),
         tests: first.tests.clone(),
@@ -371,7 +371,7 @@ fn tests(
         None,
         ErrorKind::Code,
     );
-    first.tests = Some(suite::failed(project, day, test));
+    first.tests = Some(Box::new(suite::failed(project, day, test)));
     if day >= QUARANTINE_FROM {
         first.status = Some(Status::Passed);
         first.quarantined = true;

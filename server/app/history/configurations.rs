@@ -10,6 +10,9 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// All the descriptions of a very large run would take tens of megabytes.
+const SAVED_AT_ONCE: usize = 2000;
+
 pub async fn read(
     db: impl PgExecutor<'_>,
     repo: RepoId,
@@ -56,26 +59,25 @@ pub async fn note(
         named_at,
     );
     let changed = query.fetch_all(&mut *tx).await?;
-    if changed.is_empty() {
-        return Ok(0);
-    }
-    let positions = || changed.iter().map(|row| &indexes[&row.id]);
-    sqlx::query!(
-        "insert into configurations (repo_id, id, body, name_hash, analysis_version, named_at)
+    for batch in changed.chunks(SAVED_AT_ONCE) {
+        let positions = || batch.iter().map(|row| &indexes[&row.id]);
+        sqlx::query!(
+            "insert into configurations (repo_id, id, body, name_hash, analysis_version, named_at)
          select $1, *, $5, $6 from unnest($2::bigint[], $3::jsonb[], $4::bigint[])
          on conflict (repo_id, id) do update
              set body = excluded.body, name_hash = excluded.name_hash,
                  analysis_version = excluded.analysis_version, named_at = excluded.named_at",
-        repo.0,
-        &changed.iter().map(|row| row.id).collect::<Vec<_>>(),
-        positions()
-            .map(|index| Json(describe(*index)))
-            .collect::<Vec<_>>() as _,
-        &positions().map(name_hash).collect::<Vec<_>>(),
-        ANALYSIS_VERSION,
-        named_at,
-    )
-    .execute(tx)
-    .await?;
+            repo.0,
+            &batch.iter().map(|row| row.id).collect::<Vec<_>>(),
+            positions()
+                .map(|index| Json(describe(*index)))
+                .collect::<Vec<_>>() as _,
+            &positions().map(name_hash).collect::<Vec<_>>(),
+            ANALYSIS_VERSION,
+            named_at,
+        )
+        .execute(&mut *tx)
+        .await?;
+    }
     Ok(changed.iter().filter(|row| row.is_new).count())
 }

@@ -134,15 +134,21 @@ impl Service {
     }
 
     /// Renews the statistics of the workflows that are planned. Where a first plan would take long,
-    /// it also prepares those of the largest workflows, but renews them less often.
+    /// it also prepares those of the largest workflows that have failed enough for one, but renews
+    /// them less often.
     pub async fn refresh_statistics(&self, repo: &Repo) -> Result<()> {
         let planned = plans::planned_workflows(&self.pool, repo.id).await?;
         for workflow in &planned {
             self.statistics(repo, workflow, Recency::Exact).await?;
         }
         if self.is_slow_to_analyse(repo).await? {
+            let failing =
+                workflows::failed_at_least(&self.pool, repo.id, plan::MIN_FAILING_RUNS).await?;
             let largest = workflows::by_pull_jobs(&self.pool, repo.id).await?;
-            let largest = largest.iter().take(WORKFLOWS_PREPARED);
+            let largest = largest
+                .iter()
+                .filter(|workflow| failing.contains(workflow))
+                .take(WORKFLOWS_PREPARED);
             for workflow in largest.filter(|workflow| !planned.contains(workflow)) {
                 self.statistics(repo, workflow, Recency::WithoutLongWait)
                     .await?;
@@ -274,6 +280,8 @@ impl Service {
     ) -> Result<KnownJobs> {
         let mut known_jobs = compute(|| KnownJobs::of(runs));
         while let Some(id) = compute(|| known_jobs.wanted_run(runs)) {
+            // The latest run may be very large, and its digest would read it a second time meanwhile.
+            let _turn = self.digest_turns.take(repo.id).await;
             if let Some(matrix) = self.matrix_of(repo, &id, config).await? {
                 known_jobs.learn(&matrix, config);
             }

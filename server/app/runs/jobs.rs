@@ -23,9 +23,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 struct Details {
     steps: Vec<Timing>,
     targets: Vec<Timing>,
-    tests: Option<Tests>,
+    tests: Option<Box<Tests>>,
     test_lists: Vec<TestListId>,
-    error: Option<JobError>,
+    error: Option<Box<JobError>>,
     errors: Vec<JobError>,
     failed_step: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -117,9 +117,9 @@ impl From<Row> for Job {
             }),
             steps,
             targets,
-            tests: tests.map(|tests| Tests {
-                lists: test_lists,
-                ..tests
+            tests: tests.map(|mut tests| {
+                tests.lists = test_lists;
+                tests
             }),
             error,
             errors,

@@ -67,6 +67,22 @@ pub async fn key_of(db: impl PgExecutor<'_>, repo: RepoId, name: &str) -> Result
     Ok(query.fetch_optional(db).await?)
 }
 
+/// The keys of the workflows of which at least so many runs have failed lately.
+pub async fn failed_at_least(
+    db: impl PgExecutor<'_>,
+    repo: RepoId,
+    runs: usize,
+) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar!(
+        "select workflow from (select workflow, totals from runs where repo_id = $1 and not ignored
+                               order by created_at desc limit 500) recent
+         where totals->'failed' > '0' group by workflow having count(*) >= $2",
+        repo.0,
+        runs as i64,
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
 /// The keys of the workflows that ran lately, with the most jobs on pull requests first.
 pub async fn by_pull_jobs(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(

@@ -38,7 +38,7 @@ impl<'a> Ran<'a> {
             failures,
             flakes,
             ..
-        } = job.tests.as_ref()?;
+        } = job.tests.as_deref()?;
         let first = passes.iter().map(|test| &test.name).min()?;
         let passed = passes
             .iter()

@@ -21,7 +21,7 @@ pub fn failed(name: &str, line: &str) -> Job {
     };
     Job {
         status: Some(Status::Failed),
-        error: (!line.is_empty()).then_some(error),
+        error: (!line.is_empty()).then_some(Box::new(error)),
         ..passed(name)
     }
 }
@@ -32,7 +32,7 @@ pub fn failing_with(name: &str, lines: &[&str]) -> Job {
     job.set_errors(
         lines
             .iter()
-            .filter_map(|line| failed(name, line).error)
+            .filter_map(|line| failed(name, line).error.map(|error| *error))
             .collect(),
     );
     job
@@ -49,7 +49,7 @@ pub fn failed_tests(name: &str, tests: &[&str]) -> Job {
         ..Tests::default()
     };
     Job {
-        tests: Some(tests),
+        tests: Some(Box::new(tests)),
         ..failed(name, "")
     }
 }

@@ -300,3 +300,20 @@ async fn the_command_gives_the_entries_back_and_everything_if_there_is_no_server
         &["os takes a list"],
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_history_is_prepared_for_a_first_plan_only_if_that_could_leave_a_job_out() {
+    let app = with_history().await;
+    let mut of_a_green_workflow = run(31, Some(31), &names(), &[]);
+    of_a_green_workflow["workflow"] = json!("docs");
+    app.upload(of_a_green_workflow).await;
+    app.settle().await;
+
+    app.sql("update runs set next_job = 100000").await;
+    app.upload(run(32, Some(32), &names(), &[])).await;
+    app.hurry().await;
+
+    let prepared = sqlx::query_scalar("select subject from findings where kind = 'statistics'");
+    let prepared: Vec<String> = prepared.fetch_all(&app.db).await.unwrap();
+    assert_eq!(prepared, ["ci"]);
+}

@@ -71,8 +71,10 @@ impl Database {
                     }
                 })
             })
-            // The pool would wait for ever for the reply that its last user gave up on.
-            .after_release(move |_, used| {
+            .after_release(move |connection, used| {
+                // Else each connection would keep room for the largest message that it ever had.
+                connection.shrink_buffers();
+                // The pool would wait for ever for the reply that its last user gave up on.
                 let is_suspect = on_release(used.age);
                 Box::pin(async move { if is_suspect { Err(SILENT) } else { Ok(true) } })
             })

@@ -200,7 +200,7 @@ impl WorkflowJob {
                 .take(limits::DETAILS_PER_JOB)
                 .collect(),
             failed_step: failed_step.and_then(|step| step.name.clone()),
-            error: (status == Status::Failed && !had_runner).then(never_started),
+            error: (status == Status::Failed && !had_runner).then(|| Box::new(never_started())),
             ..Job::default()
         }
     }

@@ -20,7 +20,7 @@ mod suites;
 #[cfg(test)]
 mod tests;
 
-use crate::model::{ErrorRule, Job, JobError, TestFailure, Tests, TimeSpan};
+use crate::model::{ErrorRule, Job, JobError, TestFailure, TimeSpan};
 use std::io::{self, BufRead, BufReader, Read};
 use steps::Steps;
 
@@ -50,12 +50,12 @@ impl Diagnosis {
         job.partial |= self.is_partial;
         // Some reports, such as ctest's, give only a test's last try.
         if job.flaky_tests().is_empty() && !self.flakes.is_empty() {
-            let tests = job.tests.get_or_insert_with(Tests::default);
+            let tests = job.tests.get_or_insert_default();
             tests.flaky = self.flakes.len() as u64;
             tests.flakes = self.flakes;
         }
         if job.failed_tests().is_empty() && self.failed_tests > 0 {
-            let tests = job.tests.get_or_insert_with(Tests::default);
+            let tests = job.tests.get_or_insert_default();
             tests.failed = tests.failed.max(self.failed_tests);
             tests.failures = self.tests;
         }

@@ -332,7 +332,7 @@ impl Config {
             first.kind == Some(ErrorKind::Code) && !error.guess && error.line != first.line
         };
         job.errors = job.all_errors().filter(stays).cloned().collect();
-        job.error = Some(first);
+        job.error = Some(Box::new(first));
     }
 
     /// `None` if no rule matched.

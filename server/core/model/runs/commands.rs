@@ -95,7 +95,7 @@ impl Job {
             }
         }
         if let Some(more) = found.tests {
-            self.tests.get_or_insert_default().add(more);
+            self.tests.get_or_insert_default().add(*more);
         }
         if let Some(more) = found.cache {
             let cache = self.cache.get_or_insert_default();
@@ -137,9 +137,11 @@ mod tests {
             Job {
                 status: Some(status),
                 commands: vec![Command { id, status }],
-                error: words.next().map(|line| JobError {
-                    line: Some(line.to_owned()),
-                    ..JobError::default()
+                error: words.next().map(|line| {
+                    Box::new(JobError {
+                        line: Some(line.to_owned()),
+                        ..JobError::default()
+                    })
                 }),
                 ..Job::default()
             }

@@ -2,7 +2,7 @@
 
 use super::{dating, lenient};
 use crate::model::config::tagging;
-use crate::model::{Config, InputError, Job, JobSet, Origin, Run, Tests, Time, limits, text};
+use crate::model::{Config, InputError, Job, JobSet, Origin, Run, Time, limits, text};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -61,7 +61,9 @@ impl Document {
         let mut document = Self { run, jobs };
         for job in &mut document.jobs {
             job.attempt = job.attempt.or(document.run.attempt);
-            job.tests.iter_mut().for_each(Tests::count_named_passes);
+            if let Some(tests) = &mut job.tests {
+                tests.count_named_passes();
+            }
         }
         document.refuse_twins()?;
         Ok(Parsed { document, warnings })

@@ -58,8 +58,9 @@ pub struct Job {
     pub cache: Option<Cache>,
     pub steps: Vec<Timing>,
     pub targets: Vec<Timing>,
-    pub tests: Option<Tests>,
-    pub error: Option<JobError>,
+    // Few jobs have these two, which would be a third of every job's size without their boxes.
+    pub tests: Option<Box<Tests>>,
+    pub error: Option<Box<JobError>>,
     /// Further distinct errors.
     pub errors: Vec<JobError>,
     /// The name of the step that failed.
@@ -206,12 +207,12 @@ impl Job {
     }
 
     pub fn all_errors(&self) -> impl Iterator<Item = &JobError> + Clone {
-        self.error.iter().chain(&self.errors)
+        self.error.as_deref().into_iter().chain(&self.errors)
     }
 
     pub fn set_errors(&mut self, errors: Vec<JobError>) {
         let mut errors = errors.into_iter();
-        self.error = errors.next();
+        self.error = errors.next().map(Box::new);
         self.errors = errors.collect();
     }
 

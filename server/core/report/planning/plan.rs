@@ -13,7 +13,7 @@ use crate::report::changes::Reach;
 use std::collections::HashSet;
 
 const MIN_RUNS: usize = 10;
-const MIN_FAILING_RUNS: usize = 5;
+pub const MIN_FAILING_RUNS: usize = 5;
 /// The weight of a project that the change does not affect, and of one that it may affect.
 const RELEVANCE_OF_THE_UNREACHED: f64 = 0.02;
 const RELEVANCE_IN_DOUBT: f64 = 0.25;

@@ -454,7 +454,8 @@ mod tests {
     fn what_the_base_has_too_does_not_lead() {
         let (old, new) = ("a.c:1:1: error: old", "b.c:1:1: error: fresh");
         let mut job = failed("build", old);
-        job.errors.extend(failed("build", new).error);
+        job.errors
+            .extend(failed("build", new).error.map(|error| *error));
         let problems = report([job], &history([past("abc", [failed("build", old)])])).problems;
         assert_eq!(
             problems[0].error.as_ref().unwrap().line.as_deref(),
