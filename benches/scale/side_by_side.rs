@@ -3,7 +3,7 @@
 
 use crate::{load::Until, percentile, row, support::TestApp, writing};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 pub async fn measure(other_binary: &str) {
     let servers = [

@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 
 const COMMENTS: i64 = 9;
 const REQUESTS_FOR_EACH_COMMENT: usize = 10;
+/// Without it, a run's last upload would share the digest and the write that an earlier one has
+/// scheduled, and its comment would seem to take anything from no time to a second.
+const PAUSE_BEFORE_THE_END: Duration = Duration::from_secs(2);
 
 /// Medians, in milliseconds.
 struct Quiet {
@@ -38,6 +41,7 @@ impl Quiet {
                 pages.push(since(start));
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
+            tokio::time::sleep(PAUSE_BEFORE_THE_END).await;
             // The run may have a comment already, so we wait for what only its last upload can bring.
             let error = format!("last.c:1: error: the end of run {pr}");
             let last = json!({"name": "last", "status": "failed", "error": {"line": error}});

@@ -1,30 +1,32 @@
 //! What each configuration's id stands for.
 
-use crate::database::Result;
+use crate::database::{Result, replan_for_many};
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{
     ANALYSIS_VERSION, Configuration, ConfigurationId, Configurations, RepoId,
 };
 use matrixlens_core::report::Matrix;
 use sqlx::types::Json;
-use sqlx::{PgConnection, PgExecutor};
+use sqlx::{PgConnection, PgPool};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// All the descriptions of a very large run would take tens of megabytes.
 const SAVED_AT_ONCE: usize = 2000;
 
 pub async fn read(
-    db: impl PgExecutor<'_>,
+    pool: &PgPool,
     repo: RepoId,
     ids: BTreeSet<ConfigurationId>,
 ) -> Result<Configurations> {
+    let mut db = pool.acquire().await?;
+    replan_for_many(&mut db, ids.len()).await?;
     let query = sqlx::query!(
         r#"select id, body as "body: Json<Configuration>" from configurations
            where repo_id = $1 and id = any($2)"#,
         repo.0,
         &ids.into_iter().map(|id| id.0).collect::<Vec<_>>(),
     );
-    let rows = query.fetch_all(db).await?;
+    let rows = query.fetch_all(&mut *db).await?;
     Ok(rows
         .into_iter()
         .map(|row| (ConfigurationId(row.id), row.body.0))
@@ -43,6 +45,7 @@ pub async fn note(
     let indexes: BTreeMap<i64, usize> = outcomes
         .map(|(index, outcome)| (outcome.configuration().0, index))
         .collect();
+    replan_for_many(tx, indexes.len()).await?;
     let name_hash = |index: &usize| fingerprint([matrix.jobs[*index].job.name.as_str()]);
     let named_at = matrix.run.created_at.unwrap_or_default();
     let query = sqlx::query!(

@@ -1,6 +1,6 @@
 //! Merges documents into their stored run.
 
-use crate::database::Result;
+use crate::database::{Result, replan_for_many};
 use crate::runs::jobs;
 use crate::tests;
 use chrono::Utc;
@@ -69,6 +69,7 @@ pub async fn merge(
     };
 
     let new_jobs: Vec<&Job> = parts.iter().flat_map(|part| &part.jobs).collect();
+    replan_for_many(tx, new_jobs.len()).await?;
     let mut related = Vec::new();
     if row.next_job > 0 && !new_jobs.is_empty() {
         related = jobs::related(tx, key, &new_jobs).await?;

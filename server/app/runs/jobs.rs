@@ -1,6 +1,6 @@
 //! The rows of jobs, and the tag sets that they point at.
 
-use crate::database::Result;
+use crate::database::{Result, replan_for_many};
 use futures_util::TryStreamExt;
 use matrixlens_core::model::text::fingerprint;
 use matrixlens_core::model::{
@@ -223,11 +223,13 @@ async fn read(
     });
     let (tags_ids, mut jobs): (Vec<i64>, Vec<NumberedJob>) = rows.try_collect().await?;
     if !jobs.is_empty() {
+        let wanted = distinct(tags_ids.clone());
+        replan_for_many(db, wanted.len()).await?;
         let query = sqlx::query!(
             r#"select id, tags as "tags: Json<StoredTags>" from tag_sets where repo_id = $1
                and id = any($2)"#,
             repo.0,
-            &distinct(tags_ids.clone()),
+            &wanted,
         );
         let tag_sets: HashMap<i64, Tags> = query
             .fetch(db)

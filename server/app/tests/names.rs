@@ -1,6 +1,6 @@
 //! The names of tests, each stored once and numbered.
 
-use crate::database::{Result, locks};
+use crate::database::{Result, locks, replan_for_many};
 use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use matrixlens_core::model::failures::signature::Signature;
@@ -33,6 +33,7 @@ pub async fn register(
     names: &Names<'_>,
 ) -> Result<HashMap<Signature, TestId>> {
     locks::tests(tx, repo).await?;
+    replan_for_many(tx, names.len()).await?;
     let stored = sqlx::query!(
         "select signature, id, file from tests where repo_id = $1 and signature = any($2)",
         repo.0,

@@ -14,6 +14,8 @@ const PING_TIMEOUT: Duration = Duration::from_secs(4);
 /// A transaction that is idle for so long belongs to a replica that has frozen or vanished, and
 /// others wait for its locks.
 const IDLE_TRANSACTION: Duration = Duration::from_secs(60);
+/// Looking up so many rows takes longer than preparing a connection's statements again.
+const MANY_KEYS: usize = 2000;
 
 const SILENT: sqlx::Error = sqlx::Error::PoolTimedOut;
 
@@ -94,6 +96,15 @@ impl Database {
             Ok(()) = silence.changed() => Err(SILENT),
         }
     }
+}
+
+/// Call it before looking up `keys` rows at once. A connection keeps the plans that it made while a
+/// table was small, and such a plan compares every key with every row.
+pub async fn replan_for_many(db: &mut PgConnection, keys: usize) -> sqlx::Result<()> {
+    if keys >= MANY_KEYS {
+        db.clear_cached_statements().await?;
+    }
+    Ok(())
 }
 
 /// Raises the alarm only for a missed ping. If Postgres refuses us, every query sees that itself.
