@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 const COMMENTS: i64 = 9;
 const REQUESTS_FOR_EACH_COMMENT: usize = 10;
+const JOBS_AN_UPLOAD: usize = 20;
 /// Without it, a run's last upload would share the digest and the write that an earlier one has
 /// scheduled, and its comment would seem to take anything from no time to a second.
 const PAUSE_BEFORE_THE_END: Duration = Duration::from_secs(2);
@@ -30,7 +31,7 @@ impl Quiet {
             app.github.push(pr, &sha);
             for part in 0..REQUESTS_FOR_EACH_COMMENT {
                 let job = |n| json!({"name": format!("build ({part}, {n})"), "status": "passed"});
-                let jobs: Vec<_> = (0..20).map(job).collect();
+                let jobs: Vec<_> = (0..JOBS_AN_UPLOAD).map(job).collect();
                 let start = Instant::now();
                 app.upload(json!({"id": pr, "pr": pr, "sha": sha, "jobs": jobs}))
                     .await;
@@ -43,8 +44,13 @@ impl Quiet {
             }
             tokio::time::sleep(PAUSE_BEFORE_THE_END).await;
             // The run may have a comment already, so we wait for what only its last upload can bring.
-            let error = format!("last.c:1: error: the end of run {pr}");
-            let last = json!({"name": "last", "status": "failed", "error": {"line": error}});
+            // It passes, since a failure has all earlier pull requests judged again, and that would
+            // hurry the next run's digest.
+            let last = json!({"name": "last", "status": "passed"});
+            let ending = format!(
+                "all {} jobs passed",
+                REQUESTS_FOR_EACH_COMMENT * JOBS_AN_UPLOAD + 1
+            );
             let start = Instant::now();
             app.upload(json!({"id": pr, "finished": true, "jobs": [last]}))
                 .await;
@@ -52,7 +58,7 @@ impl Quiet {
                 app.github
                     .comments(pr)
                     .iter()
-                    .any(|text| text.contains(&error))
+                    .any(|text| text.contains(&ending))
             };
             until("the comment", is_told).await;
             comments.push(since(start));
