@@ -11,10 +11,12 @@ use matrixlens_core::report::usage::bill::{Bill, Periods};
 use matrixlens_core::report::usage::date_range::DateRange;
 
 impl Service {
+    /// Days that become stale meanwhile are left for the next call, since an import would otherwise
+    /// keep a reader here for as long as it lasts.
     pub async fn roll_up(&self, repo: &Repo) -> Result<()> {
-        while rollups::any_stale(&self.pool, repo.id).await? {
+        for day in rollups::stale_days(&self.pool, repo.id).await? {
             let mut tx = self.pool.begin().await?;
-            rollups::refresh_one(&mut tx, repo).await?;
+            rollups::refresh(&mut tx, repo, day).await?;
             tx.commit().await?;
         }
         Ok(())

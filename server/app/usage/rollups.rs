@@ -53,15 +53,15 @@ impl Day {
     }
 }
 
-/// Makes the newest stale day and its week again.
-pub async fn refresh_one(tx: &mut PgConnection, repo: &Repo) -> Result<()> {
+/// Makes a day and its week again, if the day is still stale.
+pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Result<()> {
     locks::rollups(tx, repo.id).await?;
     let taken = sqlx::query!(
-        r#"delete from stale_days where repo_id = $1 and day = (select max(day) from stale_days
-           where repo_id = $1)
+        r#"delete from stale_days where repo_id = $1 and day = $2
            returning day, (select coalesce(day < pruned_before, false) from repo_states where repo_id = $1)
                as "is_final!""#,
-        repo.id.0
+        repo.id.0,
+        day
     );
     let Some(taken) = taken
         .fetch_optional(&mut *tx)
@@ -293,10 +293,11 @@ pub async fn read_job_ends(
     Ok(())
 }
 
-pub async fn any_stale(db: impl PgExecutor<'_>, repo: RepoId) -> Result<bool> {
+/// The newest comes first.
+pub async fn stale_days(db: impl PgExecutor<'_>, repo: RepoId) -> Result<Vec<NaiveDate>> {
     let query = sqlx::query_scalar!(
-        r#"select exists (select from stale_days where repo_id = $1) as "found!""#,
+        "select day from stale_days where repo_id = $1 order by day desc",
         repo.0
     );
-    Ok(query.fetch_one(db).await?)
+    Ok(query.fetch_all(db).await?)
 }

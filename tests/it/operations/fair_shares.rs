@@ -218,3 +218,25 @@ async fn readers_who_share_a_large_run_s_matrix_see_every_change_at_once() {
         5001
     );
 }
+
+/// An import makes days stale for as long as it lasts.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reader_does_not_wait_for_days_that_become_stale_while_it_reads() {
+    let app = TestApp::without_a_worker().await;
+    let jobs = json!([{"name": "a", "status": "passed", "duration_s": 3600}]);
+    app.upload(json!({"id": 1, "created_at": "2026-01-05T10:00:00Z", "jobs": jobs}))
+        .await;
+    app.get(&format!("{R}/flaky")).await;
+    assert_eq!(app.count("stale_days").await, 1);
+
+    let mut import = hold(&app, "select from stale_days where repo_id = 1 for update").await;
+    let another_day = async {
+        app.until_blocked_in("delete from%stale_days").await;
+        let insert = sqlx::query("insert into stale_days values (1, '2026-01-06')");
+        insert.execute(&mut *import).await.unwrap();
+        import.commit().await.unwrap();
+    };
+    let (trends, ()) = tokio::join!(app.text("/r/acme/widgets/trends?csv=data"), another_day);
+    has(&trends, &["2026-01-05,100"]);
+    assert_eq!(app.count("stale_days").await, 1);
+}
