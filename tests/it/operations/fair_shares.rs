@@ -226,7 +226,7 @@ async fn a_reader_does_not_wait_for_days_that_become_stale_while_it_reads() {
     let jobs = json!([{"name": "a", "status": "passed", "duration_s": 3600}]);
     app.upload(json!({"id": 1, "created_at": "2026-01-05T10:00:00Z", "jobs": jobs}))
         .await;
-    app.get(&format!("{R}/flaky")).await;
+    app.text("/r/acme/widgets/badge.svg").await;
     assert_eq!(app.count("stale_days").await, 1);
 
     let mut import = hold(&app, "select from stale_days where repo_id = 1 for update").await;
