@@ -18,15 +18,35 @@ impl Machine {
     pub fn new() -> Self {
         let folder = open_dir();
         std::fs::write(folder.path().join("a.c"), "int a;\n").unwrap();
-        Self {
+        let machine = Self {
             folder,
             port: free_address().port(),
-        }
+        };
+        // Debian's sccache misses about one start of its server in 200, and exits with 2.
+        machine.wrap(
+            "retrying",
+            "sccache",
+            r#"[ $code != 2 ] || exec $real "$@""#,
+        );
+        machine
+    }
+
+    /// Puts `tool` behind a script in `layer`, which runs `afterwards` with its `$real` path and exit `$code`.
+    fn wrap(&self, layer: &str, tool: &str, afterwards: &str) {
+        let real = stdout(self.shell(&format!("command -v {tool}")));
+        let script = format!(
+            "#!/bin/sh\nreal={}\n$real \"$@\"; code=$?\n{afterwards}\nexit $code\n",
+            real.trim()
+        );
+        std::fs::write(self.folder.path().join("script"), script).unwrap();
+        stdout(self.shell(&format!("install -D script {layer}/{tool}")));
     }
 
     pub fn run(&self, command: &mut Command) -> Output {
+        let (folder, path) = (self.folder.path().display(), std::env::var("PATH").unwrap());
         command
             .current_dir(&self.folder)
+            .env("PATH", format!("{folder}/noting:{folder}/retrying:{path}"))
             .env("HOME", self.folder.path());
         command.env("SCCACHE_SERVER_PORT", self.port.to_string());
         command.output().unwrap()
@@ -72,33 +92,21 @@ fn only_this_build_s_counts_are_reported_though_the_server_is_stopped_at_once() 
 
 /// Puts `tool` behind a script that notes each answer, and gives a command that waits until `exec`
 /// has asked twice more.
-fn watching(machine: &Machine, tool: &str) -> (String, &'static str) {
-    let real = stdout(machine.shell(&format!("command -v {tool}")));
-    let noting = format!(
-        "#!/bin/sh\n{} \"$@\"; code=$?\ncase $1 in *-stats) echo >> asked;; esac; exit $code\n",
-        real.trim()
-    );
-    std::fs::write(machine.folder.path().join("noting"), noting).unwrap();
-    stdout(machine.shell(&format!("mkdir bin; install noting bin/{tool}")));
-    let path = std::env::var("PATH").unwrap();
-    let wait =
-        ": > asked; for _ in $(seq 400); do [ $(wc -l < asked) -lt 2 ] || break; sleep 0.05; done";
-    (
-        format!("{}/bin:{path}", machine.folder.path().display()),
-        wait,
-    )
+fn watching(machine: &Machine, tool: &str) -> &'static str {
+    machine.wrap("noting", tool, "case $1 in *-stats) echo >> asked;; esac");
+    ": > asked; for _ in $(seq 400); do [ $(wc -l < asked) -lt 2 ] || break; sleep 0.05; done"
 }
 
 #[test]
 fn counts_that_vanish_in_silence_during_the_build_are_kept() {
     for (tool, forget) in [("sccache", "--stop-server"), ("ccache", "-z")] {
         let machine = Machine::new();
-        let (path, until_sampled) = watching(&machine, tool);
+        let until_sampled = watching(&machine, tool);
         let compile = format!("{tool} cc -c a.c");
         let script = format!(
             "{compile}; {compile}; {until_sampled}; {tool} {forget} > /dev/null; {compile}"
         );
-        stdout(machine.run(wrapping(&script, &["--output", "report"]).env("PATH", path)));
+        stdout(machine.run(&mut wrapping(&script, &["--output", "report"])));
         let job = job_in(&machine.folder.path().join("report"));
         assert_eq!(job["cache"], json!({"hits": 2, "misses": 1}), "{tool}");
     }
