@@ -66,10 +66,10 @@ pub async fn note(
         let positions = || batch.iter().map(|row| &indexes[&row.id]);
         sqlx::query!(
             "insert into configurations (repo_id, id, body, name_hash, analysis_version, named_at)
-         select $1, *, $5, $6 from unnest($2::bigint[], $3::jsonb[], $4::bigint[])
-         on conflict (repo_id, id) do update
-             set body = excluded.body, name_hash = excluded.name_hash,
-                 analysis_version = excluded.analysis_version, named_at = excluded.named_at",
+             select $1, *, $5, $6 from unnest($2::bigint[], $3::jsonb[], $4::bigint[])
+             on conflict (repo_id, id) do update
+                 set body = excluded.body, name_hash = excluded.name_hash,
+                     analysis_version = excluded.analysis_version, named_at = excluded.named_at",
             repo.0,
             &batch.iter().map(|row| row.id).collect::<Vec<_>>(),
             positions()

@@ -56,20 +56,17 @@ impl Day {
 /// Makes a day and its week again, if the day is still stale.
 pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Result<()> {
     locks::rollups(tx, repo.id).await?;
-    let taken = sqlx::query!(
+    let is_final = sqlx::query_scalar!(
         r#"delete from stale_days where repo_id = $1 and day = $2
-           returning day, (select coalesce(day < pruned_before, false) from repo_states where repo_id = $1)
+           returning (select coalesce(day < pruned_before, false) from repo_states where repo_id = $1)
                as "is_final!""#,
         repo.id.0,
         day
     );
-    let Some(taken) = taken
-        .fetch_optional(&mut *tx)
-        .await?
-        .filter(|taken| !taken.is_final)
-    else {
+    // There is no row if another reader has made the day meanwhile.
+    if is_final.fetch_optional(&mut *tx).await?.unwrap_or(true) {
         return Ok(());
-    };
+    }
 
     let (mut all, mut default_branch) = (Day::default(), Day::default());
     let mut query = QueryBuilder::<Postgres>::new(history::SELECT_WITH_PROBES);
@@ -77,7 +74,7 @@ pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Resu
         " and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours'
          order by created_at, id",
     );
-    let start = taken.day.and_time(NaiveTime::MIN).and_utc();
+    let start = day.and_time(NaiveTime::MIN).and_utc();
     let next_pushes = next_pushes(&mut *tx, repo.id, start).await?;
     let mut rows = query
         .build_query_as::<history::Row>()
@@ -98,8 +95,8 @@ pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Resu
     }
     drop(rows);
 
-    let monday = taken.day.week(Weekday::Mon).first_day();
-    for (scope, day) in [
+    let monday = day.week(Weekday::Mon).first_day();
+    for (scope, made) in [
         (Scope::AllRuns, all),
         (Scope::DefaultBranch, default_branch),
     ] {
@@ -108,9 +105,9 @@ pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Resu
             repo.id,
             scope,
             Grain::Day,
-            taken.day,
-            day.sum,
-            Some(&day.job_ends),
+            day,
+            made.sum,
+            Some(&made.job_ends),
         )
         .await?;
         let mut week = RollupSum::default();
