@@ -28,20 +28,18 @@ pub fn router(service: Arc<Service>, settings: HttpSettings) -> Router {
     };
     let unless_set =
         |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
-    // The innermost layer comes first.
-    routes
-        .layer(CatchPanicLayer::new())
-        .layer(from_fn_with_state(app.clone(), middleware::around))
-        .layer(unless_set(
-            header::CONTENT_SECURITY_POLICY,
-            content_policy::USUAL,
-        ))
-        .layer(unless_set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
-        .layer(unless_set(header::REFERRER_POLICY, "same-origin"))
-        .layer(unless_set(header::CACHE_CONTROL, "private, no-store"))
-        .layer(PropagateRequestIdLayer::x_request_id())
-        .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
-        .layer(map_request(middleware::drop_odd_request_id))
-        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(3)))
-        .with_state(app)
+    // The outermost layer comes first. Each call of `layer` would add a box that every request clones.
+    let layers = (
+        CompressionLayer::new().quality(CompressionLevel::Precise(3)),
+        map_request(middleware::drop_odd_request_id),
+        SetRequestIdLayer::x_request_id(MakeRequestUuid),
+        PropagateRequestIdLayer::x_request_id(),
+        unless_set(header::CACHE_CONTROL, "private, no-store"),
+        unless_set(header::REFERRER_POLICY, "same-origin"),
+        unless_set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        unless_set(header::CONTENT_SECURITY_POLICY, content_policy::USUAL),
+        from_fn_with_state(app.clone(), middleware::around),
+        CatchPanicLayer::new(),
+    );
+    routes.layer(layers).with_state(app)
 }
