@@ -142,23 +142,26 @@ impl TestApp {
 
     /// How many statements wait for a lock. On Citus they may do so on any node.
     pub async fn waiting_for_locks(&self) -> i64 {
-        let mut waiting = 0;
-        for node in self.postgres.nodes() {
-            let query = sqlx::query_scalar::<_, i64>(
-                "select count(*) from pg_stat_activity where datname = $1 and wait_event_type = 'Lock'",
-            );
-            let mut db = node.connect().await.unwrap();
-            waiting += query.bind(&self.database).fetch_one(&mut db).await.unwrap();
-        }
-        waiting
+        self.blocked_in("").await
     }
 
     /// Waits until a statement with this text waits for a lock.
     pub async fn until_blocked_in(&self, statement: &str) {
-        let blocked = format!(
-            "pg_stat_activity where datname = current_database()
-             and wait_event_type = 'Lock' and query like '%{statement}%'"
-        );
-        until(statement, async || self.count(&blocked).await > 0).await;
+        until(statement, async || self.blocked_in(statement).await > 0).await;
+    }
+
+    /// Citus passes a statement on to a worker with its keywords in capitals.
+    async fn blocked_in(&self, statement: &str) -> i64 {
+        let mut waiting = 0;
+        for node in self.postgres.nodes() {
+            let query = sqlx::query_scalar::<_, i64>(
+                "select count(*) from pg_stat_activity
+                 where datname = $1 and wait_event_type = 'Lock' and query ilike '%' || $2 || '%'",
+            );
+            let query = query.bind(&self.database).bind(statement);
+            let mut db = node.connect().await.unwrap();
+            waiting += query.fetch_one(&mut db).await.unwrap();
+        }
+        waiting
     }
 }
