@@ -221,7 +221,7 @@ async fn renew_flakes(
     created_at: Time,
     digest: &Digest,
 ) -> Result<usize> {
-    let others = history::same_head(&mut *tx, key).await?;
+    let others = history::same_head(tx, key).await?;
     let all = others.iter().map(|(key, run)| (key.run, &*run.digest));
     let all: Vec<(RunNumber, &Digest)> = all.chain([(key.run, digest)]).collect();
     let numbers: Vec<RunNumber> = all.iter().map(|(number, _)| *number).collect();

@@ -14,6 +14,7 @@ pub mod gathering;
 pub mod packed;
 pub mod recent;
 pub mod refresh_analyses;
+mod rows;
 mod store;
 mod unpacked;
 
@@ -22,6 +23,7 @@ pub use digest_run::DigestRun;
 pub use digest_stale_runs::DigestStaleRuns;
 pub use find_one_off_tags::FindOneOffTags;
 pub use refresh_analyses::RefreshAnalyses;
+pub use rows::{SELECT_WHOLE, WholeRow};
 pub use store::*;
 
 use crate::Feature;

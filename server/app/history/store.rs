@@ -1,86 +1,29 @@
 //! Reading digests back.
 
-use super::unpacked;
+use super::rows::{self, SELECT, SELECT_WITH_PROBES};
 use crate::database::Result;
 use crate::repos::Repo;
 use crate::runs::{Filter, Order};
-use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use matrixlens_core::model::{
-    CommitSha, MachineId, Origin, PastRun, PullNumber, RepoId, Run, RunId, RunKey, RunNumber,
-    TestedCode, Time, TimeSpan,
+    CommitSha, MachineId, Origin, PastRun, RepoId, Run, RunId, RunKey, RunNumber, TestedCode, Time,
+    TimeSpan,
 };
 use sqlx::types::Json;
-use sqlx::{PgExecutor, Postgres, QueryBuilder};
+use sqlx::{PgConnection, PgExecutor, PgPool, Postgres, QueryBuilder};
 use std::collections::HashMap;
 
 /// However many runs are asked for, reading stops after this many jobs.
 const MAX_OUTCOMES: usize = 250_000;
-/// The repository must be the first parameter.
-macro_rules! select {
-    ($condition:literal) => {
-        concat!(
-            "select id, external_id, workflow, sha, created_at, is_baseline, finished, wall_s, branch, pr,
-                info->>'base_branch' as base_branch, event, info->>'author' as author, info ? 'child' as child,
-                (select body from digests where repo_id = $1 and run_id = id)
-            from runs where digested_version > 0 and ",
-            $condition
-        )
-    };
-}
-const SELECT: &str = select!("not ignored");
-/// A probe's run is ignored like that of an ignored workflow, but for its cost and its own result.
-pub const SELECT_WITH_PROBES: &str = select!("(not ignored or event = 'probe')");
-
-#[derive(sqlx::FromRow)]
-pub struct Row {
-    id: RunNumber,
-    external_id: RunId,
-    workflow: String,
-    sha: Option<CommitSha>,
-    created_at: Time,
-    is_baseline: bool,
-    finished: bool,
-    wall_s: Option<f64>,
-    branch: Option<String>,
-    pr: Option<PullNumber>,
-    base_branch: Option<String>,
-    event: Option<String>,
-    author: Option<String>,
-    child: bool,
-    body: Vec<u8>,
-}
-
-impl Row {
-    pub fn into_run(self) -> Result<PastRun> {
-        Ok(PastRun {
-            id: self.external_id,
-            workflow: Some(self.workflow).filter(|workflow| !workflow.is_empty()),
-            sha: self.sha,
-            created_at: self.created_at,
-            arrival: self.id.0,
-            is_baseline: self.is_baseline,
-            branch: self.branch,
-            pr: self.pr,
-            base_branch: self.base_branch,
-            event: self.event,
-            author: self.author,
-            child: self.child,
-            finished: self.finished,
-            wall_s: if self.finished { self.wall_s } else { None },
-            digest: unpacked::digest(self.body)?,
-        })
-    }
-}
 
 /// Returns the runs newest first, whichever end of the history the filter selects.
 pub async fn runs(
-    db: impl PgExecutor<'_>,
+    pool: &PgPool,
     repo: RepoId,
     filter: &Filter<'_>,
     limit: usize,
 ) -> Result<Vec<PastRun>> {
-    let mut runs = read(db, filter.query(SELECT, repo, limit)).await?;
+    let mut runs = read(pool, repo, filter.query(SELECT, repo, limit)).await?;
     if filter.order == Order::OldestFirst {
         runs.reverse();
     }
@@ -88,32 +31,24 @@ pub async fn runs(
 }
 
 /// Reads these runs, newest first.
-pub async fn numbered(
-    db: impl PgExecutor<'_>,
-    repo: RepoId,
-    numbers: &[RunNumber],
-) -> Result<Vec<PastRun>> {
-    read_numbered(db, SELECT, repo, numbers).await
+pub async fn numbered(pool: &PgPool, repo: RepoId, numbers: &[RunNumber]) -> Result<Vec<PastRun>> {
+    read_numbered(pool, SELECT, repo, numbers).await
 }
 
 /// `None` if the repository has no such run, or history lacks it.
-pub async fn with_id(db: impl PgExecutor<'_>, repo: RepoId, id: &RunId) -> Result<Option<PastRun>> {
+pub async fn with_id(pool: &PgPool, repo: RepoId, id: &RunId) -> Result<Option<PastRun>> {
     let mut query = QueryBuilder::new(SELECT);
     query.push(" and repo_id = ").push_bind(repo);
     query.push(" and external_id = ").push_bind(id.as_str());
-    Ok(read(db, query).await?.pop())
+    Ok(read(pool, repo, query).await?.pop())
 }
 
-pub async fn of_probes(
-    db: impl PgExecutor<'_>,
-    repo: RepoId,
-    numbers: &[RunNumber],
-) -> Result<Vec<PastRun>> {
-    read_numbered(db, SELECT_WITH_PROBES, repo, numbers).await
+pub async fn of_probes(pool: &PgPool, repo: RepoId, numbers: &[RunNumber]) -> Result<Vec<PastRun>> {
+    read_numbered(pool, SELECT_WITH_PROBES, repo, numbers).await
 }
 
 async fn read_numbered(
-    db: impl PgExecutor<'_>,
+    pool: &PgPool,
     select: &str,
     repo: RepoId,
     numbers: &[RunNumber],
@@ -124,21 +59,11 @@ async fn read_numbered(
         .push(" and id = any(")
         .push_bind(numbers)
         .push(") order by created_at desc, id desc");
-    read(db, query).await
+    read(pool, repo, query).await
 }
 
-async fn read(db: impl PgExecutor<'_>, mut query: QueryBuilder<Postgres>) -> Result<Vec<PastRun>> {
-    let mut rows = query.build_query_as::<Row>().fetch(db);
-    let mut runs = Vec::new();
-    let mut outcomes = 0;
-    while outcomes < MAX_OUTCOMES
-        && let Some(row) = rows.try_next().await?
-    {
-        let run = row.into_run()?;
-        outcomes += run.digest.outcomes.len();
-        runs.push(run);
-    }
-    Ok(runs)
+async fn read(pool: &PgPool, repo: RepoId, query: QueryBuilder<Postgres>) -> Result<Vec<PastRun>> {
+    rows::read(&mut *pool.acquire().await?, repo, query, MAX_OUTCOMES).await
 }
 
 /// Whether reading stopped at `limit` runs or at the bound on jobs, so that more runs may match.
@@ -274,10 +199,12 @@ pub async fn repeated_across(
 }
 
 /// Other runs of the same head, workflow and event. Their bases may differ.
-pub async fn same_head(db: impl PgExecutor<'_>, key: RunKey) -> Result<IndexMap<RunKey, PastRun>> {
+pub async fn same_head(db: &mut PgConnection, key: RunKey) -> Result<IndexMap<RunKey, PastRun>> {
     let mut query = QueryBuilder::<Postgres>::new(SELECT);
+    query.push(" and repo_id = ").push_bind(key.repo);
+    query.push(" and id <> ").push_bind(key.run);
     query.push(
-        " and repo_id = $1 and id = any(array(
+        " and id = any(array(
               select other.id from runs this, lateral
                   (select * from runs where repo_id = $1 and sha = this.sha and id <> $2
                       order by id desc limit 1000) other
@@ -287,15 +214,12 @@ pub async fn same_head(db: impl PgExecutor<'_>, key: RunKey) -> Result<IndexMap<
                       other.is_fork)
               order by other.id desc limit 10))",
     );
-    let rows: Vec<Row> = query
-        .build_query_as()
-        .bind(key.repo)
-        .bind(key.run)
-        .fetch_all(db)
-        .await?;
-    rows.into_iter()
-        .map(|row| Ok((RunKey { run: row.id, ..key }, row.into_run()?)))
-        .collect()
+    let runs = rows::read(db, key.repo, query, usize::MAX).await?;
+    let with_its_key = |past: PastRun| {
+        let run = RunNumber(past.arrival);
+        (RunKey { run, ..key }, past)
+    };
+    Ok(runs.into_iter().map(with_its_key).collect())
 }
 
 /// Counts the jobs in the repository's latest `runs`, including every attempt.

@@ -115,7 +115,7 @@ fn due(repos: &[RepoId], part: Part, days: i32) -> QueryBuilder<Postgres> {
 async fn delete_details(tx: &mut PgConnection, repo: RepoId, runs: &[RunNumber]) -> Result<()> {
     let statements = [
         "update runs set details_pruned = true where repo_id = $1 and id = any($2)",
-        "insert into remains select * from digests where repo_id = $1 and run_id = any($2)
+        "insert into remains select repo_id, run_id, body from digests where repo_id = $1 and run_id = any($2)
          on conflict (repo_id, run_id) do update set body = excluded.body",
         "delete from failures where repo_id = $1 and run_id = any($2)",
         "update jobs set details = null where repo_id = $1 and run_id = any($2) and details is not null",

@@ -69,7 +69,7 @@ pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Resu
     }
 
     let (mut all, mut default_branch) = (Day::default(), Day::default());
-    let mut query = QueryBuilder::<Postgres>::new(history::SELECT_WITH_PROBES);
+    let mut query = QueryBuilder::<Postgres>::new(history::SELECT_WHOLE);
     query.push(
         " and repo_id = $1 and created_at >= $2 and created_at < $2 + interval '24 hours'
          order by created_at, id",
@@ -77,7 +77,7 @@ pub async fn refresh(tx: &mut PgConnection, repo: &Repo, day: NaiveDate) -> Resu
     let start = day.and_time(NaiveTime::MIN).and_utc();
     let next_pushes = next_pushes(&mut *tx, repo.id, start).await?;
     let mut rows = query
-        .build_query_as::<history::Row>()
+        .build_query_as::<history::WholeRow>()
         .bind(repo.id)
         .bind(start)
         .fetch(&mut *tx);

@@ -113,7 +113,7 @@ impl Gatherer<'_> {
     /// The other runs of this head on this base.
     async fn same_code(&self) -> Result<Vec<PastRun>> {
         let pool = &self.service.pool;
-        let mut others = history::same_head(pool, self.key).await?;
+        let mut others = history::same_head(&mut *pool.acquire().await?, self.key).await?;
         let all: Vec<_> = others
             .keys()
             .chain([&self.key])
