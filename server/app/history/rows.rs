@@ -125,21 +125,19 @@ pub async fn read(
         )
         .fetch(&mut *db);
         for (row, known) in part {
-            let digest = match known {
-                Some(digest) => digest,
-                None => {
-                    let found = fetched.try_next().await?;
-                    let Some((checksum, body)) = found.and_then(|one| one.checksum.zip(one.body))
-                    else {
-                        // The run has been deleted meanwhile.
-                        continue;
-                    };
-                    let digest = Arc::new(packed::digest(&body)?);
-                    if outcomes < REMEMBERED_OUTCOMES {
-                        unpacked::remember(checksum, digest.clone(), body.len());
-                    }
-                    digest
+            let digest = if let Some(digest) = known {
+                digest
+            } else if let Some(found) = fetched.try_next().await?
+                && let Some((checksum, body)) = found.checksum.zip(found.body)
+            {
+                let digest = Arc::new(packed::digest(&body)?);
+                if outcomes < REMEMBERED_OUTCOMES {
+                    unpacked::remember(checksum, digest.clone(), body.len());
                 }
+                digest
+            } else {
+                // The run has been deleted meanwhile.
+                continue;
             };
             outcomes += digest.outcomes.len();
             runs.push(row.into_run(digest));

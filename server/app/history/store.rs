@@ -202,12 +202,13 @@ pub async fn repeated_across(
 pub async fn same_head(db: &mut PgConnection, key: RunKey) -> Result<IndexMap<RunKey, PastRun>> {
     let mut query = QueryBuilder::<Postgres>::new(SELECT);
     query.push(" and repo_id = ").push_bind(key.repo);
-    query.push(" and id <> ").push_bind(key.run);
     query.push(
         " and id = any(array(
               select other.id from runs this, lateral
-                  (select * from runs where repo_id = $1 and sha = this.sha and id <> $2
-                      order by id desc limit 1000) other
+                  (select * from runs where repo_id = $1 and sha = this.sha and id <> ",
+    );
+    query.push_bind(key.run).push(
+        " order by id desc limit 1000) other
               where this.repo_id = $1 and this.id = $2 and (this.workflow, this.pr, this.branch,
                   this.event, this.is_fork)
                   is not distinct from (other.workflow, other.pr, other.branch, other.event,
