@@ -47,7 +47,7 @@ pub use forge::github::delivery::Delivery;
 pub use job_output::artifact_files;
 #[cfg(unix)]
 pub use platform::database::cluster;
-pub use platform::database::{options_for, shards::TABLES as SHARDED_TABLES};
+pub use platform::database::{as_migration_block, options_for, shards::TABLES as SHARDED_TABLES};
 
 // Short paths to what every feature uses.
 use app::{App, State};

@@ -4,7 +4,7 @@ use super::upgrades;
 use crate::support::citus::{Citus, Node};
 use crate::support::postgres::{distribute, execute};
 use crate::support::*;
-use matrixlens_app::SHARDED_TABLES;
+use matrixlens_app::{SHARDED_TABLES, as_migration_block};
 use reqwest::Method;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -114,10 +114,12 @@ async fn a_database_that_a_release_has_distributed_is_migrated() {
         assert_eq!(app.count(DISTRIBUTED).await, SHARDED_TABLES.len() as i64);
         upgrades::assert_opens_whole(&app, &release).await;
         // What migrations do.
-        app.sql(
+        app.sql(&as_migration_block(
             "alter table runs add later integer not null default 1, drop other_prs;
-             create index runs_by_later on runs (repo_id, later); update runs set later = 2",
-        )
+             create index runs_by_later on runs (repo_id, later);
+             create function doubled(number integer) returns integer immutable return 2 * number;
+             update runs set later = doubled(later);",
+        ))
         .await;
         assert_eq!(
             app.count("runs where later = 2").await,

@@ -13,4 +13,4 @@ pub mod shards;
 pub use address::options_for;
 pub use connections::{Database, ping, replan_for_many};
 pub use error::{Error, Result, is_outage, refuses_content};
-pub use schema::{Layout, migrate, require_current_schema};
+pub use schema::{Layout, as_migration_block, migrate, require_current_schema};

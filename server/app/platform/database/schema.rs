@@ -2,9 +2,9 @@
 
 use super::{distribution, shards};
 use anyhow::{Context, ensure};
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{MigrateError, Migration, Migrator};
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{Connection, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, SqlSafeStr};
 
 /// Where the tables of results are to be.
 #[derive(Clone, Copy, PartialEq)]
@@ -12,6 +12,27 @@ pub enum Layout {
     /// A migration's new tables go where the older ones are.
     Unchanged,
     Distributed,
+}
+
+/// A migration in the form that Citus takes. Citus passes on to its workers the whole text in which
+/// a statement such as `create index` came, unless that is in a block. It also refuses some changes
+/// after others, unless they share one connection to each worker. Plain Postgres ignores that setting.
+pub fn as_migration_block(statements: &str) -> String {
+    format!(
+        "do $migration$ begin
+         set local citus.multi_shard_modify_mode = 'sequential';
+         {statements}
+         end $migration$"
+    )
+}
+
+/// The checksums remain those of the files.
+fn migrator() -> Migrator {
+    let as_block = |file: &Migration| Migration {
+        sql: AssertSqlSafe(as_migration_block(file.sql.as_str())).into_sql_str(),
+        ..file.clone()
+    };
+    Migrator::with_migrations(sqlx::migrate!().iter().map(as_block).collect())
 }
 
 /// Brings our schema and the queue's up to date. Replicas that start together take turns. Returns
@@ -27,7 +48,7 @@ pub async fn migrate(
     sqlx::query("select pg_advisory_lock(hashtext('matrixlens migrations'))")
         .execute(&mut connection)
         .await?;
-    sqlx::migrate!()
+    migrator()
         .run(&mut connection)
         .await
         .map_err(|error| match error {
@@ -71,7 +92,7 @@ pub async fn require_current_schema(options: &PgConnectOptions) -> anyhow::Resul
             .fetch_all(&mut connection)
             .await?;
     }
-    let ours: Vec<Vec<u8>> = sqlx::migrate!()
+    let ours: Vec<Vec<u8>> = migrator()
         .iter()
         .map(|migration| migration.checksum.to_vec())
         .collect();
