@@ -275,6 +275,8 @@ impl Forge for OnGitea {
         let request = format!("POST {WIDGETS}/pulls/{pull}/merge");
         let mut answer = (0, Value::Null);
         until("Gitea has checked for conflicts", async || {
+            // Gitea can lose a check, and begins it again when somebody looks at the pull request.
+            self.gitea.get(&format!("{WIDGETS}/pulls/{pull}")).await;
             answer = self
                 .gitea
                 .try_as(AUTHOR, &request, json!({"Do": "merge"}))
